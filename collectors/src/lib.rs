@@ -1,0 +1,117 @@
+//! Sources and file formats that yield accounting records. Each streams, in bounded memory.
+
+mod auditor;
+mod csv;
+mod input;
+mod sacct;
+mod swf;
+mod table;
+mod times;
+
+use std::io::Read;
+use std::ops::ControlFlow;
+
+use fairsync_model::{InvalidRecord, Record};
+
+pub use chrono_tz::Tz;
+pub use times::DateOrder;
+
+use input::Input;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Auditor,
+    Sacct,
+    Swf,
+    Csv,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Told from the content when absent.
+    pub format: Option<Format>,
+    /// Replaces the `site_id` that the file gives.
+    pub site_id: Option<String>,
+    /// The zone of times that name none. Default: UTC.
+    pub timezone: Option<Tz>,
+    pub date_order: Option<DateOrder>,
+    /// The file's name without its directory; absent for standard input.
+    pub file_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    Record(Record),
+    /// A well-formed row that is not usage, and why.
+    Skipped(&'static str),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{problem}")]
+    Malformed { line: u64, problem: String },
+    #[error("the reader was told to stop")]
+    Stopped,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+fn malformed(line: u64, problem: impl Into<String>) -> Error {
+    Error::Malformed { line, problem: problem.into() }
+}
+
+/// Hands each entry of a file to `sink`, with its line. The file may be gzipped.
+pub fn read(
+    source: impl Read,
+    options: &Options,
+    sink: &mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut input = Input::open(source)?;
+    let mut output = Output(sink);
+    match options.format.map_or_else(|| detect(&mut input), Ok)? {
+        Format::Auditor => auditor::read(&mut input, options, &mut output),
+        Format::Sacct => sacct::read(&mut input, options, &mut output),
+        Format::Swf => swf::read(&mut input, options, &mut output),
+        Format::Csv => csv::read(&mut input, options, &mut output),
+    }
+}
+
+fn detect(input: &mut Input) -> Result<Format> {
+    let head = input.peek_lines()?;
+    let first = head.iter().map(|line| line.trim()).find(|line| !line.is_empty());
+    // No records at all, which is how AUDITOR writes an empty list.
+    let Some(first) = first else { return Ok(Format::Auditor) };
+    if first.starts_with(['[', '{']) {
+        Ok(Format::Auditor)
+    } else if head.iter().any(|line| csv::header(line).is_some()) {
+        Ok(Format::Csv)
+    } else if head.iter().any(|line| sacct::header(line).is_some()) {
+        Ok(Format::Sacct)
+    } else if head.iter().any(|line| swf::is_characteristic(line)) {
+        Ok(Format::Swf)
+    } else {
+        Err(malformed(
+            1,
+            "cannot tell the format; expected AUDITOR JSON, `sacct --parsable2` with its header line, SWF, or CSV with the columns group_id, cores, start_time and stop_time",
+        ))
+    }
+}
+
+struct Output<'a>(&'a mut dyn FnMut(u64, Entry) -> ControlFlow<()>);
+
+impl Output<'_> {
+    fn emit(&mut self, line: u64, entry: Entry) -> Result<()> {
+        let entry = match &entry {
+            Entry::Record(record) => match record.validate() {
+                Ok(()) => entry,
+                // AUDITOR stores such records, so its exports hold them.
+                Err(InvalidRecord::StopsBeforeStart) => Entry::Skipped("stops before it starts"),
+                Err(invalid) => {
+                    return Err(malformed(line, format!("the record is not valid: {invalid}")));
+                }
+            },
+            Entry::Skipped(_) => entry,
+        };
+        (self.0)(line, entry).continue_value().ok_or(Error::Stopped)
+    }
+}

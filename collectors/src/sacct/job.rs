@@ -1,0 +1,131 @@
+//! One row of sacct as a record.
+
+use std::ops::RangeInclusive;
+
+use fairsync_model::text::excerpt;
+use fairsync_model::{CORES, Component, GROUP_ID, Record, SITE_ID};
+
+use super::fields;
+use crate::table::{self, Header};
+use crate::{Entry, Options, times};
+
+#[derive(Clone, Copy)]
+enum Field {
+    Id,
+    Account,
+    Cores,
+    Start,
+    End,
+    Elapsed,
+    Cluster,
+    State,
+    User,
+    Partition,
+    Qos,
+    Tres,
+    CpuTime,
+}
+
+/// The header names of each [`Field`], the preferred one first.
+const NAMES: [&[&str]; 13] = [
+    &["jobidraw", "jobid"],
+    &["account"],
+    &["alloccpus", "ncpus"],
+    &["start"],
+    &["end"],
+    &["elapsedraw", "elapsed"],
+    &["cluster"],
+    &["state"],
+    &["user"],
+    &["partition"],
+    &["qos"],
+    &["alloctres"],
+    &["totalcpu"],
+];
+
+pub struct Columns([Option<usize>; NAMES.len()]);
+
+impl Columns {
+    pub fn new(header: &Header, options: &Options) -> Result<Self, String> {
+        let columns = Self(NAMES.map(|names| header.find(names)));
+        let has = |field| columns.index(field).is_some();
+        let needed = [
+            (has(Field::Account), "Account"),
+            (has(Field::Cores), "AllocCPUS"),
+            (has(Field::Start), "Start"),
+            (has(Field::End) || has(Field::Elapsed), "End"),
+        ];
+        if let Some((_, name)) = needed.iter().find(|(present, _)| !present) {
+            return Err(format!(
+                "the dump has no column {name}; run sacct with --format=Cluster,JobIDRaw,Account,User,Partition,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES"
+            ));
+        }
+        if !has(Field::Cluster) && options.site_id.is_none() {
+            return Err("the dump has no column Cluster; add it, or give --site-id".to_owned());
+        }
+        Ok(columns)
+    }
+
+    fn index(&self, field: Field) -> Option<usize> {
+        self.0[field as usize]
+    }
+
+    pub fn reads_within(&self, columns: &RangeInclusive<usize>) -> bool {
+        self.0.iter().flatten().any(|index| columns.contains(index))
+    }
+
+    pub fn has_job_id(&self, cells: &[&str]) -> bool {
+        let id = self.index(Field::Id).and_then(|index| cells.get(index));
+        id.is_some_and(|id| id.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
+    pub fn entry(&self, cells: &[&str], options: &Options) -> Result<Entry, String> {
+        let cell = |field| self.index(field).map(|index| cells[index]);
+        let text = |field| cell(field).unwrap_or_default();
+        let known = |field| cell(field).filter(|text| !matches!(*text, "" | "Unknown" | "None"));
+        let id = text(Field::Id);
+        if !self.has_job_id(cells) {
+            return Err(format!("`{}` is not a job id", excerpt(id, 40)));
+        } else if id.contains('.') {
+            return Ok(Entry::Skipped("a job step, which its job's own row covers"));
+        }
+        let Some(start) = known(Field::Start) else { return Ok(Entry::Skipped("never started")) };
+        let start = times::parse(start, options).map_err(|problem| format!("Start: {problem}"))?;
+        let end = known(Field::End).map(|end| times::parse(end, options));
+        let end = end.transpose().map_err(|problem| format!("End: {problem}"))?;
+        let elapsed =
+            known(Field::Elapsed).map(|text| fields::milliseconds(text, "Elapsed")).transpose()?;
+        let state = text(Field::State).split(' ').next().unwrap_or_default();
+        // With no End column, only the state tells a running job from one that is over.
+        let is_over = cell(Field::End).is_none() && !matches!(state, "RUNNING" | "SUSPENDED");
+        let end = end.or(Some(start).filter(|_| is_over && elapsed.is_some()));
+        let (start_time, stop_time) =
+            times::run(start, end, elapsed.map(|elapsed| elapsed / 1_000))?;
+        // Slurm gives a job that was cancelled in the queue a start and cores, but no resources.
+        if stop_time == Some(start_time) && cell(Field::Tres) == Some("") {
+            return Ok(Entry::Skipped("never started"));
+        }
+        let mut components = vec![Component::unscored(CORES, fields::count(text(Field::Cores))?)];
+        components.extend(fields::resources(text(Field::Tres)));
+        let cpu_time =
+            known(Field::CpuTime).map(|text| fields::milliseconds(text, "TotalCPU")).transpose()?;
+        // `sacct --allocations` prints 0 for every job, which is not a measurement.
+        if let Some(used) = cpu_time.filter(|&used| used > 0) {
+            components.push(Component::unscored("TotalCPU", (used + 500) / 1_000));
+            components.push(Component::unscored("TotalCPUms", used));
+        }
+        let site = options.site_id.as_deref().unwrap_or(text(Field::Cluster));
+        let meta = table::meta([
+            (GROUP_ID, text(Field::Account)),
+            (SITE_ID, site),
+            ("user_id", text(Field::User)),
+            ("partition", text(Field::Partition)),
+            ("qos", text(Field::Qos)),
+            ("state", state),
+        ])?;
+        // Ids are reused, and a requeued job keeps its own: only the start tells runs apart.
+        let cluster = known(Field::Cluster).unwrap_or(site);
+        let record_id = format!("slurm-{cluster}-{id}-{}", start_time.timestamp());
+        Ok(Entry::Record(Record { record_id, meta, components, start_time, stop_time }))
+    }
+}

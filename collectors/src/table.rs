@@ -1,0 +1,80 @@
+//! What the formats with a header line share.
+
+use fairsync_model::text::excerpt;
+use fairsync_model::{Decimal, MILLION, Meta};
+
+use crate::input::{Input, checked};
+use crate::{Result, malformed};
+
+/// Title lines that may stand above a header.
+const MOST_TITLE_LINES: u64 = 50;
+
+pub struct Header {
+    pub separator: char,
+    /// As written, without quotes and outer spaces.
+    pub names: Vec<String>,
+}
+
+/// `Start Time`, `start-time` and `START_TIME` are one column.
+pub fn normal(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+impl Header {
+    /// Reads `line` as a header if, with one of the usual separators, it has a column of each kind.
+    pub fn detect(line: &str, needed: &[&[&str]]) -> Option<Self> {
+        ['|', ',', ';', '\t'].into_iter().find_map(|separator| {
+            let name = |cell: &str| cell.trim().trim_matches('"').trim().to_owned();
+            let header = Self { separator, names: line.split(separator).map(name).collect() };
+            needed.iter().all(|names| header.find(names).is_some()).then_some(header)
+        })
+    }
+
+    /// Skips title lines up to the header.
+    pub fn seek(
+        input: &mut Input,
+        detect: fn(&str) -> Option<Self>,
+        expected: &str,
+    ) -> Result<Self> {
+        while let Some(line) = input.next_line()?.filter(|_| input.line <= MOST_TITLE_LINES) {
+            if let Some(header) = detect(&line) {
+                return Ok(header);
+            }
+        }
+        Err(malformed(1, format!("no header line; {expected}")))
+    }
+
+    /// The column of the first of `names` that is there.
+    pub fn find(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.names.iter().position(|found| normal(found) == *name))
+    }
+
+    pub fn is_blank(&self, line: &str) -> bool {
+        line.chars().all(|c| c == self.separator || c == '"' || c.is_whitespace())
+    }
+}
+
+/// A count, also as `8.0`. Three digits after a point or comma may be a thousands group.
+pub fn whole(text: &str, what: &str) -> std::result::Result<i64, String> {
+    let shown = excerpt(text, 40);
+    if text.rsplit_once(['.', ',']).is_some_and(|(_, digits)| digits.len() == 3) {
+        return Err(format!(
+            "{what} `{shown}` may be a fraction or hold a thousands separator; write plain digits"
+        ));
+    }
+    let number = text.replace(',', ".").parse::<Decimal>().ok();
+    let number = number.filter(|number| number.is_whole() && *number >= Decimal::ZERO);
+    number
+        .and_then(|number| i64::try_from(number.millionths() / MILLION).ok())
+        .ok_or_else(|| format!("{what} `{shown}` is not a whole number of 0 or more"))
+}
+
+/// Meta from the entries that have a value.
+pub fn meta<'a>(
+    entries: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> std::result::Result<Meta, String> {
+    let present = entries.into_iter().filter(|(_, value)| !value.is_empty());
+    present
+        .map(|(key, value)| Ok((checked(key)?.to_owned(), vec![checked(value)?.to_owned()])))
+        .collect()
+}

@@ -1,0 +1,45 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use fairsync_engine::Cycle;
+use fairsync_reports::plan;
+
+use crate::inputs::{Inputs, operator};
+use crate::output::{self, Format};
+
+/// Bring the clusters in line with the policy
+///
+/// Observes, writes only what differs, reads it back, and journals it. It asks no questions:
+/// run `plan` with the same flags first.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  fairsync apply --policy policies --ledger ledger.db")]
+pub struct Args {
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Lift max_step, min_change and decrease_after for this one apply
+    #[arg(long)]
+    ignore_guards: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let gathered = self.inputs.gather(true).await?;
+        if gathered.ledger.is_scratch() {
+            output::warn(
+                "without --ledger nothing is journalled, and guards will not remember this apply",
+            );
+        }
+        let operator = operator();
+        let cycle = Cycle {
+            ignore_guards: self.ignore_guards,
+            operator: Some(&operator),
+            ..gathered.cycle()
+        };
+        let applied = cycle.apply().await?;
+        self.format.print(&plan::json(&applied), || plan::applied(&applied))?;
+        cycle.record(&applied).await?;
+        gathered.finish(&applied).await.map(|()| ExitCode::SUCCESS)
+    }
+}

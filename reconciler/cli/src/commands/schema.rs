@@ -1,0 +1,26 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::output;
+
+/// Print a JSON Schema, for editors and other tools
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(default_value = "policy")]
+    file: File,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum File {
+    /// One site's policy file
+    Policy,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        output::json(&match self.file {
+            File::Policy => fairsync_policy::schema(),
+        })
+    }
+}

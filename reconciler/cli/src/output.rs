@@ -1,0 +1,99 @@
+//! Results go to standard output; logs, progress and errors to standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use fairsync_policy::Diagnostic;
+use fairsync_reports::{BAD, NOTICE, paint};
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Logging")]
+pub struct Logging {
+    /// Log each call to the outside too (FAIRSYNC_LOG takes finer filters)
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    /// The form of log lines
+    #[arg(
+        long,
+        global = true,
+        default_value = "text",
+        env = "FAIRSYNC_LOG_FORMAT",
+        value_name = "FORMAT"
+    )]
+    log_format: Format,
+}
+
+impl Logging {
+    pub fn start(&self) {
+        let default = if self.verbose { "warn,fairsync=debug" } else { "warn,fairsync=info" };
+        let filter = EnvFilter::try_from_env("FAIRSYNC_LOG").unwrap_or_else(|_| default.into());
+        let logger = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr)
+            .with_target(false);
+        match self.log_format {
+            Format::Json => logger.json().flatten_event(true).init(),
+            Format::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        }
+    }
+}
+
+/// Prints text, in colour only on a terminal.
+pub fn text(text: &str) -> Result<ExitCode> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        // The reader has all that it wants, as with `| head`.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+        outcome => outcome.map(|()| ExitCode::SUCCESS).context("cannot write the result"),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<ExitCode> {
+    text(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+impl Format {
+    pub fn print(
+        self,
+        as_json: &impl serde::Serialize,
+        as_text: impl FnOnce() -> String,
+    ) -> Result<ExitCode> {
+        match self {
+            Self::Json => json(as_json),
+            Self::Text => text(&as_text()),
+        }
+    }
+}
+
+fn to_stderr(text: &str) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warn(message: &str) {
+    to_stderr(&format!(
+        "{} {}",
+        paint(NOTICE.bold(), "warning:"),
+        paint(Default::default(), message)
+    ));
+}
+
+pub fn diagnostics(diagnostics: &[Diagnostic]) {
+    diagnostics.iter().for_each(|diagnostic| to_stderr(&(diagnostic.render() + "\n")));
+}
+
+pub fn failure(error: &anyhow::Error) -> ExitCode {
+    to_stderr(&format!(
+        "{} {}",
+        paint(BAD.bold(), "error:"),
+        paint(Default::default(), &format!("{error:#}"))
+    ));
+    ExitCode::FAILURE
+}

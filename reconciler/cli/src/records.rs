@@ -1,0 +1,221 @@
+//! From files of records into a ledger, all or nothing.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::io::Read;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
+use fairsync_ledger::{Ledger, OnClash, Stored, Writer};
+use fairsync_model::text::{count, some_of};
+use fairsync_model::{CORES, GROUP_ID, Measure, Record, SITE_ID};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+const BATCH: usize = 1_000;
+/// Sums are kept from the start for plain cores and for this many scores of them, so that the
+/// usual policies never wait for a first build.
+const MOST_SCORES: usize = 3;
+
+/// How to read files of records.
+#[derive(Clone, Default, clap::Args)]
+pub struct Reading {
+    /// The site_id of every record, in place of what the file says
+    #[arg(long, value_name = "ID")]
+    site_id: Option<String>,
+    /// The zone of times that name none, such as Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "TZ", value_parser = zone)]
+    timezone: Option<Tz>,
+    /// How to read a date like 01/02/2026
+    #[arg(long, value_name = "ORDER", value_parser = ["dmy", "mdy"])]
+    date_order: Option<String>,
+    #[arg(skip)]
+    pub format: Option<Format>,
+}
+
+fn zone(name: &str) -> Result<Tz, &'static str> {
+    name.parse().map_err(|_| "not a zone of the tz database, such as Europe/Berlin")
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub new: u64,
+    pub repeated: u64,
+    pub updated: u64,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct Skipped {
+    pub reason: &'static str,
+    pub count: u64,
+    /// The first few places, as `file:line`.
+    pub first: Vec<String>,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let more = if self.count > self.first.len() as u64 { ", …" } else { "" };
+        write!(f, "{}: {} ({}{more})", count(self.count, "row"), self.reason, some_of(&self.first))
+    }
+}
+
+impl Counts {
+    fn skip(&mut self, reason: &'static str, file: &str, line: u64) {
+        let known = self.skipped.iter().position(|skipped| skipped.reason == reason);
+        let index = known.unwrap_or_else(|| {
+            self.skipped.push(Skipped { reason, count: 0, first: Vec::new() });
+            self.skipped.len() - 1
+        });
+        let skipped = &mut self.skipped[index];
+        skipped.count += 1;
+        if skipped.first.len() < 3 {
+            skipped.first.push(format!("{file}:{line}"));
+        }
+    }
+}
+
+struct Import {
+    writer: Writer,
+    on_clash: OnClash,
+    counts: Counts,
+    scores: BTreeSet<Option<String>>,
+}
+
+pub async fn import(
+    ledger: &Ledger,
+    files: &[PathBuf],
+    reading: &Reading,
+    on_clash: OnClash,
+) -> Result<Counts> {
+    let writer = ledger.writer().await?;
+    let mut import =
+        Import { writer, on_clash, counts: Counts::default(), scores: BTreeSet::new() };
+    for file in files {
+        import.file(file, reading).await?;
+    }
+    import.writer.commit().await?;
+    Ok(import.counts)
+}
+
+impl Import {
+    /// The file is parsed on one thread while the ledger is written on another.
+    async fn file(&mut self, path: &Path, reading: &Reading) -> Result<()> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+        let (source, size): (Box<dyn Read + Send>, _) = if is_stdin {
+            (Box::new(std::io::stdin()), None)
+        } else {
+            let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+            let metadata = file.metadata()?;
+            anyhow::ensure!(!metadata.is_dir(), "{name} is a directory; name the files in it");
+            (Box::new(file), metadata.is_file().then_some(metadata.len()))
+        };
+        let options = Options {
+            format: reading.format,
+            site_id: reading.site_id.clone(),
+            timezone: reading.timezone,
+            date_order: reading.date_order.as_deref().map(|order| {
+                if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }
+            }),
+            file_name: path
+                .file_name()
+                .filter(|_| !is_stdin)
+                .map(|name| name.to_string_lossy().into_owned()),
+        };
+        let progress = progress_bar(&name, size)?;
+        let source = progress.wrap_read(source);
+        let (sender, mut batches) = mpsc::channel(2);
+        let parsing = tokio::task::spawn_blocking(move || parse(source, &options, &sender));
+        let mut rows = 0_usize;
+        while let Some(batch) = batches.recv().await {
+            rows += batch.len();
+            self.store(batch, &name).await?;
+            progress.set_message(count(rows, "row"));
+            // A log file gets no bar, but should show that a long import is alive.
+            if progress.is_hidden() && rows.is_multiple_of(250 * BATCH) {
+                tracing::info!("{name}: {} read", count(rows, "row"));
+            }
+        }
+        progress.finish_and_clear();
+        parsing.await?.map_err(|error| match &error {
+            fairsync_collectors::Error::Malformed { line, .. } => {
+                anyhow!("{name}, line {line}: {error}. Nothing was imported.")
+            }
+            fairsync_collectors::Error::Stopped => error.into(),
+        })
+    }
+
+    async fn store(&mut self, batch: Vec<(u64, Entry)>, file: &str) -> Result<()> {
+        let (mut lines, mut records) = (Vec::new(), Vec::new());
+        for (line, entry) in batch {
+            match entry {
+                Entry::Skipped(reason) => self.counts.skip(reason, file, line),
+                Entry::Record(record) => {
+                    self.keep_usual_sums(&record).await?;
+                    lines.push(line);
+                    records.push(record);
+                }
+            }
+        }
+        for (outcome, line) in
+            self.writer.store(records, self.on_clash).await?.into_iter().zip(lines)
+        {
+            match outcome {
+                Stored::New => self.counts.new += 1,
+                Stored::Repeated => self.counts.repeated += 1,
+                Stored::Updated => self.counts.updated += 1,
+                Stored::Clash => self.counts.skip(
+                    "its id is stored with other content; `import --replace` overwrites that",
+                    file,
+                    line,
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_usual_sums(&mut self, record: &Record) -> Result<()> {
+        let cores = record.components.iter().filter(|component| component.name == CORES);
+        let scores = cores.flat_map(|cores| &cores.scores).map(|score| Some(score.name.clone()));
+        for score in [None].into_iter().chain(scores) {
+            if self.scores.len() <= MOST_SCORES && !self.scores.contains(&score) {
+                let keys = [GROUP_ID, SITE_ID].map(str::to_owned).into();
+                self.writer.keep_sums(&keys, &Measure::cores(score.as_deref())).await?;
+                self.scores.insert(score);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse(
+    source: impl Read,
+    options: &Options,
+    sender: &mpsc::Sender<Vec<(u64, Entry)>>,
+) -> fairsync_collectors::Result<()> {
+    let mut batch = Vec::with_capacity(BATCH);
+    fairsync_collectors::read(source, options, &mut |line, entry| {
+        batch.push((line, entry));
+        if batch.len() == BATCH && sender.blocking_send(std::mem::take(&mut batch)).is_err() {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    })?;
+    if batch.is_empty() {
+        return Ok(());
+    }
+    sender.blocking_send(batch).map_err(|_| fairsync_collectors::Error::Stopped)
+}
+
+/// Drawn only on a terminal.
+fn progress_bar(name: &str, size: Option<u64>) -> Result<ProgressBar> {
+    let (bar, template) = match size {
+        Some(size) => (ProgressBar::new(size), "{prefix} {wide_bar} {msg}, {eta} left"),
+        None => (ProgressBar::no_length(), "{prefix} {bytes}, {msg}"),
+    };
+    Ok(bar.with_style(ProgressStyle::with_template(template)?).with_prefix(name.to_owned()))
+}

@@ -1,0 +1,112 @@
+//! The way from a policy's cluster names to the systems behind them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fairsync_model::{ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time};
+use fairsync_policy::{Form, Policy, Total};
+use fairsync_targets::slurm::Slurm;
+use fairsync_targets::{Scope, Target};
+use futures_util::future::join_all;
+
+/// How long one call to a cluster may take, unless the host config says otherwise.
+pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Connection {
+    pub kind: ClusterKind,
+    pub target: Arc<dyn Target>,
+    /// Absent without a host config.
+    pub permit: Option<Permit>,
+}
+
+#[derive(Clone)]
+pub enum Clusters {
+    /// No host config: every Slurm cluster is the one that this shell's clients reach.
+    AtKeyboard,
+    Configured(BTreeMap<String, Connection>),
+}
+
+/// What to observe on each cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Survey(BTreeMap<String, (ClusterKind, Scope)>);
+
+impl Survey {
+    /// What the rules write, and what fairsync still owns.
+    pub fn of(policy: &Policy, state: &State) -> Self {
+        let mut survey = Self::default();
+        for rule in &policy.rules {
+            let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
+            scope.pool |= rule.form == Form::Split(Total::Pool);
+        }
+        state.owned.iter().for_each(|(key, owned)| survey.add_key(key, owned.kind));
+        survey
+    }
+
+    /// Adds every built-in setting of the policy's clusters, for a policy that is yet to be written.
+    pub fn widen(mut self, policy: &Policy) -> Self {
+        for (cluster, &kind) in &policy.targets {
+            for (setting, _) in kind.settings() {
+                self.add(cluster, kind, setting).pool = true;
+            }
+        }
+        self
+    }
+
+    pub fn add_key(&mut self, key: &SettingKey, kind: ClusterKind) {
+        self.add(&key.cluster, kind, &key.setting);
+    }
+
+    fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {
+        let (_, scope) = self.0.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
+        scope.settings.insert(setting.to_owned());
+        scope
+    }
+
+    pub fn kind(&self, cluster: &str) -> Option<ClusterKind> {
+        self.0.get(cluster).map(|&(kind, _)| kind)
+    }
+}
+
+impl Clusters {
+    pub fn connect(&self, name: &str, kind: ClusterKind) -> Result<Connection, String> {
+        match (self, kind) {
+            (Self::AtKeyboard, ClusterKind::Slurm) => {
+                let target = Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT));
+                Ok(Connection { kind, target, permit: None })
+            }
+            (_, ClusterKind::Htcondor | ClusterKind::Csv2 | ClusterKind::Cobald) => Err(format!(
+                "this release plans {kind} clusters with --offline, but cannot reach them"
+            )),
+            (Self::AtKeyboard, _) => {
+                Err(format!("a {kind} cluster needs a host config; give --config"))
+            }
+            (Self::Configured(all), _) => match all.get(name) {
+                Some(connection) if connection.kind == kind => Ok(connection.clone()),
+                Some(other) => Err(format!(
+                    "the policy calls it a {kind} cluster, and the host config describes a {} one",
+                    other.kind
+                )),
+                None => Err("the host config does not list it under `clusters`".to_owned()),
+            },
+        }
+    }
+
+    /// Observes all clusters at once, so that one that hangs costs its time limit and no more.
+    pub async fn observe(&self, survey: &Survey, taken_at: Time) -> Snapshot {
+        let observing = survey.0.iter().map(|(name, (kind, scope))| async move {
+            let cluster = match self.connect(name, *kind) {
+                Ok(Connection { target, permit, .. }) => {
+                    ClusterSnapshot { permit, ..target.observe(scope).await }
+                }
+                Err(error) => {
+                    let permit = matches!(self, Self::Configured(_)).then(Permit::default);
+                    ClusterSnapshot { permit, ..ClusterSnapshot::failed(error) }
+                }
+            };
+            (name.clone(), cluster)
+        });
+        Snapshot { taken_at, clusters: join_all(observing).await.into_iter().collect() }
+    }
+}

@@ -1,0 +1,20 @@
+use std::path::Path;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Ledger(#[from] fairsync_ledger::Error),
+    #[error(transparent)]
+    Policy(#[from] fairsync_policy::SiteError),
+    /// The text names the cause and what to do.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub(crate) fn reading(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Other(format!("cannot read {}: {cause}", path.display()))
+    }
+}

@@ -1,0 +1,192 @@
+//! Carrying out a plan: journal, write, read back, remember.
+//!
+//! A write is journalled before it is sent, so none can reach a cluster unrecorded, and it counts
+//! only when the read-back shows it. Whatever is cut off in between, the next cycle settles.
+
+use std::collections::BTreeMap;
+
+use fairsync_ledger::{Ledger, Pending, StateChange};
+use fairsync_model::{
+    Action, Cause, ClusterSnapshot, JournalEntry, Outcome, Plan, PlannedSetting, RuleUsage,
+    Snapshot, State,
+};
+use fairsync_targets::{Scope, Write};
+use futures_util::future::join_all;
+
+use crate::clusters::Survey;
+use crate::{Clusters, Result};
+
+pub struct Executor<'a> {
+    pub ledger: &'a Ledger,
+    pub clusters: &'a Clusters,
+    pub survey: &'a Survey,
+    /// The observation that the plan was made on.
+    pub before: &'a Snapshot,
+    pub author: Option<&'a str>,
+    pub operator: Option<&'a str>,
+}
+
+impl Executor<'_> {
+    /// The caller holds the site's lock.
+    pub async fn execute(&self, plan: &mut Plan) -> Result<()> {
+        let mut by_cluster = BTreeMap::<String, Vec<(usize, Pending)>>::new();
+        let mut change = self.ledger.change_state(&plan.site).await?;
+        for (index, setting) in plan.settings.iter().enumerate() {
+            if setting.write().is_some() {
+                let pending = change
+                    .append(self.entry(plan, setting, Outcome::Pending), setting.next.clone())
+                    .await?;
+                by_cluster.entry(setting.cluster.clone()).or_default().push((index, pending));
+            } else if setting.action == Action::Release {
+                change.append(self.entry(plan, setting, Outcome::Released), None).await?;
+                change.state.owned.remove(&setting.key());
+            } else if let Some(next) = &setting.next {
+                change.state.owned.insert(setting.key(), next.clone());
+            }
+        }
+        change.commit().await?;
+        for setting in plan.settings.iter_mut().filter(|setting| setting.action == Action::Release)
+        {
+            setting.outcome = Some(Outcome::Released);
+        }
+        let site = &plan.site;
+        let writing =
+            by_cluster.into_iter().map(|(cluster, writes)| self.write(site, cluster, writes));
+        for settled in join_all(writing).await {
+            for (index, entry) in settled? {
+                let setting = &mut plan.settings[index];
+                (setting.outcome, setting.error) = (Some(entry.outcome), entry.error);
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(&self, plan: &Plan, setting: &PlannedSetting, outcome: Outcome) -> JournalEntry {
+        let rule = plan.rule(&setting.rule);
+        let of_group =
+            |usage: &Option<RuleUsage>| usage.as_ref()?.groups.get(&setting.group).copied();
+        JournalEntry {
+            time: plan.at,
+            revision: plan.revision.clone(),
+            author: self.author.map(str::to_owned),
+            operator: self.operator.map(str::to_owned),
+            rule: setting.rule.clone(),
+            group: setting.group.clone(),
+            cluster: setting.cluster.clone(),
+            object: setting.object.clone(),
+            setting: setting.setting.clone(),
+            old: setting.observed.clone(),
+            new: setting.desired.clone(),
+            cause: setting.cause.unwrap_or(Cause::Policy),
+            reason: setting.reason.clone(),
+            usage: rule.and_then(|rule| of_group(&rule.contributed)),
+            consumed: rule.and_then(|rule| of_group(&rule.consumed)),
+            outcome,
+            error: None,
+        }
+    }
+
+    async fn write(
+        &self,
+        site: &str,
+        cluster: String,
+        pending: Vec<(usize, Pending)>,
+    ) -> Result<Vec<(usize, JournalEntry)>> {
+        let entries: Vec<&JournalEntry> =
+            pending.iter().map(|(_, pending)| &pending.entry).collect();
+        let (sent, after) = match self.send(&cluster, &entries).await {
+            Ok(done) => done,
+            // Nothing was sent, so the first observation still stands.
+            Err(error) => (
+                vec![Err(error); entries.len()],
+                self.before.clusters.get(&cluster).cloned().unwrap_or_default(),
+            ),
+        };
+        let mut change = self.ledger.change_state(site).await?;
+        let mut settled = Vec::new();
+        for ((index, pending), sent) in pending.into_iter().zip(sent) {
+            settled.push((index, settle(&mut change, pending, &after, sent.err()).await?));
+        }
+        change.commit().await?;
+        Ok(settled)
+    }
+
+    /// What the cluster said to each write, and what it shows afterwards.
+    async fn send(
+        &self,
+        cluster: &str,
+        entries: &[&JournalEntry],
+    ) -> Result<(Vec<Result<(), String>>, ClusterSnapshot), String> {
+        let known = self.survey.kind(cluster).zip(self.before.clusters.get(cluster));
+        let (kind, before) = known.ok_or("the cluster was not observed")?;
+        let connection = self.clusters.connect(cluster, kind)?;
+        let mut writes = Vec::new();
+        for entry in entries {
+            let value = entry.new.clone().ok_or("a write has no value")?;
+            // The planner has checked this. It is the host's last word, so it is checked again.
+            connection
+                .permit
+                .as_ref()
+                .map_or(Ok(()), |permit| permit.check(&entry.key(), &value))?;
+            writes.push(Write {
+                setting: entry.setting.clone(),
+                object: entry.object.clone(),
+                value,
+            });
+        }
+        let sent = connection.target.write(before, &writes).await;
+        let scope = Scope {
+            settings: writes.into_iter().map(|write| write.setting).collect(),
+            pool: false,
+        };
+        Ok((sent, connection.target.observe(&scope).await))
+    }
+}
+
+/// Judges a write by what the cluster shows. If that cannot be seen, the write stays pending.
+async fn settle(
+    change: &mut StateChange,
+    Pending { id, mut entry, intent }: Pending,
+    after: &ClusterSnapshot,
+    refusal: Option<String>,
+) -> Result<JournalEntry> {
+    let key = entry.key();
+    if let Err(blind) = after.reading(&key) {
+        entry.error = Some(refusal.unwrap_or_else(|| format!("sent, but not read back: {blind}")));
+        return Ok(entry);
+    }
+    match after.value(&key) {
+        Ok(shown) if Some(shown) == entry.new.as_ref() => {
+            entry.outcome = Outcome::Applied;
+            match intent {
+                Some(owned) => change.state.owned.insert(key, owned),
+                None => change.state.owned.remove(&key),
+            };
+        }
+        shown => {
+            let shown = shown.map_or_else(
+                |gone| gone,
+                |value| format!("the write was accepted, but {key} reads back as {value}"),
+            );
+            (entry.outcome, entry.error) = (Outcome::Failed, Some(refusal.unwrap_or(shown)));
+        }
+    }
+    change.settle(id, &entry).await?;
+    Ok(entry)
+}
+
+/// Settles the writes of an earlier cycle that never saw its read-back.
+pub async fn settle_interrupted(
+    ledger: &Ledger,
+    site: &str,
+    pending: Vec<Pending>,
+    snapshot: &Snapshot,
+) -> Result<State> {
+    let mut change = ledger.change_state(site).await?;
+    for pending in pending {
+        let Some(cluster) = snapshot.clusters.get(&pending.entry.cluster) else { continue };
+        let unseen = "the cycle was cut off, and the next observation did not show the value";
+        settle(&mut change, pending, cluster, Some(unseen.to_owned())).await?;
+    }
+    Ok(change.commit().await?)
+}

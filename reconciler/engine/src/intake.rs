@@ -1,0 +1,93 @@
+//! Taking in the usage that a policy needs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fairsync_ledger::Ledger;
+use fairsync_model::{RecordShare, Time, Usage};
+use fairsync_planner::{Attribution, queries};
+use fairsync_policy::Policy;
+
+use crate::Result;
+
+pub struct Intake {
+    pub usage: Usage,
+    /// The ledger's newest record at the time.
+    pub last_record: i64,
+}
+
+impl Intake {
+    /// A source that cannot be read does not fail the intake: the rules that need it will hold.
+    pub async fn take(ledger: &Ledger, policy: &Policy, at: Time) -> Self {
+        let mut answers = BTreeMap::new();
+        let mut tables = BTreeMap::new();
+        for (cluster, query) in queries(policy, at) {
+            if !answers.contains_key(&query) {
+                let answer =
+                    ledger.usage(&query).await.map(Arc::new).map_err(|error| error.to_string());
+                answers.insert(query.clone(), answer);
+            }
+            tables.insert((cluster, query.clone()), answers[&query].clone());
+        }
+        Self {
+            usage: Usage { at, tables },
+            last_record: ledger.last_record().await.unwrap_or(i64::MAX),
+        }
+    }
+
+    /// Why some usage is missing, if any is.
+    pub fn failure(&self) -> Option<&String> {
+        self.usage.tables.values().find_map(|table| table.as_ref().err())
+    }
+}
+
+/// For each of a group's rules, the `most` records that count most, up to the mark `last_record`.
+/// Unlike a plan, this reads every record.
+pub async fn largest_records(
+    ledger: &Ledger,
+    policy: &Policy,
+    group: &str,
+    (at, last_record): (Time, i64),
+    most: usize,
+) -> Result<Vec<RecordShare>> {
+    let rules =
+        policy.rules.iter().filter(|rule| rule.members.iter().any(|member| member.group == group));
+    let mut lists = Vec::new();
+    for rule in rules.filter(|_| most > 0) {
+        for (metering, consumed) in [(rule.kind.contributed(), false), (rule.kind.consumed(), true)]
+        {
+            lists.extend(metering.map(|m| {
+                (rule, consumed, Attribution::new(policy, m, at), Vec::<RecordShare>::new())
+            }));
+        }
+    }
+    let Some(from) = lists.iter().map(|(_, _, attribution, _)| attribution.query.from).min() else {
+        return Ok(Vec::new());
+    };
+    let visit = ledger.visit((from, at), last_record, |record| {
+        for (rule, consumed, attribution, top) in &mut lists {
+            let share = attribution
+                .of(&record)
+                .filter(|(owner, _, amount)| *owner == group && amount.millionths() > 0);
+            let Some((_, cluster, amount)) = share else { continue };
+            let rank = top.partition_point(|other| {
+                (amount, &other.record_id) < (other.amount, &record.record_id)
+            });
+            if rank < most {
+                let share = RecordShare {
+                    rule: rule.name.clone(),
+                    consumed: *consumed,
+                    record_id: record.record_id.clone(),
+                    cluster: cluster.to_owned(),
+                    start_time: record.start_time,
+                    stop_time: record.stop_time,
+                    amount,
+                };
+                top.insert(rank, share);
+                top.truncate(most);
+            }
+        }
+    });
+    visit.await?;
+    Ok(lists.into_iter().flat_map(|(.., top)| top).collect())
+}

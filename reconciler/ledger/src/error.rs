@@ -1,0 +1,49 @@
+use fairsync_model::InvalidRecord;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot open the ledger {name}: {cause}")]
+    Open { name: String, cause: Box<Error> },
+    #[error("there is no ledger at {0}; check the path, or create one with `fairsync import`")]
+    Missing(String),
+    #[error("a ledger is the path of a SQLite file; {0}:// is not supported")]
+    Scheme(String),
+    #[error("this database is not a fairsync ledger; choose another path")]
+    Foreign,
+    #[error("it has format {found}, and this release reads up to {known}; upgrade fairsync")]
+    Newer { found: i64, known: i64 },
+    #[error("the ledger {0} cannot be written; run as its owner, who also needs its directory")]
+    ReadOnly(String),
+    #[error(
+        "another fairsync is applying the policy of {site}, and did not finish within {seconds} s"
+    )]
+    Locked { site: String, seconds: u64 },
+    #[error("the record `{id}` is not valid: {cause}")]
+    Record { id: String, cause: InvalidRecord },
+    #[error("the ledger is damaged ({0}); restore it from a backup")]
+    Damaged(String),
+    #[error("{0}")]
+    Database(String),
+    #[error("{what}: {cause}")]
+    Io { what: String, cause: std::io::Error },
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        crate::backend::explain(error)
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+impl Error {
+    pub(crate) fn io(what: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
+        |cause| Self::Io { what: what.into(), cause }
+    }
+}

@@ -1,0 +1,120 @@
+//! Records as rows, and rows as records.
+
+use fairsync_model::{Component, Meta, Record, Score, Time};
+use sqlx::{AnyConnection, Row};
+
+use crate::sql::Statement;
+use crate::texts::Resolver;
+use crate::{Error, Ledger, Result};
+
+pub const SELECT: &str = "SELECT id, record_id, start_us, stop_us, shape, amounts FROM records";
+const PAGE: usize = 2_000;
+
+/// A record's meta, and its components' names and scores. Thousands of records share one.
+type Shape = (Meta, Vec<(String, Vec<Score>)>);
+
+pub fn shape_of(record: &Record) -> Result<String> {
+    let components: Vec<_> = record.components.iter().map(|c| (&c.name, &c.scores)).collect();
+    Ok(serde_json::to_string(&(&record.meta, components))?)
+}
+
+pub fn amounts_of(record: &Record) -> String {
+    let amounts: Vec<_> = record.components.iter().map(|c| c.amount.to_string()).collect();
+    amounts.join(",")
+}
+
+#[derive(Default)]
+pub struct Reader {
+    shapes: Resolver<Shape>,
+}
+
+impl Reader {
+    /// The records that a statement starting with [`SELECT`] finds, each with its row's number.
+    pub async fn fetch(
+        &mut self,
+        connection: &mut AnyConnection,
+        select: Statement,
+    ) -> Result<Vec<(i64, Record)>> {
+        let rows = select.all(connection).await?;
+        let ids = rows.iter().map(|row| row.try_get(4)).collect::<Result<Vec<i64>, _>>()?;
+        let shapes = self.shapes.values(connection, &ids).await?;
+        let time = |micros| {
+            Time::from_timestamp_micros(micros)
+                .ok_or_else(|| Error::Damaged("a time is out of range".into()))
+        };
+        let mut records = Vec::with_capacity(rows.len());
+        for (row, shape) in rows.iter().zip(shapes) {
+            let amounts: String = row.try_get(5)?;
+            let components =
+                shape.1.iter().zip(amounts.split(',')).map(|((name, scores), amount)| {
+                    let amount = amount
+                        .parse()
+                        .map_err(|_| Error::Damaged("an amount is not a number".into()))?;
+                    Ok(Component { name: name.clone(), amount, scores: scores.clone() })
+                });
+            let record = Record {
+                record_id: row.try_get(1)?,
+                meta: shape.0.clone(),
+                components: components.collect::<Result<_>>()?,
+                start_time: time(row.try_get(2)?)?,
+                stop_time: row.try_get::<Option<i64>, _>(3)?.map(time).transpose()?,
+            };
+            records.push((row.try_get(0)?, record));
+        }
+        Ok(records)
+    }
+}
+
+/// Walks the records that meet a condition in the order of their arrival, a page at a time.
+pub struct Pages {
+    reader: Reader,
+    condition: &'static str,
+    values: Vec<i64>,
+    after: Option<i64>,
+}
+
+impl Pages {
+    pub fn new(condition: &'static str, values: &[i64]) -> Self {
+        Self { reader: Reader::default(), condition, values: values.to_vec(), after: Some(0) }
+    }
+
+    pub async fn next(&mut self, connection: &mut AnyConnection) -> Result<Option<Vec<Record>>> {
+        let Some(after) = self.after else { return Ok(None) };
+        let select =
+            format!("{SELECT} WHERE id > ? AND {} ORDER BY id LIMIT {PAGE}", self.condition);
+        let select =
+            self.values.iter().copied().fold(Statement::new(select).bind(after), Statement::bind);
+        let page = self.reader.fetch(connection, select).await?;
+        self.after = page.last().map(|&(id, _)| id).filter(|_| page.len() == PAGE);
+        Ok(Some(page.into_iter().map(|(_, record)| record).collect()))
+    }
+}
+
+impl Ledger {
+    /// The number of the newest record, which marks what the ledger knows now.
+    pub async fn last_record(&self) -> Result<i64> {
+        let mut connection = self.pool.acquire().await?;
+        Ok(Statement::new("SELECT MAX(id) FROM records")
+            .number(&mut connection)
+            .await?
+            .unwrap_or(0))
+    }
+
+    /// Shows `visit` every record that touches `[from, to]`, up to the mark `last_record`.
+    pub async fn visit(
+        &self,
+        (from, to): (Time, Time),
+        last_record: i64,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
+        let mut transaction = self.begin_read().await?;
+        // Adding 0 keeps the walk in the order of ids, which an index on the times would not.
+        let condition = "id <= ? AND start_us + 0 < ? AND (stop_us IS NULL OR stop_us + 0 >= ?)";
+        let end = to.timestamp_micros() + 1_000_000;
+        let mut pages = Pages::new(condition, &[last_record, end, from.timestamp_micros()]);
+        while let Some(page) = pages.next(&mut transaction).await? {
+            page.into_iter().for_each(&mut visit);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Statements with bound values. No value is ever part of a statement's text.
+
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::{Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Row, Type};
+
+use crate::{Error, Result};
+
+/// Rows in one statement: enough to hide the round trip, and far below any limit on parameters.
+pub const BATCH: usize = 500;
+
+pub struct Statement {
+    text: String,
+    arguments: AnyArguments,
+    failure: Option<String>,
+}
+
+impl Statement {
+    /// `text` has a `?` for each value.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), arguments: AnyArguments::default(), failure: None }
+    }
+
+    /// `text` with `$rows` replaced by `rows` tuples of `columns` values.
+    pub fn with_rows(text: &str, rows: usize, columns: usize) -> Self {
+        let tuple = format!("({})", vec!["?"; columns].join(","));
+        Self::new(text.replace("$rows", &vec![tuple; rows].join(",")))
+    }
+
+    /// `text` with `$list` replaced by one tuple of `values`.
+    pub fn with_list<T: for<'q> Encode<'q, Any> + Type<Any>>(
+        text: &str,
+        values: impl ExactSizeIterator<Item = T>,
+    ) -> Self {
+        let statement = Self::with_rows(&text.replace("$list", "$rows"), 1, values.len());
+        values.fold(statement, Self::bind)
+    }
+
+    pub fn bind<T: for<'q> Encode<'q, Any> + Type<Any>>(mut self, value: T) -> Self {
+        self.failure =
+            self.failure.or(self.arguments.add(value).err().map(|error| error.to_string()));
+        self
+    }
+
+    fn query(self) -> Result<sqlx::query::Query<'static, Any, AnyArguments>> {
+        match self.failure {
+            Some(failure) => Err(Error::Database(failure)),
+            None => Ok(sqlx::query_with(AssertSqlSafe(self.text), self.arguments)),
+        }
+    }
+
+    pub async fn execute(self, connection: &mut AnyConnection) -> Result<u64> {
+        Ok(self.query()?.execute(connection).await?.rows_affected())
+    }
+
+    pub async fn all(self, connection: &mut AnyConnection) -> Result<Vec<AnyRow>> {
+        Ok(self.query()?.fetch_all(connection).await?)
+    }
+
+    pub async fn first(self, connection: &mut AnyConnection) -> Result<Option<AnyRow>> {
+        Ok(self.all(connection).await?.into_iter().next())
+    }
+
+    /// The first column of the first row, unless it is null or there is none.
+    pub async fn number(self, connection: &mut AnyConnection) -> Result<Option<i64>> {
+        Ok(self.first(connection).await?.map(|row| row.try_get(0)).transpose()?.flatten())
+    }
+}

@@ -1,0 +1,196 @@
+//! Answering a usage query from bucket sums, or by a scan where there are none.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::{Class, ClassUsage, Decimal, OpenRecord, Time, UsageQuery, UsageTable};
+use sqlx::{AnyConnection, Row};
+
+use crate::edges::{LEVELS, Sums};
+use crate::rows::{self, Pages, Reader};
+use crate::sql::Statement;
+use crate::tally::{self, Definition, LIMB, Tally};
+use crate::texts::Resolver;
+use crate::writer::today;
+use crate::{Ledger, Result};
+
+/// By class, the sums of all edges before some time.
+type Prefix = BTreeMap<Class, Sums>;
+
+const MICROS: i64 = 1_000_000;
+
+impl Ledger {
+    /// The first query for new keys or a new measure builds its sums, if the ledger can be written.
+    pub async fn usage(&self, query: &UsageQuery) -> Result<UsageTable> {
+        let wanted = Definition::of(query);
+        let mut transaction = self.begin_read().await?;
+        let mut tally = find(&mut transaction, &wanted).await?;
+        if self.is_writable() && tally.as_ref().is_none_or(|tally| tally.used_day + 7 < today()) {
+            drop(transaction);
+            // A full disk or a long import must not keep a reader from its answer.
+            if let Err(error) = self.keep(&wanted, tally).await {
+                tracing::warn!("cannot keep sums of usage: {error}");
+            }
+            transaction = self.begin_read().await?;
+            tally = find(&mut transaction, &wanted).await?;
+        }
+        let ends = [query.from.timestamp(), query.to.timestamp()];
+        let [before, upto] = match tally {
+            Some(tally) => [
+                prefix(&mut transaction, tally.id, &wanted, ends[0]).await?,
+                prefix(&mut transaction, tally.id, &wanted, ends[1]).await?,
+            ],
+            None => scan(&mut transaction, &wanted, ends).await?,
+        };
+        let open = open_records(&mut transaction, query).await?;
+        Ok(UsageTable { origin: self.name(), closed: between(&before, upto, query), open })
+    }
+
+    async fn keep(&self, wanted: &Definition, existing: Option<Tally>) -> Result<()> {
+        if let Some(tally) = existing {
+            let touch = Statement::new("UPDATE tallies SET used_day = ? WHERE id = ?");
+            let mut transaction = self.begin_write().await?;
+            touch.bind(today()).bind(tally.id).execute(&mut transaction).await?;
+            return Ok(transaction.commit().await?);
+        }
+        tracing::debug!(?wanted, "building sums of usage");
+        let mut writer = self.writer().await?;
+        writer.keep_sums(&wanted.keys, &wanted.measure).await?;
+        writer.commit().await
+    }
+}
+
+async fn find(connection: &mut AnyConnection, wanted: &Definition) -> Result<Option<Tally>> {
+    let serving =
+        tally::load_all(connection).await?.into_iter().filter(|t| t.definition.serves(wanted));
+    Ok(serving.min_by_key(|tally| tally.definition.keys.len()))
+}
+
+/// Whole buckets come from the sums; the last two minutes at most from the records.
+async fn prefix(
+    connection: &mut AnyConnection,
+    tally: i64,
+    wanted: &Definition,
+    time: i64,
+) -> Result<Prefix> {
+    let mut prefix = whole_buckets(connection, tally, wanted, time).await?;
+    let first = time >> LEVELS[0] << LEVELS[0];
+    let mut reader = Reader::default();
+    for (side, condition, offset) in [
+        (0, "start_us >= ? AND start_us < ? AND stop_us + 0 IS NOT NULL", 0),
+        (1, "stop_us >= ? AND stop_us < ?", 1),
+    ] {
+        let select = Statement::new(format!("{} WHERE {condition}", rows::SELECT));
+        let select = select.bind((first + offset) * MICROS).bind((time + offset) * MICROS);
+        for (_, record) in reader.fetch(connection, select).await? {
+            if let Some((class, edges)) = wanted.file(&record) {
+                *prefix.entry(class).or_default() += edges[side].sums;
+            }
+        }
+    }
+    Ok(prefix)
+}
+
+async fn whole_buckets(
+    connection: &mut AnyConnection,
+    tally: i64,
+    wanted: &Definition,
+    time: i64,
+) -> Result<Prefix> {
+    // Halves of `lo` are summed apart, so that the database's integers cannot overflow.
+    const HALF: i128 = 1 << 31;
+    let sum = |term: &str| format!("CAST(SUM({term}) AS BIGINT)");
+    let wide = |name| {
+        [format!("{name}_hi"), format!("{name}_lo / {HALF}"), format!("{name}_lo % {HALF}")]
+            .map(|t| sum(&t))
+            .join(", ")
+    };
+    let level = "SELECT * FROM sums WHERE tally = ? AND level = ? AND bucket >= ? AND bucket < ?";
+    let mut select = Statement::new(format!(
+        "SELECT class, {}, {}, MAX(last_edge), {}, {} FROM ({}) AS picked GROUP BY class",
+        sum("starts"),
+        sum("stops"),
+        wide("rate"),
+        wide("moment"),
+        [level; LEVELS.len()].join(" UNION ALL "),
+    ));
+    for (level, shift) in LEVELS.iter().enumerate() {
+        // Each level covers what is left of the bucket above it.
+        let first =
+            LEVELS.get(level + 1).map_or(i64::MIN, |above| time >> above << (above - shift));
+        select = select.bind(tally).bind(level as i64).bind(first).bind(time >> shift);
+    }
+    let rows = select.all(connection).await?;
+    let ids = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
+    let classes = Resolver::<Class>::default().values(connection, &ids).await?;
+    let mut prefix = Prefix::new();
+    for (row, class) in rows.iter().zip(classes) {
+        let number = |column: usize| row.try_get::<i64, _>(column);
+        let wide = |first: usize| -> Result<i128> {
+            let [hi, upper, lower] =
+                [number(first)?, number(first + 1)?, number(first + 2)?].map(i128::from);
+            Ok(hi * LIMB + upper * HALF + lower)
+        };
+        let (starts, stops, last_edge) = (number(1)?, number(2)?, number(3)?);
+        *prefix.entry(Class::new(&class.meta, &wanted.keys, class.lack)).or_default() +=
+            Sums { starts, stops, last_edge, rate: wide(4)?, moment: wide(7)? };
+    }
+    Ok(prefix)
+}
+
+async fn scan(
+    connection: &mut AnyConnection,
+    wanted: &Definition,
+    ends: [i64; 2],
+) -> Result<[Prefix; 2]> {
+    let mut prefixes = [Prefix::new(), Prefix::new()];
+    let mut pages = Pages::new("start_us + 0 < ?", &[(ends[1] + 1) * MICROS]);
+    while let Some(page) = pages.next(connection).await? {
+        for (class, edges) in page.iter().filter_map(|record| wanted.file(record)) {
+            for (prefix, end) in prefixes.iter_mut().zip(ends) {
+                for edge in edges.iter().filter(|edge| edge.second < end) {
+                    *prefix.entry(class.clone()).or_default() += edge.sums;
+                }
+            }
+        }
+    }
+    Ok(prefixes)
+}
+
+fn between(before: &Prefix, upto: Prefix, query: &UsageQuery) -> Vec<ClassUsage> {
+    let (from, to) = (query.from.timestamp(), query.to.timestamp());
+    // A class whose records were all replaced leaves sums of nothing.
+    let present = upto.into_iter().filter(|(_, sums)| sums.starts != 0 || sums.stops != 0);
+    let usage = present.map(|(class, upto)| {
+        let before = before.get(&class).copied().unwrap_or_default();
+        let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
+        ClassUsage {
+            class,
+            amount: Decimal::from_millionths(upto.integral(to) - before.integral(from)),
+            records: (upto.starts - before.stops).max(0).unsigned_abs(),
+            last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(query.to),
+        }
+    });
+    usage.collect()
+}
+
+async fn open_records(
+    connection: &mut AnyConnection,
+    query: &UsageQuery,
+) -> Result<Vec<OpenRecord>> {
+    let mut open = Vec::new();
+    let mut pages =
+        Pages::new("stop_us IS NULL AND start_us + 0 < ?", &[query.to.timestamp() * MICROS]);
+    while let Some(page) = pages.next(connection).await? {
+        open.extend(page.into_iter().map(|record| {
+            let flow = query.measure.flow(&record.components, None);
+            OpenRecord {
+                class: Class::new(&record.meta, &query.keys, flow.lack),
+                per_second: Decimal::from_millionths(flow.per_second),
+                start_time: record.start_time,
+                record_id: record.record_id,
+            }
+        }));
+    }
+    open.sort_by(|a, b| a.record_id.cmp(&b.record_id));
+    Ok(open)
+}

@@ -1,0 +1,118 @@
+//! Exact numbers with six decimal places.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::value::RawValue;
+
+/// Millionths in one unit.
+pub const MILLION: i128 = 1_000_000;
+
+/// A number held in whole millionths, so that sums do not depend on their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Decimal(i128);
+
+impl Decimal {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(MILLION);
+
+    pub const fn from_millionths(millionths: i128) -> Self {
+        Self(millionths)
+    }
+
+    pub const fn whole(units: i64) -> Self {
+        Self(units as i128 * MILLION)
+    }
+
+    pub const fn millionths(self) -> i128 {
+        self.0
+    }
+
+    pub const fn is_whole(self) -> bool {
+        self.0 % MILLION == 0
+    }
+
+    /// The nearest millionth to the float's shortest decimal form, which is what its author typed.
+    pub fn from_f64(value: f64) -> Option<Self> {
+        value.to_string().parse().ok()
+    }
+
+    /// For display and metrics only.
+    pub fn to_f64(self) -> f64 {
+        self.0 as f64 / MILLION as f64
+    }
+}
+
+impl FromStr for Decimal {
+    type Err = String;
+
+    /// Reads plain decimal notation. A seventh decimal place rounds half away from zero.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let (units, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        let digits = || units.bytes().chain(fraction.bytes());
+        if digits().next().is_none() || !digits().all(|digit| digit.is_ascii_digit()) {
+            return Err(format!("`{text}` is not a number"));
+        }
+        let rounds_up = fraction.as_bytes().get(6).is_some_and(|&digit| digit >= b'5');
+        let magnitude = format!("{units}{fraction:0<6.6}")
+            .parse::<i128>()
+            .ok()
+            .and_then(|millionths| millionths.checked_add(rounds_up.into()))
+            .ok_or_else(|| format!("`{text}` is too large"))?;
+        Ok(Self(if unsigned.len() < text.len() { -magnitude } else { magnitude }))
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.0 < 0 { "-" } else { "" };
+        let (units, fraction) = ((self.0 / MILLION).abs(), (self.0 % MILLION).abs());
+        let text = format!("{sign}{units}.{fraction:06}");
+        f.pad(text.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+impl Serialize for Decimal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // A float would lose digits of a large sum.
+        RawValue::from_string(self.to_string()).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Decimal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        raw.get().parse().or_else(|problem| {
+            // JSON writers put small and large numbers in exponent form.
+            raw.get().parse().ok().and_then(Self::from_f64).ok_or(de::Error::custom(problem))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_read_to_the_nearest_millionth() {
+        for (text, millionths) in
+            [("0", 0), ("12.5", 12_500_000), (".5", 500_000), ("-0.25", -250_000), ("0.0000005", 1)]
+        {
+            assert_eq!(text.parse(), Ok(Decimal(millionths)), "{text}");
+        }
+        for text in ["", "-", ".", "1k", "1.2.3", "NaN", "inf", &"9".repeat(40)] {
+            assert!(text.parse::<Decimal>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn json_keeps_every_digit() {
+        for text in ["0", "100", "-0.5", "0.000001", "123456789012345678901234.000001"] {
+            let number: Decimal = serde_json::from_str(text).unwrap();
+            assert_eq!(serde_json::to_string(&number).unwrap(), text);
+        }
+        assert_eq!(serde_json::from_str::<Decimal>("1e-6").unwrap(), Decimal(1));
+    }
+}

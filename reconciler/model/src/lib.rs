@@ -1,0 +1,26 @@
+//! The words that every part of fairsync shares, as plain types.
+
+mod decimal;
+mod journal;
+mod permit;
+mod plan;
+mod record;
+mod setting;
+mod snapshot;
+mod state;
+pub mod text;
+mod time;
+mod usage;
+
+pub use decimal::{Decimal, MILLION};
+pub use journal::{JournalEntry, Outcome, Revision};
+pub use permit::{Grant, OnRemove, Permit};
+pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary};
+pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
+pub use setting::{ClusterKind, SettingKey, SettingSpec, Value};
+pub use snapshot::{ClusterSnapshot, Reading, Snapshot};
+pub use state::{Memory, Owned, Since, State, Suspension};
+pub use time::{Span, Time, now, parse_time, stamp};
+pub use usage::{
+    Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,
+};

@@ -1,0 +1,95 @@
+//! What a host lets a policy touch.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Decimal, SettingKey, Value};
+
+/// What happens to a setting when its rule or group leaves the policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnRemove {
+    #[default]
+    Keep,
+    Restore,
+}
+
+/// One entry of a host's `allow` list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub set: String,
+    /// Names, in which `*` stands for any text.
+    pub objects: Vec<String>,
+    pub min: Option<Decimal>,
+    pub max: Option<Decimal>,
+}
+
+/// A host's terms for one cluster. They travel in the snapshot, so that a preview made elsewhere
+/// shows what the host would refuse.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Permit {
+    pub allow: Vec<Grant>,
+    pub on_remove: OnRemove,
+}
+
+impl Permit {
+    /// Says why `value` may not be written to `key`, if it may not.
+    pub fn check(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+        let covers = |grant: &&Grant| {
+            grant.set == key.setting
+                && grant.objects.iter().any(|pattern| glob_matches(pattern, &key.object))
+        };
+        let mut grants = self.allow.iter().filter(covers).peekable();
+        let Some(first) = grants.peek().copied() else {
+            return Err(format!("the host config does not allow {key}"));
+        };
+        if grants.any(|grant| grant.admits(value)) {
+            return Ok(());
+        }
+        let bounds: Vec<String> = [("min", first.min), ("max", first.max)]
+            .into_iter()
+            .filter_map(|(name, bound)| Some(format!("{name} {}", bound?)))
+            .collect();
+        Err(format!("the host config does not allow {value} ({})", bounds.join(", ")))
+    }
+}
+
+impl Grant {
+    fn admits(&self, value: &Value) -> bool {
+        match value.number() {
+            Some(number) => {
+                self.min.is_none_or(|min| number >= min) && self.max.is_none_or(|max| number <= max)
+            }
+            // The only words written are restored ones, and these lift a limit.
+            None => self.max.is_none(),
+        }
+    }
+}
+
+fn glob_matches(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    name.strip_prefix(head)
+        .and_then(|rest| rest.strip_suffix(end))
+        .and_then(|rest| {
+            middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        })
+        .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, name) in [("*", "a"), ("group_*", "group_"), ("a*b*c", "aXbYc"), ("a", "a")] {
+            assert!(glob_matches(pattern, name), "{pattern} {name}");
+        }
+        for (pattern, name) in [("a", "ab"), ("group_*", "xgroup_a"), ("a*a", "a"), ("a*b*c", "ac")]
+        {
+            assert!(!glob_matches(pattern, name), "{pattern} {name}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The planner's result: every managed setting, what it should be, and why.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Decimal, Outcome, Owned, SettingKey, Time, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub site: String,
+    pub revision: String,
+    pub at: Time,
+    /// When the clusters were observed; absent for an offline plan.
+    pub observed_at: Option<Time>,
+    pub warnings: Vec<String>,
+    pub rules: Vec<PlannedRule>,
+    pub settings: Vec<PlannedSetting>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedRule {
+    pub rule: String,
+    pub kind: String,
+    /// Why the rule computes nothing new.
+    pub held: Option<String>,
+    /// Who suspended the rule, and why.
+    pub suspended: Option<String>,
+    pub contributed: Option<RuleUsage>,
+    pub consumed: Option<RuleUsage>,
+}
+
+/// A rule's usage on a list of clusters, scored and weighted, in amount-seconds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleUsage {
+    pub from: Time,
+    pub to: Time,
+    /// What is summed, in the singular: `core`, `HEPscore23`.
+    pub unit: String,
+    /// The figures are totals, such as CPU time, and not amounts multiplied by seconds.
+    pub cumulative: bool,
+    pub groups: BTreeMap<String, Decimal>,
+    /// Usage that matches no group.
+    pub unassigned: Decimal,
+    /// Records that count for nothing because they lack the component or score.
+    pub unmeasured_records: u64,
+    /// When each cluster last showed life.
+    pub last_seen: BTreeMap<String, Option<Time>>,
+}
+
+impl RuleUsage {
+    /// A figure of this usage with its unit, for people to read.
+    pub fn show(&self, amount: Decimal) -> String {
+        if self.cumulative {
+            format!("{} {}", crate::text::grouped(amount), self.unit)
+        } else {
+            format!("{} {}-hours", crate::text::hours(amount), self.unit)
+        }
+    }
+
+    pub fn total(&self) -> Decimal {
+        let sum = self.groups.values().fold(0_i128, |sum, c| sum.saturating_add(c.millionths()));
+        Decimal::from_millionths(sum)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    None,
+    Update,
+    Hold,
+    Release,
+}
+
+/// What a change answers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Policy,
+    Usage,
+    Drift,
+    Override,
+    Rollback,
+}
+
+impl Cause {
+    pub const ALL: [Self; 5] =
+        [Self::Policy, Self::Usage, Self::Drift, Self::Override, Self::Rollback];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Policy => "policy",
+            Self::Usage => "usage",
+            Self::Drift => "drift",
+            Self::Override => "override",
+            Self::Rollback => "rollback",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedSetting {
+    pub rule: String,
+    pub group: String,
+    pub cluster: String,
+    pub object: String,
+    pub setting: String,
+    pub observed: Option<Value>,
+    /// On a hold, the last applied value. On a release, the value to restore, if any.
+    pub desired: Option<Value>,
+    pub action: Action,
+    pub reason: String,
+    pub last_applied: Option<Value>,
+    /// What the rule would set without guards.
+    pub wanted: Option<Decimal>,
+    /// Present when something is to be written.
+    pub cause: Option<Cause>,
+    /// Why the setting cannot be brought in line.
+    pub error: Option<String>,
+    /// The arithmetic from usage to `desired`, a step a line.
+    pub explanation: Vec<String>,
+    /// What became of the write or release, once the plan has been applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// What to remember once the cluster shows `desired`.
+    #[serde(skip)]
+    pub next: Option<Owned>,
+}
+
+impl PlannedSetting {
+    pub fn key(&self) -> SettingKey {
+        SettingKey {
+            cluster: self.cluster.clone(),
+            setting: self.setting.clone(),
+            object: self.object.clone(),
+        }
+    }
+
+    /// The value to write, if the cluster does not show it yet.
+    pub fn write(&self) -> Option<&Value> {
+        self.cause.and(self.desired.as_ref())
+    }
+
+    /// The best knowledge of the present value.
+    pub fn current(&self) -> Option<&Value> {
+        self.observed.as_ref().or(self.last_applied.as_ref())
+    }
+}
+
+/// How many settings a plan treats in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Summary {
+    pub update: usize,
+    pub release: usize,
+    pub hold: usize,
+    pub failing: usize,
+    pub unchanged: usize,
+}
+
+impl Summary {
+    pub fn has_changes(self) -> bool {
+        self.update + self.release > 0
+    }
+}
+
+/// One record's part in a group's usage.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RecordShare {
+    pub rule: String,
+    /// The record counts as consumed, and not as contributed.
+    pub consumed: bool,
+    pub record_id: String,
+    pub cluster: String,
+    pub start_time: Time,
+    pub stop_time: Option<Time>,
+    /// Weighted amount-seconds within the window.
+    pub amount: Decimal,
+}
+
+impl Plan {
+    pub fn rule(&self, name: &str) -> Option<&PlannedRule> {
+        self.rules.iter().find(|rule| rule.rule == name)
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::default();
+        for setting in &self.settings {
+            *match setting.action {
+                _ if setting.error.is_some() => &mut summary.failing,
+                Action::Update => &mut summary.update,
+                Action::Release => &mut summary.release,
+                Action::Hold => &mut summary.hold,
+                Action::None => &mut summary.unchanged,
+            } += 1;
+        }
+        summary
+    }
+}

@@ -1,0 +1,117 @@
+//! An accounting record, in AUDITOR's shape.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::Time;
+use crate::text::excerpt;
+
+/// The meta key that a group matches by default.
+pub const GROUP_ID: &str = "group_id";
+/// The meta key that a cluster matches by default.
+pub const SITE_ID: &str = "site_id";
+/// The component that a rule measures by default.
+pub const CORES: &str = "Cores";
+
+const LONGEST_NAME: usize = 256;
+const MOST_NAMES: usize = 1_000;
+
+pub type Meta = BTreeMap<String, Vec<String>>;
+
+/// Resources held from `start_time` to `stop_time`. Without a stop time the record is *open*.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub record_id: String,
+    #[serde(default, deserialize_with = "null_as_empty")]
+    pub meta: Meta,
+    pub components: Vec<Component>,
+    pub start_time: Time,
+    #[serde(default)]
+    pub stop_time: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Component {
+    pub name: String,
+    pub amount: i64,
+    #[serde(default)]
+    pub scores: Vec<Score>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub name: String,
+    pub value: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidRecord {
+    #[error("{what} `{name}` must be 1 to {LONGEST_NAME} characters, not blank and without NUL")]
+    Name { what: &'static str, name: String },
+    #[error("it holds more than {MOST_NAMES} meta keys, values, components and scores")]
+    TooLarge,
+    #[error("component `{0}` has a negative amount")]
+    Amount(String),
+    #[error("score `{0}` is not a number of 0 or more")]
+    Score(String),
+    #[error("its times are not within the years 1970 to 9999")]
+    TimeOutOfRange,
+    #[error("it stops before it starts")]
+    StopsBeforeStart,
+}
+
+impl Component {
+    pub fn unscored(name: &str, amount: i64) -> Self {
+        Self { name: name.to_owned(), amount, scores: Vec::new() }
+    }
+}
+
+impl Record {
+    pub fn validate(&self) -> Result<(), InvalidRecord> {
+        check_name("the record id", &self.record_id)?;
+        let mut names = self.meta.len() + self.components.len();
+        for (key, values) in &self.meta {
+            check_name("the meta key", key)?;
+            values.iter().try_for_each(|value| check_name("the meta value", value))?;
+            names += values.len();
+        }
+        for component in &self.components {
+            check_name("the component name", &component.name)?;
+            if component.amount < 0 {
+                return Err(InvalidRecord::Amount(excerpt(&component.name, 40)));
+            }
+            for score in &component.scores {
+                check_name("the score name", &score.name)?;
+                if !score.value.is_finite() || score.value < 0.0 {
+                    return Err(InvalidRecord::Score(excerpt(&score.name, 40)));
+                }
+            }
+            names += component.scores.len();
+        }
+        let in_range = |time: Time| (0..=253_402_300_799).contains(&time.timestamp());
+        if names > MOST_NAMES {
+            Err(InvalidRecord::TooLarge)
+        } else if !in_range(self.start_time) || !self.stop_time.is_none_or(in_range) {
+            Err(InvalidRecord::TimeOutOfRange)
+        } else if self.stop_time.is_some_and(|stop| stop < self.start_time) {
+            Err(InvalidRecord::StopsBeforeStart)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn check_name(what: &'static str, name: &str) -> Result<(), InvalidRecord> {
+    let too_long = name.len() > LONGEST_NAME
+        && (name.len() > 16 * LONGEST_NAME || name.graphemes(true).count() > LONGEST_NAME);
+    if too_long || name.trim().is_empty() || name.contains('\0') {
+        return Err(InvalidRecord::Name { what, name: excerpt(name, 40) });
+    }
+    Ok(())
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Meta, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}

@@ -1,0 +1,85 @@
+//! What the clusters looked like at one time.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Permit, SettingKey, Time, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub taken_at: Time,
+    pub clusters: BTreeMap<String, ClusterSnapshot>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClusterSnapshot {
+    /// The system's own name for the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    /// Why nothing could be observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub settings: BTreeMap<String, Reading>,
+    /// Cores that can run jobs.
+    pub pool_cores: Option<i64>,
+    /// Absent when there is no host config, which allows everything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Permit>,
+}
+
+/// One setting across all objects of a cluster, managed or not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub values: BTreeMap<String, Value>,
+    /// Why this setting could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Why the system ignores this setting, as it is configured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_effect: Option<String>,
+    /// Each value counts only in proportion to the largest one.
+    pub relative: bool,
+}
+
+impl ClusterSnapshot {
+    pub fn failed(error: String) -> Self {
+        Self { error: Some(error), ..Self::default() }
+    }
+
+    /// The observed value, or why there is none.
+    pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
+        self.reading(key)?.values.get(&key.object).ok_or_else(|| {
+            let noun = key.setting.split_once('.').map_or("object", |(noun, _)| noun);
+            format!(
+                "{noun} `{}` does not exist on {}; create it, or name the right one under `objects`",
+                key.object, key.cluster
+            )
+        })
+    }
+
+    /// All values of the key's setting, or why they are unknown.
+    pub fn reading(&self, key: &SettingKey) -> Result<&Reading, String> {
+        let reading = self.settings.get(&key.setting);
+        if let Some(error) = self.error.as_ref().or(reading.and_then(|r| r.error.as_ref())) {
+            return Err(format!("cannot observe {}: {error}", key.cluster));
+        }
+        reading.ok_or_else(|| format!("{} was not observed on {}", key.setting, key.cluster))
+    }
+}
+
+impl Snapshot {
+    /// The cluster of `key`, or why it is unknown.
+    pub fn cluster(&self, key: &SettingKey) -> Result<&ClusterSnapshot, String> {
+        self.clusters
+            .get(&key.cluster)
+            .ok_or_else(|| format!("the snapshot does not hold the cluster {}", key.cluster))
+    }
+
+    /// The observed value, or why there is none.
+    pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
+        self.cluster(key)?.value(key)
+    }
+}

@@ -1,0 +1,95 @@
+//! What fairsync remembers between cycles.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterKind, Decimal, OnRemove, SettingKey, Time, Value, stamp};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    #[serde(with = "as_pairs")]
+    pub owned: BTreeMap<SettingKey, Owned>,
+    pub suspensions: Vec<Suspension>,
+}
+
+/// A setting that a rule manages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owned {
+    pub rule: String,
+    pub group: String,
+    pub kind: ClusterKind,
+    /// The rule's own choice, kept because it is needed once the rule is gone.
+    pub on_remove: Option<OnRemove>,
+    /// The last value that a read-back confirmed.
+    pub applied: Value,
+    /// The value before the first write.
+    pub original: Value,
+    /// The rule's text when the value last settled, to tell a policy change from new usage.
+    pub rule_digest: String,
+    /// Likewise for the overrides that bore on the value.
+    pub overrides_digest: String,
+    pub memory: Memory,
+}
+
+/// What the guards need to know of the past.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    /// Values that were replaced within the last hour, each with the time of its replacement.
+    pub replaced: Vec<Since>,
+    /// Pending decreases, highest first: the rule has wanted `value` or less since `time`.
+    pub lows: Vec<Since>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Since {
+    pub time: Time,
+    pub value: Decimal,
+}
+
+/// An operator's order to write nothing, for one rule or for all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suspension {
+    pub rule: Option<String>,
+    pub by: String,
+    pub reason: String,
+    pub since: Time,
+    pub until: Option<Time>,
+}
+
+impl Suspension {
+    pub fn is_active(&self, at: Time) -> bool {
+        self.until.is_none_or(|until| at < until)
+    }
+
+    pub fn describe(&self) -> String {
+        let until = self.until.map_or("resumed".to_owned(), stamp);
+        format!("suspended by {} until {until}: {}", self.by, self.reason)
+    }
+}
+
+impl State {
+    pub fn suspension(&self, rule: &str, at: Time) -> Option<&Suspension> {
+        self.suspensions.iter().find(|suspension| {
+            suspension.is_active(at) && suspension.rule.as_ref().is_none_or(|name| name == rule)
+        })
+    }
+}
+
+/// JSON objects take only text as keys.
+mod as_pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{BTreeMap, Owned, SettingKey};
+
+    type Map = BTreeMap<SettingKey, Owned>;
+
+    pub fn serialize<S: Serializer>(map: &Map, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map, D::Error> {
+        Ok(Vec::<(SettingKey, Owned)>::deserialize(deserializer)?.into_iter().collect())
+    }
+}

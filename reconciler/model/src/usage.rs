@@ -1,0 +1,193 @@
+//! What the planner asks a ledger, and what the ledger answers.
+//!
+//! A ledger knows no groups or clusters. It sums records by [`Class`], and the planner matches
+//! classes to the policy, so a policy can be mended without touching a record.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CORES, Component, Decimal, MILLION, Meta, Record, Time};
+
+/// The largest rate, in millionths, that keeps sums over any window within 128 bits.
+const LARGEST_RATE: i128 = 1_000_000_000_000_000 * MILLION;
+
+/// One component of a record, optionally multiplied by one of its scores.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Factor {
+    pub component: String,
+    pub score: Option<String>,
+    /// The amount is a total for the whole run, such as CPU time, not something held throughout.
+    pub cumulative: bool,
+}
+
+/// The factors whose product is integrated over time. At most eight.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Measure(pub Vec<Factor>);
+
+/// Why a record cannot be measured in full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lack {
+    /// Bit `i` is set when factor `i` lacks its score. Such a record is summed as if each missing
+    /// score were 1, so that a default can be applied later.
+    Scores(u8),
+    /// The factor with this index lacks its component.
+    Component(u8),
+    /// The measure is cumulative and the record still open.
+    Unfinished,
+    TooLarge,
+}
+
+/// How fast a record adds to a measure, in millionths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flow {
+    pub per_second: i128,
+    /// What is left when a cumulative amount is spread over whole seconds. It counts at the stop.
+    pub at_stop: i128,
+    pub lack: Option<Lack>,
+}
+
+impl Measure {
+    pub fn cores(score: Option<&str>) -> Self {
+        let score = score.map(str::to_owned);
+        Self(vec![Factor { component: CORES.to_owned(), score, cumulative: false }])
+    }
+
+    pub fn is_cumulative(&self) -> bool {
+        self.0.iter().any(|factor| factor.cumulative)
+    }
+
+    /// The flow of a record with these components that ran for `runtime` seconds, or still runs.
+    pub fn flow(&self, components: &[Component], runtime: Option<i64>) -> Flow {
+        let unmeasured = |lack| Flow { per_second: 0, at_stop: 0, lack: Some(lack) };
+        let (product, lack) = match self.product(components) {
+            Ok(found) => found,
+            Err(lack) => return unmeasured(lack),
+        };
+        match (self.is_cumulative(), runtime.map(i128::from)) {
+            (false, _) => Flow { per_second: product, at_stop: 0, lack },
+            (true, None) => unmeasured(Lack::Unfinished),
+            (true, Some(0)) => Flow { per_second: 0, at_stop: product, lack },
+            (true, Some(seconds)) => {
+                Flow { per_second: product / seconds, at_stop: product % seconds, lack }
+            }
+        }
+    }
+
+    fn product(&self, components: &[Component]) -> Result<(i128, Option<Lack>), Lack> {
+        let mut product = Some(MILLION);
+        let mut scores = Vec::new();
+        let mut missing = 0;
+        for (index, factor) in (0_u8..8).zip(&self.0) {
+            let component = components
+                .iter()
+                .find(|component| component.name == factor.component)
+                .ok_or(Lack::Component(index))?;
+            product = product.and_then(|product| product.checked_mul(component.amount.into()));
+            if let Some(name) = &factor.score {
+                match component.scores.iter().find(|score| &score.name == name) {
+                    Some(score) => scores.push(score.value),
+                    None => missing |= 1 << index,
+                }
+            }
+        }
+        // Amounts come first, so that one score never needs rounding.
+        for score in scores {
+            product = product
+                .zip(Decimal::from_f64(score))
+                .and_then(|(product, score)| product.checked_mul(score.millionths()))
+                .and_then(|scaled| scaled.checked_add(MILLION / 2))
+                .map(|scaled| scaled / MILLION);
+        }
+        let product = product.filter(|&product| product <= LARGEST_RATE).ok_or(Lack::TooLarge)?;
+        Ok((product, (missing != 0).then_some(Lack::Scores(missing))))
+    }
+}
+
+/// Records that a policy cannot tell apart.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Class {
+    /// Sorted values of the keys asked for.
+    pub meta: Meta,
+    pub lack: Option<Lack>,
+}
+
+impl Class {
+    pub fn new(meta: &Meta, keys: &BTreeSet<String>, lack: Option<Lack>) -> Self {
+        let sorted = |key: &String| {
+            let mut values = meta.get(key).filter(|values| !values.is_empty())?.clone();
+            values.sort();
+            values.dedup();
+            Some((key.clone(), values))
+        };
+        Self { meta: keys.iter().filter_map(sorted).collect(), lack }
+    }
+}
+
+/// The integral of `measure` over `[from, to)`, for each combination of the meta `keys`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UsageQuery {
+    pub keys: BTreeSet<String>,
+    pub measure: Measure,
+    pub from: Time,
+    pub to: Time,
+}
+
+impl UsageQuery {
+    /// What one record adds, in millionths, if it is in the window at all. An open record is
+    /// taken to run for `open_for` seconds.
+    pub fn share_of(&self, record: &Record, open_for: i64) -> Option<(Class, i128)> {
+        let (from, to) = (self.from.timestamp(), self.to.timestamp());
+        let start = record.start_time.timestamp();
+        let runtime = record.stop_time.map(|stop| stop.timestamp() - start);
+        let stop = start + runtime.unwrap_or(open_for);
+        if start > to || stop <= from || (start == to && stop > to) {
+            return None;
+        }
+        let flow = self.measure.flow(&record.components, runtime);
+        let overlap = i128::from(stop.min(to) - start.max(from));
+        let amount = flow.per_second * overlap + if stop <= to { flow.at_stop } else { 0 };
+        Some((Class::new(&record.meta, &self.keys, flow.lack), amount))
+    }
+}
+
+/// The closed records of one class.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClassUsage {
+    pub class: Class,
+    /// Amount-seconds within the window.
+    pub amount: Decimal,
+    /// Records that overlap the window.
+    pub records: u64,
+    /// When one last ran, up to the window's end. It may be long before the window.
+    pub last_seen: Time,
+}
+
+/// An open record, unclipped: how long it may count is up to its cluster's policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenRecord {
+    pub record_id: String,
+    pub class: Class,
+    pub per_second: Decimal,
+    pub start_time: Time,
+}
+
+/// A ledger's answer to a [`UsageQuery`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UsageTable {
+    /// Which ledger answered. Only tables of one origin can hold the same record.
+    pub origin: String,
+    pub closed: Vec<ClassUsage>,
+    pub open: Vec<OpenRecord>,
+}
+
+/// All the usage behind a plan, taken in at one time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Usage {
+    /// Where every window ends.
+    pub at: Time,
+    /// By cluster and query: the answer, or why there is none.
+    pub tables: BTreeMap<(String, UsageQuery), Result<Arc<UsageTable>, String>>,
+}

@@ -1,0 +1,171 @@
+//! From the value that a rule arrived at to what is done about it.
+
+use fairsync_model::{
+    Action, Cause, Decimal, Memory, Owned, PlannedSetting, SettingKey, Snapshot, Value,
+};
+use fairsync_policy::{Form, Member, Policy, Rule, RuleKind, Total};
+
+use crate::Inputs;
+
+/// Where a rule wants one setting now.
+pub struct Goal {
+    /// Absent when the rule holds and no override applies.
+    pub value: Option<Decimal>,
+    /// The value before guards.
+    pub wanted: Option<Decimal>,
+    pub reason: String,
+    pub steps: Vec<String>,
+    /// The guards' memory once the value is applied.
+    pub memory: Memory,
+    pub overridden: bool,
+    pub delayed: bool,
+}
+
+pub fn decide(
+    inputs: Inputs,
+    rule: &Rule,
+    member: &Member,
+    goal: Goal,
+    overrides_digest: String,
+    warnings: &mut Vec<String>,
+) -> PlannedSetting {
+    let key = rule.key(member);
+    let owned = inputs.state.owned.get(&key);
+    let last_applied = owned.map(|owned| owned.applied.clone());
+    let observed =
+        inputs.snapshot.map(|snapshot| observe(inputs.policy, snapshot, &key)).transpose();
+    let mut setting = PlannedSetting {
+        rule: rule.name.clone(),
+        group: member.group.clone(),
+        cluster: key.cluster.clone(),
+        object: key.object.clone(),
+        setting: key.setting.clone(),
+        observed: observed.clone().unwrap_or_default().cloned(),
+        desired: last_applied.clone(),
+        action: Action::Hold,
+        reason: goal.reason,
+        last_applied,
+        wanted: goal.wanted,
+        cause: None,
+        error: None,
+        explanation: goal.steps,
+        outcome: None,
+        next: None,
+    };
+    if let Some(suspension) = inputs.state.suspension(&rule.name, inputs.at) {
+        setting.reason = suspension.describe();
+        setting.explanation.push(format!("nothing is written: {}", setting.reason));
+        return setting;
+    }
+    if let Err(error) = observed {
+        return fail(setting, error);
+    }
+    let Some(desired) = goal.value.map(Value::Number).or(setting.last_applied.clone()) else {
+        return setting;
+    };
+    let differs = setting.current() != Some(&desired);
+    match permitted(inputs.snapshot, &key, &desired) {
+        Err(refusal) if differs => return fail(setting, refusal),
+        Err(refusal) => {
+            warnings.push(format!("{key} is in line, but could not be mended: {refusal}"))
+        }
+        Ok(()) => {}
+    }
+    if differs {
+        let cause = cause(rule, owned, &desired, goal.overridden, &overrides_digest);
+        if cause == Cause::Drift {
+            setting.reason = format!("drift; {}", setting.reason);
+            setting
+                .explanation
+                .push(format!("something else changed the value; {desired} is put back"));
+        }
+        (setting.action, setting.cause) = (Action::Update, Some(cause));
+    } else if goal.value.is_some() {
+        setting.action = Action::None;
+    }
+    // Until the value has arrived, each further step answers to the same change.
+    let unsettled = goal.delayed || goal.value.is_none();
+    let (rule_digest, overrides_digest) = match owned {
+        Some(owned) if unsettled => (owned.rule_digest.clone(), owned.overrides_digest.clone()),
+        None if unsettled => (String::new(), overrides_digest),
+        _ => (rule.digest.clone(), overrides_digest),
+    };
+    let original = owned.map(|owned| &owned.original).or(setting.observed.as_ref());
+    setting.next = Some(Owned {
+        rule: rule.name.clone(),
+        group: member.group.clone(),
+        kind: rule.cluster_kind,
+        on_remove: rule.on_remove,
+        original: original.unwrap_or(&desired).clone(),
+        applied: desired.clone(),
+        rule_digest,
+        overrides_digest,
+        memory: goal.memory,
+    });
+    setting.desired = Some(desired);
+    setting
+}
+
+/// Turns a setting into a hold that says what went wrong.
+pub fn fail(mut setting: PlannedSetting, error: String) -> PlannedSetting {
+    setting.explanation.push(format!("nothing is written: {error}"));
+    setting.action = Action::Hold;
+    setting.desired = setting.last_applied.clone();
+    setting.reason = error.clone();
+    setting.error = Some(error);
+    setting
+}
+
+pub fn permitted(
+    snapshot: Option<&Snapshot>,
+    key: &SettingKey,
+    value: &Value,
+) -> Result<(), String> {
+    let cluster = snapshot.and_then(|snapshot| snapshot.clusters.get(&key.cluster));
+    cluster
+        .and_then(|cluster| cluster.permit.as_ref())
+        .map_or(Ok(()), |permit| permit.check(key, value))
+}
+
+fn observe<'a>(
+    policy: &Policy,
+    snapshot: &'a Snapshot,
+    key: &SettingKey,
+) -> Result<&'a Value, String> {
+    let cluster = snapshot.cluster(key)?;
+    // Two names for one system: at most one of them can be right.
+    if let Some(identity) = cluster.identity.as_ref().filter(|&identity| *identity != key.cluster) {
+        let same = |rule: &&Rule| {
+            let other =
+                snapshot.clusters.get(&rule.cluster).and_then(|other| other.identity.as_ref());
+            rule.cluster != key.cluster && other == Some(identity)
+        };
+        if let Some(other) = policy.rules.iter().find(same) {
+            return Err(format!(
+                "the clusters {} and {} both lead to `{identity}`; give each its own connection in the host config",
+                key.cluster, other.cluster
+            ));
+        }
+    }
+    cluster.value(key)
+}
+
+fn cause(
+    rule: &Rule,
+    owned: Option<&Owned>,
+    desired: &Value,
+    overridden: bool,
+    overrides: &str,
+) -> Cause {
+    let follows_policy_alone =
+        matches!(rule.kind, RuleKind::Fixed(_)) && rule.form != Form::Split(Total::Pool);
+    match owned {
+        Some(owned) if owned.applied == *desired => Cause::Drift,
+        _ if overridden => Cause::Override,
+        None => Cause::Policy,
+        Some(owned) if owned.rule_digest != rule.digest => Cause::Policy,
+        Some(owned) if owned.overrides_digest != overrides => Cause::Override,
+        Some(_) if follows_policy_alone => Cause::Policy,
+        Some(_) => Cause::Usage,
+    }
+}

@@ -1,0 +1,65 @@
+//! `balance`: a group's weight falls as its consumed fraction u outgrows its due fraction s.
+
+use fairsync_model::Span;
+use num_bigint::BigUint;
+use num_traits::{FromPrimitive, One, ToPrimitive, Zero};
+
+use super::{Weight, Weights};
+use crate::exact::{percent, show_ratio};
+use crate::metering::Metered;
+
+/// Binary places of the factor F.
+const PLACES: u32 = 128;
+
+/// `due` says what each group is entitled to: what it gave, or what was declared for it.
+pub fn weigh(due: Weights, consumed: &Metered, window: Span, is_rank: bool) -> Weights {
+    let all_due = due.sum();
+    let one = BigUint::one() << PLACES;
+    let all_used = consumed.report.show(consumed.report.total());
+    let uses = consumed.sums.iter().zip(&consumed.steps);
+    let members = due.members.into_iter().zip(uses).map(|(due, (used, parts))| {
+        let factor =
+            factor(&(used * &all_due), &(&due.amount * (&consumed.total).max(&BigUint::one())));
+        let (s, u) = (show_ratio(&due.amount, &all_due), show_ratio(used, &consumed.total));
+        let f = show_ratio(&factor, &one);
+        let (due_share, used_share) =
+            (percent(&due.amount, &all_due), percent(used, &consumed.total));
+        let mut steps = due.steps;
+        steps.extend(parts.iter().map(|part| format!("consumed {part}")));
+        steps.push(format!(
+            "that is {used_share} of the {all_used} that all groups consumed in {window}"
+        ));
+        steps.push(if due.amount.is_zero() {
+            "F = 0, because the group is due nothing".to_owned()
+        } else {
+            format!("F = 2^(−consumed / due) = 2^(−{u} / {s}) = {f}")
+        });
+        let amount = if is_rank {
+            factor * &all_due
+        } else {
+            let amount = factor * &due.amount;
+            steps.push(format!(
+                "weight = due × F = {s} × {f} = {}",
+                show_ratio(&amount, &(&one * &all_due))
+            ));
+            amount
+        };
+        Weight {
+            amount,
+            reason: format!("due {due_share}, consumed {used_share} in {window}"),
+            steps,
+        }
+    });
+    Weights { members: members.collect(), scale: &one * &all_due }
+}
+
+/// 2^(−numerator/denominator) with [`PLACES`] binary places; 0 if the denominator is.
+fn factor(numerator: &BigUint, denominator: &BigUint) -> BigUint {
+    if denominator.is_zero() {
+        return BigUint::zero();
+    }
+    let exponent = ((numerator << 64_u8) / denominator).to_f64().unwrap_or(f64::INFINITY);
+    // libm gives the same bits on every machine; the system's exp2 need not.
+    let power = libm::exp2(-libm::ldexp(exponent, -64));
+    BigUint::from_f64(libm::ldexp(power, PLACES as i32)).unwrap_or_default()
+}

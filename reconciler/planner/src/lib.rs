@@ -1,0 +1,60 @@
+//! The planner: a pure function of policy, usage, snapshot, state and time.
+//!
+//! It has no clock and does no I/O. A preview, a manual apply and the daemon all call [`plan`],
+//! so they cannot differ.
+
+mod apportion;
+mod decide;
+mod exact;
+mod guards;
+mod kinds;
+mod metering;
+mod release;
+mod rule;
+mod values;
+mod warnings;
+
+use std::collections::HashSet;
+
+use fairsync_model::{Plan, Snapshot, State, Time, Usage};
+use fairsync_policy::Policy;
+
+pub use metering::{Attribution, queries, query};
+
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub policy: &'a Policy,
+    /// The answers to [`queries`].
+    pub usage: &'a Usage,
+    /// Absent when planning offline.
+    pub snapshot: Option<&'a Snapshot>,
+    pub state: &'a State,
+    pub at: Time,
+    /// Lifts `max_step`, `min_change` and `decrease_after`. Stale data still holds a rule.
+    pub ignore_guards: bool,
+}
+
+pub fn plan(inputs: Inputs) -> Plan {
+    let mut plan = Plan {
+        site: inputs.policy.site.clone(),
+        revision: inputs.policy.revision.clone(),
+        at: inputs.at,
+        observed_at: inputs.snapshot.map(|snapshot| snapshot.taken_at),
+        warnings: Vec::new(),
+        rules: Vec::new(),
+        settings: Vec::new(),
+    };
+    for rule in &inputs.policy.rules {
+        let (planned, settings) = rule::plan(inputs, rule, &mut plan.warnings);
+        plan.rules.push(planned);
+        plan.settings.extend(settings);
+    }
+    let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
+    plan.settings.extend(released);
+    if let Some(snapshot) = inputs.snapshot {
+        plan.warnings.extend(warnings::about_clusters(snapshot, &plan.settings));
+    }
+    let mut seen = HashSet::new();
+    plan.warnings.retain(|warning| seen.insert(warning.clone()));
+    plan
+}

@@ -1,0 +1,89 @@
+//! Settings that fairsync owns, but that no rule covers any more.
+
+use std::collections::HashSet;
+
+use fairsync_model::{Action, Cause, OnRemove, Owned, PlannedSetting, SettingKey, Value};
+
+use crate::Inputs;
+use crate::decide::{fail, permitted};
+
+pub fn plan(
+    inputs: Inputs,
+    covered: &[PlannedSetting],
+    warnings: &mut Vec<String>,
+) -> Vec<PlannedSetting> {
+    let keys: HashSet<SettingKey> = covered.iter().map(PlannedSetting::key).collect();
+    let real: HashSet<SettingKey> = keys.iter().map(|key| by_identity(inputs, key)).collect();
+    let leaving = inputs.state.owned.iter().filter(|(key, _)| !keys.contains(key));
+    leaving
+        .map(|(key, owned)| {
+            // A renamed cluster must not restore what a rule now sets under the new name.
+            let taken_over = real.contains(&by_identity(inputs, key));
+            release(inputs, key, owned, taken_over, warnings)
+        })
+        .collect()
+}
+
+fn by_identity(inputs: Inputs, key: &SettingKey) -> SettingKey {
+    let identity =
+        inputs.snapshot.and_then(|snapshot| snapshot.cluster(key).ok()?.identity.clone());
+    SettingKey { cluster: identity.unwrap_or_else(|| key.cluster.clone()), ..key.clone() }
+}
+
+fn release(
+    inputs: Inputs,
+    key: &SettingKey,
+    owned: &Owned,
+    taken_over: bool,
+    warnings: &mut Vec<String>,
+) -> PlannedSetting {
+    let mut setting = PlannedSetting {
+        rule: owned.rule.clone(),
+        group: owned.group.clone(),
+        cluster: key.cluster.clone(),
+        object: key.object.clone(),
+        setting: key.setting.clone(),
+        observed: inputs.snapshot.and_then(|snapshot| snapshot.value(key).ok()).cloned(),
+        desired: None,
+        action: Action::Release,
+        reason: "no longer in the policy; kept as it is".to_owned(),
+        last_applied: Some(owned.applied.clone()),
+        wanted: None,
+        cause: None,
+        error: None,
+        explanation: vec!["no rule covers this setting any more".to_owned()],
+        outcome: None,
+        next: None,
+    };
+    if let Some(suspension) = inputs.state.suspension(&owned.rule, inputs.at) {
+        (setting.action, setting.reason) = (Action::Hold, suspension.describe());
+        setting.desired = setting.last_applied.clone();
+        return setting;
+    }
+    let cluster = inputs.snapshot.and_then(|snapshot| snapshot.cluster(key).ok());
+    let hosts_choice = cluster.and_then(|cluster| Some(cluster.permit.as_ref()?.on_remove));
+    if taken_over || owned.on_remove.or(hosts_choice) != Some(OnRemove::Restore) {
+        return setting;
+    }
+    let original = match (&owned.original, owned.kind.spec(&key.setting)) {
+        (Value::Number(number), Some(spec)) => Value::Number(spec.max.min(*number)),
+        (other, _) => other.clone(),
+    };
+    if let Err(refusal) = permitted(inputs.snapshot, key, &original) {
+        warnings.push(format!("{key} cannot be restored to {original}: {refusal}"));
+        return setting;
+    }
+    match inputs.snapshot.map(|snapshot| snapshot.cluster(key)?.reading(key)) {
+        Some(Err(error)) => return fail(setting, error),
+        Some(Ok(_)) if setting.observed.is_none() => {
+            setting.reason = "no longer in the policy, nor on the cluster".to_owned();
+            return setting;
+        }
+        _ => {}
+    }
+    setting.reason =
+        "no longer in the policy; restored to its value before the first write".to_owned();
+    setting.cause = (setting.current() != Some(&original)).then_some(Cause::Policy);
+    setting.desired = Some(original);
+    setting
+}

@@ -1,0 +1,101 @@
+//! The clusters of all sites, and references to them.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::{ClusterKind, Decimal, SITE_ID, Span};
+
+use super::Checker;
+use super::groups::matcher;
+use crate::document::{Document, Duration, Path};
+use crate::syntax::SiteFile;
+use crate::{Diagnostic, Matcher, Place, Source, did_you_mean};
+
+const DEFAULT_MAX_OPEN: Span = Span::days(30);
+
+pub(super) struct Cluster {
+    pub source: Source,
+    pub kind: Option<ClusterKind>,
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    sites: BTreeMap<String, BTreeMap<String, Cluster>>,
+    /// Some file could not be read, so a site may exist that is not listed.
+    pub incomplete: bool,
+}
+
+impl Catalog {
+    pub fn add(&mut self, document: &mut Document, file: &SiteFile) {
+        let site = file.site.as_deref().unwrap_or_default();
+        let clusters = self.sites.entry(site.to_owned()).or_default();
+        let section = Path::root().at("clusters");
+        for name in document.keys(&section) {
+            let path = section.at(&name);
+            let spec = file.clusters.get(&name);
+            if name.contains('/') {
+                let hint = "remove it: `site/cluster` names another site's cluster";
+                document.key_error(&path, format!("the cluster name `{name}` holds a `/`"), hint);
+            }
+            let max_open = spec.and_then(|spec| spec.max_open.as_ref());
+            let source = Source {
+                matcher: match spec.and_then(|spec| spec.matches.as_ref()) {
+                    Some(matches) => matcher(document, &path.at("match"), matches),
+                    None => Matcher::equals(SITE_ID, &name),
+                },
+                weight: spec.and_then(|spec| spec.weight).map_or(Decimal::ONE, |weight| weight.0),
+                max_open: Duration::read(max_open, document, &path.at("max_open"))
+                    .unwrap_or(DEFAULT_MAX_OPEN),
+                name: name.clone(),
+            };
+            clusters.insert(name, Cluster { source, kind: spec.and_then(|spec| spec.kind) });
+        }
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// `name` without this site's own prefix.
+    pub(super) fn local_name<'n>(&self, name: &'n str) -> &'n str {
+        name.strip_prefix(self.site).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name)
+    }
+
+    /// Finds `cluster` or `site/cluster`, and reports it at `place` if there is none.
+    pub(super) fn cluster(&mut self, place: Place, name: &str) -> Option<&'a Cluster> {
+        let (site, cluster) = name.split_once('/').unwrap_or((self.site, name));
+        let sites = &self.catalog.sites;
+        let (message, hint) = match sites.get(site).map(|all| (all, all.get(cluster))) {
+            Some((_, Some(found))) => return Some(found),
+            _ if self.document.is_full() => return None,
+            Some((all, None)) => (
+                format!("unknown cluster `{name}`"),
+                did_you_mean(cluster, all.keys().map(String::as_str)),
+            ),
+            None if self.catalog.incomplete => (
+                format!("unknown site `{site}` in `{name}`"),
+                "it may be in a file that cannot be read; mend that first".to_owned(),
+            ),
+            None => (
+                format!("unknown site `{site}` in `{name}`"),
+                did_you_mean(site, sites.keys().map(String::as_str)),
+            ),
+        };
+        self.document.report(Diagnostic::error(place, message, hint));
+        None
+    }
+
+    /// The clusters of a list, as sources of usage.
+    pub(super) fn sources<N: std::ops::Deref<Target = str>>(
+        &mut self,
+        path: &Path,
+        names: &[N],
+    ) -> Option<Vec<Source>> {
+        let found: Vec<Option<Source>> = (names.iter().enumerate())
+            .map(|(index, name)| {
+                let cluster = self.cluster(self.document.place(&path.at(index)), name)?;
+                let name = self.local_name(name);
+                self.needs.extend(name.split_once('/').map(|(site, _)| site.to_owned()));
+                Some(Source { name: name.to_owned(), ..cluster.source.clone() })
+            })
+            .collect();
+        found.into_iter().collect()
+    }
+}

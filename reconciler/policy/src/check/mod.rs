@@ -1,0 +1,145 @@
+//! What a schema cannot check: that names resolve, and that the parts fit together.
+
+mod clusters;
+mod form;
+mod groups;
+mod kind;
+mod overrides;
+mod rule;
+
+use std::collections::{BTreeSet, HashMap};
+
+use fairsync_model::{Decimal, MILLION, SettingKey, SettingSpec};
+
+pub use clusters::Catalog;
+
+use crate::document::{Document, Path};
+use crate::syntax::SiteFile;
+use crate::{Diagnostic, Group, Policy, Rule, did_you_mean};
+
+/// What the checks of one site share.
+struct Checker<'a> {
+    document: &'a mut Document,
+    site: &'a str,
+    catalog: &'a Catalog,
+    /// Every group that the file names, faulty ones too, in its order.
+    group_names: indexmap::IndexSet<String>,
+    /// Other sites whose clusters are read.
+    needs: BTreeSet<String>,
+}
+
+/// The site's policy, which is complete only if no error was reported, and the sites it needs.
+pub fn site(
+    document: &mut Document,
+    file: &SiteFile,
+    catalog: &Catalog,
+    revision: &str,
+) -> (Policy, BTreeSet<String>) {
+    let root = Path::root();
+    let site = file.site.as_deref().unwrap_or_default();
+    let group_names = document.keys(&root.at("groups")).into_iter().collect();
+    let mut checker = Checker { document, site, catalog, group_names, needs: BTreeSet::new() };
+    checker.check_plain_name(&root.at("site"), "site", site);
+    if !checker.document.mentions(&root.at("rules")) && file.clusters.is_empty() {
+        let hint = "add them; to release all of the site's settings on purpose, write `rules: []`";
+        checker.document.error(&root.at("site"), "the site has no rules and no clusters", hint);
+    }
+    let groups = checker.groups(file);
+    checker.report_repeated_rules(file);
+    let mut rules: Vec<(usize, Rule)> = (file.rules.iter().enumerate())
+        .filter_map(|(index, spec)| Some((index, checker.rule(&root.at("rules").at(index), spec)?)))
+        .collect();
+    checker.report_shared_settings(file);
+    checker.attach_overrides(file, &mut rules);
+    let mut rules: Vec<Rule> = rules.into_iter().map(|(_, rule)| rule).collect();
+    rules.iter_mut().for_each(|rule| rule.digest = rule_digest(rule, &groups));
+    let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));
+    let policy = Policy {
+        site: site.to_owned(),
+        revision: revision.to_owned(),
+        groups,
+        targets: targets.collect(),
+        rules,
+    };
+    (policy, checker.needs)
+}
+
+/// Overrides are left out: they are a cause of their own.
+fn rule_digest(rule: &Rule, groups: &[Group]) -> String {
+    let members: Vec<_> = rule.members.iter().map(|m| (&m.group, m.limits)).collect();
+    let matching = rule.kind.meterings().next().map(|_| groups);
+    crate::digest([format!("{:?}", (&rule.kind, rule.form, members, matching))])
+}
+
+impl Checker<'_> {
+    fn check_plain_name(&mut self, path: &Path, what: &str, name: &str) {
+        if name.contains('/') {
+            let hint = "remove it: `site/cluster` names another site's cluster";
+            self.document.error(path, format!("the {what} name `{name}` holds a `/`"), hint);
+        }
+    }
+
+    /// Reports `name` unless it is one of the file's groups.
+    fn known_group(&mut self, place: crate::Place, name: &str) -> bool {
+        let known = self.group_names.contains(name);
+        if !known && !self.document.is_full() {
+            let hint = did_you_mean(name, self.group_names.iter().map(String::as_str));
+            self.document.report(Diagnostic::error(place, format!("unknown group `{name}`"), hint));
+        }
+        known
+    }
+
+    /// Reports a value that is finer than the setting's step.
+    fn check_step(&mut self, path: &Path, value: Decimal, spec: Option<SettingSpec>) {
+        if spec.is_some_and(|spec| spec.step == MILLION) && !value.is_whole() {
+            let message = format!("this setting takes whole numbers, not {value}");
+            self.document.error(path, message, "round it");
+        }
+    }
+
+    fn report_repeated_rules(&mut self, file: &SiteFile) {
+        let path = |index: usize| Path::root().at("rules").at(index).at("name");
+        let mut seen = HashMap::new();
+        for (index, rule) in file.rules.iter().enumerate() {
+            let Some(name) = &rule.name else { continue };
+            if let Some(first) = seen.insert(name, index) {
+                let message = format!("two rules are named `{}`", name.0);
+                let error =
+                    Diagnostic::error(self.document.place(&path(index)), message, "rename one");
+                self.document.report(error.with_other(self.document.place(&path(first))));
+            }
+        }
+    }
+
+    /// Works on the rules as written, so that a rule with another mistake is still compared.
+    fn report_shared_settings(&mut self, file: &SiteFile) {
+        let path = |index: usize| Path::root().at("rules").at(index);
+        let mut writers = HashMap::<SettingKey, (usize, String)>::new();
+        for (index, rule) in file.rules.iter().enumerate() {
+            let (Some(cluster), Some(setting)) = (&rule.obs, &rule.set) else { continue };
+            let cluster = self.local_name(cluster);
+            let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
+            for group in self.covered(&path(index), rule) {
+                let object = rule::object_of(rule, &group, spec);
+                let key =
+                    SettingKey { cluster: cluster.into(), setting: setting.0.clone(), object };
+                let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
+                else {
+                    continue;
+                };
+                if first == index {
+                    let message = format!("the groups `{other}` and `{group}` both get {key}");
+                    let hint = "give each group an object of its own under `objects`";
+                    self.document.key_error(&path(index).at("objects").at(&group), message, hint);
+                } else {
+                    let hint = "a setting has one rule: remove one, or give each its own `groups`";
+                    let place = |index| self.document.place(&path(index).at("set"));
+                    let error =
+                        Diagnostic::error(place(index), format!("two rules write {key}"), hint);
+                    self.document.report(error.with_other(place(first)));
+                    break;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! One rule: its target, its members and its guards.
+
+use std::collections::HashSet;
+
+use fairsync_model::{ClusterKind, Decimal, SettingSpec};
+
+use super::Checker;
+use crate::document::{Duration, Number, Path};
+use crate::syntax::{KindSpec, RuleSpec};
+use crate::{Bounds, Guards, Member, Rule, did_you_mean};
+
+const TIER: &str = "partition.priority_tier";
+
+pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>) -> String {
+    let object = rule.objects.get(group).map_or(group, |name| name);
+    if spec.is_some_and(|spec| spec.folds_case) { object.to_lowercase() } else { object.to_owned() }
+}
+
+impl Checker<'_> {
+    /// Runs every check before it gives up, so that all of a rule's mistakes show at once.
+    pub(super) fn rule(&mut self, path: &Path, rule: &RuleSpec) -> Option<Rule> {
+        let cluster_kind = self.target(path, rule);
+        let spec = cluster_kind.and_then(|kind| self.setting(path, rule, kind));
+        let members = self.members(path, rule, cluster_kind, spec);
+        let kind = self.kind(path, rule, &members, spec);
+        let form = self.form(path, rule, &members, spec);
+        let guards = self.guards(path, rule, spec);
+        Some(Rule {
+            name: rule.name.as_ref()?.0.clone(),
+            kind: kind?,
+            form: form?,
+            cluster: self.local_name(rule.obs.as_ref()?).to_owned(),
+            cluster_kind: cluster_kind?,
+            setting: rule.set.as_ref()?.0.clone(),
+            spec: spec?,
+            members,
+            guards,
+            on_remove: rule.on_remove,
+            digest: String::new(),
+        })
+    }
+
+    fn target(&mut self, rule_path: &Path, rule: &RuleSpec) -> Option<ClusterKind> {
+        let path = rule_path.at("obs");
+        let name = self.local_name(rule.obs.as_ref()?);
+        if name.contains('/') {
+            let hint = "a rule writes only to its own site; move it to that site's file";
+            self.document.error(&path, format!("`{name}` belongs to another site"), hint);
+            return None;
+        }
+        let kind = self.cluster(self.document.place(&path), name)?.kind;
+        let kind_path = Path::root().at("clusters").at(name).at("kind");
+        if kind.is_none() && !self.document.mentions(&kind_path) {
+            let hint = format!("say which system runs it, such as `{name}: {{kind: slurm}}`");
+            self.document.error(&path, format!("the cluster `{name}` has no `kind`"), hint);
+        }
+        kind
+    }
+
+    fn setting(&mut self, path: &Path, rule: &RuleSpec, kind: ClusterKind) -> Option<SettingSpec> {
+        let name = &rule.set.as_ref()?.0;
+        let Some(spec) = kind.spec(name) else {
+            let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
+            let message = format!("a {kind} cluster has no setting `{name}`");
+            self.document.error(&path.at("set"), message, hint);
+            return None;
+        };
+        let from_usage = rule.kind.is_some_and(|kind| kind != KindSpec::Fixed);
+        if name == TIER && from_usage && rule.allow_tier != Some(true) {
+            self.document.error(
+                &path.at("set"),
+                "a tier overrides every other priority factor, so the top group would always start first",
+                "set partition.priority_job_factor, or opt in with `allow_tier: true`",
+            );
+        }
+        Some(spec)
+    }
+
+    /// The known groups that a rule covers, in the order of the file's groups.
+    pub(super) fn covered(&self, path: &Path, rule: &RuleSpec) -> Vec<String> {
+        let Some(listed) = &rule.groups else {
+            let faulty = self.document.mentions(&path.at("groups"));
+            return if faulty { Vec::new() } else { self.group_names.iter().cloned().collect() };
+        };
+        let mut known: Vec<_> =
+            listed.iter().filter_map(|name| self.group_names.get_full(&name.0)).collect();
+        known.sort();
+        known.into_iter().map(|(_, name)| name.clone()).collect()
+    }
+
+    fn members(
+        &mut self,
+        path: &Path,
+        rule: &RuleSpec,
+        kind: Option<ClusterKind>,
+        spec: Option<SettingSpec>,
+    ) -> Vec<Member> {
+        for (index, name) in rule.groups.iter().flatten().enumerate() {
+            self.known_group(self.document.place(&path.at("groups").at(index)), name);
+        }
+        if self.group_names.is_empty() && rule.groups.is_none() {
+            let hint = "define some under `groups`, such as `atlas: {}`";
+            self.document.error(path, "the rule covers no group", hint);
+        }
+        let covered = self.covered(path, rule);
+        for section in ["objects", "limits", "shares", "values"] {
+            self.check_group_keys(&path.at(section), &covered);
+        }
+        let mut members = Vec::new();
+        for group in covered {
+            let object = object_of(rule, &group, spec);
+            if let Some(Err(rules)) = kind.map(|kind| kind.check_object(&object)) {
+                let message = format!("`{object}` cannot name an object");
+                let hint = format!("{rules}; set `objects: {{{group}: NAME}}`");
+                self.document.error(&path.at("objects").at(&group), message, hint);
+            }
+            let limits = rule.limits.get(&group).map(|limits| Bounds {
+                min: limits.min.map(|number| number.0),
+                max: limits.max.map(|number| number.0),
+            });
+            members.push(Member {
+                group,
+                object,
+                limits: limits.unwrap_or_default(),
+                overridden: None,
+            });
+        }
+        members
+    }
+
+    fn check_group_keys(&mut self, section: &Path, covered: &[String]) {
+        let covered: HashSet<&String> = covered.iter().collect();
+        for name in self.document.keys(section) {
+            let path = section.at(&name);
+            if covered.contains(&name) || !self.known_group(self.document.key_place(&path), &name) {
+                continue;
+            }
+            if !covered.is_empty() {
+                let hint = "add it to the rule's `groups`, or remove this entry";
+                self.document.key_error(&path, format!("the rule does not cover `{name}`"), hint);
+            }
+        }
+    }
+
+    fn guards(&mut self, rule_path: &Path, rule: &RuleSpec, spec: Option<SettingSpec>) -> Guards {
+        let (path, guards) = (rule_path.at("guards"), &rule.guards);
+        let mut amount = |key, found: Option<Number>| {
+            found
+                .map(|number| number.0)
+                .inspect(|&value| self.check_step(&path.at(key), value, spec))
+        };
+        let max_step = amount("max_step", guards.max_step);
+        let min_change = amount("min_change", guards.min_change);
+        if max_step == Some(Decimal::ZERO) {
+            let hint = "raise it; to stop all moves, use `fairsync suspend`";
+            self.document.error(
+                &path.at("max_step"),
+                "with `max_step: 0` no value could move",
+                hint,
+            );
+        }
+        if guards.stale_after.is_some() && rule.kind == Some(KindSpec::Fixed) {
+            let message = "a fixed rule reads no usage, so `stale_after` has no effect";
+            self.document.warn(&path.at("stale_after"), message, "remove it");
+        }
+        let mut span = |key, found| Duration::read(found, self.document, &path.at(key));
+        Guards {
+            max_step,
+            min_change,
+            decrease_after: span("decrease_after", guards.decrease_after.as_ref()),
+            stale_after: span("stale_after", guards.stale_after.as_ref()),
+        }
+    }
+
+    /// Reports each of `keys` that the rule has, although it has no use for them.
+    pub(super) fn forbid(&mut self, rule: &Path, keys: &[&str], because: &str) {
+        let present = self.document.keys(rule);
+        for key in keys.iter().filter(|key| present.iter().any(|present| present == *key)) {
+            let message = format!("`{key}` has no meaning {because}");
+            self.document.key_error(&rule.at(key), message, "remove it");
+        }
+    }
+
+    /// Reports a key that the rule needs, unless it is there and was reported as faulty.
+    pub(super) fn require(&mut self, rule: &Path, key: &str, example: &str) {
+        if !self.document.mentions(&rule.at(key)) {
+            self.document.error(rule, format!("the rule needs `{key}`"), format!("add {example}"));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! JSON Schemas made from types, in the plain form that reading a document relies on:
+//! no references and no alternatives, so that each value has exactly one schema.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::Value;
+
+pub struct Schema {
+    json: Value,
+    validator: Result<jsonschema::Validator, String>,
+}
+
+impl Schema {
+    pub fn of<T: JsonSchema>() -> Self {
+        let json = schema_for::<T>();
+        let validator = jsonschema::draft7::new(&json).map_err(|error| error.to_string());
+        Self { json, validator }
+    }
+
+    pub(super) fn json(&self) -> &Value {
+        &self.json
+    }
+
+    pub(super) fn validator(&self) -> Result<&jsonschema::Validator, &String> {
+        self.validator.as_ref()
+    }
+}
+
+/// Draft 7, because editors know it best.
+pub fn schema_for<T: JsonSchema>() -> Value {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(RecursiveTransform(forbid_null))
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
+}
+
+/// An optional key is left out. A key with no value is more likely a slip than a wish.
+fn forbid_null(schema: &mut schemars::Schema) {
+    let may_be_empty = schema.get("x-may-be-empty").is_some();
+    schema.remove("default");
+    if let Some(Value::Array(options)) = schema.get_mut("enum") {
+        options.retain(|option| !option.is_null());
+    }
+    let Some(kind) = schema.get_mut("type") else { return };
+    if may_be_empty {
+        *kind = serde_json::json!(["object", "null"]);
+    } else if let Value::Array(kinds) = kind {
+        kinds.retain(|kind| kind != "null");
+        if let [only] = kinds.as_slice() {
+            *kind = only.clone();
+        }
+    }
+}
+
+pub(super) fn allows(schema: &Value, kind: &str) -> bool {
+    match &schema["type"] {
+        Value::Array(kinds) => kinds.iter().any(|one| one == kind),
+        one => one == kind,
+    }
+}
+
+/// The schema of a map's entry.
+pub(super) fn below<'a>(schema: &'a Value, key: &str) -> &'a Value {
+    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
+}

@@ -1,0 +1,22 @@
+//! The policy language: from a directory of YAML files to checked [`Policy`] values.
+
+mod check;
+mod diagnostic;
+pub mod document;
+mod matching;
+mod policy;
+mod set;
+mod syntax;
+
+pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean};
+pub use matching::{Condition, GroupIndex, Matcher};
+pub use policy::{
+    Basis, Bounds, Form, Group, Guards, Member, Metering, Override, Policy, Rule, RuleKind, Shares,
+    Source, Total,
+};
+pub use set::{MOST_FILES, PolicySet, SiteError, digest, is_policy_file};
+
+/// The JSON Schema of one site's policy file.
+pub fn schema() -> serde_json::Value {
+    document::schema_for::<syntax::SiteFile>()
+}

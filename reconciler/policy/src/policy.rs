@@ -1,0 +1,185 @@
+//! A site's policy once it is checked: every name resolved, every default filled in.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::{
+    ClusterKind, Decimal, Measure, OnRemove, SettingKey, SettingSpec, Span, Time,
+};
+
+use crate::Matcher;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub site: String,
+    pub revision: String,
+    /// In the order of the file, which decides between overlapping matches.
+    pub groups: Vec<Group>,
+    /// The site's own clusters that name a kind.
+    pub targets: BTreeMap<String, ClusterKind>,
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub matcher: Matcher,
+    pub matcher_on: BTreeMap<String, Matcher>,
+}
+
+impl Group {
+    pub fn matcher_for(&self, cluster: &str) -> &Matcher {
+        self.matcher_on.get(cluster).unwrap_or(&self.matcher)
+    }
+}
+
+/// A cluster as a source of usage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// `cluster`, or `site/cluster` at another site.
+    pub name: String,
+    pub matcher: Matcher,
+    pub weight: Decimal,
+    pub max_open: Span,
+}
+
+/// Which usage to sum.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metering {
+    pub sources: Vec<Source>,
+    pub window: Span,
+    pub measure: Measure,
+    /// For each factor of the measure.
+    pub default_scores: Vec<Option<Decimal>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub kind: RuleKind,
+    pub form: Form,
+    pub cluster: String,
+    pub cluster_kind: ClusterKind,
+    pub setting: String,
+    pub spec: SettingSpec,
+    /// In the order of the file's groups.
+    pub members: Vec<Member>,
+    pub guards: Guards,
+    pub on_remove: Option<OnRemove>,
+    /// Changes whenever the text that decides the rule's values does.
+    pub digest: String,
+}
+
+/// A group's place in a rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub group: String,
+    pub object: String,
+    pub limits: Bounds,
+    pub overridden: Option<Override>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bounds {
+    pub min: Option<Decimal>,
+    pub max: Option<Decimal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Override {
+    pub value: Decimal,
+    pub until: Option<Time>,
+    pub reason: Option<String>,
+}
+
+/// A number for each member, in their order.
+pub type Shares = Vec<Decimal>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RuleKind {
+    Contribution(Metering),
+    Fixed(Shares),
+    Balance { basis: Basis, consumed: Metering },
+}
+
+/// What entitles a group under `balance`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    Contributed(Metering),
+    Declared(Shares),
+}
+
+/// How weights become values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Range {
+        min: Decimal,
+        max: Decimal,
+        full_spread: bool,
+    },
+    Split(Total),
+    /// The weights are the values.
+    AsGiven,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Total {
+    Number(Decimal),
+    Pool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Guards {
+    pub max_step: Option<Decimal>,
+    pub min_change: Option<Decimal>,
+    pub decrease_after: Option<Span>,
+    pub stale_after: Option<Span>,
+}
+
+impl RuleKind {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Contribution(_) => "contribution",
+            Self::Fixed(_) => "fixed",
+            Self::Balance { .. } => "balance",
+        }
+    }
+
+    pub fn contributed(&self) -> Option<&Metering> {
+        match self {
+            Self::Contribution(metering)
+            | Self::Balance { basis: Basis::Contributed(metering), .. } => Some(metering),
+            _ => None,
+        }
+    }
+
+    pub fn consumed(&self) -> Option<&Metering> {
+        match self {
+            Self::Balance { consumed, .. } => Some(consumed),
+            _ => None,
+        }
+    }
+
+    pub fn meterings(&self) -> impl Iterator<Item = &Metering> {
+        self.contributed().into_iter().chain(self.consumed())
+    }
+}
+
+impl Rule {
+    pub fn key(&self, member: &Member) -> SettingKey {
+        SettingKey {
+            cluster: self.cluster.clone(),
+            setting: self.setting.clone(),
+            object: member.object.clone(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn needs_usage(&self) -> bool {
+        self.rules.iter().any(|rule| rule.kind.meterings().next().is_some())
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+}

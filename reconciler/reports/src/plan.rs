@@ -1,0 +1,119 @@
+//! A plan, or the outcome of applying one.
+
+use anstyle::Style;
+use fairsync_model::text::short;
+use fairsync_model::{Action, Outcome, Plan, PlannedSetting, Summary, Value, stamp};
+use serde::Serialize;
+
+use crate::table::Table;
+use crate::{BAD, BOLD, DIM, GOOD, NOTICE, WAITING, paint, warnings};
+
+#[derive(Serialize)]
+pub struct Json<'a> {
+    #[serde(flatten)]
+    plan: &'a Plan,
+    summary: Summary,
+}
+
+pub fn json(plan: &Plan) -> Json<'_> {
+    Json { plan, summary: plan.summary() }
+}
+
+pub fn heading(plan: &Plan) -> String {
+    let observed = match plan.observed_at {
+        None => " (offline: nothing was observed)".to_owned(),
+        Some(time) if (time - plan.at).num_seconds().abs() < 60 => String::new(),
+        Some(time) => format!(" (clusters as of {})", stamp(time)),
+    };
+    let revision = short(&plan.revision);
+    paint(BOLD, &format!("Site {}, policy {revision}, at {}", plan.site, stamp(plan.at)))
+        + &observed
+        + "\n\n"
+}
+
+pub fn planned(plan: &Plan) -> String {
+    let Summary { update, release, .. } = plan.summary();
+    let opening = match update + release {
+        0 => paint(GOOD.bold(), "No changes:"),
+        _ => format!("{} {update} to change, {release} to release,", paint(BOLD, "Plan:")),
+    };
+    body(plan) + &opening + &remainder(plan)
+}
+
+pub fn applied(plan: &Plan) -> String {
+    let Summary { update, release, failing, .. } = plan.summary();
+    let title = if failing > 0 {
+        paint(BAD.bold(), "Apply failed:")
+    } else {
+        paint(GOOD.bold(), "Applied:")
+    };
+    format!("{}{title} {update} changed, {release} released,{}", body(plan), remainder(plan))
+}
+
+fn remainder(plan: &Plan) -> String {
+    let Summary { hold, failing, unchanged, .. } = plan.summary();
+    let failing = if failing > 0 { format!(", {failing} failing") } else { String::new() };
+    format!(" {hold} held, {unchanged} unchanged{failing}.\n")
+}
+
+fn body(plan: &Plan) -> String {
+    let mut out = heading(plan);
+    let same_block = |a: &PlannedSetting, b: &PlannedSetting| {
+        (&a.rule, &a.cluster, &a.setting) == (&b.rule, &b.cluster, &b.setting)
+    };
+    for block in plan.settings.chunk_by(same_block) {
+        let mut table = Table::new("lllrlrl");
+        let mut last_reason = "";
+        for setting in block {
+            // One outage or hold gives every row the same long reason.
+            let reason = setting.error.as_ref().unwrap_or(&setting.reason);
+            let repeats = reason == last_reason
+                && (setting.action == Action::Hold || setting.error.is_some());
+            row(&mut table, setting, if repeats { "(the same)" } else { reason });
+            last_reason = reason;
+        }
+        out += &format!("{}\n{}\n", title(plan, &block[0]), table.render("  "));
+    }
+    out + &warnings(&plan.warnings)
+}
+
+pub(crate) fn title(plan: &Plan, setting: &PlannedSetting) -> String {
+    let kind = plan.rule(&setting.rule).map_or("removed", |rule| &rule.kind);
+    let rest = format!(" ({kind}): {} on {}", setting.setting, setting.cluster);
+    paint(BOLD, &format!("Rule {}", setting.rule)) + &paint(Style::new(), &rest)
+}
+
+pub(crate) fn shown(value: Option<&Value>) -> String {
+    value.map_or("?".to_owned(), Value::to_string)
+}
+
+fn row(table: &mut Table, setting: &PlannedSetting, reason: &str) {
+    let (sign, style) = match setting.action {
+        _ if setting.error.is_some() => ("!", BAD),
+        _ if setting.outcome == Some(Outcome::Applied) => ("✓", GOOD),
+        Action::Update => ("~", NOTICE),
+        Action::Release => ("-", NOTICE),
+        Action::Hold => ("=", WAITING),
+        Action::None => (" ", DIM),
+    };
+    let (old, arrow, new) = match setting.write() {
+        Some(value) => (shown(setting.current()), "→", value.to_string()),
+        None => (String::new(), "", shown(setting.current())),
+    };
+    let object = if setting.object == setting.group {
+        String::new()
+    } else {
+        format!("({})", setting.object)
+    };
+    let why = if setting.error.is_some() { BAD } else { Style::new() };
+    let cells = [
+        (style, sign),
+        (style, &setting.group),
+        (DIM, &object),
+        (style, &old),
+        (style, arrow),
+        (style, &new),
+        (why, reason),
+    ];
+    table.styled_row(cells);
+}

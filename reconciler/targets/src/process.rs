@@ -1,0 +1,180 @@
+//! Running a program: an argument list, no shell, a time limit.
+
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::time::Duration;
+
+use fairsync_model::text::excerpt;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+/// The most that a program may print, on each stream.
+const MOST_OUTPUT: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("`{0}` was not found; install it, or add its directory to PATH")]
+    NotFound(String),
+    #[error("cannot run `{program}`: {cause}")]
+    Io { program: String, cause: std::io::Error },
+    #[error("`{program}` did not answer within {} s", limit.as_secs())]
+    TimedOut { program: String, limit: Duration },
+    #[error("`{program}` failed ({status}): {said}")]
+    Exited { program: String, status: std::process::ExitStatus, said: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Runner {
+    pub time_limit: Duration,
+    /// Variables to set, or with no value to remove.
+    pub environment: Vec<(OsString, Option<OsString>)>,
+}
+
+/// Ends a program's whole process group, unless it has ended by itself.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(pid) = self.0 {
+            // It may be gone already, which is as good.
+            let _ = kill_process_group(pid, Signal::KILL);
+        }
+    }
+}
+
+impl Runner {
+    pub fn new(time_limit: Duration) -> Self {
+        Self { time_limit, environment: Vec::new() }
+    }
+
+    /// What the program printed, if it succeeded.
+    pub async fn run<A: AsRef<str>>(
+        &self,
+        program: &str,
+        arguments: &[A],
+    ) -> Result<String, Failure> {
+        self.feed(program, arguments, b"").await
+    }
+
+    /// Like [`Runner::run`], with `input` on standard input.
+    pub async fn feed<A: AsRef<str>>(
+        &self,
+        program: &str,
+        arguments: &[A],
+        input: &[u8],
+    ) -> Result<String, Failure> {
+        let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
+        tracing::debug!(program, ?arguments, "running");
+        let mut command = Command::new(program);
+        command.args(arguments).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A child must not speak to systemd in the daemon's name.
+        command.env_remove("NOTIFY_SOCKET");
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let program = program.to_owned();
+        let mut child = command.spawn().map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => Failure::NotFound(program.clone()),
+            _ => Failure::Io { program: program.clone(), cause },
+        })?;
+        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let feeding = async {
+            if let Some(mut stdin) = stdin {
+                // A program that does not read its input shows that in its exit status.
+                let _ = stdin.write_all(input).await;
+            }
+            Ok(())
+        };
+        let running = async {
+            let ((), stdout, stderr) = tokio::try_join!(feeding, collect(stdout), collect(stderr))?;
+            Ok((child.wait().await?, stdout, stderr))
+        };
+        let (status, stdout, stderr) = match tokio::time::timeout(self.time_limit, running).await {
+            Ok(Ok(ended)) => ended,
+            Ok(Err(cause)) => return Err(Failure::Io { program, cause }),
+            Err(_) => return Err(Failure::TimedOut { program, limit: self.time_limit }),
+        };
+        group.0 = None;
+        if status.success() {
+            return Ok(stdout);
+        }
+        let words: Vec<&str> =
+            stderr.split_whitespace().chain(stdout.split_whitespace()).take(100).collect();
+        let said =
+            if words.is_empty() { "no message".to_owned() } else { excerpt(&words.join(" "), 400) };
+        Err(Failure::Exited { program, status, said })
+    }
+
+    /// Runs commands one after another. After one that hangs the rest are not tried, since each
+    /// would wait as long.
+    pub async fn run_each(
+        &self,
+        commands: Vec<Result<Vec<String>, String>>,
+    ) -> Vec<Result<(), String>> {
+        let mut outcomes = Vec::new();
+        let mut stuck = None;
+        for command in commands {
+            let (program, arguments) = match (&stuck, command.as_deref()) {
+                (None, Ok([program, arguments @ ..])) => (program, arguments),
+                (Some(failure), _) => {
+                    outcomes.push(Err(format!("not tried, because {failure}")));
+                    continue;
+                }
+                (None, _) => {
+                    outcomes.push(command.and(Err("the command is empty".to_owned())));
+                    continue;
+                }
+            };
+            let outcome = self.run(program, arguments).await.map(drop);
+            outcomes.push(outcome.as_ref().copied().map_err(Failure::to_string));
+            stuck = outcome.err().filter(Failure::is_outage);
+        }
+        outcomes
+    }
+}
+
+impl Failure {
+    fn is_outage(&self) -> bool {
+        match self {
+            // Slurm's clients give up by themselves, after some ten seconds each.
+            Self::Exited { said, .. } => {
+                ["Socket timed out", "Unable to contact"].iter().any(|text| said.contains(text))
+            }
+            _ => true,
+        }
+    }
+}
+
+async fn collect(stream: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(stream) = stream {
+        stream.take(MOST_OUTPUT + 1).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() as u64 > MOST_OUTPUT {
+        return Err(std::io::Error::other("it printed more than 256 MiB"));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_program_that_hangs_is_ended_and_the_rest_are_not_tried() {
+        let command = |words: &[&str]| Ok(words.iter().map(|word| word.to_string()).collect());
+        let commands = vec![command(&["false"]), command(&["sleep", "600"]), command(&["true"])];
+        let outcomes = Runner::new(Duration::from_secs(1)).run_each(commands).await;
+        let errors: Vec<String> = outcomes.into_iter().map(Result::unwrap_err).collect();
+        assert_eq!(errors[0], "`false` failed (exit status: 1): no message");
+        assert_eq!(errors[1], "`sleep` did not answer within 1 s");
+        assert!(errors[2].starts_with("not tried"));
+    }
+}

@@ -1,0 +1,100 @@
+//! What `scontrol show config` says about the effect of our settings.
+
+use std::collections::HashMap;
+
+use super::{FACTOR, FAIRSHARE, MAX_CORES, QOS};
+
+pub struct Config {
+    pub cluster: String,
+    /// By lower-case key, since versions differ in `Fairshare` and `FairShare`.
+    entries: HashMap<String, String>,
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let pairs = text.lines().filter_map(|line| line.split_once('='));
+        let entries: HashMap<_, _> = pairs
+            .map(|(key, value)| (key.trim().to_lowercase(), value.trim().to_owned()))
+            .collect();
+        let cluster = entries.get("clustername").filter(|name| !name.is_empty()).cloned();
+        Ok(Self {
+            cluster: cluster.ok_or("`scontrol show config` printed no ClusterName")?,
+            entries,
+        })
+    }
+
+    fn get(&self, key: &str) -> &str {
+        self.entries.get(&key.to_lowercase()).map_or("", String::as_str)
+    }
+
+    fn lists(&self, key: &str, wanted: &[&str]) -> bool {
+        self.get(key).split(',').any(|flag| wanted.contains(&flag.trim()))
+    }
+
+    /// Printed as `slurm(64030)`.
+    pub fn slurm_user(&self) -> &str {
+        self.get("SlurmUser").split('(').next().unwrap_or_default()
+    }
+
+    /// Why a setting changes nothing here, although Slurm accepts it.
+    pub fn defeats(&self, setting: &str) -> Option<String> {
+        let weight = match setting {
+            FACTOR => "PriorityWeightPartition",
+            FAIRSHARE => "PriorityWeightFairShare",
+            QOS => "PriorityWeightQOS",
+            MAX_CORES if !self.lists("AccountingStorageEnforce", &["limits", "safe", "all"]) => {
+                return Some("limits are not enforced; add `limits` to AccountingStorageEnforce in slurm.conf".into());
+            }
+            _ => return None,
+        };
+        if self.get("PriorityType") == "priority/basic" {
+            Some(
+                "PriorityType is priority/basic; set it to priority/multifactor in slurm.conf"
+                    .to_owned(),
+            )
+        } else {
+            (self.get(weight) == "0").then(|| format!("{weight} is 0; raise it in slurm.conf"))
+        }
+    }
+
+    /// Whether Slurm divides a setting by its largest value.
+    pub fn is_relative(&self, setting: &str) -> bool {
+        match setting {
+            FACTOR => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_PART"]),
+            QOS => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_QOS"]),
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::TIER;
+    use super::*;
+
+    const CAPTURED: &str = include_str!("../../fixtures/scontrol-config.txt");
+
+    #[test]
+    fn a_zero_weight_defeats_its_setting() {
+        let config = Config::parse(CAPTURED).unwrap();
+        assert_eq!((config.defeats(FACTOR), config.defeats(MAX_CORES)), (None, None));
+        assert!(config.defeats(FAIRSHARE).unwrap().contains("PriorityWeightFairShare is 0"));
+        assert!(config.defeats(QOS).unwrap().contains("PriorityWeightQOS is 0"));
+    }
+
+    #[test]
+    fn basic_priority_and_unenforced_limits_are_noticed() {
+        let text = CAPTURED
+            .replace("priority/multifactor", "priority/basic")
+            .replace("associations,limits,qos", "none");
+        let config = Config::parse(&text).unwrap();
+        assert!(config.defeats(FACTOR).unwrap().contains("priority/basic"));
+        assert!(config.defeats(MAX_CORES).unwrap().contains("not enforced"));
+        assert_eq!(config.defeats(TIER), None);
+    }
+
+    #[test]
+    fn empty_output_is_an_error() {
+        assert!(Config::parse("").is_err());
+    }
+}

@@ -1,0 +1,160 @@
+//! The output of Slurm's clients. What is not understood is an error, never a zero.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::text::excerpt;
+use fairsync_model::{Decimal, Value};
+
+use super::{PARENT, UNLIMITED, Values};
+
+fn unexpected(program: &str, line: &str) -> String {
+    format!("{program} printed something unexpected: `{}`", excerpt(line, 120))
+}
+
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty())
+}
+
+/// A whole number, or one with a binary suffix: 2K is 2048.
+fn number(text: &str) -> Option<Value> {
+    let units = [("K", 10), ("k", 10), ("M", 20), ("G", 30), ("", 0)];
+    let (digits, shift) =
+        units.into_iter().find_map(|(unit, shift)| Some((text.strip_suffix(unit)?, shift)))?;
+    let number = digits.parse::<Decimal>().ok()?.millionths().checked_mul(1 << shift)?;
+    Some(Decimal::from_millionths(number)).filter(|number| number.is_whole()).map(Value::Number)
+}
+
+pub fn partitions(text: &str, key: &str) -> Result<Values, String> {
+    let partition = |line: &str| {
+        let field =
+            |key| line.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
+        let found = field("PartitionName").zip(field(key).and_then(number));
+        found
+            .map(|(name, value)| (name.to_owned(), value))
+            .ok_or_else(|| unexpected("scontrol", line))
+    };
+    lines(text).filter(|line| !line.starts_with("No partitions")).map(partition).collect()
+}
+
+/// Each account's own row, which has no user, as (fairshare, GrpTRES).
+fn accounts(
+    text: &str,
+    cluster: &str,
+    read: impl Fn(&str, &str) -> Option<Value>,
+) -> Result<Values, String> {
+    let mut values = Values::new();
+    for line in lines(text) {
+        // Some clients indent nested accounts.
+        let cells: Vec<&str> = line.split('|').map(str::trim).collect();
+        let &[row_cluster, account, user, _partition, _parent, share, limits] = &cells[..] else {
+            return Err(unexpected("sacctmgr", line));
+        };
+        if user.is_empty() && row_cluster.eq_ignore_ascii_case(cluster) {
+            values.insert(
+                account.to_lowercase(),
+                read(share, limits).ok_or_else(|| unexpected("sacctmgr", line))?,
+            );
+        }
+    }
+    if values.is_empty() {
+        return Err(format!(
+            "sacctmgr shows no account on `{cluster}`; is it registered, and may this user see it?"
+        ));
+    }
+    Ok(values)
+}
+
+pub fn fairshares(text: &str, cluster: &str) -> Result<Values, String> {
+    accounts(text, cluster, |share, _| {
+        if share == PARENT { Some(Value::parse(PARENT)) } else { number(share) }
+    })
+}
+
+pub fn core_limits(text: &str, cluster: &str) -> Result<Values, String> {
+    accounts(text, cluster, |_, limits| {
+        let cores = limits.split(',').find_map(|limit| limit.strip_prefix("cpu="));
+        cores.map_or(Some(Value::parse(UNLIMITED)), number)
+    })
+}
+
+pub fn qos_priorities(text: &str) -> Result<Values, String> {
+    let qos = |line: &str| {
+        let found = line
+            .split_once('|')
+            .and_then(|(name, priority)| Some((name.to_lowercase(), number(priority)?)));
+        found.ok_or_else(|| unexpected("sacctmgr", line))
+    };
+    lines(text).map(qos).collect()
+}
+
+/// Allocated and idle cores, from lines of `node|allocated/idle/other/total`. A node has a line
+/// for each of its partitions.
+pub fn usable_cores(text: &str) -> Result<i64, String> {
+    let node = |line| {
+        let (name, counts) = str::split_once(line, '|')?;
+        let mut counts = counts.split('/').map(|count| count.parse::<u32>().ok().map(i64::from));
+        Some((name, counts.next()?? + counts.next()??))
+    };
+    let nodes = lines(text).map(|line| node(line).ok_or_else(|| unexpected("sinfo", line)));
+    Ok(nodes.collect::<Result<BTreeMap<_, _>, _>>()?.values().sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(values: Result<Values, String>) -> String {
+        values
+            .unwrap()
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[test]
+    fn captured_partitions_are_read() {
+        let text = include_str!("../../fixtures/scontrol-partition-oneline.txt");
+        assert_eq!(
+            shown(partitions(text, "PriorityJobFactor")),
+            "atlher=65533 atljak=300 atlpr=100 atlsch=200"
+        );
+        assert_eq!(shown(partitions(text, "PriorityTier")), "atlher=1 atljak=1 atlpr=2 atlsch=1");
+    }
+
+    #[test]
+    fn only_the_accounts_own_rows_on_this_cluster_count() {
+        let (_header, text) =
+            include_str!("../../fixtures/sacctmgr-assoc.txt").split_once('\n').unwrap();
+        assert_eq!(
+            shown(fairshares(text, "lab")),
+            "atlher=56 atljak=20 atlpr=3 atlsch=parent root=1"
+        );
+        assert_eq!(
+            shown(core_limits(text, "lab")),
+            "atlher=100 atljak=unlimited atlpr=0 atlsch=unlimited root=unlimited"
+        );
+    }
+
+    #[test]
+    fn indented_nested_accounts_are_all_read() {
+        let text = "lab|root||||1|\nlab| atlas|||root|5|\nlab|  atlas_prod|||atlas|7|cpu=2K\n";
+        assert_eq!(shown(fairshares(text, "lab")), "atlas=5 atlas_prod=7 root=1");
+        assert_eq!(
+            shown(core_limits(text, "lab")),
+            "atlas=unlimited atlas_prod=2048 root=unlimited"
+        );
+    }
+
+    #[test]
+    fn strange_output_is_an_error() {
+        assert!(partitions("PartitionName=a PriorityTier=1", "PriorityJobFactor").is_err());
+        assert!(fairshares("", "lab").is_err());
+        assert!(qos_priorities("normal|").is_err());
+    }
+
+    #[test]
+    fn a_node_counts_once_and_only_its_usable_cores() {
+        assert_eq!(usable_cores("n1|1/3/0/4\nn1|1/3/0/4\nn2|0/0/8/8\n"), Ok(4));
+    }
+}
