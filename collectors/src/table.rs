@@ -54,15 +54,18 @@ impl Header {
     }
 }
 
-/// A count, also as `8.0`. Three digits after a point or comma may be a thousands group.
+/// A count, also as `8.0` or `1.2E+03`. Three digits after a point or comma may be a thousands group.
 pub fn whole(text: &str, what: &str) -> std::result::Result<i64, String> {
     let shown = excerpt(text, 40);
-    if text.rsplit_once(['.', ',']).is_some_and(|(_, digits)| digits.len() == 3) {
+    let is_group =
+        |digits: &str| digits.len() == 3 && digits.bytes().all(|digit| digit.is_ascii_digit());
+    if text.rsplit_once(['.', ',']).is_some_and(|(_, digits)| is_group(digits)) {
         return Err(format!(
             "{what} `{shown}` may be a fraction or hold a thousands separator; write plain digits"
         ));
     }
-    let number = text.replace(',', ".").parse::<Decimal>().ok();
+    let text = text.replace(',', ".");
+    let number = text.parse().ok().or_else(|| Decimal::from_f64(text.parse().ok()?));
     let number = number.filter(|number| number.is_whole() && *number >= Decimal::ZERO);
     number
         .and_then(|number| i64::try_from(number.millionths() / MILLION).ok())

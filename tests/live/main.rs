@@ -1,1 +1,8 @@
-fn main() {}
+//! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
+
+mod lab;
+mod slurm;
+#[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "shared with the other suite")]
+mod support;

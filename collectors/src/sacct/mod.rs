@@ -83,7 +83,8 @@ impl Layout {
             && text.len() < LONGEST
         {
             let Some(next) = input.next_line()? else { break };
-            if self.width(&next) >= self.header.names.len() {
+            let cells: Vec<&str> = next.split(self.header.separator).collect();
+            if cells.len() >= self.header.names.len() && self.columns.has_job_id(&cells) {
                 input.give_back(next);
                 break;
             }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyPool, ConnectOptions};
+use sqlx::{AnyPool, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
 use tempfile::TempDir;
 
 use crate::{Error, Result};
@@ -88,18 +88,22 @@ impl Backend {
         let file = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC).to_string();
         let url = format!("sqlite://{}?mode={mode}", file.replace("%2F", "/"));
         let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        let setup = format!("PRAGMA busy_timeout = 30000; PRAGMA cache_size = -8000; {setup}");
+        let setup = AssertSqlSafe(Arc::<str>::from(setup)).into_sql_str();
+        // The pool would hide the reason for a failure, and try again for a minute.
+        let mut trial = options.connect().await?;
+        sqlx::raw_sql(setup.clone()).execute(&mut trial).await?;
         let pool = AnyPoolOptions::new()
             .max_connections(4)
             .test_before_acquire(false)
             .acquire_timeout(Duration::from_secs(60))
             .after_connect(move |connection, _| {
-                let setup =
-                    format!("PRAGMA busy_timeout = 30000; PRAGMA cache_size = -8000; {setup}");
-                Box::pin(async move {
-                    sqlx::raw_sql(sqlx::AssertSqlSafe(setup)).execute(connection).await.map(drop)
-                })
+                let setup = sqlx::raw_sql(setup.clone());
+                Box::pin(async move { setup.execute(connection).await.map(drop) })
             });
-        Ok(pool.connect_with(options).await?)
+        let pool = pool.connect_with(options).await?;
+        trial.close().await?;
+        Ok(pool)
     }
 
     /// The schema, one script a format version. A released script never changes.

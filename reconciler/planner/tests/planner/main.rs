@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod guards;
+mod properties;
+mod rules;
+mod world;

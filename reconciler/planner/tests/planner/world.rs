@@ -1,0 +1,160 @@
+//! A site in memory: a policy, usage, one cluster, and a clock.
+
+use std::sync::Arc;
+
+use fairsync_model::*;
+use fairsync_planner::{Inputs, plan, queries};
+use fairsync_policy::{Policy, PolicySet};
+
+pub const GROUPS: [&str; 3] = ["a", "b", "c"];
+
+pub struct World {
+    pub policy: Policy,
+    /// Core-seconds by cluster and group.
+    pub usage: Vec<(&'static str, &'static str, i64)>,
+    pub last_seen: Time,
+    pub cluster: ClusterSnapshot,
+    pub state: State,
+    pub at: Time,
+}
+
+/// `rule` holds the keys of the one rule, `r`, and `rest` any further top-level keys.
+pub fn policy(rule: &str, rest: &str) -> Policy {
+    let rules =
+        if rule.is_empty() { String::new() } else { format!("{{name: r, obs: obs, {rule}}}") };
+    let text = format!(
+        "version: 1\nsite: s\ngroups: {{a: {{}}, b: {{}}, c: {{}}}}\n\
+         clusters: {{ubs: {{}}, double: {{weight: 2}}, obs: {{kind: slurm}}}}\nrules: [{rules}]\n{rest}"
+    );
+    let revision = Revision {
+        id: "1".into(),
+        author: None,
+        subject: None,
+        files: [("s.yaml".into(), text)].into(),
+    };
+    PolicySet::new(&revision, Vec::new()).site(None).unwrap().clone()
+}
+
+impl World {
+    /// Every setting of every group starts at `initial`.
+    pub fn new(rule: &str, initial: [i64; 3]) -> Self {
+        let values = GROUPS
+            .iter()
+            .zip(initial)
+            .map(|(group, value)| (group.to_string(), Value::whole(value)));
+        let reading = Reading { values: values.collect(), ..Reading::default() };
+        let settings = ClusterKind::Slurm
+            .settings()
+            .iter()
+            .map(|(name, _)| (name.to_string(), reading.clone()));
+        let cluster =
+            ClusterSnapshot { settings: settings.collect(), ..ClusterSnapshot::default() };
+        let at = parse_time("2026-01-15").unwrap();
+        Self {
+            policy: policy(rule, ""),
+            usage: Vec::new(),
+            last_seen: at,
+            cluster,
+            state: State::default(),
+            at,
+        }
+    }
+
+    pub fn used(&mut self, cluster: &'static str, amounts: [i64; 3]) -> &mut Self {
+        self.usage.retain(|&(other, ..)| other != cluster);
+        self.usage.extend(
+            GROUPS.into_iter().zip(amounts).map(|(group, amount)| (cluster, group, amount)),
+        );
+        self
+    }
+
+    pub fn wait(&mut self, minutes: u32) -> &mut Self {
+        self.at += Span::from_seconds(minutes * 60).delta();
+        self
+    }
+
+    pub fn values(&mut self, setting: &str) -> &mut std::collections::BTreeMap<String, Value> {
+        &mut self.cluster.settings.get_mut(setting).unwrap().values
+    }
+
+    pub fn plan(&self) -> Plan {
+        let row = |&(cluster, group, amount): &(&str, &str, i64)| ClassUsage {
+            class: Class {
+                meta: [
+                    (SITE_ID.into(), vec![cluster.into()]),
+                    (GROUP_ID.into(), vec![group.into()]),
+                ]
+                .into(),
+                lack: None,
+            },
+            amount: Decimal::whole(amount),
+            records: 1,
+            last_seen: self.last_seen,
+        };
+        let table = Arc::new(UsageTable {
+            closed: self.usage.iter().map(row).collect(),
+            ..UsageTable::default()
+        });
+        let tables =
+            queries(&self.policy, self.at).into_iter().map(|query| (query, Ok(table.clone())));
+        let usage = Usage { at: self.at, tables: tables.collect() };
+        let snapshot =
+            Snapshot { taken_at: self.at, clusters: [("obs".into(), self.cluster.clone())].into() };
+        let (policy, state) = (&self.policy, &self.state);
+        plan(Inputs {
+            policy,
+            usage: &usage,
+            snapshot: Some(&snapshot),
+            state,
+            at: self.at,
+            ignore_guards: false,
+        })
+    }
+
+    /// Applies a plan, checks that the next one is empty, and gives the first.
+    pub fn apply(&mut self) -> Plan {
+        let plan = self.plan();
+        for setting in &plan.settings {
+            if let Some(value) = setting.write() {
+                self.values(&setting.setting).insert(setting.object.clone(), value.clone());
+            }
+            if let Some(next) = &setting.next {
+                self.state.owned.insert(setting.key(), next.clone());
+            } else if setting.action == Action::Release {
+                self.state.owned.remove(&setting.key());
+            }
+        }
+        let next = self.plan();
+        assert!(!next.summary().has_changes(), "{:#?}", next.settings);
+        plan
+    }
+
+    pub fn converge(&mut self) -> Vec<i64> {
+        desired(&self.apply())
+    }
+}
+
+pub fn desired(plan: &Plan) -> Vec<i64> {
+    plan.settings
+        .iter()
+        .map(|setting| setting.desired.as_ref().unwrap().to_string().parse().unwrap())
+        .collect()
+}
+
+pub fn actions(plan: &Plan) -> Vec<Action> {
+    plan.settings.iter().map(|setting| setting.action).collect()
+}
+
+pub const CONTRIBUTION: &str = "kind: contribution, ubs: ubs, window: 14d";
+pub const FACTOR: &str = "partition.priority_job_factor";
+pub const FAIRSHARE: &str = "account.fairshare";
+
+/// A contribution rule from 0 to 1000.
+pub fn ranged(more: &str) -> String {
+    format!("{CONTRIBUTION}, set: {FACTOR}, p_min: 0, p_max: 1000, {more}")
+}
+
+/// A contribution rule that splits 1000.
+pub fn split(more: &str) -> String {
+    format!("{CONTRIBUTION}, set: {FAIRSHARE}, total: 1000, {more}")
+}

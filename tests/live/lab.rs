@@ -1,0 +1,85 @@
+//! The one Slurm lab, which tests take in turns.
+
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::support::{GROUPS, Ran, Site, repository};
+
+static TURN: Mutex<()> = Mutex::new(());
+
+pub struct Lab(#[expect(dead_code, reason = "held for the turn")] MutexGuard<'static, ()>);
+
+/// Runs a program of the lab. `line` is split at spaces.
+#[track_caller]
+pub fn sh(line: &str) -> String {
+    let mut words = line.split_whitespace();
+    Ran::from(Command::new(words.next().unwrap()).args(words).output().unwrap()).exits(0).stdout
+}
+
+/// Waits for `condition`, and fails the test if it does not come.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while !condition() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+impl Lab {
+    /// The lab with its controller up, and its partitions as slurm.conf has them.
+    pub fn take() -> Self {
+        let lab = Self(TURN.lock().unwrap_or_else(PoisonError::into_inner));
+        lab.control("start_controller");
+        for group in GROUPS {
+            sh(&format!(
+                "scontrol update PartitionName={group} PriorityJobFactor=1 PriorityTier=1"
+            ));
+        }
+        lab
+    }
+
+    pub fn control(&self, verb: &str) {
+        let directory =
+            std::env::var("LAB_DIR").expect("no Slurm lab is running; use ci/test --live");
+        Ran::from(
+            Command::new(repository().join("ci/labs/slurm-lab"))
+                .args([verb, &directory])
+                .output()
+                .unwrap(),
+        )
+        .exits(0);
+    }
+
+    /// A field of each group's partition.
+    pub fn partitions(&self, field: &str) -> [u32; 4] {
+        let all = sh("scontrol -o show partition");
+        GROUPS.map(|group| {
+            let line = all
+                .lines()
+                .find(|line| line.starts_with(&format!("PartitionName={group} ")))
+                .unwrap();
+            line.split(' ')
+                .find_map(|pair| pair.strip_prefix(&format!("{field}=")))
+                .unwrap()
+                .parse()
+                .unwrap()
+        })
+    }
+
+    pub fn factors(&self) -> [u32; 4] {
+        self.partitions("PriorityJobFactor")
+    }
+
+    /// Makes the site's commands note each call of a Slurm client in `calls`, and pass it on.
+    pub fn watch_calls(&self, site: &Site) {
+        for client in ["scontrol", "sacctmgr", "sinfo"] {
+            let (real, log) = (sh(&format!("which {client}")), site.path("calls"));
+            site.script(
+                client,
+                &format!("echo \"{client} $*\" >> {}\nexec {} \"$@\"", log.display(), real.trim()),
+            );
+        }
+    }
+}
