@@ -2,7 +2,7 @@ use crate::support::*;
 
 #[test]
 fn the_committed_schemas_are_current() {
-    for name in ["policy"] {
+    for name in ["policy", "host"] {
         let committed =
             std::fs::read_to_string(repository().join(format!("schemas/{name}.schema.json")))
                 .unwrap();

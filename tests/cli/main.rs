@@ -2,8 +2,14 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod basics;
+mod daemon_git;
+mod daemon_http;
+mod daemon_loop;
+mod host_config;
 mod importing;
+mod operating;
 mod planning;
 mod slurm_faults;
 #[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "shared with the other suite")]
 mod support;

@@ -2,30 +2,12 @@
 
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
-use crate::support::{GROUPS, Ran, Site, repository};
+use crate::support::{GROUPS, Ran, Site, repository, sh};
 
 static TURN: Mutex<()> = Mutex::new(());
 
 pub struct Lab(#[expect(dead_code, reason = "held for the turn")] MutexGuard<'static, ()>);
-
-/// Runs a program of the lab. `line` is split at spaces.
-#[track_caller]
-pub fn sh(line: &str) -> String {
-    let mut words = line.split_whitespace();
-    Ran::from(Command::new(words.next().unwrap()).args(words).output().unwrap()).exits(0).stdout
-}
-
-/// Waits for `condition`, and fails the test if it does not come.
-#[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !condition() {
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
-}
 
 impl Lab {
     /// The lab with its controller up, and its partitions as slurm.conf has them.

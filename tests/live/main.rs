@@ -1,7 +1,11 @@
 //! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
+mod daemon;
 mod lab;
+mod prometheus;
+mod remotes;
+mod slow;
 mod slurm;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::lab::{Lab, eventually, sh};
+use crate::lab::Lab;
 use crate::support::*;
 
 fn contribution(rest: &str) -> String {

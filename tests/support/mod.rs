@@ -1,7 +1,13 @@
 //! Running the binary in a directory of its own.
 
+pub mod daemon;
+pub mod git;
+pub mod web;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -10,6 +16,33 @@ pub const GROUPS: [&str; 4] = ["atlher", "atljak", "atlsch", "atlpr"];
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// Waits for `condition`, and fails the test if it does not come.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// Runs another program, which must succeed. `line` is split at spaces.
+#[track_caller]
+pub fn sh(line: &str) -> String {
+    let mut words = line.split_whitespace();
+    Ran::from(Command::new(words.next().unwrap()).args(words).output().unwrap()).exits(0).stdout
+}
+
+/// A process that ends with the test.
+pub struct Process(pub std::process::Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 pub struct Site(tempfile::TempDir);

@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use fairsync_engine::source::{Accepted, directory};
+use anyhow::{Context, Result, anyhow, bail};
+use fairsync_engine::config::HostConfig;
+use fairsync_engine::source::{Accepted, Loaded, Source, directory, last_good};
 use fairsync_engine::{Clusters, Cycle, Intake, SavedSnapshot};
 use fairsync_ledger::{Access, Ledger, OnClash};
 use fairsync_model::text::count;
 use fairsync_model::{Plan, Time, now, parse_time};
 use fairsync_policy::{Diagnostic, Policy, SiteError};
 
+use crate::host::{self, ConfigArg};
 use crate::output;
 use crate::records::{self, Reading};
 
@@ -17,11 +19,16 @@ use crate::records::{self, Reading};
 #[command(next_help_heading = "Policy")]
 pub struct PolicyArgs {
     /// The directory of policy files
-    #[arg(long, value_name = "DIR")]
-    policy: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "config")]
+    pub policy: Option<PathBuf>,
     /// The site, when the directory holds several
     #[arg(long)]
-    site: Option<String>,
+    pub site: Option<String>,
+    /// Use the last good revision in the ledger, and do not ask the host config's source
+    #[arg(long, conflicts_with = "policy")]
+    last_good: bool,
+    #[command(flatten)]
+    pub config: ConfigArg,
 }
 
 #[derive(clap::Args)]
@@ -67,7 +74,7 @@ pub fn whole_second(text: &str) -> Result<Time, String> {
 
 /// Makes the file names in diagnostics paths that an editor can open.
 pub fn located(policy: &Path, diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
-    let directory = if policy.is_dir() { policy } else { policy.parent().unwrap_or(policy) };
+    let directory = if policy.is_file() { policy.parent().unwrap_or(policy) } else { policy };
     let mut diagnostics = diagnostics.to_vec();
     for diagnostic in &mut diagnostics {
         for place in [Some(&mut diagnostic.place), diagnostic.other.as_mut()].into_iter().flatten()
@@ -80,31 +87,60 @@ pub fn located(policy: &Path, diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
 }
 
 impl PolicyArgs {
-    pub fn load(&self) -> Result<Accepted> {
-        match directory::read(&self.policy)?.accept(self.site.as_deref()) {
-            Ok(accepted) => {
-                if let Some(first) = accepted.others_errors.first() {
-                    output::warn(&format!(
-                        "another site's file is not valid: {}",
-                        first.one_line()
-                    ));
-                }
-                Ok(accepted)
-            }
-            Err(SiteError::Invalid(errors)) => {
-                output::diagnostics(&located(&self.policy, &errors));
-                bail!("the policy has {}, so nothing was done", count(errors.len(), "error"))
-            }
-            Err(other) => Err(other.into()),
+    /// A flag wins over the host config.
+    pub async fn load(&self, config: Option<&HostConfig>) -> Result<Accepted> {
+        let site = self.site.as_deref().or(config.map(|config| &*config.site));
+        if let Some(directory) = &self.policy {
+            return accept(&directory::read(directory)?, site, directory);
         }
+        let config = config.context("give --policy or --config")?;
+        if self.last_good {
+            let ledger = Ledger::open(&config.ledger, Access::Existing).await?;
+            return last_good(&ledger, site.unwrap_or(&config.site))
+                .await?
+                .context("the ledger holds no good revision yet");
+        }
+        let source = &config
+            .policy
+            .as_ref()
+            .context("the host config has no `policy`; give --policy")?
+            .source;
+        let hint = "--last-good uses the last good revision";
+        let fetched = source.read_aside().await.map_err(|error| anyhow!("{error}; {hint}"))?;
+        let directory =
+            if let Source::Directory(directory) = source { directory } else { Path::new("") };
+        accept(&fetched.loaded, site, directory).map_err(|error| anyhow!("{error:#}; {hint}"))
+    }
+}
+
+/// Shows why a revision is not valid, if it is not. Its files are said to be in `directory`.
+pub fn accept(loaded: &Loaded, site: Option<&str>, directory: &Path) -> Result<Accepted> {
+    match loaded.accept(site) {
+        Ok(accepted) => {
+            if let Some(first) = accepted.others_errors.first() {
+                output::warn(&format!("another site's file is not valid: {}", first.one_line()));
+            }
+            Ok(accepted)
+        }
+        Err(fairsync_engine::Error::Policy(SiteError::Invalid(errors))) => {
+            output::diagnostics(&located(directory, &errors));
+            bail!("the policy has {}, so nothing was done", count(errors.len(), "error"))
+        }
+        Err(other) => Err(other.into()),
     }
 }
 
 impl DataArgs {
     /// A mistyped path must not pass for a ledger with no usage, so one is created only for a
     /// policy that reads none.
-    async fn open(&self, policy: &Policy, writes: bool) -> Result<Ledger> {
-        let Some(location) = &self.ledger else {
+    async fn open(
+        &self,
+        config: Option<&HostConfig>,
+        policy: &Policy,
+        writes: bool,
+    ) -> Result<Ledger> {
+        let configured = config.filter(|_| self.records.is_empty()).map(|config| &config.ledger);
+        let Some(location) = self.ledger.as_ref().or(configured) else {
             if self.records.is_empty() && policy.needs_usage() {
                 bail!("the policy reads usage; give --ledger or --records");
             }
@@ -136,12 +172,16 @@ pub struct Gathered {
 
 impl Inputs {
     pub async fn gather(&self, writes: bool) -> Result<Gathered> {
-        let accepted = self.policy.load()?;
-        let ledger = self.data.open(&accepted.policy, writes).await?;
+        let config = self.policy.config.load()?;
+        if writes {
+            host::refuse_in_dry_run(config.as_ref())?;
+        }
+        let accepted = self.policy.load(config.as_ref()).await?;
+        let ledger = self.data.open(config.as_ref(), &accepted.policy, writes).await?;
         let at = self.at;
         let intake = Intake::take(&ledger, &accepted.policy, at.unwrap_or_else(now)).await;
         let clock = Box::new(move || at.unwrap_or_else(now));
-        Ok(Gathered { accepted, ledger, intake, clusters: Clusters::AtKeyboard, clock })
+        Ok(Gathered { accepted, ledger, intake, clusters: host::clusters(config.as_ref()), clock })
     }
 }
 
@@ -180,16 +220,17 @@ impl Gathered {
     /// Fails if usage could not be read or a setting cannot be brought in line.
     pub async fn finish(self, plan: &Plan) -> Result<()> {
         self.ledger.close().await;
-        if let Some(error) = plan.settings.iter().find_map(|setting| setting.error.as_ref()) {
-            bail!("{} failed; the first: {error}", count(plan.summary().failing, "setting"));
-        }
+        check_settings(plan)?;
         self.intake.failure().map_or(Ok(()), |error| bail!("usage could not be read: {error}"))
     }
 }
 
-/// Who is at the keyboard, for the journal.
-pub fn operator() -> String {
-    let named =
-        ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    named.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+/// Fails if any setting cannot be brought in line.
+pub fn check_settings(plan: &Plan) -> Result<()> {
+    match plan.settings.iter().find_map(|setting| setting.error.as_ref()) {
+        Some(error) => {
+            bail!("{} failed; the first: {error}", count(plan.summary().failing, "setting"))
+        }
+        None => Ok(()),
+    }
 }

@@ -1,6 +1,7 @@
 //! The `fairsync` binary: arguments in, text out.
 
 mod commands;
+mod host;
 mod inputs;
 mod output;
 mod records;
@@ -8,7 +9,8 @@ mod records;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{apply, explain, import, init, plan, schema, snapshot, usage, validate};
+use commands::*;
+use fairsync_engine::source::git;
 
 /// Declarative, git-driven fairshare across clusters.
 #[derive(Parser)]
@@ -33,6 +35,13 @@ enum Command {
     Apply(apply::Args),
     Explain(explain::Args),
     Snapshot(snapshot::Args),
+    Run(run::Args),
+    Status(status::Args),
+    History(history::Args),
+    Suspend(suspend::Suspend),
+    Resume(suspend::Resume),
+    Rollback(rollback::Args),
+    Doctor(doctor::Args),
     Schema(schema::Args),
     /// Print completions for a shell
     #[command(
@@ -54,6 +63,13 @@ impl Command {
             Self::Apply(args) => args.run().await,
             Self::Explain(args) => args.run().await,
             Self::Snapshot(args) => args.run().await,
+            Self::Run(args) => args.run().await,
+            Self::Status(args) => args.run().await,
+            Self::History(args) => args.run().await,
+            Self::Suspend(args) => args.run().await,
+            Self::Resume(args) => args.run().await,
+            Self::Rollback(args) => args.run().await,
+            Self::Doctor(args) => args.run().await,
             Self::Schema(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -70,6 +86,11 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    // Not a command for people, so it stays out of the help and the completions.
+    if std::env::args_os().nth(1).is_some_and(|word| word == git::HELPER_COMMAND) {
+        let reply = git::serve().map_err(anyhow::Error::from).and_then(|reply| output::raw(&reply));
+        return reply.unwrap_or_else(|error| output::failure(&error));
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // clap exits with 2 for bad flags, which here means "changes pending".
@@ -78,7 +99,10 @@ fn main() -> ExitCode {
         }
     };
     cli.logging.start();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = match cli.command {
+        Command::Run(_) => tokio::runtime::Runtime::new(),
+        _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
+    };
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(cli.command.run());
         // A reader that waits for standard input must not keep a failed command alive.

@@ -48,7 +48,16 @@ impl Logging {
 
 /// Prints text, in colour only on a terminal.
 pub fn text(text: &str) -> Result<ExitCode> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    finish(anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// Prints text that a program will read, with nothing taken for a colour code.
+pub fn raw(text: &str) -> Result<ExitCode> {
+    finish(std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()))
+}
+
+fn finish(outcome: std::io::Result<()>) -> Result<ExitCode> {
+    match outcome {
         // The reader has all that it wants, as with `| head`.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
         outcome => outcome.map(|()| ExitCode::SUCCESS).context("cannot write the result"),
@@ -56,7 +65,7 @@ pub fn text(text: &str) -> Result<ExitCode> {
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<ExitCode> {
-    text(&(serde_json::to_string_pretty(value)? + "\n"))
+    raw(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 impl Format {

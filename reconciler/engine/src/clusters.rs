@@ -10,6 +10,8 @@ use fairsync_targets::slurm::Slurm;
 use fairsync_targets::{Scope, Target};
 use futures_util::future::join_all;
 
+use crate::Retries;
+
 /// How long one call to a cluster may take, unless the host config says otherwise.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -93,13 +95,34 @@ impl Clusters {
         }
     }
 
+    /// The kind that the host config gives a cluster.
+    pub fn kind(&self, name: &str) -> Option<ClusterKind> {
+        match self {
+            Self::AtKeyboard => Some(ClusterKind::Slurm),
+            Self::Configured(all) => all.get(name).map(|connection| connection.kind),
+        }
+    }
+
     /// Observes all clusters at once, so that one that hangs costs its time limit and no more.
     pub async fn observe(&self, survey: &Survey, taken_at: Time) -> Snapshot {
+        self.observe_but(survey, taken_at, &Retries::default()).await
+    }
+
+    /// Like [`Clusters::observe`], but a cluster that failed a moment ago is not called.
+    pub(crate) async fn observe_but(
+        &self,
+        survey: &Survey,
+        taken_at: Time,
+        retries: &Retries,
+    ) -> Snapshot {
         let observing = survey.0.iter().map(|(name, (kind, scope))| async move {
             let cluster = match self.connect(name, *kind) {
-                Ok(Connection { target, permit, .. }) => {
-                    ClusterSnapshot { permit, ..target.observe(scope).await }
-                }
+                Ok(Connection { target, permit, .. }) => match retries.resting(name, taken_at) {
+                    Some(error) => {
+                        ClusterSnapshot { permit, ..ClusterSnapshot::failed(error.clone()) }
+                    }
+                    None => ClusterSnapshot { permit, ..target.observe(scope).await },
+                },
                 Err(error) => {
                     let permit = matches!(self, Self::Configured(_)).then(Permit::default);
                     ClusterSnapshot { permit, ..ClusterSnapshot::failed(error) }

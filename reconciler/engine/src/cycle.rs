@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use fairsync_ledger::Ledger;
-use fairsync_model::{Plan, Revision, Snapshot, State, Time};
+use fairsync_ledger::{Ledger, Pending, SiteLock};
+use fairsync_model::{Plan, Revision, Snapshot, Span, State, Time};
 use fairsync_planner::Inputs;
 use fairsync_policy::Policy;
 
 use crate::clusters::Survey;
 use crate::execute::{Executor, settle_interrupted};
-use crate::{Clusters, Intake, Result};
+use crate::{Clusters, Intake, Result, Retries};
 
 /// How long to wait for another fairsync to finish its cycle.
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 /// A client that outlives a killed fairsync gets this long to finish, before its work is judged.
 const ORPHAN_GRACE: Duration = Duration::from_secs(1);
+/// After this long there is no such client to wait for.
+const ORPHANS_GONE: Span = Span::from_seconds(600);
 
 /// Everything that one cycle works with.
 #[derive(Clone, Copy)]
@@ -45,43 +47,43 @@ impl Cycle<'_> {
 
     /// Plans on the live clusters, and changes nothing.
     pub async fn plan(&self) -> Result<Plan> {
+        self.plan_with(&mut Retries::default()).await
+    }
+
+    pub(crate) async fn plan_with(&self, retries: &mut Retries) -> Result<Plan> {
         let state = self.ledger.state(&self.policy.site).await?;
-        let snapshot =
-            self.clusters.observe(&Survey::of(self.policy, &state), (self.clock)()).await;
+        let survey = Survey::of(self.policy, &state);
+        let snapshot = self.clusters.observe_but(&survey, (self.clock)(), retries).await;
+        retries.observed(&snapshot);
         Ok(self.plan_on(Some(&snapshot), &state))
     }
 
     /// Plans on the live clusters and writes what differs. The plan comes back with its outcomes.
     pub async fn apply(&self) -> Result<Plan> {
-        let site = &self.policy.site;
         self.ledger.check_writable().await?;
-        let _lock = self.ledger.lock_site(site, LOCK_PATIENCE).await?;
-        let mut state = self.ledger.state(site).await?;
-        let interrupted = self.ledger.pending(site).await?;
-        let mut survey = Survey::of(self.policy, &state);
-        for pending in &interrupted {
-            pending
-                .intent
-                .as_ref()
-                .inspect(|intent| survey.add_key(&pending.entry.key(), intent.kind));
-        }
-        if !interrupted.is_empty() {
-            tokio::time::sleep(ORPHAN_GRACE).await;
-        }
-        let snapshot = self.clusters.observe(&survey, (self.clock)()).await;
-        if !interrupted.is_empty() {
-            state = settle_interrupted(self.ledger, site, interrupted, &snapshot).await?;
-        }
+        let lock = self.ledger.lock_site(&self.policy.site, LOCK_PATIENCE).await?;
+        self.apply_locked(&lock, &mut Retries::default()).await
+    }
+
+    pub(crate) async fn apply_locked(&self, _: &SiteLock, retries: &mut Retries) -> Result<Plan> {
+        let (ledger, clusters, site) = (self.ledger, self.clusters, &self.policy.site);
+        let mut survey = Survey::of(self.policy, &ledger.state(site).await?);
+        let (snapshot, state) =
+            observe_and_settle(ledger, clusters, site, &mut survey, retries, self.clock).await?;
+        retries.observed(&snapshot);
         let mut plan = self.plan_on(Some(&snapshot), &state);
+        retries.defer(&mut plan);
         let executor = Executor {
-            ledger: self.ledger,
-            clusters: self.clusters,
+            ledger,
+            clusters,
             survey: &survey,
             before: &snapshot,
             author: self.revision.author.as_deref(),
             operator: self.operator,
+            usage_at: Some(self.intake.usage.at),
         };
         executor.execute(&mut plan).await?;
+        retries.written(&plan);
         Ok(plan)
     }
 
@@ -90,4 +92,29 @@ impl Cycle<'_> {
         self.ledger.keep_revision(&plan.site, self.revision).await?;
         Ok(self.ledger.keep_plan(plan, self.intake.last_record).await?)
     }
+}
+
+/// Observes, and settles by that the writes of any cycle that was cut off. The caller holds the lock.
+pub(crate) async fn observe_and_settle(
+    ledger: &Ledger,
+    clusters: &Clusters,
+    site: &str,
+    survey: &mut Survey,
+    retries: &Retries,
+    clock: &(dyn Fn() -> Time + Sync),
+) -> Result<(Snapshot, State)> {
+    let interrupted = ledger.pending(site).await?;
+    for Pending { entry, intent, .. } in &interrupted {
+        let kind = intent.as_ref().map(|intent| intent.kind).or(clusters.kind(&entry.cluster));
+        kind.inspect(|&kind| survey.add_key(&entry.key(), kind));
+    }
+    if interrupted.iter().any(|pending| clock() - pending.entry.time < ORPHANS_GONE.delta()) {
+        tokio::time::sleep(ORPHAN_GRACE).await;
+    }
+    let snapshot = clusters.observe_but(survey, clock(), retries).await;
+    if !interrupted.is_empty() {
+        settle_interrupted(ledger, site, interrupted, &snapshot).await?;
+    }
+    // Read last, so that a suspension ordered while a cluster was slow to answer is obeyed.
+    Ok((snapshot, ledger.state(site).await?))
 }

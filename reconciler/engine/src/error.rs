@@ -8,6 +8,8 @@ pub enum Error {
     Ledger(#[from] fairsync_ledger::Error),
     #[error(transparent)]
     Policy(#[from] fairsync_policy::SiteError),
+    #[error("the host config is not valid")]
+    Config(Vec<fairsync_policy::Diagnostic>),
     /// The text names the cause and what to do.
     #[error("{0}")]
     Other(String),

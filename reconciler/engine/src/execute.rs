@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use fairsync_ledger::{Ledger, Pending, StateChange};
 use fairsync_model::{
     Action, Cause, ClusterSnapshot, JournalEntry, Outcome, Plan, PlannedSetting, RuleUsage,
-    Snapshot, State,
+    Snapshot, Time,
 };
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
@@ -24,6 +24,8 @@ pub struct Executor<'a> {
     pub before: &'a Snapshot,
     pub author: Option<&'a str>,
     pub operator: Option<&'a str>,
+    /// When the plan's usage was taken in, if it rests on any.
+    pub usage_at: Option<Time>,
 }
 
 impl Executor<'_> {
@@ -31,6 +33,7 @@ impl Executor<'_> {
     pub async fn execute(&self, plan: &mut Plan) -> Result<()> {
         let mut by_cluster = BTreeMap::<String, Vec<(usize, Pending)>>::new();
         let mut change = self.ledger.change_state(&plan.site).await?;
+        change.state.usage_at = self.usage_at.or(change.state.usage_at);
         for (index, setting) in plan.settings.iter().enumerate() {
             if setting.write().is_some() {
                 let pending = change
@@ -76,6 +79,7 @@ impl Executor<'_> {
             object: setting.object.clone(),
             setting: setting.setting.clone(),
             old: setting.observed.clone(),
+            last_applied: setting.last_applied.clone(),
             new: setting.desired.clone(),
             cause: setting.cause.unwrap_or(Cause::Policy),
             reason: setting.reason.clone(),
@@ -181,7 +185,7 @@ pub async fn settle_interrupted(
     site: &str,
     pending: Vec<Pending>,
     snapshot: &Snapshot,
-) -> Result<State> {
+) -> Result<()> {
     let mut change = ledger.change_state(site).await?;
     for pending in pending {
         let Some(cluster) = snapshot.clusters.get(&pending.entry.cluster) else { continue };

@@ -1,15 +1,28 @@
-//! One cycle of reconciling: gather inputs, plan, apply, read back, journal.
+//! Host config, policy sources, and one cycle: gather inputs, plan, apply, read back, journal.
 
+mod backoff;
 mod clusters;
+pub mod config;
 mod cycle;
+pub mod doctor;
 mod error;
 mod execute;
 mod intake;
+pub mod operate;
+mod reconciler;
+mod retries;
 mod saved;
 pub mod source;
+pub mod web;
 
+pub use backoff::Backoff;
 pub use clusters::Clusters;
 pub use cycle::Cycle;
 pub use error::{Error, Result};
+pub use fairsync_ledger as ledger;
+pub use fairsync_targets::process;
 pub use intake::{Intake, largest_records};
+pub use reconciler::{Reconciled, Reconciler};
 pub use saved::SavedSnapshot;
+
+use retries::Retries;

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
@@ -128,31 +128,29 @@ impl Backend {
         "BEGIN"
     }
 
-    pub async fn lock_site(&self, site: &str, patience: Duration) -> Result<SiteLock> {
+    fn lock_file(&self, purpose: &str, site: &str) -> PathBuf {
         let Self::Sqlite { path, .. } = self;
-        let name = percent_encode(site.as_bytes(), NON_ALPHANUMERIC).to_string();
-        let path = beside(path, &format!(".{name:.100}.lock"));
+        let site = percent_encode(site.as_bytes(), NON_ALPHANUMERIC).to_string();
+        beside(path, &format!(".{site:.100}.{purpose}.lock"))
+    }
+
+    pub async fn try_lock(&self, purpose: &str, site: &str) -> Result<Option<SiteLock>> {
+        let path = self.lock_file(purpose, site);
         let failed = || Error::io(format!("cannot lock {}", path.display()));
         // Reading is enough to lock, so a file that root made does not shut out the service user.
         let file = File::open(&path)
             .or_else(|_| OpenOptions::new().append(true).create(true).open(&path))
             .map_err(failed())?;
-        let started = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(SiteLock(file)),
-                Err(TryLockError::Error(cause)) => return Err(failed()(cause)),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => {
-                    return Err(Error::Locked {
-                        site: site.to_owned(),
-                        seconds: patience.as_secs(),
-                    });
-                }
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(25)).await
-                }
-            }
+        match file.try_lock() {
+            Ok(()) => Ok(Some(SiteLock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(failed()(cause)),
         }
+    }
+
+    pub async fn is_locked(&self, purpose: &str, site: &str) -> Result<bool> {
+        let file = File::open(self.lock_file(purpose, site));
+        Ok(file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))))
     }
 }
 

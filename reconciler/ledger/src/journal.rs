@@ -27,6 +27,7 @@ pub struct JournalFilter {
     pub group: Option<String>,
     pub cluster: Option<String>,
     pub cause: Option<Cause>,
+    pub outcome: Option<Outcome>,
     /// The start of a revision's id.
     pub revision: Option<String>,
     /// Only the newest this many.
@@ -39,6 +40,7 @@ impl JournalFilter {
             .iter()
             .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == *found))
             && self.cause.is_none_or(|cause| cause == entry.cause)
+            && self.outcome.is_none_or(|outcome| outcome == entry.outcome)
             && self.revision.as_ref().is_none_or(|start| entry.revision.starts_with(start))
     }
 }
@@ -77,10 +79,9 @@ impl StateChange {
             .map(drop)
     }
 
-    pub async fn commit(mut self) -> Result<State> {
+    pub async fn commit(mut self) -> Result<()> {
         put(&mut self.transaction, &self.site, STATE, &self.state).await?;
-        self.transaction.commit().await?;
-        Ok(self.state)
+        Ok(self.transaction.commit().await?)
     }
 }
 

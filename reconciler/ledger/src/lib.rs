@@ -16,6 +16,8 @@ mod texts;
 mod usage;
 mod writer;
 
+use std::time::{Duration, Instant};
+
 use sqlx::{Any, AnyPool, Transaction};
 
 pub use archive::RecordedPlan;
@@ -67,8 +69,36 @@ impl Ledger {
     }
 
     /// Waits for the sole right to change a site's clusters and state.
-    pub async fn lock_site(&self, site: &str, patience: std::time::Duration) -> Result<SiteLock> {
-        self.backend.lock_site(site, patience).await
+    pub async fn lock_site(&self, site: &str, patience: Duration) -> Result<SiteLock> {
+        let lock = self.wait_for_lock("apply", site, patience).await?;
+        lock.ok_or_else(|| Error::Locked { site: site.to_owned(), seconds: patience.as_secs() })
+    }
+
+    /// The right to be the daemon that reconciles a site, unless another has it.
+    pub async fn lock_leader(&self, site: &str) -> Result<Option<SiteLock>> {
+        // Long enough to outlast someone who only looks whether there is a leader.
+        self.wait_for_lock("daemon", site, Duration::from_millis(200)).await
+    }
+
+    pub async fn has_leader(&self, site: &str) -> Result<bool> {
+        self.backend.is_locked("daemon", site).await
+    }
+
+    async fn wait_for_lock(
+        &self,
+        purpose: &str,
+        site: &str,
+        patience: Duration,
+    ) -> Result<Option<SiteLock>> {
+        let started = Instant::now();
+        loop {
+            match self.backend.try_lock(purpose, site).await? {
+                None if started.elapsed() < patience => {
+                    tokio::time::sleep(Duration::from_millis(25)).await
+                }
+                outcome => return Ok(outcome),
+            }
+        }
     }
 
     /// Checks that the database answers.

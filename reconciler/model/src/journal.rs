@@ -54,7 +54,10 @@ pub struct JournalEntry {
     pub cluster: String,
     pub object: String,
     pub setting: String,
+    /// What the cluster showed.
     pub old: Option<Value>,
+    /// What fairsync had last set, which differs from `old` after drift.
+    pub last_applied: Option<Value>,
     pub new: Option<Value>,
     pub cause: Cause,
     pub reason: String,

@@ -8,6 +8,7 @@ mod record;
 mod setting;
 mod snapshot;
 mod state;
+mod status;
 pub mod text;
 mod time;
 mod usage;
@@ -19,7 +20,8 @@ pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, Ru
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use setting::{ClusterKind, SettingKey, SettingSpec, Value};
 pub use snapshot::{ClusterSnapshot, Reading, Snapshot};
-pub use state::{Memory, Owned, Since, State, Suspension};
+pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
+pub use status::{Mode, Problem, RevisionInfo, RuleState, RuleStatus, SourceStatus, Status};
 pub use time::{Span, Time, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,

@@ -32,20 +32,29 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// Says why `value` may not be written to `key`, if it may not.
-    pub fn check(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+    /// The entries that name `key`, of which there must be one.
+    pub(crate) fn grants(&self, key: &SettingKey) -> Result<Vec<&Grant>, String> {
         let covers = |grant: &&Grant| {
             grant.set == key.setting
                 && grant.objects.iter().any(|pattern| glob_matches(pattern, &key.object))
         };
-        let mut grants = self.allow.iter().filter(covers).peekable();
-        let Some(first) = grants.peek().copied() else {
-            return Err(format!("the host config does not allow {key}"));
-        };
-        if grants.any(|grant| grant.admits(value)) {
+        let grants: Vec<_> = self.allow.iter().filter(covers).collect();
+        if grants.is_empty() {
+            return Err(format!(
+                "the host config does not allow {key}; see `clusters.{}.allow`",
+                key.cluster
+            ));
+        }
+        Ok(grants)
+    }
+
+    /// Says why `value` may not be written to `key`, if it may not.
+    pub fn check(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+        let grants = self.grants(key)?;
+        if grants.iter().any(|grant| grant.admits(value)) {
             return Ok(());
         }
-        let bounds: Vec<String> = [("min", first.min), ("max", first.max)]
+        let bounds: Vec<String> = [("min", grants[0].min), ("max", grants[0].max)]
             .into_iter()
             .filter_map(|(name, bound)| Some(format!("{name} {}", bound?)))
             .collect();

@@ -30,6 +30,14 @@ pub struct PlannedRule {
     pub consumed: Option<RuleUsage>,
 }
 
+impl PlannedRule {
+    /// Its usage, each with the word for it.
+    pub fn usages(&self) -> impl Iterator<Item = (&'static str, &RuleUsage)> {
+        let both = [("contributed", &self.contributed), ("consumed", &self.consumed)];
+        both.into_iter().filter_map(|(side, usage)| Some((side, usage.as_ref()?)))
+    }
+}
+
 /// A rule's usage on a list of clusters, scored and weighted, in amount-seconds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleUsage {
@@ -114,6 +122,9 @@ pub struct PlannedSetting {
     pub last_applied: Option<Value>,
     /// What the rule would set without guards.
     pub wanted: Option<Decimal>,
+    /// A guard holds back part of the move, and will let it through later.
+    #[serde(default)]
+    pub delayed: bool,
     /// Present when something is to be written.
     pub cause: Option<Cause>,
     /// Why the setting cannot be brought in line.
@@ -129,6 +140,44 @@ pub struct PlannedSetting {
 }
 
 impl PlannedSetting {
+    /// A hold, with nothing known yet.
+    pub fn new(rule: &str, group: &str, key: &SettingKey, reason: String) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            group: group.to_owned(),
+            cluster: key.cluster.clone(),
+            object: key.object.clone(),
+            setting: key.setting.clone(),
+            observed: None,
+            desired: None,
+            action: Action::Hold,
+            reason,
+            last_applied: None,
+            wanted: None,
+            delayed: false,
+            cause: None,
+            error: None,
+            explanation: Vec::new(),
+            outcome: None,
+            next: None,
+        }
+    }
+
+    /// The release has been carried out.
+    pub fn is_released(&self) -> bool {
+        self.action == Action::Release
+            && matches!(self.outcome, Some(Outcome::Released | Outcome::Applied))
+    }
+
+    /// What the cluster was last seen to hold: the read-back, if a write was confirmed.
+    pub fn standing(&self) -> Option<&Value> {
+        if self.outcome == Some(Outcome::Applied) {
+            self.desired.as_ref()
+        } else {
+            self.observed.as_ref()
+        }
+    }
+
     pub fn key(&self) -> SettingKey {
         SettingKey {
             cluster: self.cluster.clone(),

@@ -71,6 +71,20 @@ impl ClusterSnapshot {
 }
 
 impl Snapshot {
+    fn permit(&self, key: &SettingKey) -> Option<&Permit> {
+        self.clusters.get(&key.cluster)?.permit.as_ref()
+    }
+
+    /// Says why the host would not let `key` be written at all, if it would not.
+    pub fn covers(&self, key: &SettingKey) -> Result<(), String> {
+        self.permit(key).map_or(Ok(()), |permit| permit.grants(key).map(drop))
+    }
+
+    /// Says why the host would refuse this write, if it would.
+    pub fn permits(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+        self.permit(key).map_or(Ok(()), |permit| permit.check(key, value))
+    }
+
     /// The cluster of `key`, or why it is unknown.
     pub fn cluster(&self, key: &SettingKey) -> Result<&ClusterSnapshot, String> {
         self.clusters

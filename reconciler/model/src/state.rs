@@ -12,6 +12,10 @@ pub struct State {
     #[serde(with = "as_pairs")]
     pub owned: BTreeMap<SettingKey, Owned>,
     pub suspensions: Vec<Suspension>,
+    /// The latest suspensions that someone ended, oldest first.
+    pub resumed: Vec<Resumed>,
+    /// When the usage behind the last apply was taken in.
+    pub usage_at: Option<Time>,
 }
 
 /// A setting that a rule manages.
@@ -58,7 +62,19 @@ pub struct Suspension {
     pub until: Option<Time>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resumed {
+    pub suspension: Suspension,
+    pub by: String,
+    pub at: Time,
+}
+
 impl Suspension {
+    /// What it covers, in words.
+    pub fn scope(&self) -> String {
+        self.rule.as_ref().map_or("all rules".to_owned(), |rule| format!("rule {rule}"))
+    }
+
     pub fn is_active(&self, at: Time) -> bool {
         self.until.is_none_or(|until| at < until)
     }

@@ -35,22 +35,13 @@ pub fn decide(
     let observed =
         inputs.snapshot.map(|snapshot| observe(inputs.policy, snapshot, &key)).transpose();
     let mut setting = PlannedSetting {
-        rule: rule.name.clone(),
-        group: member.group.clone(),
-        cluster: key.cluster.clone(),
-        object: key.object.clone(),
-        setting: key.setting.clone(),
         observed: observed.clone().unwrap_or_default().cloned(),
         desired: last_applied.clone(),
-        action: Action::Hold,
-        reason: goal.reason,
         last_applied,
         wanted: goal.wanted,
-        cause: None,
-        error: None,
+        delayed: goal.delayed,
         explanation: goal.steps,
-        outcome: None,
-        next: None,
+        ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason)
     };
     if let Some(suspension) = inputs.state.suspension(&rule.name, inputs.at) {
         setting.reason = suspension.describe();
@@ -121,10 +112,7 @@ pub fn permitted(
     key: &SettingKey,
     value: &Value,
 ) -> Result<(), String> {
-    let cluster = snapshot.and_then(|snapshot| snapshot.clusters.get(&key.cluster));
-    cluster
-        .and_then(|cluster| cluster.permit.as_ref())
-        .map_or(Ok(()), |permit| permit.check(key, value))
+    snapshot.map_or(Ok(()), |snapshot| snapshot.permits(key, value))
 }
 
 fn observe<'a>(

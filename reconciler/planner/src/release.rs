@@ -37,23 +37,13 @@ fn release(
     taken_over: bool,
     warnings: &mut Vec<String>,
 ) -> PlannedSetting {
+    let reason = "no longer in the policy; kept as it is".to_owned();
     let mut setting = PlannedSetting {
-        rule: owned.rule.clone(),
-        group: owned.group.clone(),
-        cluster: key.cluster.clone(),
-        object: key.object.clone(),
-        setting: key.setting.clone(),
         observed: inputs.snapshot.and_then(|snapshot| snapshot.value(key).ok()).cloned(),
-        desired: None,
         action: Action::Release,
-        reason: "no longer in the policy; kept as it is".to_owned(),
         last_applied: Some(owned.applied.clone()),
-        wanted: None,
-        cause: None,
-        error: None,
         explanation: vec!["no rule covers this setting any more".to_owned()],
-        outcome: None,
-        next: None,
+        ..PlannedSetting::new(&owned.rule, &owned.group, key, reason)
     };
     if let Some(suspension) = inputs.state.suspension(&owned.rule, inputs.at) {
         (setting.action, setting.reason) = (Action::Hold, suspension.describe());

@@ -15,6 +15,7 @@ pub use policy::{
     Source, Total,
 };
 pub use set::{MOST_FILES, PolicySet, SiteError, digest, is_policy_file};
+pub use syntax::OnRemoveSchema;
 
 /// The JSON Schema of one site's policy file.
 pub fn schema() -> serde_json::Value {

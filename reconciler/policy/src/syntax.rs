@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::document::{Duration, Name, Number, OneOrMany, Text, Timestamp};
+use crate::document::{Duration, Name, Named, Number, OneOrMany, Text, Timestamp};
 use crate::with_schema;
 
 /// One site's fairshare policy.
@@ -28,23 +28,6 @@ pub struct SiteFile {
     pub rules: Vec<RuleSpec>,
     /// Values set by hand for a time.
     pub overrides: Vec<OverrideSpec>,
-}
-
-/// The schema of a map whose keys are names.
-struct Named<T>(std::marker::PhantomData<T>);
-
-impl<T: JsonSchema> JsonSchema for Named<T> {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        format!("Named{}", T::schema_name()).into()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({
-            "type": "object",
-            "propertyNames": generator.subschema_for::<Name>(),
-            "additionalProperties": generator.subschema_for::<T>(),
-        })
-    }
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -175,6 +158,9 @@ pub struct RuleSpec {
     /// The partition, account or other object of each group. Default: the group's name.
     #[schemars(with = "Named<Name>")]
     pub objects: IndexMap<String, Name>,
+    /// On a command cluster: the decimal places of the values. Default: 0.
+    #[schemars(range(max = 6))]
+    pub decimals: Option<u32>,
     /// Lets usage drive partition.priority_tier, which overrides every other priority factor.
     pub allow_tier: Option<bool>,
     /// Limits on how values move. All are off by default.
@@ -184,7 +170,7 @@ pub struct RuleSpec {
     pub on_remove: Option<OnRemove>,
 }
 
-struct OnRemoveSchema;
+pub struct OnRemoveSchema;
 with_schema!(OnRemoveSchema, {"type": "string", "enum": [OnRemove::Keep, OnRemove::Restore]});
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -1,12 +1,13 @@
 //! One group's values, step by step.
 
 use anstyle::Style;
-use fairsync_model::{Action, Outcome, Plan, PlannedSetting, RecordShare, Time, stamp};
+use fairsync_model::{
+    Action, Outcome, Plan, PlannedRule, PlannedSetting, RecordShare, Time, stamp,
+};
 use serde::Serialize;
 
 use crate::plan::{heading, shown, title};
 use crate::table::Table;
-use crate::usage::sides;
 use crate::{BOLD, paint, warnings};
 
 #[derive(Serialize)]
@@ -47,7 +48,7 @@ impl<'a> Explanation<'a> {
     pub fn text(&self) -> String {
         let mut out = heading(self.plan);
         if self.recorded {
-            out += "From the journal: this is what was known then.\n\n";
+            out += "From the journal: what was known then. --recompute uses today's policy and records.\n\n";
         }
         if self.settings.is_empty() {
             out += &paint(Style::new(), &format!("No rule covers {}.", self.group));
@@ -66,7 +67,7 @@ impl<'a> Explanation<'a> {
 
     fn records(&self, rule: &str) -> String {
         let mut out = String::new();
-        for (side, usage) in self.plan.rule(rule).into_iter().flat_map(sides) {
+        for (side, usage) in self.plan.rule(rule).into_iter().flat_map(PlannedRule::usages) {
             let ours = |record: &&RecordShare| {
                 record.rule == rule && record.consumed == (side == "consumed")
             };

@@ -3,7 +3,9 @@
 //! Terminal text always carries colour codes; the caller strips them where they are not wanted.
 
 pub mod explain;
+pub mod history;
 pub mod plan;
+pub mod status;
 pub mod table;
 pub mod usage;
 

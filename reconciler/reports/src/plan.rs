@@ -78,8 +78,8 @@ fn body(plan: &Plan) -> String {
 }
 
 pub(crate) fn title(plan: &Plan, setting: &PlannedSetting) -> String {
-    let kind = plan.rule(&setting.rule).map_or("removed", |rule| &rule.kind);
-    let rest = format!(" ({kind}): {} on {}", setting.setting, setting.cluster);
+    let kind = plan.rule(&setting.rule).map(|rule| format!(" ({})", rule.kind)).unwrap_or_default();
+    let rest = format!("{kind}: {} on {}", setting.setting, setting.cluster);
     paint(BOLD, &format!("Rule {}", setting.rule)) + &paint(Style::new(), &rest)
 }
 

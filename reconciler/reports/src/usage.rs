@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use fairsync_model::text::grouped;
-use fairsync_model::{Decimal, Plan, PlannedRule, RuleUsage, Time, stamp};
+use fairsync_model::{Decimal, Plan, RuleUsage, Time, stamp};
 use serde::Serialize;
 
 use crate::table::Table;
@@ -32,14 +32,9 @@ struct RuleJson<'a> {
     consumed: Option<&'a RuleUsage>,
 }
 
-pub(crate) fn sides(rule: &PlannedRule) -> impl Iterator<Item = (&'static str, &RuleUsage)> {
-    let both = [("contributed", &rule.contributed), ("consumed", &rule.consumed)];
-    both.into_iter().filter_map(|(side, usage)| Some((side, usage.as_ref()?)))
-}
-
 pub fn json(plan: &Plan) -> Json<'_> {
     let rules = plan.rules.iter().filter_map(|rule| {
-        let (of, usage) = sides(rule).next()?;
+        let (of, usage) = rule.usages().next()?;
         Some(RuleJson {
             rule: &rule.rule,
             from: usage.from,
@@ -58,7 +53,7 @@ pub fn json(plan: &Plan) -> Json<'_> {
 pub fn text(plan: &Plan) -> String {
     let mut out = String::new();
     for rule in &plan.rules {
-        for (side, usage) in sides(rule) {
+        for (side, usage) in rule.usages() {
             let period = format!(": {side} from {} to {}", stamp(usage.from), stamp(usage.to));
             out += &format!(
                 "{}{period}\n{}\n",

@@ -152,6 +152,22 @@ impl Failure {
     }
 }
 
+/// Checks that a program could be run, without running it.
+pub fn find_program(program: &str) -> Result<(), String> {
+    let search = if program.contains('/') {
+        OsString::new()
+    } else {
+        std::env::var_os("PATH").unwrap_or_default()
+    };
+    let runnable = |path: std::path::PathBuf| {
+        path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok()
+    };
+    if std::env::split_paths(&search).any(|directory| runnable(directory.join(program))) {
+        return Ok(());
+    }
+    Err(format!("`{program}` is not there or not executable; install it, or mend its path"))
+}
+
 async fn collect(stream: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     if let Some(stream) = stream {

@@ -2,9 +2,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use fairsync_engine::Cycle;
+use fairsync_engine::source::{Accepted, remember_good};
 use fairsync_reports::plan;
 
-use crate::inputs::{Inputs, operator};
+use crate::host::operator;
+use crate::inputs::Inputs;
 use crate::output::{self, Format};
 
 /// Bring the clusters in line with the policy
@@ -30,6 +32,11 @@ impl Args {
             output::warn(
                 "without --ledger nothing is journalled, and guards will not remember this apply",
             );
+        }
+        let Accepted { policy, revision, .. } = &gathered.accepted;
+        // A daemon that starts with git down must not go back to an older revision than this.
+        if self.inputs.policy.policy.is_none() {
+            remember_good(&gathered.ledger, &policy.site, revision).await?;
         }
         let operator = operator();
         let cycle = Cycle {

@@ -6,6 +6,7 @@ use fairsync_collectors::Format;
 use fairsync_ledger::{Access, Ledger, OnClash};
 use fairsync_model::text::{grouped, printable};
 
+use crate::host::{ConfigArg, ledger_location};
 use crate::output;
 use crate::records::{self, Counts, Reading};
 
@@ -21,8 +22,10 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The ledger: the path of a SQLite file, which is made if it is not there
-    #[arg(long)]
-    ledger: String,
+    #[arg(long, required_unless_present = "config")]
+    ledger: Option<String>,
+    #[command(flatten)]
+    config: ConfigArg,
     #[arg(long, default_value = "auto")]
     format: FileFormat,
     /// Overwrite stored records that have the same id and other content
@@ -58,7 +61,8 @@ impl Args {
             FileFormat::Swf => Some(Format::Swf),
             FileFormat::Csv => Some(Format::Csv),
         };
-        let ledger = Ledger::open(&self.ledger, Access::Create).await?;
+        let location = ledger_location(&self.ledger, self.config.load()?.as_ref())?;
+        let ledger = Ledger::open(&location, Access::Create).await?;
         let on_clash = if self.replace { OnClash::Replace } else { OnClash::Keep };
         let outcome = records::import(&ledger, &self.files, &self.reading, on_clash).await;
         ledger.close().await;

@@ -1,11 +1,17 @@
 //! One module a command: its flags, its help, and what it does.
 
 pub mod apply;
+pub mod doctor;
 pub mod explain;
+pub mod history;
 pub mod import;
 pub mod init;
 pub mod plan;
+pub mod rollback;
+pub mod run;
 pub mod schema;
 pub mod snapshot;
+pub mod status;
+pub mod suspend;
 pub mod usage;
 pub mod validate;

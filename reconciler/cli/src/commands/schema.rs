@@ -15,12 +15,16 @@ pub struct Args {
 enum File {
     /// One site's policy file
     Policy,
+    /// The host config
+    #[value(alias = "config")]
+    Host,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         output::json(&match self.file {
             File::Policy => fairsync_policy::schema(),
+            File::Host => fairsync_engine::config::schema(),
         })
     }
 }

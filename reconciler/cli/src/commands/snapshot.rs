@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use fairsync_engine::{Clusters, SavedSnapshot};
+use fairsync_engine::SavedSnapshot;
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::now;
 
 use crate::inputs::PolicyArgs;
-use crate::output;
+use crate::{host, output};
 
 /// Save the clusters' observed state, for planning elsewhere
 #[derive(clap::Args)]
@@ -28,13 +28,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let policy = self.policy.load()?.policy;
-        let ledger = match &self.ledger {
+        let config = self.policy.config.load()?;
+        let policy = self.policy.load(config.as_ref()).await?.policy;
+        let ledger = match self.ledger.as_ref().or(config.as_ref().map(|config| &config.ledger)) {
             Some(location) => Some(Ledger::open(location, Access::Existing).await?),
             None => None,
         };
         let saved =
-            SavedSnapshot::take(&Clusters::AtKeyboard, ledger.as_ref(), &policy, now()).await?;
+            SavedSnapshot::take(&host::clusters(config.as_ref()), ledger.as_ref(), &policy, now())
+                .await?;
         for rule in &policy.rules {
             for key in rule.members.first().map(|member| rule.key(member)).iter() {
                 if let Err(error) =

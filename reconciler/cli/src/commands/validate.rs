@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use fairsync_engine::config::HostConfig;
 use fairsync_engine::source::directory;
 use fairsync_model::text::{count, some_of};
 use fairsync_reports::{GOOD, paint};
@@ -12,9 +13,12 @@ use crate::output::{self, Format};
 /// Check a policy directory, and report every mistake
 #[derive(clap::Args)]
 pub struct Args {
-    /// The directory of policy files
-    #[arg(default_value = ".", value_name = "DIR")]
-    policy: PathBuf,
+    /// The directory of policy files [default: the current one, unless --config is given]
+    #[arg(value_name = "DIR")]
+    policy: Option<PathBuf>,
+    /// Check a host config; its policy is checked by `doctor`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     #[arg(long, default_value = "text")]
     format: Format,
     /// Fail on warnings too
@@ -24,11 +28,30 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let set = directory::read(&self.policy)?.check();
-        let diagnostics = located(&self.policy, set.diagnostics());
+        let (mut sites, mut diagnostics) = (Vec::new(), Vec::new());
+        let policy = self.policy.clone().or(self.config.is_none().then(|| ".".into()));
+        if let Some(directory) = &policy {
+            let set = directory::read(directory)?.check();
+            diagnostics = located(directory, set.diagnostics());
+            sites = set.site_names().map(str::to_owned).collect();
+        }
+        match self.config.as_deref().map(HostConfig::read) {
+            Some(Ok(config)) => {
+                sites.extend(policy.is_none().then_some(config.site));
+                diagnostics.extend(config.warnings);
+            }
+            Some(Err(fairsync_engine::Error::Config(problems))) => diagnostics.extend(problems),
+            Some(Err(other)) => return Err(other.into()),
+            None => {}
+        }
+        let subject = match (&policy, &self.config) {
+            (Some(_), Some(_)) => "configuration",
+            (Some(_), None) => "policy",
+            (None, _) => "host config",
+        };
         let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
         let warnings = count(diagnostics.len() - errors, "warning");
-        let sites: Vec<&str> = set.site_names().collect();
+
         match self.format {
             Format::Json => drop(output::json(
                 &serde_json::json!({"valid": errors == 0, "sites": sites, "diagnostics": diagnostics}),
@@ -36,10 +59,10 @@ impl Args {
             Format::Text => output::diagnostics(&diagnostics),
         }
         if errors > 0 || (self.strict && !diagnostics.is_empty()) {
-            bail!("the policy has {} and {warnings}", count(errors, "error"));
+            bail!("the {subject} has {} and {warnings}", count(errors, "error"));
         }
         if self.format == Format::Text {
-            let verdict = paint(GOOD.bold(), "The policy is valid:");
+            let verdict = paint(GOOD.bold(), &format!("The {subject} is valid:"));
             output::text(&format!(
                 "{verdict} {} ({}), {warnings}.\n",
                 count(sites.len(), "site"),

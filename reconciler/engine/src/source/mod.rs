@@ -1,93 +1,86 @@
 //! Where a policy comes from.
 
 pub mod directory;
+pub mod git;
+mod loaded;
 
-use fairsync_model::Revision;
-use fairsync_policy::document::{Document, LARGEST_FILE};
-use fairsync_policy::{Diagnostic, MOST_FILES, Place, Policy, PolicySet, SiteError};
+use std::fmt;
+use std::path::PathBuf;
+
+use fairsync_ledger::Ledger;
+use fairsync_model::{Revision, Span};
 use serde::{Deserialize, Serialize};
 
-/// All policy files together, in bytes.
-const LARGEST_POLICY: usize = 32 << 20;
+pub use fairsync_policy::is_policy_file;
+pub(crate) use loaded::decode;
+pub use loaded::{Accepted, Loaded};
 
-/// A revision as it was read, and not yet checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loaded {
-    pub revision: Revision,
-    /// Files that are there, but are not text of a readable size.
-    pub unreadable: Vec<Diagnostic>,
-}
+use crate::config::Secret;
+use git::GitSource;
 
-/// One site's valid policy, with just the files that it is made of.
+const LAST_GOOD: &str = "last good revision";
+
 #[derive(Clone, Debug)]
-pub struct Accepted {
-    pub policy: Policy,
-    pub revision: Revision,
-    /// Errors in other sites' files, which do not stop this one.
-    pub others_errors: Vec<Diagnostic>,
+pub enum Source {
+    Directory(PathBuf),
+    Git(Box<GitSource>),
 }
 
-impl Loaded {
-    pub fn new(id: String) -> Self {
-        let revision = Revision { id, author: None, subject: None, files: Default::default() };
-        Self { revision, unreadable: Vec::new() }
-    }
+/// A source, and when to look at it.
+#[derive(Clone, Debug)]
+pub struct Watch {
+    pub source: Source,
+    pub poll: Span,
+    pub webhook_secret: Option<Secret>,
+}
 
-    /// Fails when the policy as a whole is past a limit.
-    fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
-        let files = &mut self.revision.files;
-        if files.len() + self.unreadable.len() >= MOST_FILES
-            || files.values().map(String::len).sum::<usize>() > LARGEST_POLICY
-        {
-            return Err(format!(
-                "the policy has more than {MOST_FILES} files or {} MiB; is it the right directory?",
-                LARGEST_POLICY >> 20
-            ));
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fetched {
+    pub loaded: Loaded,
+    /// The previous revision, if it is no longer in the history.
+    pub rewritten: Option<String>,
+}
+
+impl Source {
+    /// The newest revision. `previous` is the one seen before.
+    pub async fn read(&self, previous: Option<&str>) -> Result<Fetched, String> {
+        match self {
+            Self::Git(git) => git.fetch(previous).await,
+            Self::Directory(path) => {
+                let path = path.clone();
+                let read = tokio::task::spawn_blocking(move || directory::read(&path)).await;
+                let loaded =
+                    read.map_err(|crash| crash.to_string())?.map_err(|error| error.to_string())?;
+                Ok(Fetched { loaded, rewritten: None })
+            }
         }
-        match decode(name, bytes) {
-            Ok(text) => drop(files.insert(name.to_owned(), text)),
-            Err(problem) => self.unreadable.push(*problem),
+    }
+
+    /// For a command run by hand. It clones afresh, so that whoever runs it leaves no file in the
+    /// daemon's clone that the daemon could not change.
+    pub async fn read_aside(&self) -> Result<Fetched, String> {
+        let Self::Git(git) = self else { return self.read(None).await };
+        let workspace = tempfile::TempDir::with_prefix("fairsync-")
+            .map_err(|cause| format!("cannot make a temporary clone: {cause}"))?;
+        GitSource { workspace: workspace.path().to_owned(), ..(**git).clone() }.fetch(None).await
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directory(path) => path.display().fmt(f),
+            Self::Git(git) => write!(f, "{} ({})", git.shown_url(), git.reference),
         }
-        Ok(())
-    }
-
-    pub fn check(&self) -> PolicySet {
-        PolicySet::new(&self.revision, self.unreadable.clone())
-    }
-
-    pub fn accept(&self, site: Option<&str>) -> Result<Accepted, SiteError> {
-        let set = self.check();
-        let policy = set.site(site)?.clone();
-        let needed = set.files_of(&policy.site);
-        let mut revision = self.revision.clone();
-        revision.files.retain(|name, _| needed.contains(name.as_str()));
-        let others_errors = set.diagnostics().iter().filter(|d| d.is_error()).cloned().collect();
-        Ok(Accepted { policy, revision, others_errors })
     }
 }
 
-impl From<Revision> for Loaded {
-    fn from(revision: Revision) -> Self {
-        Self { revision, unreadable: Vec::new() }
-    }
+/// Keeps a valid revision's files, to go on with when the source is down or broken.
+pub async fn remember_good(ledger: &Ledger, site: &str, revision: &Revision) -> crate::Result<()> {
+    Ok(ledger.put_document(site, LAST_GOOD, revision).await?)
 }
 
-/// A YAML file's text, from UTF-8 or, as Windows tools save it, UTF-16.
-pub(crate) fn decode(name: &str, bytes: &[u8]) -> Result<String, Box<Diagnostic>> {
-    if bytes.len() > LARGEST_FILE {
-        return Err(Document::too_large(name).into());
-    }
-    let (encoding, mark) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let (text, damaged) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    if !damaged {
-        return Ok(text.into_owned());
-    }
-    let found = text.lines().zip(1..).find_map(|(text, line)| {
-        let column = text.chars().position(|c| c == '\u{fffd}')? + 1;
-        let text = fairsync_model::text::excerpt(text, 200);
-        Some(Place { file: name.to_owned(), line, column, length: 1, text })
-    });
-    let place = found.unwrap_or_else(|| Place::whole(name));
-    Err(Diagnostic::error(place, "this character is not UTF-8", "save the file with that encoding")
-        .into())
+pub async fn last_good(ledger: &Ledger, site: &str) -> crate::Result<Option<Accepted>> {
+    let revision: Option<Revision> = ledger.document(site, LAST_GOOD).await?;
+    revision.map(|revision| Loaded::from(revision).accept(Some(site))).transpose()
 }

@@ -169,7 +169,7 @@ fn what_the_host_does_not_allow_is_refused() {
         [
             "",
             "the host config does not allow 250 (min 300)",
-            "the host config does not allow partition.priority_job_factor of c on obs"
+            "the host config does not allow partition.priority_job_factor of c on obs; see `clusters.obs.allow`"
         ]
     );
 }

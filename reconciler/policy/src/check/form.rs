@@ -1,6 +1,6 @@
 //! The keys that turn a rule's weights into values.
 
-use fairsync_model::{Decimal, MILLION, SettingSpec};
+use fairsync_model::{Decimal, SettingSpec};
 
 use super::Checker;
 use crate::document::Path;
@@ -68,7 +68,7 @@ impl Checker<'_> {
             TotalSpec::Number(number) => Total::Number(number),
             TotalSpec::Pool => Total::Pool,
         };
-        let is_fraction = spec.is_some_and(|spec| spec.step < MILLION);
+        let is_fraction = spec.is_some_and(|spec| spec.max == Decimal::ONE);
         if is_fraction && !matches!(total, Total::Number(number) if number <= Decimal::ONE) {
             let message =
                 format!("`{setting}` is a fraction of the pool, so its total is at most 1");

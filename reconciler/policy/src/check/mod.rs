@@ -91,8 +91,15 @@ impl Checker<'_> {
 
     /// Reports a value that is finer than the setting's step.
     fn check_step(&mut self, path: &Path, value: Decimal, spec: Option<SettingSpec>) {
-        if spec.is_some_and(|spec| spec.step == MILLION) && !value.is_whole() {
-            let message = format!("this setting takes whole numbers, not {value}");
+        if let Some(step) = spec.map(|spec| spec.step).filter(|step| value.millionths() % step != 0)
+        {
+            let message = match step {
+                MILLION => format!("this setting takes whole numbers, not {value}"),
+                _ => format!(
+                    "this setting takes multiples of {}, not {value}",
+                    Decimal::from_millionths(step)
+                ),
+            };
             self.document.error(path, message, "round it");
         }
     }

@@ -73,6 +73,11 @@ impl Checker<'_> {
                 "set partition.priority_job_factor, or opt in with `allow_tier: true`",
             );
         }
+        if kind != ClusterKind::Command {
+            self.forbid(path, &["decimals"], &format!("on a {kind} cluster"));
+        } else if let Some(decimals) = rule.decimals {
+            return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
+        }
         Some(spec)
     }
 

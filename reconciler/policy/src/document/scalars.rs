@@ -133,3 +133,39 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
         schema
     }
 }
+
+/// The schema of a map whose keys are names.
+pub struct Named<T>(std::marker::PhantomData<T>);
+
+impl<T: JsonSchema> JsonSchema for Named<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Named{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "propertyNames": generator.subschema_for::<Name>(),
+            "additionalProperties": generator.subschema_for::<T>(),
+        })
+    }
+}
+
+/// Gives an enum of a word or a map the map's schema, widened to take the word too.
+#[macro_export]
+macro_rules! hybrid_schema {
+    ($type:ty, $map:ty, $more:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                let mut schema = generator.subschema_for::<$map>();
+                schema.insert("type".to_owned(), serde_json::json!(["string", "object"]));
+                schema.ensure_object().append(schemars::json_schema!($more).ensure_object());
+                schema
+            }
+        }
+    };
+}

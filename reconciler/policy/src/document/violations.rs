@@ -95,6 +95,7 @@ fn wrong_value(kind: &Kind, value: &Value, path: &Path, schema: &Value) -> (Stri
         None => "the file".to_owned(),
     };
     let found = match value {
+        _ if schema["x-secret"] == true => "this".to_owned(),
         Value::Array(_) => "a list".to_owned(),
         Value::Object(_) => "a map".to_owned(),
         Value::String(text) => format!("`{}`", excerpt(text, 60)),

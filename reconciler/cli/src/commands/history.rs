@@ -1,0 +1,90 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fairsync_ledger::JournalFilter;
+use fairsync_model::{Cause, Time};
+use fairsync_reports::history;
+
+use crate::host::{Opened, SiteArgs, past_time};
+use crate::output::{self, Format};
+
+const SHOWN_AS_TEXT: usize = 100;
+
+/// List the changes that were made, oldest first
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  fairsync history --config /etc/fairsync/fairsync.yaml --group atlher --since 7d"
+)]
+pub struct Args {
+    /// From this time on; 7d means seven days ago
+    #[arg(long, alias = "from", value_name = "TIME", value_parser = past_time)]
+    since: Option<Time>,
+    /// Up to this time
+    #[arg(long, alias = "to", value_name = "TIME", value_parser = past_time)]
+    until: Option<Time>,
+    /// Only this rule
+    #[arg(long)]
+    rule: Option<String>,
+    /// Only this group
+    #[arg(long)]
+    group: Option<String>,
+    /// Only this cluster
+    #[arg(long)]
+    cluster: Option<String>,
+    /// Only this cause
+    #[arg(long, value_parser = causes())]
+    cause: Option<Cause>,
+    /// Only under the revision whose id starts so
+    #[arg(long, value_name = "ID")]
+    revision: Option<String>,
+    /// Only the newest N [default: 100 as text, all as JSON]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+fn causes() -> impl TypedValueParser<Value = Cause> {
+    let find = |name: String| {
+        Cause::ALL.into_iter().find(|cause| cause.name() == name).ok_or("unknown cause")
+    };
+    PossibleValuesParser::new(Cause::ALL.map(Cause::name)).try_map(find)
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let Self { since, until, rule, group, cluster, cause, revision, limit, format, site } =
+            self;
+        let Opened { ledger, site, .. } = site.open().await?;
+        let is_cut = limit.is_none() && format == Format::Text;
+        let limit = limit.or(is_cut.then_some(SHOWN_AS_TEXT + 1));
+        let filter = JournalFilter {
+            since,
+            until,
+            rule,
+            group,
+            cluster,
+            cause,
+            revision,
+            limit,
+            outcome: None,
+        };
+        let mut entries = ledger.journal(&site, &filter).await?;
+        ledger.close().await;
+        if is_cut && entries.len() > SHOWN_AS_TEXT {
+            entries.remove(0);
+            output::warn(&format!(
+                "only the newest {SHOWN_AS_TEXT} entries are shown; see --limit"
+            ));
+        }
+        #[derive(serde::Serialize)]
+        struct Json<'a> {
+            site: &'a str,
+            entries: &'a [fairsync_model::JournalEntry],
+        }
+        format.print(&Json { site: &site, entries: &entries }, || history::text(&entries))
+    }
+}

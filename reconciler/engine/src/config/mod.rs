@@ -1,0 +1,146 @@
+//! The administrator's file: connections, credentials, and what a policy may touch.
+
+mod clusters;
+mod secret;
+mod services;
+mod source;
+mod syntax;
+
+use std::path::{Path, PathBuf};
+
+use fairsync_model::{Mode, Span};
+use fairsync_policy::Diagnostic;
+use fairsync_policy::document::{self, Document, Duration, Schema, Text};
+
+pub use secret::Secret;
+pub use services::{Alerts, Auth, Http, Mail, Token};
+
+use crate::source::{Watch, decode, directory};
+use crate::{Clusters, Error, Result};
+use syntax::HostFile;
+
+#[derive(Clone)]
+pub struct HostConfig {
+    pub site: String,
+    pub ledger: String,
+    pub state_dir: PathBuf,
+    pub policy: Option<Watch>,
+    pub interval: Span,
+    pub drift_interval: Span,
+    pub mode: Mode,
+    pub http: Option<Http>,
+    pub clusters: Clusters,
+    pub alerts: Alerts,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The JSON Schema of the host config.
+pub fn schema() -> serde_json::Value {
+    document::schema_for::<HostFile>()
+}
+
+struct Checker {
+    document: Document,
+    /// Relative paths start at the file's directory, wherever the command is run.
+    base: PathBuf,
+}
+
+impl HostConfig {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = directory::read_bounded(path).map_err(Error::reading(path))?;
+        let text = decode(&name, &bytes).map_err(|problem| invalid(vec![*problem]))?;
+        let (document, file) = Document::read::<HostFile>(&name, &text, &Schema::of::<HostFile>());
+        let base = std::path::absolute(path).map_err(Error::reading(path))?;
+        let mut checker = Checker { document, base: base.parent().unwrap_or(&base).to_owned() };
+        let config = file.map(|file| checker.config(&file));
+        match config {
+            Some(config) if !checker.document.has_errors() => {
+                Ok(Self { warnings: checker.document.diagnostics, ..config })
+            }
+            _ => Err(invalid(checker.document.diagnostics)),
+        }
+    }
+}
+
+/// A secret that was written into the file by mistake must not be quoted into a log.
+fn invalid(mut diagnostics: Vec<Diagnostic>) -> Error {
+    diagnostics.sort_by(|a, b| a.place.cmp(&b.place));
+    let places =
+        diagnostics.iter_mut().flat_map(|d| [Some(&mut d.place), d.other.as_mut()]).flatten();
+    for place in places.filter(|place| secret::may_be_in(&place.text)) {
+        place.text = "(not shown: this line may hold a secret)".to_owned();
+        place.length = 0;
+    }
+    Error::Config(diagnostics)
+}
+
+impl Checker {
+    fn config(&mut self, file: &HostFile) -> HostConfig {
+        let root = document::Path::root();
+        let ledger = file.ledger.as_ref().map_or("", |text| &text.0);
+        let (ledger, beside_ledger) = if ledger.contains("://") {
+            (ledger.to_owned(), None)
+        } else {
+            let path = self.base.join(ledger);
+            (path.display().to_string(), path.parent().map(Path::to_owned))
+        };
+        let state_dir = self.path(&file.state_dir).or(beside_ledger).unwrap_or_else(|| {
+            self.document.error(
+                &root.at("ledger"),
+                "this ledger has no directory",
+                "add `state_dir`",
+            );
+            PathBuf::new()
+        });
+        let policy = file.policy.as_ref().and_then(|spec| self.source(spec, &state_dir));
+        if policy.as_ref().is_some_and(|policy| policy.webhook_secret.is_some())
+            && !self.document.mentions(&root.at("http"))
+        {
+            let path = root.at("policy").at("webhook_secret");
+            self.document.key_error(
+                &path,
+                "a webhook needs the HTTP server",
+                "add `http: {listen: …, auth: …}`",
+            );
+        }
+        HostConfig {
+            site: file.site.as_deref().unwrap_or_default().to_owned(),
+            ledger,
+            state_dir,
+            policy,
+            interval: self.span(&file.interval, &root.at("interval"), 3_600),
+            drift_interval: self.span(&file.drift_interval, &root.at("drift_interval"), 60),
+            mode: file.mode.unwrap_or_default(),
+            http: file.http.as_ref().and_then(|spec| self.http(spec)),
+            clusters: self.clusters(&file.clusters),
+            alerts: self.alerts(&file.alerts),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn path(&self, text: &Option<Text>) -> Option<PathBuf> {
+        text.as_ref().map(|text| self.base.join(&text.0))
+    }
+
+    fn span(
+        &mut self,
+        found: &Option<Duration>,
+        path: &document::Path,
+        default_seconds: u32,
+    ) -> Span {
+        Duration::read(found.as_ref(), &mut self.document, path)
+            .unwrap_or(Span::from_seconds(default_seconds))
+    }
+
+    /// Reports each of `keys` under `path` that is there, although nothing would use it.
+    fn forbid(&mut self, path: &document::Path, keys: &[&str], because: &str) {
+        for key in self.document.keys(path).iter().filter(|key| keys.contains(&key.as_str())) {
+            self.document.key_error(
+                &path.at(key),
+                format!("`{key}` has no meaning {because}"),
+                "remove it",
+            );
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Secrets stay in files or the environment, and are read at each use, so they can be rotated.
+
+use std::path::PathBuf;
+
+use fairsync_policy::document::Path;
+use serde::{Deserialize, Serialize};
+
+use super::Checker;
+use super::syntax::SecretSpec;
+use crate::source::directory::read_bounded;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Secret {
+    File(PathBuf),
+    Env(String),
+}
+
+impl Secret {
+    /// The error names the place, and never the content.
+    pub fn reveal(&self) -> Result<String, String> {
+        let text = match self {
+            Self::File(path) => read_bounded(path)
+                .map_err(|cause| format!("cannot read {self}: {cause}"))
+                .and_then(|bytes| {
+                    String::from_utf8(bytes).map_err(|_| format!("{self} is not UTF-8"))
+                })?,
+            Self::Env(name) => std::env::var(name).map_err(|_| format!("{self} is not set"))?,
+        };
+        match text.trim_start_matches('\u{feff}').trim() {
+            "" => Err(format!("{self} is empty")),
+            secret if secret.contains(char::is_control) => {
+                Err(format!("{self} must hold one line"))
+            }
+            secret => Ok(secret.to_owned()),
+        }
+    }
+}
+
+impl std::fmt::Display for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "the file {}", path.display()),
+            Self::Env(name) => write!(f, "the environment variable {name}"),
+        }
+    }
+}
+
+/// Whether a URL has the form `scheme://user:password@host`.
+pub fn has_password(url: &str) -> bool {
+    let authorities = url.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+    authorities
+        .filter_map(|authority| authority.rsplit_once('@'))
+        .any(|(user, _)| user.contains(':'))
+}
+
+pub fn may_be_in(line: &str) -> bool {
+    has_password(line)
+        || ["token", "secret", "password", "webhook"]
+            .iter()
+            .any(|word| line.to_lowercase().contains(word))
+}
+
+impl Checker {
+    pub(super) fn secret(&mut self, spec: &Option<SecretSpec>, path: &Path) -> Option<Secret> {
+        let spec = spec.as_ref()?;
+        if spec.file.is_some() == spec.env.is_some()
+            && (spec.file.is_some() || self.document.keys(path).is_empty())
+        {
+            self.document.error(
+                path,
+                "a secret has one source",
+                "write {file: PATH} or {env: NAME}",
+            );
+        }
+        self.path(&spec.file)
+            .map(Secret::File)
+            .or_else(|| Some(Secret::Env(spec.env.as_ref()?.0.clone())))
+    }
+}

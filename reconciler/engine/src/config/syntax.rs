@@ -1,0 +1,208 @@
+//! The host config as it is written. The schema comes from these types.
+
+use fairsync_model::{Mode, OnRemove};
+use fairsync_policy::document::{Duration, Name, Named, Number, Text};
+use fairsync_policy::{OnRemoveSchema, hybrid_schema, with_schema};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// One host's connections, credentials, and what it lets a policy touch.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "fairsync host config", deny_unknown_fields, extend("required" = ["site", "ledger"]))]
+pub struct HostFile {
+    /// The site whose policy this host applies.
+    pub site: Option<Name>,
+    /// The path of the SQLite ledger.
+    pub ledger: Option<Text>,
+    /// Where the daemon keeps its git clone and its lock. Default: the ledger's directory.
+    pub state_dir: Option<Text>,
+    /// Where the policy comes from: `git` or `dir`.
+    pub policy: Option<PolicySpec>,
+    /// How often usage is taken in. Default: 1h.
+    pub interval: Option<Duration>,
+    /// How often the clusters are observed and drift is repaired. Default: 1m.
+    pub drift_interval: Option<Duration>,
+    /// With dry-run, changes are reported and never written. Default: apply.
+    #[schemars(with = "Option<ModeSchema>")]
+    pub mode: Option<Mode>,
+    /// The daemon's HTTP server. Default: none.
+    pub http: Option<HttpSpec>,
+    /// By their names in the policy, the clusters that may be written to.
+    #[schemars(with = "Named<ClusterSpec>")]
+    pub clusters: IndexMap<String, ClusterSpec>,
+    /// Who is told when a problem starts or ends.
+    pub alerts: AlertSpec,
+}
+
+struct ModeSchema;
+with_schema!(ModeSchema, {"type": "string", "enum": [Mode::Apply, Mode::DryRun]});
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct PolicySpec {
+    /// A plain directory to watch.
+    pub dir: Option<Text>,
+    /// A git remote: an https:// or ssh:// URL, user@host:path, or a local path.
+    pub git: Option<Text>,
+    /// The branch to follow. Default: the remote's default branch.
+    pub branch: Option<Name>,
+    /// A tag to follow, in place of a branch.
+    pub tag: Option<Name>,
+    /// One commit to stay on, by its full id.
+    pub commit: Option<Name>,
+    /// The policy's directory within the repository. Default: the top.
+    pub path: Option<Text>,
+    /// How often to look for changes. Default: 60s.
+    pub poll: Option<Duration>,
+    /// How long one fetch may take. Default: 60s.
+    pub timeout: Option<Duration>,
+    /// The token or password for HTTPS.
+    pub token: Option<SecretSpec>,
+    /// The user name that goes with the token. Default: the URL's, else oauth2.
+    pub username: Option<Name>,
+    /// A PEM file of certificate authorities to trust for HTTPS.
+    pub ca_file: Option<Text>,
+    /// The private key for SSH, without a passphrase. Default: the SSH agent's keys.
+    pub ssh_key: Option<Text>,
+    /// The SSH host keys to accept. Default: ~/.ssh/known_hosts and /etc/ssh/ssh_known_hosts.
+    pub known_hosts: Option<Text>,
+    /// A file of SSH public keys, one of which must have signed the tip or a tag of it.
+    pub trusted_keys: Option<Text>,
+    /// The secret that the forge's webhook is set up with.
+    pub webhook_secret: Option<SecretSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend(
+    "x-secret" = true,
+    "x-expects" = "{file: PATH} or {env: NAME}",
+    "x-hint" = "keep the secret out of this file: write {file: PATH} or {env: NAME}"
+))]
+pub struct SecretSpec {
+    /// A file that holds the secret.
+    pub file: Option<Text>,
+    /// An environment variable that holds the secret.
+    pub env: Option<Name>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["listen", "auth"]))]
+pub struct HttpSpec {
+    /// The address and port, such as 127.0.0.1:8000.
+    pub listen: Option<Text>,
+    /// Who may use the server: `none` for anyone, or `tokens`. It has no default.
+    pub auth: Option<AuthSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum AuthSpec {
+    None(#[expect(dead_code, reason = "the schema allows one word only")] String),
+    Some(Credentials),
+}
+
+hybrid_schema!(AuthSpec, Credentials, {
+    "pattern": "^none$", "x-secret": true, "x-expects": "`none`, or a map with `tokens`"
+});
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("minProperties" = 1))]
+pub struct Credentials {
+    /// The bearer tokens that are accepted.
+    #[schemars(extend("minItems" = 1, "x-secret" = true))]
+    pub tokens: Vec<TokenSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["name", "token"], "x-secret" = true))]
+pub struct TokenSpec {
+    /// Whose token it is, for the log.
+    pub name: Option<Name>,
+    /// The token.
+    pub token: Option<SecretSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["allow"]))]
+pub struct ClusterSpec {
+    /// The settings that a policy may write here. Nothing else is ever written.
+    pub allow: Vec<GrantSpec>,
+    /// What becomes of a setting that leaves the policy, unless its rule says. Default: keep.
+    #[schemars(with = "Option<OnRemoveSchema>")]
+    pub on_remove: Option<OnRemove>,
+    /// How long one call to the cluster may take. Default: 30s.
+    pub timeout: Option<Duration>,
+    /// For Slurm: its slurm.conf. Default: SLURM_CONF, else Slurm's own default.
+    pub slurm_conf: Option<Text>,
+    /// For Slurm: the ClusterName to expect. With any other, nothing is written.
+    pub cluster_name: Option<Name>,
+    /// For a command cluster: the programs of each setting.
+    #[schemars(with = "Named<ProgramSpec>")]
+    pub settings: IndexMap<String, ProgramSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum GrantSpec {
+    Setting(String),
+    Bounded(serde_json::Value),
+}
+
+hybrid_schema!(GrantSpec, BoundedGrant, {"x-expects": "a setting, or {set, objects, min, max}"});
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["set"]))]
+pub struct BoundedGrant {
+    /// The setting.
+    pub set: Option<Name>,
+    /// The objects, where * stands for any text. Default: all.
+    #[schemars(extend("minItems" = 1))]
+    pub objects: Option<Vec<Name>>,
+    /// The lowest value that may be written.
+    pub min: Option<Number>,
+    /// The highest value that may be written.
+    pub max: Option<Number>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["observe", "apply"]))]
+pub struct ProgramSpec {
+    /// A program and its arguments, which print `OBJECT VALUE` for every object.
+    #[schemars(extend("minItems" = 1, "x-hint" = "there is no shell: write a list, such as [/usr/bin/tool, --list]"))]
+    pub observe: Option<Vec<Text>>,
+    /// A program and its arguments, with {object} and {value}, which set one object.
+    #[schemars(extend("minItems" = 1, "x-hint" = "there is no shell: write a list, such as [/usr/bin/tool, \"{object}\", \"{value}\"]"))]
+    pub apply: Option<Vec<Text>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct AlertSpec {
+    /// The URL to post JSON to. It is kept as a secret, since chat services put theirs in it.
+    pub webhook: Option<SecretSpec>,
+    /// Mail, through the host's sendmail.
+    pub mail: Option<MailSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["to", "from"]))]
+pub struct MailSpec {
+    /// The addresses to write to.
+    pub to: Option<fairsync_policy::document::OneOrMany<Name>>,
+    /// The sender's address.
+    pub from: Option<Name>,
+    /// The program that takes the mail. Default: /usr/sbin/sendmail.
+    pub sendmail: Option<Text>,
+}

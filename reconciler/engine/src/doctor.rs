@@ -1,0 +1,211 @@
+//! Checks every connection and permission that a host config relies on. It changes no cluster.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use fairsync_ledger::{Access, Ledger};
+use fairsync_model::text::{count, short};
+use fairsync_model::{Mode, Plan, now};
+use fairsync_policy::Policy;
+use serde::Serialize;
+
+use crate::clusters::Survey;
+use crate::config::{Auth, HostConfig, Secret};
+use crate::source::{Accepted, Source};
+use crate::{Cycle, Intake};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: String,
+    pub verdict: Verdict,
+    /// What was found, and for a fault how to mend it.
+    pub detail: String,
+}
+
+#[derive(Default)]
+pub struct Findings(pub Vec<Finding>);
+
+impl Findings {
+    pub fn add(&mut self, check: &str, outcome: Result<String, String>) {
+        let (verdict, detail) =
+            outcome.map_or_else(|why| (Verdict::Failed, why), |found| (Verdict::Ok, found));
+        self.0.push(Finding { check: check.to_owned(), verdict, detail });
+    }
+
+    pub fn warn(&mut self, check: &str, detail: String) {
+        self.0.push(Finding { check: check.to_owned(), verdict: Verdict::Warning, detail });
+    }
+
+    fn secret(&mut self, check: &str, secret: &Secret) {
+        match (secret.reveal(), secret) {
+            (Ok(_), Secret::File(path))
+                if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0) =>
+            {
+                self.warn(
+                    check,
+                    format!("anyone can read {secret}; run `chmod o-r {}`", path.display()),
+                );
+            }
+            (outcome, _) => self.add(check, outcome.map(|_| format!("read from {secret}"))),
+        }
+    }
+}
+
+pub async fn examine(config: &HostConfig) -> Findings {
+    let mut findings = Findings::default();
+    config.warnings.iter().for_each(|warning| findings.warn("host config", warning.one_line()));
+    findings.add("state directory", writable(&config.state_dir));
+    secrets(config, &mut findings);
+    let ledger = ledger(config, &mut findings).await;
+    if let (Some(accepted), Some(ledger)) = (policy(config, &mut findings).await, &ledger) {
+        clusters(config, &accepted, ledger, &mut findings).await;
+    }
+    findings
+}
+
+/// A directory that is not there yet is fine, if it can be made.
+fn writable(directory: &Path) -> Result<String, String> {
+    let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(directory);
+    let shown = directory.display();
+    tempfile::tempfile_in(nearest).map(|_| format!("{shown} can be written")).map_err(|cause| {
+        format!(
+            "cannot write in {}: {cause}; create {shown} and give it to this user",
+            nearest.display()
+        )
+    })
+}
+
+fn secrets(config: &HostConfig, findings: &mut Findings) {
+    if let Some(watch) = &config.policy {
+        if let Source::Git(git) = &watch.source {
+            git.token.iter().for_each(|secret| findings.secret("git token", secret));
+        }
+        watch.webhook_secret.iter().for_each(|secret| findings.secret("webhook secret", secret));
+    }
+    config.alerts.webhook.iter().for_each(|secret| findings.secret("alert webhook", secret));
+    if let Some(Auth::Tokens(tokens)) = config.http.as_ref().map(|http| &http.auth) {
+        tokens
+            .iter()
+            .for_each(|token| findings.secret(&format!("token of {}", token.name), &token.secret));
+    }
+}
+
+/// The ledger to go on with: an empty one if the real one is yet to be made.
+async fn ledger(config: &HostConfig, findings: &mut Findings) -> Option<Ledger> {
+    match Ledger::open(&config.ledger, Access::Existing).await {
+        Ok(ledger) => {
+            let outcome = ledger.check_writable().await.map_err(|error| error.to_string());
+            findings.add(
+                "ledger",
+                outcome.map(|()| format!("{} can be read and written", ledger.name())),
+            );
+            Some(ledger)
+        }
+        Err(fairsync_ledger::Error::Missing(path)) => {
+            match writable(Path::new(&path).parent().unwrap_or(Path::new("."))) {
+                Ok(_) => findings.warn(
+                    "ledger",
+                    format!(
+                        "{path} is not there yet; `fairsync run` or `fairsync import` makes it"
+                    ),
+                ),
+                failed => findings.add("ledger", failed),
+            }
+            Ledger::scratch().await.ok()
+        }
+        Err(error) => {
+            findings.add("ledger", Err(error.to_string()));
+            Ledger::scratch().await.ok()
+        }
+    }
+}
+
+async fn policy(config: &HostConfig, findings: &mut Findings) -> Option<Accepted> {
+    let source = &config.policy.as_ref()?.source;
+    let fetched = source.read_aside().await;
+    findings.add(
+        "policy source",
+        fetched.as_ref().map(|_| format!("{source} can be read")).map_err(String::clone),
+    );
+    let accepted = fetched.ok()?.loaded.accept(Some(&config.site));
+    let describe = |accepted: &Accepted| {
+        format!(
+            "revision {} is valid, with {}",
+            short(&accepted.revision.id),
+            count(accepted.policy.rules.len(), "rule")
+        )
+    };
+    findings.add("policy", accepted.as_ref().map(describe).map_err(|error| error.to_string()));
+    accepted.ok()
+}
+
+async fn clusters(
+    config: &HostConfig,
+    accepted: &Accepted,
+    ledger: &Ledger,
+    findings: &mut Findings,
+) {
+    let Accepted { policy, revision, .. } = accepted;
+    let state = ledger.state(&policy.site).await.unwrap_or_default();
+    let snapshot = config.clusters.observe(&Survey::of(policy, &state), now()).await;
+    let mut checked = BTreeSet::new();
+    for (rule, member) in policy.rules.iter().filter_map(|rule| Some((rule, rule.members.first()?)))
+    {
+        if !checked.insert((&rule.cluster, &rule.setting)) {
+            continue;
+        }
+        let key = rule.key(member);
+        let outcome = async {
+            let cluster = snapshot.cluster(&key)?;
+            let objects = count(cluster.reading(&key)?.values.len(), "object");
+            if config.mode == Mode::DryRun {
+                return Ok(format!("can be read ({objects}); a dry run needs no more"));
+            }
+            let connection = config.clusters.connect(&rule.cluster, rule.cluster_kind)?;
+            connection.target.check_rights(cluster, &rule.setting).await?;
+            Ok(format!("can be read ({objects}) and written"))
+        };
+        findings.add(&format!("{} on {}", rule.setting, rule.cluster), outcome.await);
+    }
+    let intake = Intake::take(ledger, policy, now()).await;
+    let clusters = &config.clusters;
+    let cycle = Cycle {
+        ledger,
+        clusters,
+        policy,
+        revision,
+        intake: &intake,
+        clock: &now,
+        ignore_guards: false,
+        operator: None,
+    };
+    let plan = cycle.plan_on(Some(&snapshot), &state);
+    rules(policy, &plan, &snapshot, findings);
+    plan.warnings.into_iter().for_each(|warning| findings.warn("plan", warning));
+}
+
+fn rules(
+    policy: &Policy,
+    plan: &Plan,
+    snapshot: &fairsync_model::Snapshot,
+    findings: &mut Findings,
+) {
+    for rule in &policy.rules {
+        let mut settings = plan.settings.iter().filter(|setting| setting.rule == rule.name);
+        // A held rule writes nothing yet, but its objects must be allowed once it does.
+        let fault = settings
+            .find_map(|setting| setting.error.clone().or(snapshot.covers(&setting.key()).err()));
+        let outcome = fault
+            .map_or(Ok(format!("{} found and allowed", count(rule.members.len(), "object"))), Err);
+        findings.add(&format!("rule {}", rule.name), outcome);
+    }
+}

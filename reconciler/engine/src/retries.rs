@@ -1,0 +1,117 @@
+//! What has failed lately, and is left alone for a while so that the rest can go on.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fairsync_model::{Action, Outcome, Plan, SettingKey, Snapshot, Time};
+
+use crate::Backoff;
+
+const FIRST_WAIT: Duration = Duration::from_secs(5);
+
+struct Failing {
+    backoff: Backoff,
+    since: Time,
+    until: Time,
+    error: String,
+}
+
+/// Clusters that cannot be observed, and writes that do not take.
+#[derive(Default)]
+pub struct Retries {
+    /// The usual time between cycles. Without one, nothing ever waits.
+    pace: Duration,
+    clusters: BTreeMap<String, Failing>,
+    writes: BTreeMap<SettingKey, Failing>,
+}
+
+impl Failing {
+    /// A clock that was set back ends the wait.
+    fn waits(&self, at: Time) -> bool {
+        (self.since..self.until).contains(&at)
+    }
+}
+
+fn note<K: Ord>(all: &mut BTreeMap<K, Failing>, key: K, error: &str, at: Time, backoff: Backoff) {
+    let failing =
+        all.entry(key).or_insert(Failing { backoff, since: at, until: at, error: String::new() });
+    (failing.since, failing.until, failing.error) =
+        (at, at + failing.backoff.next_wait(), error.to_owned());
+}
+
+impl Retries {
+    pub fn new(pace: Duration) -> Self {
+        Self { pace, ..Self::default() }
+    }
+
+    /// The last error of a cluster that is not to be called yet.
+    pub fn resting(&self, cluster: &str, at: Time) -> Option<&String> {
+        self.clusters.get(cluster).filter(|failing| failing.waits(at)).map(|failing| &failing.error)
+    }
+
+    pub(crate) fn observed(&mut self, snapshot: &Snapshot) {
+        let at = snapshot.taken_at;
+        self.clusters.retain(|name, _| snapshot.clusters.contains_key(name));
+        for (name, cluster) in &snapshot.clusters {
+            let errors = cluster.settings.values().map(|reading| reading.error.as_ref());
+            let all_failed =
+                errors.collect::<Option<Vec<_>>>().and_then(|errors| errors.first().copied());
+            match cluster.error.as_ref().or(all_failed) {
+                _ if self.resting(name, at).is_some() => {}
+                // The cap is low, since a controller that comes back has forgotten its values.
+                Some(error) => note(
+                    &mut self.clusters,
+                    name.clone(),
+                    error,
+                    at,
+                    Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 4),
+                ),
+                None => drop(self.clusters.remove(name)),
+            }
+        }
+    }
+
+    /// Takes the writes out of a plan that failed a moment ago.
+    pub(crate) fn defer(&mut self, plan: &mut Plan) {
+        for setting in &mut plan.settings {
+            let key = setting.key();
+            match self.writes.get(&key) {
+                Some(_) if setting.write().is_none() && setting.error.is_none() => {
+                    drop(self.writes.remove(&key))
+                }
+                Some(failing) if setting.write().is_some() && failing.waits(plan.at) => {
+                    (setting.action, setting.cause, setting.next) = (Action::Hold, None, None);
+                    (setting.error, setting.desired) =
+                        (Some(failing.error.clone()), setting.last_applied.clone());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn written(&mut self, plan: &Plan) {
+        for setting in &plan.settings {
+            match (setting.outcome, &setting.error) {
+                (Some(Outcome::Failed), Some(error)) => {
+                    note(
+                        &mut self.writes,
+                        setting.key(),
+                        error,
+                        plan.at,
+                        Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 16),
+                    );
+                }
+                (Some(Outcome::Applied | Outcome::Released), _) => {
+                    drop(self.writes.remove(&setting.key()))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// When the next of the present waits ends.
+    pub fn next_due(&self, at: Time) -> Option<Time> {
+        let all = self.clusters.values().chain(self.writes.values());
+        all.filter(|failing| failing.waits(at)).map(|failing| failing.until).min()
+    }
+}

@@ -1,0 +1,83 @@
+//! SSH signatures on commits and tags.
+
+use std::path::Path;
+
+use git2::{Commit, ErrorCode, Oid, Repository};
+use ssh_key::{HashAlg, PublicKey, SshSig};
+
+use super::fetch::Trouble;
+
+const ARMOR: &[u8] = b"-----BEGIN SSH SIGNATURE-----";
+
+/// Why the commit is not to be trusted, unless a trusted key signed it or one of `tags` on it.
+pub fn refusal<'a>(
+    repository: &Repository,
+    commit: &Commit,
+    tags: impl Iterator<Item = &'a (String, Oid)>,
+    keys: &Path,
+) -> Result<Option<String>, Trouble> {
+    let text = std::fs::read_to_string(keys).map_err(|cause| cause.to_string());
+    let keys = text
+        .and_then(|text| trusted(&text))
+        .map_err(|why| Trouble::Remote(format!("cannot use {}: {why}", keys.display())))?;
+    let mut signed = Vec::new();
+    match repository.extract_signature(&commit.id(), None) {
+        Ok((signature, content)) => signed.push((signature.to_vec(), content.to_vec())),
+        Err(error) if error.code() == ErrorCode::NotFound => {}
+        Err(error) => return Err(error.into()),
+    }
+    let objects = repository.odb()?;
+    for (name, id) in tags {
+        let Ok(tag) = repository.find_tag(*id) else { continue };
+        // The signature covers the tag's own name, so one cannot be passed off as another.
+        if tag.target_id() == commit.id()
+            && name.strip_prefix("refs/tags/").map(str::as_bytes) == Some(tag.name_bytes())
+        {
+            let object = objects.read(*id)?;
+            let start = object.data().windows(ARMOR.len()).rposition(|window| window == ARMOR);
+            let parts = start.map(|start| object.data().split_at(start));
+            signed.extend(parts.map(|(content, signature)| (signature.to_vec(), content.to_vec())));
+        }
+    }
+    let mut refusal =
+        "neither the commit nor a tag of it has an SSH signature, which `trusted_keys` requires"
+            .to_owned();
+    for (signature, content) in signed {
+        let Ok(signature) = SshSig::from_pem(signature.trim_ascii()) else { continue };
+        let signer = signature.public_key().fingerprint(HashAlg::Sha256);
+        refusal = match keys.iter().find(|key| key.key_data() == signature.public_key()) {
+            Some(key) if key.verify("git", &content, &signature).is_ok() => return Ok(None),
+            Some(_) => format!("its signature by {signer} does not match its content"),
+            None => format!("it is signed by {signer}, which is not among `trusted_keys`"),
+        };
+    }
+    Ok(Some(refusal))
+}
+
+/// One public key a line, bare or after its principals as in git's allowed signers file.
+fn trusted(text: &str) -> Result<Vec<PublicKey>, String> {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+    let keys = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(
+        |(line, number)| {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            let found = words
+                .windows(2)
+                .enumerate()
+                .find_map(|(at, pair)| Some((at, PublicKey::from_openssh(&pair.join(" ")).ok()?)));
+            let (at, key) = found.ok_or(format!("line {number} holds no SSH public key"))?;
+            // Ignoring an expiry date would trust a key for longer than was meant.
+            let is_option = |word: &&&str| {
+                (word.contains('=') || word.contains("cert-authority"))
+                    && **word != "namespaces=\"git\""
+            };
+            match words[..at].iter().find(is_option) {
+                Some(option) => {
+                    Err(format!("line {number} has the option {option}, which is not supported"))
+                }
+                None => Ok(key),
+            }
+        },
+    );
+    let keys = keys.collect::<Result<Vec<_>, _>>()?;
+    if keys.is_empty() { Err("it holds no key".to_owned()) } else { Ok(keys) }
+}

@@ -1,0 +1,84 @@
+//! Credentials, host keys and certificates.
+
+use std::path::PathBuf;
+
+use git2::{
+    AutotagOption, Cred, CredentialType, ErrorClass, ErrorCode, FetchOptions, ProxyOptions,
+    RemoteCallbacks, RemoteRedirect,
+};
+
+use super::{GitSource, Request};
+
+/// libgit2 checks host keys against `~/.ssh/known_hosts` alone, so the child's home gets the keys
+/// that the host config names. No user's git settings apply there either.
+pub fn prepare_home(request: &Request) -> Result<(), String> {
+    let source = &request.source;
+    for file in [&source.ca_file, &source.ssh_key, &source.known_hosts].into_iter().flatten() {
+        std::fs::File::open(file)
+            .map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
+    }
+    let usual = request
+        .home
+        .iter()
+        .map(|home| home.join(".ssh/known_hosts"))
+        .chain(["/etc/ssh/ssh_known_hosts".into()]);
+    let files: Vec<PathBuf> =
+        source.known_hosts.clone().map_or_else(|| usual.collect(), |file| vec![file]);
+    let hosts: Vec<String> =
+        files.iter().filter_map(|file| std::fs::read_to_string(file).ok()).collect();
+    let home = &source.workspace;
+    let write = |name: &str, text: &str| match std::fs::read_to_string(home.join(name)) {
+        Ok(present) if present == text => Ok(()),
+        _ => std::fs::write(home.join(name), text),
+    };
+    std::fs::create_dir_all(home.join(".ssh"))
+        .and_then(|()| write(".ssh/known_hosts", &(hosts.join("\n") + "\n")))
+        // A local remote usually belongs to another user. libgit2 runs nothing from it.
+        .and_then(|()| write(".gitconfig", "[safe]\n\tdirectory = *\n"))
+        .map_err(|cause| format!("cannot write in {}: {cause}", home.display()))
+}
+
+pub fn options(source: &GitSource) -> FetchOptions<'_> {
+    let mut offered = false;
+    let mut callbacks = RemoteCallbacks::new();
+    callbacks.credentials(move |_, user_in_url, allowed| {
+        let refuse = |why: &str| Err(git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, why));
+        if allowed == CredentialType::USERNAME {
+            return Cred::username("git");
+        }
+        // libgit2 would ask again for ever.
+        if std::mem::replace(&mut offered, true) {
+            return refuse("the remote rejected the credentials; check `token` or `ssh_key`, and that it may read the repository");
+        }
+        if allowed.contains(CredentialType::SSH_KEY) {
+            let user = user_in_url.unwrap_or("git");
+            return source.ssh_key.as_ref().map_or_else(|| Cred::ssh_key_from_agent(user), |key| Cred::ssh_key(user, None, key, None));
+        }
+        match source.token.as_ref().map(|token| token.reveal()) {
+            Some(Ok(token)) => Cred::userpass_plaintext(source.username.as_deref().or(user_in_url).unwrap_or("oauth2"), &token),
+            Some(Err(why)) => refuse(&why),
+            None => refuse("the remote wants credentials; add `token: {file: PATH}` under `policy`"),
+        }
+    });
+    let mut proxy = ProxyOptions::new();
+    proxy.auto();
+    let mut options = FetchOptions::new();
+    // A redirect to another host would be given the token.
+    options
+        .remote_callbacks(callbacks)
+        .proxy_options(proxy)
+        .follow_redirects(RemoteRedirect::None)
+        .download_tags(AutotagOption::None);
+    options
+}
+
+pub fn advise(error: &git2::Error) -> String {
+    let advice = match (error.class(), error.code()) {
+        (ErrorClass::Ssh, ErrorCode::Certificate) => {
+            "; if the key is the server's, add it to `known_hosts`"
+        }
+        (_, ErrorCode::Certificate) => "; for a private authority, set `ca_file`",
+        _ => "",
+    };
+    format!("{}{advice}", error.message().trim())
+}

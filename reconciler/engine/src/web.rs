@@ -1,0 +1,27 @@
+//! What all HTTP clients share.
+
+use std::time::Duration;
+
+/// A client with a time limit. It follows no redirect, which could carry a secret elsewhere.
+pub fn client(time_limit: Duration) -> reqwest::ClientBuilder {
+    // Only the first call installs anything; later ones find it done.
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .timeout(time_limit)
+        .redirect(reqwest::redirect::Policy::custom(|attempt| {
+            attempt.error("it redirects; give the final URL")
+        }))
+        .user_agent(concat!("fairsync/", env!("CARGO_PKG_VERSION")))
+}
+
+/// An error with its causes, and without the URL, which may hold a secret.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

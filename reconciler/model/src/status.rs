@@ -1,0 +1,238 @@
+//! How a site is doing: what `fairsync status`, the metrics and the alerts all tell.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{count, short};
+use crate::{Action, Outcome, Plan, PlannedSetting, Revision, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    #[default]
+    Apply,
+    DryRun,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub site: String,
+    pub mode: Mode,
+    pub source: SourceStatus,
+    /// The last good revision, which the clusters are kept in line with.
+    pub in_force: Option<RevisionInfo>,
+    /// The last revision that was applied with no failure.
+    pub applied: Option<RevisionInfo>,
+    pub last_cycle: Option<Time>,
+    pub last_success: Option<Time>,
+    /// When usage was last taken in.
+    pub usage_at: Option<Time>,
+    /// Why the last cycle could not be completed.
+    pub cycle_error: Option<String>,
+    pub rules: Vec<RuleStatus>,
+    /// Settings that something else keeps changing.
+    pub contested: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Why the last alert could not be delivered.
+    pub alert_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceStatus {
+    pub location: String,
+    /// The newest revision seen.
+    pub wanted: Option<RevisionInfo>,
+    /// Why `wanted` is not used.
+    pub refused: Option<String>,
+    /// Why the source could not be read the last time.
+    pub unreachable: Option<String>,
+    pub last_read: Option<Time>,
+    pub next_try: Option<Time>,
+    /// The revision that a force-push took out of the history.
+    pub rewritten: Option<String>,
+    /// Mistakes in other sites' files.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RevisionInfo {
+    pub id: String,
+    pub author: Option<String>,
+    pub subject: Option<String>,
+}
+
+impl From<&Revision> for RevisionInfo {
+    fn from(revision: &Revision) -> Self {
+        Self {
+            id: revision.id.clone(),
+            author: revision.author.clone(),
+            subject: revision.subject.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuleState {
+    InSync,
+    /// A guard is letting the values through slowly.
+    Converging,
+    /// A dry run has found changes.
+    Pending,
+    Held,
+    Suspended,
+    Failing,
+}
+
+impl RuleState {
+    pub const ALL: [Self; 6] =
+        [Self::InSync, Self::Converging, Self::Pending, Self::Held, Self::Suspended, Self::Failing];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InSync => "in_sync",
+            Self::Converging => "converging",
+            Self::Pending => "pending",
+            Self::Held => "held",
+            Self::Suspended => "suspended",
+            Self::Failing => "failing",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleStatus {
+    pub rule: String,
+    pub state: RuleState,
+    pub reason: String,
+}
+
+impl RuleStatus {
+    /// One for each rule that has settings in the plan, which includes those being released.
+    pub fn of(plan: &Plan) -> Vec<Self> {
+        let mut rules = Vec::<(&str, Vec<&PlannedSetting>)>::new();
+        for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
+            match rules.iter_mut().rfind(|(rule, _)| *rule == setting.rule) {
+                Some((_, settings)) => settings.push(setting),
+                None => rules.push((&setting.rule, vec![setting])),
+            }
+        }
+        let status = |(rule, settings): (&str, Vec<_>)| {
+            let (state, reason) = judge(plan, rule, &settings);
+            Self { rule: rule.to_owned(), state, reason }
+        };
+        rules.into_iter().map(status).collect()
+    }
+}
+
+fn judge(plan: &Plan, rule: &str, settings: &[&PlannedSetting]) -> (RuleState, String) {
+    let planned = plan.rule(rule);
+    let errors: Vec<&String> =
+        settings.iter().filter_map(|setting| setting.error.as_ref()).collect();
+    let undone = |s: &&&PlannedSetting| {
+        matches!(s.action, Action::Update | Action::Release) && s.outcome != Some(Outcome::Applied)
+    };
+    let pending = settings.iter().filter(undone).count();
+    if let Some(order) = planned.and_then(|rule| rule.suspended.clone()) {
+        (RuleState::Suspended, order)
+    } else if let Some(first) = errors.first() {
+        (
+            RuleState::Failing,
+            format!("{} of {}: {first}", errors.len(), count(settings.len(), "setting")),
+        )
+    } else if let Some(why) = planned.and_then(|rule| rule.held.clone()) {
+        (RuleState::Held, why)
+    } else if pending > 0 {
+        (RuleState::Pending, format!("{} would change", count(pending, "setting")))
+    } else if let Some(waiting) = settings.iter().find(|setting| setting.action == Action::Hold) {
+        (RuleState::Suspended, waiting.reason.clone())
+    } else if let Some(slowed) = settings.iter().find(|setting| setting.delayed) {
+        (RuleState::Converging, format!("{}: {}", slowed.group, slowed.reason))
+    } else {
+        (RuleState::InSync, count(settings.len(), "setting"))
+    }
+}
+
+/// Something that needs an administrator. It is the same problem while kind and subject stay.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub kind: String,
+    pub subject: String,
+    pub text: String,
+}
+
+impl Problem {
+    pub const KINDS: [&str; 6] = [
+        "source_unreachable",
+        "revision_refused",
+        "cycle_failed",
+        "rule_failing",
+        "rule_held",
+        "other_writer",
+    ];
+
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.kind, &self.subject) == (&other.kind, &other.subject)
+    }
+}
+
+impl Status {
+    /// Takes in the outcome of a cycle under `revision`.
+    pub fn note(&mut self, plan: &Plan, revision: Option<RevisionInfo>, error: Option<String>) {
+        (self.in_force, self.cycle_error, self.last_cycle) = (revision, error, Some(plan.at));
+        if self.cycle_error.is_none() && plan.summary().failing == 0 {
+            self.last_success = Some(plan.at);
+            if self.mode == Mode::Apply && plan.rules.iter().all(|rule| rule.suspended.is_none()) {
+                self.applied.clone_from(&self.in_force);
+            }
+        }
+        self.rules = RuleStatus::of(plan);
+        self.warnings.clone_from(&plan.warnings);
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        let [unreachable, refused, cycle_failed, failing, held, other_writer] = Problem::KINDS;
+        let mut problems = Vec::new();
+        let mut add = |kind: &str, subject: &str, text| {
+            problems.push(Problem { kind: kind.into(), subject: subject.into(), text })
+        };
+        let meanwhile = match &self.in_force {
+            Some(revision) => {
+                format!("the last good revision, {}, stays in force", short(&revision.id))
+            }
+            None => "there is no good revision yet, so nothing is written".to_owned(),
+        };
+        if let Some(why) = &self.source.unreachable {
+            add(unreachable, "", format!("the policy cannot be fetched; {meanwhile}: {why}"));
+        }
+        if let Some((why, wanted)) = self.source.refused.as_ref().zip(self.source.wanted.as_ref()) {
+            add(
+                refused,
+                &wanted.id,
+                format!("revision {} is refused; {meanwhile}: {why}", short(&wanted.id)),
+            );
+        }
+        if let Some(why) = &self.cycle_error {
+            add(cycle_failed, "", format!("the last cycle failed: {why}"));
+        }
+        for RuleStatus { rule, state, reason } in &self.rules {
+            match state {
+                RuleState::Failing => {
+                    add(failing, rule, format!("rule {rule} is failing: {reason}"))
+                }
+                RuleState::Held => add(held, rule, format!("rule {rule} is held: {reason}")),
+                _ => {}
+            }
+        }
+        for setting in &self.contested {
+            let suspects = "look for a cron job, Puppet, or frequent `scontrol reconfigure`";
+            add(
+                other_writer,
+                setting,
+                format!("another writer keeps changing {setting}; {suspects}"),
+            );
+        }
+        problems
+    }
+}

@@ -1,0 +1,142 @@
+//! Any other system, through programs that the host config names. There is no shell.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fairsync_model::text::excerpt;
+use fairsync_model::{ClusterKind, ClusterSnapshot, Decimal, Reading, Value};
+
+use crate::process::{Runner, find_program};
+use crate::{Scope, Target, Write};
+
+/// The argument lists of one setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Programs {
+    /// Prints a line `OBJECT VALUE` for every object.
+    pub observe: Vec<String>,
+    /// Sets one object; `{object}` and `{value}` are filled in.
+    pub apply: Vec<String>,
+}
+
+pub struct Command {
+    runner: Runner,
+    settings: BTreeMap<String, Programs>,
+}
+
+impl Command {
+    pub fn new(settings: BTreeMap<String, Programs>, time_limit: Duration) -> Self {
+        Self { runner: Runner::new(time_limit), settings }
+    }
+
+    fn programs(&self, setting: &str) -> Result<&Programs, String> {
+        self.settings
+            .get(setting)
+            .ok_or_else(|| format!("the host config defines no setting {setting} for it"))
+    }
+
+    async fn read(&self, setting: &str) -> Result<BTreeMap<String, Value>, String> {
+        let (program, arguments) =
+            self.programs(setting)?.observe.split_first().ok_or("`observe` is empty")?;
+        let text =
+            self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())?;
+        parse(&text).map_err(|problem| format!("`{program}` {problem}"))
+    }
+
+    fn arguments(&self, write: &Write) -> Result<Vec<String>, String> {
+        // Neither can then pass for an option, or for a placeholder.
+        let value = write.value.to_string();
+        ClusterKind::Command.check_object(&write.object)?;
+        ClusterKind::Command.check_object(
+            value.strip_prefix('-').filter(|_| write.value.number().is_some()).unwrap_or(&value),
+        )?;
+        let fill =
+            |word: &String| word.replace("{object}", &write.object).replace("{value}", &value);
+        Ok(self.programs(&write.setting)?.apply.iter().map(fill).collect())
+    }
+}
+
+#[async_trait]
+impl Target for Command {
+    async fn observe(&self, scope: &Scope) -> ClusterSnapshot {
+        let mut snapshot = ClusterSnapshot::default();
+        for setting in &scope.settings {
+            let reading = match self.read(setting).await {
+                Ok(values) => Reading { values, ..Reading::default() },
+                Err(error) => Reading { error: Some(error), ..Reading::default() },
+            };
+            snapshot.settings.insert(setting.clone(), reading);
+        }
+        snapshot
+    }
+
+    async fn write(&self, _: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), String>> {
+        self.runner.run_each(writes.iter().map(|write| self.arguments(write)).collect()).await
+    }
+
+    async fn check_rights(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), String> {
+        find_program(self.programs(setting)?.apply.first().ok_or("`apply` is empty")?)
+    }
+}
+
+fn parse(text: &str) -> Result<BTreeMap<String, Value>, String> {
+    let mut values = BTreeMap::new();
+    for line in
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let words: Vec<&str> =
+            line.split([' ', '\t', '=']).filter(|word| !word.is_empty()).collect();
+        let &[object, value] = &words[..] else {
+            return Err(format!("printed `{}`, and not `OBJECT VALUE`", excerpt(line, 120)));
+        };
+        if values.insert(object.to_owned(), quantity(value)).is_some() {
+            return Err(format!("printed `{}` twice", excerpt(object, 60)));
+        }
+    }
+    // A tool that fails in silence must not look like a system with no objects.
+    if values.is_empty() { Err("printed nothing".to_owned()) } else { Ok(values) }
+}
+
+/// Systems rewrite what they are given: 1000 comes back as `1k` or `1e3`.
+fn quantity(text: &str) -> Value {
+    let units = [
+        ("k", 1_000),
+        ("K", 1_000),
+        ("M", 1_000_000),
+        ("G", 1_000_000_000),
+        ("Ki", 1 << 10),
+        ("Mi", 1 << 20),
+        ("Gi", 1 << 30),
+        ("", 1),
+    ];
+    let scaled = units.into_iter().find_map(|(unit, factor)| {
+        let digits = text.strip_suffix(unit)?;
+        let number =
+            digits.parse::<Decimal>().ok().or_else(|| Decimal::from_f64(digits.parse().ok()?))?;
+        number.millionths().checked_mul(factor)
+    });
+    scaled.map_or_else(
+        || Value::Word(excerpt(text, 128)),
+        |millionths| Value::Number(Decimal::from_millionths(millionths)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_compared_as_numbers() {
+        let values =
+            parse("# quota\na 1k\nb=0.33333333\nc\t1.5Ki\nd 1e3\ne none\nf NaN\n").unwrap();
+        let shown: Vec<String> = values.values().map(Value::to_string).collect();
+        assert_eq!(shown, ["1000", "0.333333", "1536", "1000", "none", "NaN"]);
+    }
+
+    #[test]
+    fn unclear_output_is_an_error() {
+        for text in ["", "\n# nothing\n", "a", "a 1 2", "a 1\na 2"] {
+            assert!(parse(text).is_err(), "{text:?}");
+        }
+    }
+}
