@@ -44,16 +44,43 @@ pub struct DataArgs {
     reading: Reading,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "Observation")]
 pub struct ObserveArgs {
-    /// Plan on a file from `fairsync snapshot`, and not on the live clusters
-    #[arg(long, value_name = "FILE")]
-    pub snapshot: Option<PathBuf>,
+    /// Plan on a file from `fairsync snapshot`, by path or URL; one a site, with commas between
+    #[arg(long, value_name = "FILE", value_delimiter = ',')]
+    snapshot: Vec<String>,
     /// Observe nothing
     #[arg(long)]
-    pub offline: bool,
+    offline: bool,
+}
+
+impl ObserveArgs {
+    pub fn is_live(&self) -> bool {
+        self.snapshot.is_empty() && !self.offline
+    }
+
+    /// An empty name, as an unset variable in a pipeline gives, stands for no file.
+    pub async fn read(&self) -> Result<Vec<SavedSnapshot>> {
+        let token = std::env::var("FAIRSYNC_TOKEN").ok().filter(|token| !token.is_empty());
+        let mut files = Vec::<SavedSnapshot>::new();
+        for location in self
+            .snapshot
+            .iter()
+            .map(|location| location.trim())
+            .filter(|location| !location.is_empty())
+        {
+            let file = SavedSnapshot::read(location, token.as_deref()).await?;
+            anyhow::ensure!(
+                files.iter().all(|other| other.site != file.site),
+                "two snapshots are of the site {}; give one",
+                file.site
+            );
+            files.push(file);
+        }
+        Ok(files)
+    }
 }
 
 /// What every planning command takes.
@@ -131,32 +158,39 @@ pub fn accept(loaded: &Loaded, site: Option<&str>, directory: &Path) -> Result<A
 }
 
 impl DataArgs {
-    /// A mistyped path must not pass for a ledger with no usage, so one is created only for a
+    fn location<'a>(&'a self, config: Option<&'a HostConfig>) -> Option<&'a String> {
+        self.ledger
+            .as_ref()
+            .or(config.filter(|_| self.records.is_empty()).map(|config| &config.ledger))
+    }
+
+    /// The ledger, or one that holds the given files of records.
+    pub async fn open_if_given(&self, config: Option<&HostConfig>) -> Result<Option<Ledger>> {
+        if let Some(location) = self.location(config) {
+            return Ok(Some(Ledger::open(location, Access::Existing).await?));
+        } else if self.records.is_empty() {
+            return Ok(None);
+        }
+        let ledger = Ledger::scratch().await?;
+        let counts = records::import(&ledger, &self.records, &self.reading, OnClash::Keep).await?;
+        counts.skipped.iter().for_each(|skipped| output::warn(&format!("skipped {skipped}")));
+        Ok(Some(ledger))
+    }
+
+    /// A mistyped path must not pass for a ledger with no usage, so it may be missing only for a
     /// policy that reads none.
     async fn open(
         &self,
         config: Option<&HostConfig>,
         policy: &Policy,
         writes: bool,
-    ) -> Result<Ledger> {
-        let configured = config.filter(|_| self.records.is_empty()).map(|config| &config.ledger);
-        let Some(location) = self.ledger.as_ref().or(configured) else {
-            if self.records.is_empty() && policy.needs_usage() {
-                bail!("the policy reads usage; give --ledger or --records");
-            }
-            let ledger = Ledger::scratch().await?;
-            let counts =
-                records::import(&ledger, &self.records, &self.reading, OnClash::Keep).await?;
-            counts.skipped.iter().for_each(|skipped| output::warn(&format!("skipped {skipped}")));
-            return Ok(ledger);
+    ) -> Result<Option<Ledger>> {
+        let Some(location) = self.location(config).filter(|_| !policy.needs_usage()) else {
+            return self.open_if_given(config).await;
         };
-        let access =
-            if writes && !policy.needs_usage() { Access::Create } else { Access::Existing };
-        match Ledger::open(location, access).await {
-            Err(fairsync_ledger::Error::Missing(_)) if !policy.needs_usage() => {
-                Ok(Ledger::scratch().await?)
-            }
-            opened => Ok(opened?),
+        match Ledger::open(location, if writes { Access::Create } else { Access::Existing }).await {
+            Err(fairsync_ledger::Error::Missing(_)) => Ok(None),
+            opened => Ok(Some(opened?)),
         }
     }
 }
@@ -164,24 +198,62 @@ impl DataArgs {
 /// The inputs of one command, loaded.
 pub struct Gathered {
     pub accepted: Accepted,
+    /// An empty one if none was given.
     pub ledger: Ledger,
     pub intake: Intake,
+    saved: Option<SavedSnapshot>,
     clusters: Clusters,
     clock: Box<dyn Fn() -> Time + Sync>,
 }
 
 impl Inputs {
-    pub async fn gather(&self, writes: bool) -> Result<Gathered> {
+    pub async fn gather_for(&self, observe: &ObserveArgs) -> Result<Gathered> {
+        self.gather(observe.read().await?, false).await
+    }
+
+    pub async fn gather_to_write(&self) -> Result<Gathered> {
+        self.gather(Vec::new(), true).await
+    }
+
+    async fn gather(&self, files: Vec<SavedSnapshot>, writes: bool) -> Result<Gathered> {
         let config = self.policy.config.load()?;
         if writes {
             host::refuse_in_dry_run(config.as_ref())?;
         }
-        let accepted = self.policy.load(config.as_ref()).await?;
-        let ledger = self.data.open(config.as_ref(), &accepted.policy, writes).await?;
+        let mut accepted = self.policy.load(config.as_ref()).await?;
+        let (mut ours, others): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.site == accepted.policy.site);
+        let saved = ours.pop();
+        if let (None, Some(other)) = (&saved, others.first()) {
+            bail!("the snapshot is of the site {}, not {}", other.site, accepted.policy.site);
+        }
+        let given = self.data.open(config.as_ref(), &accepted.policy, writes).await?;
+        let published =
+            saved.as_ref().and_then(|saved| saved.usage.as_ref()).filter(|_| given.is_none());
+        if given.is_none() && published.is_none() && accepted.policy.needs_usage() {
+            bail!("the policy reads usage; give --ledger or --records");
+        }
+        let ledger = match given {
+            Some(ledger) => ledger,
+            None => Ledger::scratch().await?,
+        };
         let at = self.at;
-        let intake = Intake::take(&ledger, &accepted.policy, at.unwrap_or_else(now)).await;
+        let intake = match published.map(|published| published.answer(&accepted.policy)) {
+            Some((reworded, usage)) => {
+                accepted.policy = reworded;
+                Intake { usage, last_record: 0 }
+            }
+            None => Intake::take(&ledger, &accepted.policy, at.unwrap_or_else(now)).await,
+        };
         let clock = Box::new(move || at.unwrap_or_else(now));
-        Ok(Gathered { accepted, ledger, intake, clusters: host::clusters(config.as_ref()), clock })
+        Ok(Gathered {
+            accepted,
+            ledger,
+            intake,
+            saved,
+            clusters: host::clusters(config.as_ref()),
+            clock,
+        })
     }
 }
 
@@ -199,22 +271,17 @@ impl Gathered {
         }
     }
 
-    pub async fn plan(&self, cycle: Cycle<'_>, observe: &ObserveArgs) -> Result<Plan> {
-        let site = &self.accepted.policy.site;
-        let saved = observe.snapshot.as_deref().map(SavedSnapshot::read).transpose()?;
-        if saved.is_none() && !observe.offline {
+    /// Plans on the live clusters, or else on the saved snapshot if there is one.
+    pub async fn plan(&self, cycle: Cycle<'_>, is_live: bool) -> Result<Plan> {
+        if is_live {
             return Ok(cycle.plan().await?);
         }
-        if let Some(other) = saved.as_ref().map(|saved| &saved.site).filter(|other| *other != site)
-        {
-            bail!("the snapshot is of the site {other}, not {site}");
-        }
         // The state that was saved with an observation is the one that fits it.
-        let state = match saved.as_ref().and_then(|saved| saved.state.clone()) {
+        let state = match self.saved.as_ref().and_then(|saved| saved.state.clone()) {
             Some(state) => state,
-            None => self.ledger.state(site).await?,
+            None => self.ledger.state(&self.accepted.policy.site).await?,
         };
-        Ok(cycle.plan_on(saved.as_ref().map(|saved| &saved.snapshot), &state))
+        Ok(cycle.plan_on(self.saved.as_ref().map(|saved| &saved.snapshot), &state))
     }
 
     /// Fails if usage could not be read or a setting cannot be brought in line.

@@ -5,6 +5,7 @@ mod host;
 mod inputs;
 mod output;
 mod records;
+mod review;
 
 use std::process::ExitCode;
 
@@ -55,7 +56,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Init(args) => args.run(),
+            Self::Init(args) => args.run().await,
             Self::Validate(args) => args.run(),
             Self::Import(args) => args.run().await,
             Self::Usage(args) => args.run().await,

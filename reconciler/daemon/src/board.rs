@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fairsync_engine::Reconciled;
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::source::Watch;
+use fairsync_engine::{Policy, Reconciled};
 use fairsync_model::{Cause, Outcome, Plan, SettingKey, SourceStatus, Status};
 
 /// Every call in a cycle has a time limit, so one that takes this long is stuck.
@@ -16,6 +16,8 @@ const LONGEST_CYCLE: Duration = Duration::from_secs(30 * 60);
 pub struct Board {
     pub status: Status,
     pub plan: Option<Arc<Plan>>,
+    /// The policy in force.
+    pub policy: Option<Arc<Policy>>,
     /// Another daemon reconciles.
     pub standby: bool,
     pub cycle_began: Option<Instant>,

@@ -6,8 +6,9 @@ mod follow;
 mod http;
 mod metrics;
 mod notifier;
-mod publish;
+mod preview;
 mod reconcile;
+mod stored_status;
 mod systemd;
 
 use std::fs::{File, TryLockError};
@@ -22,7 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-pub use publish::published_status;
+pub use stored_status::stored_status;
 
 use board::Board;
 
@@ -142,14 +143,17 @@ async fn lead(context: Arc<Context>, policy: Watch) -> Result<(), Error> {
     let (offer, offered) = watch::channel(None);
     let mut helpers = JoinSet::new();
     helpers.spawn(follow::run(context.clone(), policy, offer));
-    helpers.spawn(publish::run(context.clone()));
+    helpers.spawn(stored_status::run(context.clone()));
     helpers.spawn(alerts::run(context.clone()));
+    if let Some(publish) = context.config.publish.clone() {
+        helpers.spawn(preview::run(context.clone(), publish));
+    }
     tokio::select! {
         () = reconcile::run(&context, reconciler, offered) => {}
         Some(ended) = helpers.join_next() => return Err(crashed(ended.err())),
     }
     helpers.shutdown().await;
-    Ok(publish::write(&context).await?)
+    Ok(stored_status::write(&context).await?)
 }
 
 fn lock_state_dir(config: &HostConfig) -> Result<File, Error> {

@@ -7,7 +7,7 @@ use fairsync_engine::{Backoff, Reconciler};
 use fairsync_model::{Mode, Outcome, Plan, Value, now};
 use tokio::sync::watch::Receiver;
 
-use crate::{Context, Error, published_status};
+use crate::{Context, Error, stored_status};
 
 /// How long a fresh start waits for the source, before it goes on with the last good revision.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -20,7 +20,7 @@ pub async fn resume(context: &Context) -> Result<Reconciler, Error> {
         Ok(found) => found.into_iter().for_each(|accepted| reconciler.adopt(accepted)),
         Err(error) => tracing::warn!("the last good revision cannot be used: {error}"),
     }
-    let before = published_status(ledger, site).await?.unwrap_or_default();
+    let before = stored_status(ledger, site).await?.unwrap_or_default();
     context.board.send_modify(|board| {
         let status = &mut board.status;
         status.in_force = reconciler.in_force().map(|accepted| (&accepted.revision).into());
@@ -54,6 +54,10 @@ pub async fn run(
         let began = chrono::Utc::now();
         context.board.send_modify(|board| {
             board.cycle_began = Some(Instant::now());
+            let revision = reconciler.in_force().map(|accepted| &accepted.revision.id);
+            if board.policy.as_ref().map(|policy| &policy.revision) != revision {
+                board.policy = reconciler.in_force().map(|accepted| accepted.policy.clone().into());
+            }
             board.status.in_force =
                 reconciler.in_force().map(|accepted| (&accepted.revision).into());
         });

@@ -37,8 +37,12 @@ pub struct Survey(BTreeMap<String, (ClusterKind, Scope)>);
 impl Survey {
     /// What the rules write, and what fairsync still owns.
     pub fn of(policy: &Policy, state: &State) -> Self {
+        Self::of_all(&[policy], state)
+    }
+
+    pub fn of_all(policies: &[&Policy], state: &State) -> Self {
         let mut survey = Self::default();
-        for rule in &policy.rules {
+        for rule in policies.iter().flat_map(|policy| &policy.rules) {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
             scope.pool |= rule.form == Form::Split(Total::Pool);
         }
@@ -46,8 +50,16 @@ impl Survey {
         survey
     }
 
-    /// Adds every built-in setting of the policy's clusters, for a policy that is yet to be written.
-    pub fn widen(mut self, policy: &Policy) -> Self {
+    /// Adds what a policy that is yet to be written could set: every built-in setting of this
+    /// one's clusters, and all that the host allows.
+    pub fn widen(mut self, policy: &Policy, clusters: &Clusters) -> Self {
+        if let Clusters::Configured(all) = clusters {
+            for (cluster, connection) in all {
+                for grant in connection.permit.iter().flat_map(|permit| &permit.allow) {
+                    self.add(cluster, connection.kind, &grant.set);
+                }
+            }
+        }
         for (cluster, &kind) in &policy.targets {
             for (setting, _) in kind.settings() {
                 self.add(cluster, kind, setting).pool = true;
@@ -60,7 +72,7 @@ impl Survey {
         self.add(&key.cluster, kind, &key.setting);
     }
 
-    fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {
+    pub fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {
         let (_, scope) = self.0.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
         scope.settings.insert(setting.to_owned());
         scope

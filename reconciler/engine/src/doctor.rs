@@ -64,6 +64,13 @@ pub async fn examine(config: &HostConfig) -> Findings {
     let mut findings = Findings::default();
     config.warnings.iter().for_each(|warning| findings.warn("host config", warning.one_line()));
     findings.add("state directory", writable(&config.state_dir));
+    if let Some(directory) = config.publish.as_ref().and_then(|publish| publish.file.parent()) {
+        let missing = || Err(format!("{} is not a directory; create it", directory.display()));
+        findings.add(
+            "published file",
+            if directory.is_dir() { writable(directory) } else { missing() },
+        );
+    }
     secrets(config, &mut findings);
     let ledger = ledger(config, &mut findings).await;
     if let (Some(accepted), Some(ledger)) = (policy(config, &mut findings).await, &ledger) {

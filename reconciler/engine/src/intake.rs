@@ -19,9 +19,15 @@ pub struct Intake {
 impl Intake {
     /// A source that cannot be read does not fail the intake: the rules that need it will hold.
     pub async fn take(ledger: &Ledger, policy: &Policy, at: Time) -> Self {
+        Self::take_for_all(ledger, &[policy], at).await
+    }
+
+    /// Asks each question once, so that policies which agree get the same answer.
+    pub async fn take_for_all(ledger: &Ledger, policies: &[&Policy], at: Time) -> Self {
+        let needed: Vec<_> = policies.iter().flat_map(|policy| queries(policy, at)).collect();
         let mut answers = BTreeMap::new();
         let mut tables = BTreeMap::new();
-        for (cluster, query) in queries(policy, at) {
+        for (cluster, query) in needed {
             if !answers.contains_key(&query) {
                 let answer =
                     ledger.usage(&query).await.map(Arc::new).map_err(|error| error.to_string());

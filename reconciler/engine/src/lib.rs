@@ -1,5 +1,6 @@
 //! Host config, policy sources, and one cycle: gather inputs, plan, apply, read back, journal.
 
+pub mod adopt;
 mod backoff;
 mod clusters;
 pub mod config;
@@ -7,10 +8,13 @@ mod cycle;
 pub mod doctor;
 mod error;
 mod execute;
+pub mod forge;
 mod intake;
 pub mod operate;
+mod published;
 mod reconciler;
 mod retries;
+pub mod review;
 mod saved;
 pub mod source;
 pub mod web;
@@ -20,6 +24,7 @@ pub use clusters::Clusters;
 pub use cycle::Cycle;
 pub use error::{Error, Result};
 pub use fairsync_ledger as ledger;
+pub use fairsync_policy::Policy;
 pub use fairsync_targets::process;
 pub use intake::{Intake, largest_records};
 pub use reconciler::{Reconciled, Reconciler};

@@ -1,67 +1,135 @@
-//! The file that `fairsync snapshot` writes, for planning elsewhere.
+//! The file that a site publishes, for planning elsewhere: observation, state and usage.
 
-use std::io::Read;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use fairsync_ledger::Ledger;
-use fairsync_model::{Snapshot, State, Time};
+use fairsync_model::{Snapshot, State, Suspension, Time};
 use fairsync_policy::Policy;
 use serde::{Deserialize, Serialize};
 
 use crate::clusters::Survey;
-use crate::{Clusters, Error, Result};
+use crate::published::PublishedUsage;
+use crate::{Clusters, Error, Result, web};
 
 const FORMAT: u32 = 1;
-const LARGEST: u64 = 256 << 20;
+const LARGEST: usize = 256 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedSnapshot {
     format: u32,
     pub site: String,
     pub snapshot: Snapshot,
-    /// Absent when it was taken without a ledger.
+    /// Absent when it was taken without a ledger, as is `usage`.
     pub state: Option<State>,
+    #[serde(default)]
+    pub usage: Option<PublishedUsage>,
 }
 
 impl SavedSnapshot {
-    /// Observes more than the policy needs today, so that a changed one can be planned on it too.
+    /// Takes more than the policy needs today, so that a changed one can be planned on it too.
+    /// `open_keys` are further meta keys whose values may be published.
     pub async fn take(
         clusters: &Clusters,
         ledger: Option<&Ledger>,
         policy: &Policy,
+        open_keys: &[String],
         at: Time,
     ) -> Result<Self> {
-        let state = match ledger {
-            Some(ledger) => Some(ledger.state(&policy.site).await?),
-            None => None,
+        let (state, usage) = match ledger {
+            Some(ledger) => {
+                let usage = PublishedUsage::take(ledger, policy, open_keys, at).await?;
+                (Some(without_names(ledger.state(&policy.site).await?)), Some(usage))
+            }
+            None => (None, None),
         };
-        let survey = Survey::of(policy, state.as_ref().unwrap_or(&State::default())).widen(policy);
+        let survey =
+            Survey::of(policy, state.as_ref().unwrap_or(&State::default())).widen(policy, clusters);
         let snapshot = clusters.observe(&survey, at).await;
-        Ok(Self { format: FORMAT, site: policy.site.clone(), snapshot, state })
+        for key in policy.rules.iter().filter_map(|rule| Some(rule.key(rule.members.first()?))) {
+            let reading = snapshot.cluster(&key).and_then(|cluster| cluster.reading(&key));
+            reading.map_err(|error| Error::Other(format!("{error}; no snapshot was written")))?;
+        }
+        Ok(Self { format: FORMAT, site: policy.site.clone(), snapshot, state, usage })
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
+    /// Replaces the file in one step, since a web server may be reading it.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let replace = || -> std::io::Result<()> {
+            let directory = std::path::absolute(path)?.parent().unwrap_or(path).to_owned();
+            let mut file = tempfile::Builder::new()
+                .permissions(PermissionsExt::from_mode(0o644))
+                .tempfile_in(directory)?;
+            file.write_all(&serde_json::to_vec(self)?)?;
+            file.write_all(b"\n")?;
+            file.persist(path).map(drop).map_err(|failure| failure.error)
+        };
+        replace().map_err(|cause| Error::Other(format!("cannot write {}: {cause}", path.display())))
+    }
+
+    /// Reads a path, or an http(s) URL with a bearer token if one is given.
+    pub async fn read(location: &str, token: Option<&str>) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
-        let mut text = String::new();
-        let file = std::fs::File::open(path).map_err(Error::reading(path))?;
-        file.take(LARGEST).read_to_string(&mut text).map_err(Error::reading(path))?;
-        let text = text.trim_start_matches('\u{feff}');
+        let name = web::shown(location);
+        let bytes = if web::is_url(location) {
+            download(location, token).await
+        } else {
+            read_file(location)
+        };
+        let bytes = bytes.map_err(|why| Error::Other(format!("cannot read {name}: {why}")))?;
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let foreign = |cause| {
-            let limit = LARGEST >> 20;
             Error::Other(format!(
-                "{} is not a snapshot of at most {limit} MiB ({cause}); make one with `fairsync snapshot`",
-                path.display()
+                "{name} is not a snapshot ({cause}); make one with `fairsync snapshot`"
             ))
         };
-        match serde_json::from_str::<Versioned>(text).map_err(foreign)?.format {
-            ..=FORMAT => serde_json::from_str(text).map_err(foreign),
-            newer => Err(Error::Other(format!(
-                "{} has format {newer}; upgrade fairsync to read it",
-                path.display()
-            ))),
+        match serde_json::from_slice::<Versioned>(text).map_err(foreign)?.format {
+            ..=FORMAT => serde_json::from_slice(text).map_err(foreign),
+            newer => {
+                Err(Error::Other(format!("{name} has format {newer}; upgrade fairsync to read it")))
+            }
         }
     }
+}
+
+/// Who suspended what, and why, is the site's own business.
+fn without_names(state: State) -> State {
+    let blank = |order| Suspension {
+        by: "an operator".to_owned(),
+        reason: "see `fairsync status`".to_owned(),
+        ..order
+    };
+    State {
+        suspensions: state.suspensions.into_iter().map(blank).collect(),
+        resumed: Vec::new(),
+        ..state
+    }
+}
+
+fn read_file(path: &str) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
+    std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST as u64 + 1), &mut bytes)
+        .map_err(|cause| cause.to_string())?;
+    if bytes.len() > LARGEST {
+        Err(format!("it is larger than {} MiB", LARGEST >> 20))
+    } else {
+        Ok(bytes)
+    }
+}
+
+async fn download(url: &str, token: Option<&str>) -> Result<Vec<u8>, String> {
+    let request = web::client(Duration::from_secs(120)).build().map_err(web::describe)?.get(url);
+    let response =
+        token.into_iter().fold(request, |request, token| request.bearer_auth(token)).send().await;
+    web::body(
+        response.and_then(reqwest::Response::error_for_status).map_err(web::describe)?,
+        LARGEST,
+    )
+    .await
 }

@@ -25,3 +25,29 @@ pub fn describe(error: reqwest::Error) -> String {
         std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
+
+pub fn is_url(location: &str) -> bool {
+    location.starts_with("https://") || location.starts_with("http://")
+}
+
+/// A location without the parts of a URL that may hold a secret: its user and its query.
+pub fn shown(location: &str) -> String {
+    match reqwest::Url::parse(location) {
+        Ok(url) if is_url(location) => {
+            format!("{}{}", url.origin().ascii_serialization(), url.path())
+        }
+        _ => location.to_owned(),
+    }
+}
+
+/// A response's body, unless it is longer than `most` bytes.
+pub async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > most {
+            return Err(format!("the answer is larger than {} MiB", most >> 20));
+        }
+    }
+    Ok(bytes)
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fairsync_model::{Class, Measure, Record, UsageQuery};
+use fairsync_model::{Class, Measure, Record};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
@@ -22,10 +22,6 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn of(query: &UsageQuery) -> Self {
-        Self { keys: query.keys.clone(), measure: query.measure.clone() }
-    }
-
     /// Sums by more keys can be merged into sums by fewer.
     pub fn serves(&self, other: &Self) -> bool {
         self.measure == other.measure && self.keys.is_superset(&other.keys)

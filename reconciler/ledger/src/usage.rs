@@ -1,8 +1,10 @@
 //! Answering a usage query from bucket sums, or by a scan where there are none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fairsync_model::{Class, ClassUsage, Decimal, OpenRecord, Time, UsageQuery, UsageTable};
+use fairsync_model::{
+    CORES, Class, ClassUsage, Decimal, Measure, OpenRecord, Time, UsageQuery, UsageTable,
+};
 use sqlx::{AnyConnection, Row};
 
 use crate::edges::{LEVELS, Sums};
@@ -21,7 +23,20 @@ const MICROS: i64 = 1_000_000;
 impl Ledger {
     /// The first query for new keys or a new measure builds its sums, if the ledger can be written.
     pub async fn usage(&self, query: &UsageQuery) -> Result<UsageTable> {
-        let wanted = Definition::of(query);
+        let (mut closed, open) =
+            self.usage_since(&query.keys, &query.measure, &[query.from], query.to).await?;
+        Ok(UsageTable { origin: self.name(), closed: closed.pop().unwrap_or_default(), open })
+    }
+
+    /// The closed records' usage for several windows that end together, and the open records.
+    pub async fn usage_since(
+        &self,
+        keys: &BTreeSet<String>,
+        measure: &Measure,
+        starts: &[Time],
+        to: Time,
+    ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
+        let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
         let mut transaction = self.begin_read().await?;
         let mut tally = find(&mut transaction, &wanted).await?;
         if self.is_writable() && tally.as_ref().is_none_or(|tally| tally.used_day + 7 < today()) {
@@ -33,16 +48,30 @@ impl Ledger {
             transaction = self.begin_read().await?;
             tally = find(&mut transaction, &wanted).await?;
         }
-        let ends = [query.from.timestamp(), query.to.timestamp()];
-        let [before, upto] = match tally {
-            Some(tally) => [
-                prefix(&mut transaction, tally.id, &wanted, ends[0]).await?,
-                prefix(&mut transaction, tally.id, &wanted, ends[1]).await?,
-            ],
-            None => scan(&mut transaction, &wanted, ends).await?,
-        };
-        let open = open_records(&mut transaction, query).await?;
-        Ok(UsageTable { origin: self.name(), closed: between(&before, upto, query), open })
+        let ends: Vec<i64> = starts.iter().chain([&to]).map(Time::timestamp).collect();
+        let mut prefixes = Vec::new();
+        match tally {
+            Some(tally) => {
+                for &end in &ends {
+                    prefixes.push(prefix(&mut transaction, tally.id, &wanted, end).await?);
+                }
+            }
+            None => prefixes = scan(&mut transaction, &wanted, &ends).await?,
+        }
+        let upto = prefixes.pop().unwrap_or_default();
+        let closed =
+            prefixes.iter().zip(starts).map(|(before, &from)| between(before, &upto, from, to));
+        Ok((closed.collect(), open_records(&mut transaction, &wanted, to).await?))
+    }
+
+    /// Plain cores, and cores by each score that sums are kept for.
+    pub async fn usual_measures(&self) -> Result<Vec<Measure>> {
+        let kept = tally::load_all(&mut *self.pool.acquire().await?)
+            .await?
+            .into_iter()
+            .map(|tally| tally.definition.measure);
+        let of_cores = |measure: &Measure| matches!(&measure.0[..], [only] if only.component == CORES && !only.cumulative);
+        Ok(kept.filter(of_cores).chain([Measure::cores(None)]).collect())
     }
 
     async fn keep(&self, wanted: &Definition, existing: Option<Tally>) -> Result<()> {
@@ -140,34 +169,36 @@ async fn whole_buckets(
 async fn scan(
     connection: &mut AnyConnection,
     wanted: &Definition,
-    ends: [i64; 2],
-) -> Result<[Prefix; 2]> {
-    let mut prefixes = [Prefix::new(), Prefix::new()];
-    let mut pages = Pages::new("start_us + 0 < ?", &[(ends[1] + 1) * MICROS]);
+    ends: &[i64],
+) -> Result<Vec<Prefix>> {
+    let mut by_class = BTreeMap::<Class, Vec<Sums>>::new();
+    let mut pages = Pages::new("stop_us + 0 IS NOT NULL", &[]);
     while let Some(page) = pages.next(connection).await? {
         for (class, edges) in page.iter().filter_map(|record| wanted.file(record)) {
-            for (prefix, end) in prefixes.iter_mut().zip(ends) {
-                for edge in edges.iter().filter(|edge| edge.second < end) {
-                    *prefix.entry(class.clone()).or_default() += edge.sums;
-                }
+            let sums = by_class.entry(class).or_insert_with(|| vec![Sums::default(); ends.len()]);
+            for (sums, &end) in sums.iter_mut().zip(ends) {
+                edges.iter().filter(|edge| edge.second < end).for_each(|edge| *sums += edge.sums);
             }
         }
     }
-    Ok(prefixes)
+    let prefix = |index| {
+        by_class.iter().map(|(class, sums): (_, &Vec<Sums>)| (class.clone(), sums[index])).collect()
+    };
+    Ok((0..ends.len()).map(prefix).collect())
 }
 
-fn between(before: &Prefix, upto: Prefix, query: &UsageQuery) -> Vec<ClassUsage> {
-    let (from, to) = (query.from.timestamp(), query.to.timestamp());
+fn between(before: &Prefix, upto: &Prefix, start: Time, end: Time) -> Vec<ClassUsage> {
+    let (from, to) = (start.timestamp(), end.timestamp());
     // A class whose records were all replaced leaves sums of nothing.
-    let present = upto.into_iter().filter(|(_, sums)| sums.starts != 0 || sums.stops != 0);
+    let present = upto.iter().filter(|(_, sums)| sums.starts != 0 || sums.stops != 0);
     let usage = present.map(|(class, upto)| {
-        let before = before.get(&class).copied().unwrap_or_default();
+        let before = before.get(class).copied().unwrap_or_default();
         let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
         ClassUsage {
-            class,
+            class: class.clone(),
             amount: Decimal::from_millionths(upto.integral(to) - before.integral(from)),
             records: (upto.starts - before.stops).max(0).unsigned_abs(),
-            last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(query.to),
+            last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(end),
         }
     });
     usage.collect()
@@ -175,16 +206,16 @@ fn between(before: &Prefix, upto: Prefix, query: &UsageQuery) -> Vec<ClassUsage>
 
 async fn open_records(
     connection: &mut AnyConnection,
-    query: &UsageQuery,
+    wanted: &Definition,
+    to: Time,
 ) -> Result<Vec<OpenRecord>> {
     let mut open = Vec::new();
-    let mut pages =
-        Pages::new("stop_us IS NULL AND start_us + 0 < ?", &[query.to.timestamp() * MICROS]);
+    let mut pages = Pages::new("stop_us IS NULL AND start_us + 0 < ?", &[to.timestamp() * MICROS]);
     while let Some(page) = pages.next(connection).await? {
         open.extend(page.into_iter().map(|record| {
-            let flow = query.measure.flow(&record.components, None);
+            let flow = wanted.measure.flow(&record.components, None);
             OpenRecord {
-                class: Class::new(&record.meta, &query.keys, flow.lack),
+                class: Class::new(&record.meta, &wanted.keys, flow.lack),
                 per_second: Decimal::from_millionths(flow.per_second),
                 start_time: record.start_time,
                 record_id: record.record_id,

@@ -35,6 +35,8 @@ pub struct Status {
     pub warnings: Vec<String>,
     /// Why the last alert could not be delivered.
     pub alert_error: Option<String>,
+    /// Why the published file could not be renewed.
+    pub publish_error: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

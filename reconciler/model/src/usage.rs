@@ -106,6 +106,16 @@ impl Measure {
     }
 }
 
+impl std::fmt::Display for Measure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let words = self.0.iter().flat_map(|factor| {
+            let total = if factor.cumulative { " (cumulative)" } else { "" };
+            [format!("{}{total}", factor.component)].into_iter().chain(factor.score.clone())
+        });
+        f.write_str(&words.collect::<Vec<_>>().join(" × "))
+    }
+}
+
 /// Records that a policy cannot tell apart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Class {

@@ -6,6 +6,7 @@
 mod apportion;
 mod decide;
 mod exact;
+mod forecast;
 mod guards;
 mod kinds;
 mod metering;
@@ -19,6 +20,7 @@ use std::collections::HashSet;
 use fairsync_model::{Plan, Snapshot, State, Time, Usage};
 use fairsync_policy::Policy;
 
+pub use forecast::forecast;
 pub use metering::{Attribution, queries, query};
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! The policy language: from a directory of YAML files to checked [`Policy`] values.
 
+mod changes;
 mod check;
 mod diagnostic;
 pub mod document;
@@ -8,6 +9,7 @@ mod policy;
 mod set;
 mod syntax;
 
+pub use changes::changes;
 pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean};
 pub use matching::{Condition, GroupIndex, Matcher};
 pub use policy::{

@@ -179,6 +179,25 @@ impl Policy {
         self.rules.iter().any(|rule| rule.kind.meterings().next().is_some())
     }
 
+    /// Every match, of groups and of clusters.
+    pub fn matchers_mut(&mut self) -> impl Iterator<Item = &mut Matcher> {
+        let of_groups = self
+            .groups
+            .iter_mut()
+            .flat_map(|group| group.matcher_on.values_mut().chain([&mut group.matcher]));
+        let meterings = self.rules.iter_mut().flat_map(|rule| match &mut rule.kind {
+            RuleKind::Contribution(given) => vec![given],
+            RuleKind::Balance { basis: Basis::Contributed(given), consumed } => {
+                vec![given, consumed]
+            }
+            RuleKind::Balance { consumed, .. } => vec![consumed],
+            RuleKind::Fixed(_) => Vec::new(),
+        });
+        of_groups.chain(
+            meterings.flat_map(|metering| &mut metering.sources).map(|source| &mut source.matcher),
+        )
+    }
+
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
     }

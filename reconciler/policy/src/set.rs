@@ -42,6 +42,7 @@ struct Site {
 pub struct PolicySet {
     sites: BTreeMap<String, Site>,
     diagnostics: Vec<Diagnostic>,
+    is_empty: bool,
 }
 
 #[derive(Debug)]
@@ -68,7 +69,8 @@ impl PolicySet {
             }
         }
         catalog.incomplete |= !unreadable.is_empty();
-        let mut set = Self { sites: BTreeMap::new(), diagnostics: unreadable };
+        let is_empty = revision.files.is_empty() && unreadable.is_empty();
+        let mut set = Self { sites: BTreeMap::new(), diagnostics: unreadable, is_empty };
         for ((mut document, file), name) in files.into_iter().zip(revision.files.keys()) {
             if let Some(file) = file {
                 let (policy, needs) = check::site(&mut document, &file, &catalog, &revision.id);
@@ -84,7 +86,7 @@ impl PolicySet {
             }
             set.diagnostics.append(&mut document.diagnostics);
         }
-        if revision.files.is_empty() && set.diagnostics.is_empty() {
+        if is_empty {
             set.diagnostics.push(Diagnostic::error(
                 Place::whole("."),
                 "the policy is empty: there is no *.yaml or *.yml file",
@@ -98,6 +100,11 @@ impl PolicySet {
 
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
+    }
+
+    /// There is no file at all, which is an error too.
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
     }
 
     pub fn is_valid(&self) -> bool {

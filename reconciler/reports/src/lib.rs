@@ -2,9 +2,12 @@
 //!
 //! Terminal text always carries colour codes; the caller strips them where they are not wanted.
 
+pub mod annotations;
+mod document;
 pub mod explain;
 pub mod history;
 pub mod plan;
+pub mod review;
 pub mod status;
 pub mod table;
 pub mod usage;

@@ -23,7 +23,11 @@ pub fn heading(plan: &Plan) -> String {
     let observed = match plan.observed_at {
         None => " (offline: nothing was observed)".to_owned(),
         Some(time) if (time - plan.at).num_seconds().abs() < 60 => String::new(),
-        Some(time) => format!(" (clusters as of {})", stamp(time)),
+        Some(time) => format!(
+            " (on a snapshot of {}, {} old)",
+            stamp(time),
+            fairsync_model::Span::roughly(time, plan.at)
+        ),
     };
     let revision = short(&plan.revision);
     paint(BOLD, &format!("Site {}, policy {revision}, at {}", plan.site, stamp(plan.at)))

@@ -86,6 +86,12 @@ impl Report {
         let status = &self.status;
         let undelivered =
             status.alert_error.iter().map(|error| format!("an alert could not be sent {error}"));
+        let undelivered = undelivered.chain(
+            status
+                .publish_error
+                .iter()
+                .map(|error| format!("the published file is not renewed: {error}")),
+        );
         let notes: Vec<String> = status
             .source
             .warnings

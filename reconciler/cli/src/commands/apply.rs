@@ -27,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let gathered = self.inputs.gather(true).await?;
+        let gathered = self.inputs.gather_to_write().await?;
         if gathered.ledger.is_scratch() {
             output::warn(
                 "without --ledger nothing is journalled, and guards will not remember this apply",

@@ -41,19 +41,17 @@ impl Args {
         if let Some((ledger, recorded)) = self.recorded().await? {
             return self.explain_recorded(&ledger, recorded).await;
         }
-        let gathered = self.inputs.gather(false).await?;
+        let gathered = self.inputs.gather_for(&self.observe).await?;
         let policy = &gathered.accepted.policy;
-        let mut plan = gathered.plan(gathered.cycle(), &self.observe).await?;
+        let mut plan = gathered.plan(gathered.cycle(), self.observe.is_live()).await?;
         self.check_group(policy, &plan)?;
         // A group leader's machine often has no way to the scheduler.
         let mut ours = plan.settings.iter().filter(|setting| setting.group == self.group);
-        if let Some(error) =
-            ours.find_map(|setting| setting.error.as_ref().filter(|_| setting.observed.is_none()))
-        {
+        if let Some(error) = ours.find_map(|setting| {
+            setting.error.as_ref().filter(|_| setting.observed.is_none() && self.observe.is_live())
+        }) {
             output::warn(&format!("{error}; explaining offline"));
-            plan = gathered
-                .plan(gathered.cycle(), &ObserveArgs { snapshot: None, offline: true })
-                .await?;
+            plan = gathered.plan(gathered.cycle(), false).await?;
         }
         if let Some(error) = gathered.intake.failure() {
             bail!("usage could not be read: {error}");

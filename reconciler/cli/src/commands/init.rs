@@ -2,55 +2,92 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use clap::builder::PossibleValuesParser;
+use fairsync_engine::adopt::{adopt, scalar};
 use fairsync_model::ClusterKind;
 
 use crate::output;
 
-const SITE_FILE: &str = include_str!("../../../../policies/example.yaml");
-const README: &str = include_str!("../../../../policies/README.md");
+macro_rules! shipped {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../../../policies/", $name)))
+    };
+}
+
+const EXAMPLE: &str = shipped!("example.yaml").1;
+const OWNERS: (&str, &str) = shipped!("CODEOWNERS");
+const AS_THEY_ARE: [(&str, &str); 4] = [
+    shipped!("README.md"),
+    shipped!(".gitlab-ci.yml"),
+    shipped!(".github/workflows/fairsync.yml"),
+    shipped!(".pre-commit-config.yaml"),
+];
 
 /// Start a policy repository
 ///
-/// Writes a small working policy, and the schema that editors check it with. It overwrites nothing.
+/// Writes a working policy, pipelines for GitLab and GitHub, a pre-commit hook, CODEOWNERS, and
+/// the schema that editors check the policy with. It overwrites nothing.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write it
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    /// The site's name
-    #[arg(long, default_value = "example", value_parser = plain_name)]
-    site: String,
+    /// The site's name [default: example, or with --from-slurm the cluster's]
+    #[arg(long, value_parser = plain_name)]
+    site: Option<String>,
+    /// Start from the values that the live Slurm has now, so that the first plan is empty
+    #[arg(long)]
+    from_slurm: bool,
+    /// Take over only this setting [default: all]
+    #[arg(long = "set", value_name = "SETTING", requires = "from_slurm")]
+    #[arg(value_parser = PossibleValuesParser::new(ClusterKind::Slurm.settings().iter().map(|(name, _)| *name)))]
+    settings: Vec<String>,
+    /// Who must approve changes, for CODEOWNERS: @user, @group/team or a mail address
+    #[arg(long = "owner", value_name = "OWNER", value_parser = owner)]
+    owners: Vec<String>,
 }
 
-/// The name becomes a file name and a YAML value.
+/// The name becomes a file name.
 fn plain_name(name: &str) -> Result<String, &'static str> {
     let checked = ClusterKind::Command.check_object(name);
     checked.map(|()| name.to_owned()).map_err(|_| "use letters, digits, `-`, `_` and `.`")
 }
 
+fn owner(name: &str) -> Result<String, &'static str> {
+    let is_owner = name.contains('@')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "@/._+-".contains(c));
+    is_owner.then(|| name.to_owned()).ok_or("write @user, @group/team or a mail address")
+}
+
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
-        let files = [
-            (
-                format!("{}.yaml", self.site),
-                SITE_FILE.replace("site: example", &format!("site: {}", self.site)),
-            ),
-            ("README.md".to_owned(), README.to_owned()),
-            (
-                ".fairsync/policy.schema.json".to_owned(),
-                serde_json::to_string_pretty(&fairsync_policy::schema())? + "\n",
-            ),
-        ];
-        let site_file = self.directory.join(&files[0].0);
+    pub async fn run(self) -> Result<ExitCode> {
+        let (site, policy) = self.policy().await?;
+        let site_file = self.directory.join(format!("{site}.yaml"));
         if site_file.symlink_metadata().is_ok() {
             bail!(
                 "{} exists; choose another directory or --site. Nothing was written.",
                 site_file.display()
             );
         }
+        let owners = if self.owners.is_empty() {
+            String::new()
+        } else {
+            format!("\n* {}\n", self.owners.join(" "))
+        };
+        let made = [
+            (&*format!("{site}.yaml"), policy),
+            (OWNERS.0, OWNERS.1.to_owned() + &owners),
+            (
+                ".fairsync/policy.schema.json",
+                serde_json::to_string_pretty(&fairsync_policy::schema())? + "\n",
+            ),
+        ]
+        .map(|(name, content)| (self.directory.join(name), content));
         let mut report = String::new();
-        for (name, content) in &files {
-            let path = self.directory.join(name);
+        for (path, content) in made
+            .into_iter()
+            .chain(AS_THEY_ARE.map(|(name, text)| (self.directory.join(name), text.to_owned())))
+        {
             if path.symlink_metadata().is_ok() {
                 report += &format!("kept  {}\n", path.display());
                 continue;
@@ -62,10 +99,27 @@ impl Args {
             write.with_context(|| format!("cannot write {}", path.display()))?;
             report += &format!("wrote {}\n", path.display());
         }
-        let directory = self.directory.display();
+        let (directory, offline) =
+            (self.directory.display(), if self.from_slurm { "" } else { " --offline" });
         output::text(&format!(
-            "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan --policy {directory} --offline\n",
+            "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan --policy {directory}{offline}\n",
             site_file.display()
         ))
+    }
+
+    /// The site's name and its file.
+    async fn policy(&self) -> Result<(String, String)> {
+        let (head, example) =
+            EXAMPLE.split_once("site: example\n\n").context("the built-in example is damaged")?;
+        let (name, body) = if self.from_slurm {
+            let adopted = adopt(ClusterKind::Slurm, &self.settings).await?;
+            adopted.notes.iter().for_each(|note| output::warn(note));
+            (plain_name(&adopted.cluster).ok(), adopted.yaml)
+        } else {
+            (None, example.to_owned())
+        };
+        let site = self.site.clone().or(name).unwrap_or_else(|| "example".to_owned());
+        let policy = format!("{head}site: {}\n\n{body}", scalar(&site));
+        Ok((site, policy))
     }
 }

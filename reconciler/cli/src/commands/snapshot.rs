@@ -1,63 +1,49 @@
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use fairsync_engine::SavedSnapshot;
-use fairsync_ledger::{Access, Ledger};
 use fairsync_model::now;
 
-use crate::inputs::PolicyArgs;
+use crate::inputs::Inputs;
 use crate::{host, output};
 
-/// Save the clusters' observed state, for planning elsewhere
+/// Save what is needed to plan elsewhere: the observed clusters, the state, and usage
+///
+/// State and usage are saved if there is a ledger or a file of records. The result names no user,
+/// and is meant to be published for the pipelines of merge requests.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  fairsync snapshot --policy policies --ledger ledger.db --out snapshot.json\n  fairsync plan --policy policies --ledger ledger.db --snapshot snapshot.json"
+    after_help = "Example:\n  fairsync snapshot --policy policies --ledger ledger.db --out published.json\n  fairsync plan --policy policies --snapshot published.json"
 )]
 pub struct Args {
     /// Replace this file, in one step [default: standard output]
     #[arg(short, long, alias = "output", value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Also save what this ledger remembers: last applied values, pending decreases, suspensions
-    #[arg(long)]
-    ledger: Option<String>,
+    /// Also save usage by this meta key, with its values in the clear
+    #[arg(long = "key", value_name = "KEY")]
+    keys: Vec<String>,
     #[command(flatten)]
-    policy: PolicyArgs,
+    inputs: Inputs,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<ExitCode> {
-        let config = self.policy.config.load()?;
-        let policy = self.policy.load(config.as_ref()).await?.policy;
-        let ledger = match self.ledger.as_ref().or(config.as_ref().map(|config| &config.ledger)) {
-            Some(location) => Some(Ledger::open(location, Access::Existing).await?),
-            None => None,
-        };
+    pub async fn run(mut self) -> Result<ExitCode> {
+        let config = self.inputs.policy.config.load()?;
+        let policy = self.inputs.policy.load(config.as_ref()).await?.policy;
+        let ledger = self.inputs.data.open_if_given(config.as_ref()).await?;
+        self.keys.extend(
+            config
+                .iter()
+                .flat_map(|config| &config.publish)
+                .flat_map(|publish| publish.keys.clone()),
+        );
+        let (clusters, at) = (host::clusters(config.as_ref()), self.inputs.at.unwrap_or_else(now));
         let saved =
-            SavedSnapshot::take(&host::clusters(config.as_ref()), ledger.as_ref(), &policy, now())
-                .await?;
-        for rule in &policy.rules {
-            for key in rule.members.first().map(|member| rule.key(member)).iter() {
-                if let Err(error) =
-                    saved.snapshot.cluster(key).and_then(|cluster| cluster.reading(key))
-                {
-                    bail!("{error}; no snapshot was written");
-                }
-            }
+            SavedSnapshot::take(&clusters, ledger.as_ref(), &policy, &self.keys, at).await?;
+        match &self.out {
+            Some(path) => Ok(saved.write(path).map(|()| ExitCode::SUCCESS)?),
+            None => output::raw(&(serde_json::to_string(&saved)? + "\n")),
         }
-        let Some(path) = &self.out else { return output::json(&saved) };
-        let replace = || -> Result<()> {
-            let directory = std::path::absolute(path)?.parent().unwrap_or(path).to_owned();
-            let mut builder = tempfile::Builder::new();
-            let mut file = builder
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))
-                .tempfile_in(directory)?;
-            file.write_all((serde_json::to_string_pretty(&saved)? + "\n").as_bytes())?;
-            Ok(file.persist(path).map(drop)?)
-        };
-        replace()
-            .with_context(|| format!("cannot write {}", path.display()))
-            .map(|()| ExitCode::SUCCESS)
     }
 }

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use fairsync_daemon::published_status;
+use fairsync_daemon::stored_status;
 use fairsync_ledger::JournalFilter;
 use fairsync_model::{Outcome, RevisionInfo, Status, now};
 use fairsync_reports::status::Report;
@@ -26,9 +26,9 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let Opened { ledger, site, .. } = self.site.open().await?;
-        let published = published_status(&ledger, &site).await?;
+        let stored = stored_status(&ledger, &site).await?;
         let mut status =
-            published.unwrap_or_else(|| Status { site: site.clone(), ..Status::default() });
+            stored.unwrap_or_else(|| Status { site: site.clone(), ..Status::default() });
         let (is_running, plan) = (
             ledger.has_leader(&site).await?,
             ledger.plan_at(&site, None).await?.map(|recorded| recorded.plan),

@@ -5,7 +5,7 @@ use fairsync_model::State;
 use fairsync_policy::did_you_mean;
 use fairsync_reports::usage;
 
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, ObserveArgs};
 use crate::output::Format;
 
 /// Show each group's usage under each rule
@@ -25,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let mut gathered = self.inputs.gather(false).await?;
+        let mut gathered = self.inputs.gather_for(&ObserveArgs::default()).await?;
         let rules = &mut gathered.accepted.policy.rules;
         if let Some(name) = &self.rule {
             if rules.iter().all(|rule| &rule.name != name) {

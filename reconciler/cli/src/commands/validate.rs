@@ -5,10 +5,10 @@ use anyhow::{Result, bail};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::source::directory;
 use fairsync_model::text::{count, some_of};
-use fairsync_reports::{GOOD, paint};
+use fairsync_reports::{GOOD, annotations, paint};
 
 use crate::inputs::located;
-use crate::output::{self, Format};
+use crate::output;
 
 /// Check a policy directory, and report every mistake
 #[derive(clap::Args)]
@@ -24,6 +24,16 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+    /// A code quality report for GitLab
+    Gitlab,
 }
 
 impl Args {
@@ -56,7 +66,12 @@ impl Args {
             Format::Json => drop(output::json(
                 &serde_json::json!({"valid": errors == 0, "sites": sites, "diagnostics": diagnostics}),
             )?),
-            Format::Text => output::diagnostics(&diagnostics),
+            Format::Github => drop(output::raw(&annotations::github(&diagnostics))?),
+            Format::Gitlab => drop(output::json(&annotations::gitlab(&diagnostics))?),
+            Format::Text => {}
+        }
+        if matches!(self.format, Format::Text | Format::Gitlab) {
+            output::diagnostics(&diagnostics);
         }
         if errors > 0 || (self.strict && !diagnostics.is_empty()) {
             bail!("the {subject} has {} and {warnings}", count(errors, "error"));

@@ -13,7 +13,7 @@ use fairsync_policy::Diagnostic;
 use fairsync_policy::document::{self, Document, Duration, Schema, Text};
 
 pub use secret::Secret;
-pub use services::{Alerts, Auth, Http, Mail, Token};
+pub use services::{Alerts, Auth, Http, Mail, Publish, Token};
 
 use crate::source::{Watch, decode, directory};
 use crate::{Clusters, Error, Result};
@@ -31,6 +31,7 @@ pub struct HostConfig {
     pub http: Option<Http>,
     pub clusters: Clusters,
     pub alerts: Alerts,
+    pub publish: Option<Publish>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -115,6 +116,12 @@ impl Checker {
             http: file.http.as_ref().and_then(|spec| self.http(spec)),
             clusters: self.clusters(&file.clusters),
             alerts: self.alerts(&file.alerts),
+            publish: file.publish.as_ref().and_then(|spec| {
+                Some(Publish {
+                    file: self.path(&spec.file)?,
+                    keys: spec.keys.iter().map(|key| key.0.clone()).collect(),
+                })
+            }),
             warnings: Vec::new(),
         }
     }

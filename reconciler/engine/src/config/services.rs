@@ -1,4 +1,4 @@
-//! The `http` and `alerts` sections.
+//! The `http`, `alerts` and `publish` sections.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -38,6 +38,12 @@ pub struct Mail {
     pub to: Vec<Mailbox>,
     pub from: Mailbox,
     pub sendmail: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct Publish {
+    pub file: PathBuf,
+    pub keys: Vec<String>,
 }
 
 impl Checker {

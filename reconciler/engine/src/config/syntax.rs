@@ -34,6 +34,18 @@ pub struct HostFile {
     pub clusters: IndexMap<String, ClusterSpec>,
     /// Who is told when a problem starts or ends.
     pub alerts: AlertSpec,
+    /// The file from which merge requests are previewed.
+    pub publish: Option<PublishSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["file"]))]
+pub struct PublishSpec {
+    /// Where the daemon keeps it, such as a web server's directory.
+    pub file: Option<Text>,
+    /// Further meta keys to publish usage by, with their values in the clear.
+    pub keys: Vec<Name>,
 }
 
 struct ModeSchema;

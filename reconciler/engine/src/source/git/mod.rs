@@ -3,6 +3,7 @@
 //! Each fetch runs in a child process. That gives it a deadline, which libgit2 lacks, keeps a
 //! crash or leak in it away from the daemon, and lets it have a home directory of its own.
 
+mod checkout;
 mod fetch;
 mod signature;
 mod transport;
@@ -14,6 +15,7 @@ use fairsync_model::Span;
 use fairsync_targets::process::{Failure, Runner};
 use serde::{Deserialize, Serialize};
 
+pub use checkout::read_revision;
 pub use fetch::serve;
 
 use super::Fetched;
@@ -89,13 +91,7 @@ impl std::fmt::Display for Reference {
 impl GitSource {
     /// The URL without its user, where some people put a token.
     pub fn shown_url(&self) -> String {
-        match self.url.split_once("://") {
-            Some((scheme @ ("http" | "https"), rest)) => {
-                let authority = rest.split('/').next().unwrap_or_default();
-                format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
-            }
-            _ => self.url.clone(),
-        }
+        crate::web::shown(&self.url)
     }
 
     pub async fn fetch(&self, previous: Option<&str>) -> Result<Fetched, String> {

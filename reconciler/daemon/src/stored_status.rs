@@ -10,7 +10,7 @@ use crate::Context;
 
 const DOCUMENT: &str = "status";
 
-pub async fn published_status(ledger: &Ledger, site: &str) -> Result<Option<Status>> {
+pub async fn stored_status(ledger: &Ledger, site: &str) -> Result<Option<Status>> {
     ledger.document(site, DOCUMENT).await
 }
 

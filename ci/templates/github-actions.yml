@@ -1,0 +1,54 @@
+# Validates the policy, and comments on each pull request with what it does to every group.
+# The README lists the variables to set.
+name: fairsync
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+# One at a time, so that two runs do not both post.
+concurrency:
+  group: fairsync-${{ github.ref }}
+
+jobs:
+  review:
+    runs-on: ubuntu-latest
+    steps:
+      # A pull request is checked out as its merge, whose first parent is the base.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+
+      - name: Install fairsync
+        env:
+          FAIRSYNC_URL: ${{ vars.FAIRSYNC_URL }}
+        run: |
+          if ! command -v fairsync >/dev/null; then
+            bin=$(mktemp -d) && echo "$bin" >> "$GITHUB_PATH"
+            curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?set it to where the fairsync binary is}"
+            chmod +x "$bin/fairsync"
+          fi
+
+      - name: Validate
+        run: fairsync validate . --format github
+
+      # It runs for an invalid policy too, so that no outdated comment is left standing.
+      - name: Preview
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        shell: bash
+        env:
+          FAIRSYNC_SNAPSHOTS: ${{ vars.FAIRSYNC_SNAPSHOTS }}
+          FAIRSYNC_FAIL_ON: ${{ vars.FAIRSYNC_FAIL_ON }}
+          FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
+          # A fork's run may not comment. Its report is in the job's summary.
+          GITHUB_TOKEN: ${{ !github.event.pull_request.head.repo.fork && github.token || '' }}
+        run: >-
+          fairsync plan --policy . --base HEAD^1 --snapshot "$FAIRSYNC_SNAPSHOTS" --format markdown
+          ${GITHUB_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
+          | tee -a "$GITHUB_STEP_SUMMARY"

@@ -1,0 +1,40 @@
+# Validates the policy, and comments on each merge request with what it does to every group.
+# The README lists the variables to set.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+variables:
+  GIT_DEPTH: "1"
+
+default:
+  image: buildpack-deps:bookworm-scm
+  before_script:
+    - |
+      if ! command -v fairsync >/dev/null; then
+        bin=$(mktemp -d) && PATH="$bin:$PATH"
+        curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?set it to where the fairsync binary is}"
+        chmod +x "$bin/fairsync"
+      fi
+
+validate:
+  script:
+    - fairsync validate . --format gitlab > gl-code-quality-report.json
+  artifacts:
+    when: always
+    reports:
+      codequality: gl-code-quality-report.json
+
+preview:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  # One at a time, so that two pipelines do not both post.
+  resource_group: fairsync-$CI_MERGE_REQUEST_IID
+  script:
+    # The first is set when the pipeline runs on the merged result.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+    - git fetch --depth=1 origin "$base"
+    - >-
+      fairsync plan --policy . --base "$base" --snapshot "${FAIRSYNC_SNAPSHOTS:-}"
+      ${FAIRSYNC_FORGE_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}

@@ -1,0 +1,1 @@
+../../../ci/templates/github-actions.yml

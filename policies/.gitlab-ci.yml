@@ -1,0 +1,1 @@
+../ci/templates/gitlab-ci.yml

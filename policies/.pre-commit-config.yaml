@@ -1,0 +1,1 @@
+../ci/templates/pre-commit-config.yaml

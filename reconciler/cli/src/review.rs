@@ -1,0 +1,210 @@
+//! `plan` as a merge request's reviewer needs it: two revisions, every site, a comment, a verdict.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use fairsync_engine::config::HostConfig;
+use fairsync_engine::forge::{Kind, MergeRequest};
+use fairsync_engine::review::{Evidence, side};
+use fairsync_engine::source::git::read_revision;
+use fairsync_engine::source::{Loaded, Source, directory};
+use fairsync_model::text::count;
+use fairsync_model::{Limit, Review, Side, now};
+use fairsync_policy::{PolicySet, did_you_mean};
+use fairsync_reports::review as report;
+
+use crate::commands::plan::{Args, Format};
+use crate::inputs::located;
+use crate::{host, output};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Review")]
+pub struct ReviewArgs {
+    /// Compare with this git revision of the policy, or another directory; without --site, for all sites
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Post the report on the pipeline's merge request, in place of our earlier one
+    #[arg(long, value_name = "FORGE", num_args = 0..=1, default_missing_value = "auto")]
+    comment: Option<Forge>,
+    /// Exit with 1 on `release`, or on a move of more than `move=5000` or `move=20%`
+    #[arg(long, value_name = "LIMIT", value_delimiter = ',')]
+    fail_on: Vec<Limit>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Forge {
+    Auto,
+    Gitlab,
+    Github,
+}
+
+impl ReviewArgs {
+    pub fn is_wanted(&self) -> bool {
+        self.base.is_some() || self.comment.is_some() || !self.fail_on.is_empty()
+    }
+
+    fn merge_request(&self) -> Result<Option<MergeRequest>> {
+        let kind = |forge| match forge {
+            Forge::Auto => None,
+            Forge::Gitlab => Some(Kind::Gitlab),
+            Forge::Github => Some(Kind::Github),
+        };
+        self.comment
+            .map(|forge| MergeRequest::from_environment(kind(forge)))
+            .transpose()
+            .map_err(anyhow::Error::msg)
+    }
+}
+
+/// Gives whether applying the policy would change anything.
+pub async fn run(args: &Args) -> Result<bool> {
+    let merge_request = args.review.merge_request()?;
+    let config = args.inputs.policy.config.load()?;
+    let (directory, head) = head(args, config.as_ref()).await?;
+    let base = args
+        .review
+        .base
+        .as_ref()
+        .map(|reference| base(directory.as_deref(), reference))
+        .transpose()?;
+    let (head, base) = (head.check(), base.as_ref().map(Loaded::check));
+    let chosen =
+        args.inputs.policy.site.clone().or(config.as_ref().map(|config| config.site.clone()));
+    let reviews =
+        review_all(args, config.as_ref(), chosen.as_deref(), base.as_ref(), &head).await?;
+
+    let breaches: Vec<String> =
+        reviews.iter().flat_map(|review| review.breaches(&args.review.fail_on)).collect();
+    let markdown = report::markdown(&reviews, &breaches);
+    match args.format {
+        Format::Text => output::text(&report::terminal(&reviews, &breaches))?,
+        Format::Json => output::json(&report::json(&reviews))?,
+        Format::Markdown => output::raw(&markdown)?,
+    };
+    if let Some(merge_request) = merge_request {
+        let topic = chosen.as_deref().unwrap_or_default();
+        let posted = merge_request
+            .comment(topic, &markdown)
+            .await
+            .map_err(|why| anyhow!("cannot comment: {why}"))?;
+        tracing::info!("the comment is {}", format!("{posted:?}").to_lowercase());
+    }
+    if reviews.iter().any(|review| matches!(review.head, Side::Invalid(_))) {
+        output::diagnostics(&located(
+            directory.as_deref().unwrap_or(Path::new("")),
+            head.diagnostics(),
+        ));
+        bail!("the policy is not valid");
+    }
+    let errors: Vec<String> = reviews
+        .iter()
+        .flat_map(Review::comparisons)
+        .filter_map(|one| one.new_error().cloned())
+        .collect();
+    ensure!(
+        errors.is_empty(),
+        "{} would fail; the first: {}",
+        count(errors.len(), "setting"),
+        errors[0]
+    );
+    ensure!(breaches.is_empty(), "{}", breaches.join("; "));
+    Ok(reviews
+        .iter()
+        .filter_map(|review| review.head.valid())
+        .any(|head| head.plan.summary().has_changes()))
+}
+
+/// The policy as it is now, and its directory if it has one.
+async fn head(args: &Args, config: Option<&HostConfig>) -> Result<(Option<PathBuf>, Loaded)> {
+    let configured =
+        match config.and_then(|config| config.policy.as_ref()).map(|watch| &watch.source) {
+            Some(Source::Directory(path)) => Some(path.clone()),
+            _ => None,
+        };
+    let Some(path) = args.inputs.policy.policy.clone().or(configured) else {
+        return Ok((None, args.inputs.policy.load(config).await?.revision.into()));
+    };
+    let found = directory::read(&path)?;
+    // If nothing is uncommitted, the reviewer knows the revision by its commit.
+    let committed = read_revision(&path, "HEAD").ok().filter(|commit| {
+        commit.revision.files == found.revision.files && found.unreadable.is_empty()
+    });
+    Ok((Some(path), committed.unwrap_or(found)))
+}
+
+fn base(directory: Option<&Path>, reference: &str) -> Result<Loaded> {
+    let in_git = directory
+        .context("--base needs --policy, a directory in a git checkout")
+        .and_then(|path| read_revision(path, reference).map_err(anyhow::Error::msg));
+    match in_git {
+        Err(_) if Path::new(reference).is_dir() => Ok(directory::read(Path::new(reference))?),
+        found => found,
+    }
+}
+
+async fn review_all(
+    args: &Args,
+    config: Option<&HostConfig>,
+    chosen: Option<&str>,
+    base: Option<&PolicySet>,
+    head: &PolicySet,
+) -> Result<Vec<Review>> {
+    let known: BTreeSet<&str> =
+        base.into_iter().chain([head]).flat_map(PolicySet::site_names).collect();
+    if let Some(site) = chosen.filter(|site| !known.contains(site) && head.is_valid()) {
+        bail!("neither revision has a site `{site}`; {}", did_you_mean(site, known));
+    }
+    let sites = chosen.map_or(known, |site| [site].into());
+    ensure!(
+        sites.len() < 2 || !args.observe.is_live(),
+        "the policy holds several sites, and this host is at most one; give --site, --snapshot or --offline"
+    );
+    let (saved, clusters) = (args.observe.read().await?, host::clusters(config));
+    if let Some(stray) = saved
+        .iter()
+        .find(|file| chosen.is_none() && head.is_valid() && !sites.contains(&*file.site))
+    {
+        output::warn(&format!(
+            "a snapshot is of the site {}, which the policy does not have",
+            stray.site
+        ));
+    }
+    let ledger = args.inputs.data.open_if_given(config).await?;
+    let at = args.inputs.at.unwrap_or_else(now);
+    let mut reviews = Vec::new();
+    for &site in &sites {
+        let saved = saved.iter().find(|file| file.site == site);
+        let clusters = args.observe.is_live().then_some(&clusters);
+        let evidence = Evidence {
+            ledger: ledger.as_ref(),
+            saved,
+            clusters,
+            at,
+            ignore_guards: args.ignore_guards,
+        };
+        reviews
+            .push(evidence.review(site, base.map(|set| side(set, site)), side(head, site)).await?);
+    }
+    // A file too broken to name its site belongs to no review, and must not slip through.
+    if chosen.is_none()
+        && !head.is_valid()
+        && !reviews.iter().any(|review| matches!(review.head, Side::Invalid(_)))
+    {
+        let errors = head
+            .diagnostics()
+            .iter()
+            .filter(|problem| problem.is_error())
+            .map(|problem| problem.one_line());
+        let (site, head) = ("(unknown)".to_owned(), Side::Invalid(errors.collect()));
+        reviews.push(Review {
+            site,
+            at,
+            published_at: None,
+            base: None,
+            head,
+            changes: Vec::new(),
+        });
+    }
+    Ok(reviews)
+}

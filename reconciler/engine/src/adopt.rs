@@ -1,0 +1,108 @@
+//! A policy that says what a live cluster has now, so that its first plan is empty.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use fairsync_model::{ClusterKind, ClusterSnapshot, Decimal, SettingSpec, Value, now};
+
+use crate::clusters::Survey;
+use crate::{Clusters, Error, Result};
+
+pub struct Adopted {
+    /// The system's own name for the cluster.
+    pub cluster: String,
+    /// The policy's `groups`, `clusters` and `rules`.
+    pub yaml: String,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+}
+
+/// Reads these settings, or all, from the cluster that this shell's clients reach.
+pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
+    let chosen = kind
+        .settings()
+        .iter()
+        .filter(|(name, _)| settings.is_empty() || settings.iter().any(|wanted| wanted == name));
+    let mut survey = Survey::default();
+    for (name, _) in chosen.clone() {
+        survey.add("", kind, name);
+    }
+    let snapshot =
+        Clusters::AtKeyboard.observe(&survey, now()).await.clusters.remove("").unwrap_or_default();
+    let cluster = snapshot.identity.clone().ok_or_else(|| {
+        Error::Other(format!(
+            "cannot observe the cluster: {}",
+            snapshot.error.clone().unwrap_or_default()
+        ))
+    })?;
+    let (mut groups, mut rules, mut notes) = (BTreeSet::new(), String::new(), Vec::new());
+    for &(setting, spec) in chosen {
+        let values = usable(&snapshot, kind, setting, spec, &mut notes);
+        if !values.is_empty() {
+            groups.extend(values.iter().map(|(name, _)| name.clone()));
+            rules += &rule(&cluster, setting, &values);
+        }
+    }
+    if rules.is_empty() {
+        return Err(Error::Other(format!(
+            "the cluster has no value to take over. {}",
+            notes.join("; ")
+        )));
+    }
+    let groups: String = groups.iter().map(|group| format!("  {group}: {{}}\n")).collect();
+    let yaml = format!(
+        "groups:\n{groups}\nclusters:\n  {}: {{kind: {kind}}}\n\nrules:{rules}",
+        scalar(&cluster)
+    );
+    Ok(Adopted { cluster, yaml, notes })
+}
+
+/// A name as YAML reads it back. Few need quotes.
+pub fn scalar(name: &str) -> String {
+    let is_plain =
+        ClusterKind::Command.check_object(name).is_ok() && !name.eq_ignore_ascii_case("null");
+    if is_plain { name.to_owned() } else { serde_json::Value::from(name).to_string() }
+}
+
+fn usable(
+    snapshot: &ClusterSnapshot,
+    kind: ClusterKind,
+    setting: &str,
+    spec: SettingSpec,
+    notes: &mut Vec<String>,
+) -> Vec<(String, Decimal)> {
+    let Some(reading) = snapshot.settings.get(setting) else { return Vec::new() };
+    notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
+    let mut values = Vec::new();
+    // The top of the account tree competes with nothing.
+    for (name, value) in reading
+        .values
+        .iter()
+        .filter(|(name, _)| !(setting.starts_with("account.") && *name == "root"))
+    {
+        match value {
+            Value::Number(number) if *number <= spec.max && kind.check_object(name).is_ok() => {
+                values.push((scalar(name), *number))
+            }
+            Value::Word(word) if word == "unlimited" => {}
+            _ => notes.push(format!(
+                "{setting} of {name} is left out: a rule cannot set that name to {value}"
+            )),
+        }
+    }
+    values
+}
+
+fn rule(cluster: &str, setting: &str, values: &[(String, Decimal)]) -> String {
+    let names: Vec<&str> = values.iter().map(|(name, _)| name.as_str()).collect();
+    let (name, cluster, names) =
+        (setting.replace(['.', '_'], "-"), scalar(cluster), names.join(", "));
+    let head = format!(
+        "\n  - name: {name}\n    kind: fixed\n    obs: {cluster}\n    set: {setting}\n    groups: [{names}]\n    values:\n"
+    );
+    values.iter().fold(head, |mut text, (name, value)| {
+        // Writing to a string cannot fail.
+        let _ = writeln!(text, "      {name}: {value}");
+        text
+    })
+}

@@ -1,0 +1,154 @@
+//! A report's structure, written once and rendered for a terminal or as Markdown.
+
+use anstyle::Style;
+use fairsync_model::text::{excerpt, grouped};
+
+use crate::table::Table;
+use crate::{BOLD, paint};
+
+/// A piece of a line. All that comes from a policy or a cluster is `Name` or `Text`.
+#[derive(Clone, Debug)]
+pub enum Inline {
+    /// Our own words, which hold no markup.
+    Own(String),
+    Name(String),
+    /// A sentence with outside text in it.
+    Text(String),
+}
+
+pub type Line = Vec<Inline>;
+
+#[derive(Clone, Debug)]
+pub enum Block {
+    Heading(usize, Line),
+    Paragraph(Line),
+    List(Vec<Line>),
+    /// `alignment` has one letter a column: `l` or `r`.
+    Table {
+        alignment: &'static str,
+        header: &'static [&'static str],
+        rows: Vec<Vec<Inline>>,
+    },
+}
+
+pub fn own(text: impl Into<String>) -> Inline {
+    Inline::Own(text.into())
+}
+
+pub fn name(text: &str) -> Inline {
+    Inline::Name(text.to_owned())
+}
+
+pub fn text(text: impl Into<String>) -> Inline {
+    Inline::Text(text.into())
+}
+
+impl Inline {
+    fn plain(&self) -> &str {
+        let (Self::Own(text) | Self::Name(text) | Self::Text(text)) = self;
+        text
+    }
+
+    /// Escaping does not stop a mention or a reference on either forge; only a code span does.
+    fn markdown(&self, in_table: bool) -> String {
+        let text = excerpt(self.plain(), 500);
+        match self {
+            Self::Own(_) => return text,
+            Self::Text(_) if is_inert(&text) => return text.replace('_', "\\_"),
+            _ if text.trim().is_empty() => return text,
+            _ => {}
+        }
+        // Parsers disagree on a backslash before an escaped pipe, so a word joiner parts them.
+        let text =
+            if in_table { text.replace("\\|", "\\\u{2060}|").replace('|', "\\|") } else { text };
+        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+        format!("{fence}{pad}{text}{pad}{fence}")
+    }
+}
+
+/// Whether a sentence holds nothing that Markdown, GitHub or GitLab would act on.
+fn is_inert(text: &str) -> bool {
+    let harmless = |c: char| c.is_alphanumeric() || " .,;:%()'=+-_→×".contains(c);
+    let joins = |mark: &str| {
+        text.split(mark)
+            .skip(1)
+            .any(|rest| rest.starts_with(|c: char| !c.is_whitespace() && !",;)".contains(c)))
+    };
+    // `:name:` is an emoji, `%name` a milestone, and the last two are links.
+    let acts =
+        joins(":") || joins("%") || text.to_lowercase().contains("www.") || text.contains("GH-");
+    text.starts_with(char::is_alphanumeric) && text.chars().all(harmless) && !acts
+}
+
+pub fn terminal(blocks: &[Block]) -> String {
+    let join = |line: &Line| line.iter().map(Inline::plain).collect::<String>();
+    let render = |block: &Block| match block {
+        Block::Heading(_, line) => paint(BOLD, &join(line)) + "\n",
+        Block::Paragraph(line) => paint(Style::new(), &join(line)) + "\n",
+        Block::List(items) => {
+            items.iter().map(|item| format!("  - {}\n", paint(Style::new(), &join(item)))).collect()
+        }
+        Block::Table { alignment, header, rows } => {
+            let mut table = Table::new(alignment);
+            table.row(crate::DIM, *header);
+            rows.iter().for_each(|row| table.row(Style::new(), row.iter().map(Inline::plain)));
+            table.render("  ")
+        }
+    };
+    blocks.iter().map(render).collect::<Vec<_>>().join("\n")
+}
+
+/// At most `most` bytes. Lists and tables are shortened first, and then the end is left off, so
+/// put what matters most first.
+pub fn markdown(blocks: &[Block], most: usize) -> String {
+    let render = |rows| blocks.iter().map(|block| markdown_block(block, rows)).collect::<Vec<_>>();
+    let fits = |parts: &Vec<String>| parts.iter().map(|part| part.len() + 1).sum::<usize>() <= most;
+    if let Some(parts) = [usize::MAX, 400, 200, 100, 50, 25, 12].into_iter().map(render).find(fits)
+    {
+        return parts.join("\n");
+    }
+    let ending =
+        "The rest is left out for length. `fairsync plan` prints it all as text or JSON.\n";
+    let mut out = String::new();
+    for part in render(6) {
+        if out.len() + part.len() + 1 + ending.len() > most {
+            return out + ending;
+        }
+        out += &(part + "\n");
+    }
+    out
+}
+
+/// No line starts with outside text, so none can be a quick action.
+fn markdown_block(block: &Block, most_rows: usize) -> String {
+    let join = |line: &Line| line.iter().map(|inline| inline.markdown(false)).collect::<String>();
+    let more = |all: usize| {
+        all.checked_sub(most_rows)
+            .filter(|&more| more > 0)
+            .map(|more| format!("\nAnd {} more.\n", grouped(more)))
+    };
+    match block {
+        Block::Heading(level, line) => format!("{} {}\n", "#".repeat(*level), join(line)),
+        Block::Paragraph(line) => join(line) + "\n",
+        Block::List(items) => items
+            .iter()
+            .take(most_rows)
+            .map(|item| format!("- {}\n", join(item)))
+            .chain(more(items.len()))
+            .collect(),
+        Block::Table { alignment, header, rows } => {
+            let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+            let rule = alignment
+                .chars()
+                .map(|side| if side == 'r' { "--:" } else { "---" }.to_owned())
+                .collect();
+            let head = [line(header.iter().map(|title| title.to_string()).collect()), line(rule)];
+            let body = rows
+                .iter()
+                .take(most_rows)
+                .map(|row| line(row.iter().map(|cell| cell.markdown(true)).collect()));
+            head.into_iter().chain(body).chain(more(rows.len())).collect()
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The few lines that a reviewer must read.
+
+use std::cmp::Reverse;
+
+use fairsync_model::text::count;
+use fairsync_model::{Action, Comparison, Decimal, Effect, Review, Side, Span, Value};
+
+use crate::document::{Line, name, own, text};
+
+pub fn headline(reviews: &[Review]) -> String {
+    let all: Vec<Comparison> = reviews.iter().flat_map(Review::comparisons).collect();
+    let with = |effects: &[Effect]| all.iter().filter(|one| effects.contains(&one.effect)).count();
+    let parts = [
+        ("moves", with(&[Effect::Gains, Effect::Loses, Effect::Changes]), "setting"),
+        ("adopts", with(&[Effect::Adopted]), "setting"),
+        ("releases", with(&[Effect::Released]), "setting"),
+        ("breaks", all.iter().filter(|one| one.new_error().is_some()).count(), "setting"),
+        ("removes", reviews.iter().filter(|review| review.removes_site()).count(), "site"),
+        ("cannot be previewed for", with(&[Effect::Unknown]), "setting"),
+    ];
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|part| part.1 > 0)
+        .map(|(verb, n, noun)| format!("{verb} {}", count(n, noun)))
+        .collect();
+    let subject =
+        if reviews.iter().any(|review| review.base.is_some()) { "change" } else { "policy" };
+    match parts[..] {
+        _ if reviews.iter().any(|review| matches!(review.head, Side::Invalid(_))) => {
+            "fairsync: the policy is not valid".to_owned()
+        }
+        [] => format!("fairsync: this {subject} moves no setting"),
+        _ => format!("fairsync: this {subject} {}", parts.join(", ")),
+    }
+}
+
+/// The first few, joined by commas.
+pub fn some_of(items: Vec<Line>) -> Line {
+    const SHOWN: usize = 5;
+    let mut line = items[..items.len().min(SHOWN)].join(&own(", "));
+    line.extend((items.len() > SHOWN).then(|| own(format!(" and {} more", items.len() - SHOWN))));
+    line
+}
+
+pub fn signed(difference: Decimal) -> String {
+    format!("{}{difference}", if difference > Decimal::ZERO { "+" } else { "" })
+}
+
+/// Settings that stand under one heading: the same rule, cluster and setting.
+pub fn same_block(a: &Comparison, b: &Comparison) -> bool {
+    (&a.head.rule, &a.head.cluster, &a.head.setting)
+        == (&b.head.rule, &b.head.cluster, &b.head.setting)
+}
+
+pub fn by_size<'a, 'b>(block: impl Iterator<Item = &'a Comparison<'b>>) -> Vec<&'a Comparison<'b>> {
+    let mut sorted: Vec<_> = block.collect();
+    sorted.sort_by_key(|one| {
+        Reverse(one.difference().map_or(i128::MAX, |difference| difference.millionths().abs()))
+    });
+    sorted
+}
+
+pub fn points(review: &Review) -> Vec<Line> {
+    let mut points = Vec::new();
+    let standing = match (&review.base, &review.head) {
+        (_, Side::Invalid(_)) => {
+            "The policy is not valid. The daemon would refuse it, and stay on the last good revision."
+        }
+        (_, Side::Absent) => {
+            "The site is removed. Its daemon will refuse this revision and stay on the last good one, so nothing is released. To release its settings, first merge an empty list of rules."
+        }
+        (Some(Side::Absent), _) => {
+            "The site is new. Its values are compared with what its clusters have now."
+        }
+        (Some(Side::Invalid(_)), _) => {
+            "The base is not valid, so values are compared with the last applied ones. The differences include new usage."
+        }
+        (Some(Side::Valid(_)), _) if review.changes.is_empty() => {
+            "The policy means the same as before."
+        }
+        _ => "",
+    };
+    points.extend((!standing.is_empty()).then(|| vec![own(standing)]));
+    for (rule, lack) in review.unknown() {
+        points.push(vec![own("Rule "), name(rule), own(" cannot be previewed: "), text(lack)]);
+    }
+    let comparisons = review.comparisons();
+    points.extend(comparisons.chunk_by(same_block).filter_map(|block| rule_point(review, block)));
+    points.extend(review.published_at.map(|time| {
+        vec![own(format!("The site's published data is {} old.", Span::roughly(time, review.at)))]
+    }));
+    points
+}
+
+fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
+    let rule = &block.first()?.head.rule;
+    let mut sentences: Vec<Line> = Vec::new();
+    for (effect, label) in [
+        (Effect::Gains, "Gains: "),
+        (Effect::Loses, "Loses: "),
+        (Effect::Changes, "Gets a new value: "),
+        (Effect::Adopted, "Taken over as it is: "),
+        (Effect::Released, "Released: "),
+    ] {
+        let entry = |one: &Comparison| {
+            let amount = one.difference().filter(|&difference| difference != Decimal::ZERO);
+            [name(&one.head.group)]
+                .into_iter()
+                .chain(amount.map(|amount| own(format!(" ({})", signed(amount)))))
+                .collect()
+        };
+        let groups: Vec<Line> = by_size(block.iter().filter(|one| one.effect == effect))
+            .into_iter()
+            .map(entry)
+            .collect();
+        sentences.extend(
+            (!groups.is_empty())
+                .then(|| [vec![own(label)], some_of(groups), vec![own(".")]].concat()),
+        );
+    }
+    if !sentences.is_empty() {
+        sentences.extend(order(block).into_iter().chain(pace(block)));
+    }
+    if let Some(error) = block.iter().find_map(Comparison::new_error) {
+        sentences.push(vec![own("Would fail: "), text(error)]);
+    }
+    let planned = review
+        .head
+        .valid()
+        .and_then(|head| head.plan.rule(rule))
+        .filter(|_| !review.unknown().contains_key(rule));
+    sentences.extend(
+        planned
+            .and_then(|rule| rule.held.as_ref())
+            .map(|why| vec![own("It would hold: "), text(why)]),
+    );
+    sentences.extend(
+        planned
+            .and_then(|rule| rule.suspended.as_ref())
+            .map(|_| vec![own("Nothing is written while it is suspended.")]),
+    );
+    (!sentences.is_empty())
+        .then(|| [vec![own("Rule "), name(rule), own(". ")], sentences.join(&own(" "))].concat())
+}
+
+/// Says nothing when there are not two groups to put in order.
+fn order(block: &[Comparison]) -> Option<Line> {
+    let ranked = block.iter().filter(|one| one.head.action != Action::Release);
+    let number = |value: Option<&Value>| value?.number();
+    let pairs: Vec<(&str, [Decimal; 2])> = ranked
+        .filter_map(|one| Some((&*one.head.group, [number(one.without)?, number(one.with)?])))
+        .collect();
+    let ranking = |side: usize| {
+        let mut sorted = pairs.clone();
+        sorted.sort_by_key(|&(group, values)| (Reverse(values[side]), group));
+        let tiers = sorted.chunk_by(|a, b| a.1[side] == b.1[side]);
+        tiers
+            .map(|tier| tier.iter().map(|pair| pair.0).collect::<Vec<_>>().join(" = "))
+            .collect::<Vec<_>>()
+    };
+    let (before, after) = (ranking(0), ranking(1));
+    match pairs.len() {
+        ..2 => None,
+        _ if before == after => Some(vec![own("The order stays.")]),
+        2..=8 => Some(vec![
+            own("The order changes from "),
+            name(&before.join(" > ")),
+            own(" to "),
+            name(&after.join(" > ")),
+            own("."),
+        ]),
+        _ => {
+            let place = before.iter().zip(&after).position(|(old, new)| old != new).unwrap_or(0);
+            Some(vec![
+                own("The order changes, from "),
+                name(&fairsync_model::text::excerpt(&after[place], 60)),
+                own(" down."),
+            ])
+        }
+    }
+}
+
+fn pace(block: &[Comparison]) -> Option<Line> {
+    let forecasts = block.iter().filter(|one| one.is_affected()).filter_map(|one| one.forecast);
+    let (unfinished, after) =
+        forecasts.map(|forecast| (forecast.unfinished, forecast.after)).max()?;
+    let more = if unfinished { "more than " } else { "" };
+    (after.seconds() > 0)
+        .then(|| vec![own(format!("Guards will take {more}{after} to get there."))])
+}
