@@ -121,6 +121,9 @@ fn elapsed_leaves_out_suspension_and_cpu_time_is_kept_apart() {
     ];
     let found = parse(sacct("|Elapsed|TotalCPU", &rows), &at_lab()).unwrap();
     assert_eq!(found.core_seconds(), [3_600, 345_600]);
+    let standing =
+        parse(sacct("|Elapsed", &["3|a|1|@08:00|Unknown|SUSPENDED|01:00:00"]), &at_lab()).unwrap();
+    assert_eq!((standing.records.len(), standing.skipped.len()), (0, 1));
     let amounts: Vec<_> =
         found.records[1].components.iter().map(|c| (&*c.name, c.amount)).collect();
     assert_eq!(amounts, [("Cores", 4), ("TotalCPU", 1_801), ("TotalCPUms", 1_800_500)]);

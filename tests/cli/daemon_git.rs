@@ -43,8 +43,10 @@ fn an_empty_missing_or_linked_site_file_is_refused_and_releases_nothing() {
     site.git("rm -q policies/lab.yaml");
     refused(
         site.push_all(""),
-        "the policy is empty: there is no *.yaml or *.yml file; to release a site's settings on purpose",
+        "the policy is empty: this commit has no *.yaml or *.yml file in `./policies`; check `policy.path`, or to release a site's settings on purpose",
     );
+    refused(site.push(weights([1; 4]).split("rules:").next().unwrap()), "has no `rules`");
+    site.git("rm -q policies/lab.yaml");
     site.write("work/policies/other.yaml", weights([1; 4]).replace("site: lab", "site: other"));
     refused(site.push_all(""), "no policy file says `site: lab`");
     site.write("work/elsewhere.yaml", weights([7; 4]));

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod basics;
+mod commenting;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;
@@ -9,6 +10,7 @@ mod host_config;
 mod importing;
 mod operating;
 mod planning;
+mod reviewing;
 mod slurm_faults;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]

@@ -33,14 +33,79 @@ fn a_suspension_of_one_rule_leaves_the_others_and_ends_by_itself() {
     };
     let site = with_policy(&file_policy(&[&rule("atlher", 2), &rule("atlpr", 2)]), "");
     site.operate("apply").exits(0);
-    site.run("suspend --ledger ledger.db --rule rule1 --for 1h --reason test").exits(0);
+    site.run("suspend --ledger ledger.db --rule rule1 --for 4s --reason test").exits(0);
     site.write("policy/lab.yaml", file_policy(&[&rule("atlher", 3), &rule("atlpr", 3)]));
     site.operate("apply").exits(0);
     assert_eq!(site.weights(), [2, 1, 1, 3]);
-    let later =
-        fairsync_model::stamp(fairsync_model::now() + std::time::Duration::from_secs(3_601));
-    site.operate(&format!("apply --at {later}")).exits(0);
+    eventually("the suspension has ended", || {
+        site.operate("apply").exits(0).stdout.contains("1 changed")
+    });
     assert_eq!(site.weights(), [3, 1, 1, 3]);
+}
+
+#[test]
+fn no_flag_rename_or_shorter_order_gets_around_a_suspension() {
+    let site = with_policy(&weights([2; 4]), "");
+    site.operate("apply").exits(0);
+    site.operate("suspend --rule rule1 --for 2h --reason long").exits(0);
+    site.operate("suspend --rule rule1 --for 1s --reason short").exits(0);
+    mark_time();
+    site.write("records", lent([1; 4]));
+    site.write("policy/lab.yaml", weights([3; 4]).replace("rule1", "renamed"));
+    site.write("policy/other.yaml", weights([4; 4]).replace("site: lab", "site: other"));
+    for flags in ["", "--records records", "--at 2999-01-01"] {
+        site.operate(&format!("apply {flags}")).exits(0).says("4 held").says("long");
+    }
+    site.operate("apply --site other").exits(1).says("applies no other site's policy");
+    assert_eq!(site.weights(), [2; 4]);
+}
+
+#[test]
+fn a_write_that_arrives_late_keeps_the_original_and_counts_as_the_hours_step() {
+    let rule = format!(
+        "{}, guards: {{max_step: 10}}, on_remove: restore",
+        fixed("queue.weight", [99, 1, 1, 1])
+    );
+    let site = with_policy(&file_policy(&[&rule]), "");
+    site.write("refuse", "");
+    site.operate("apply").exits(1);
+    std::fs::remove_file(site.path("refuse")).unwrap();
+    site.meddle("atlher", "11");
+    site.operate("apply").exits(0);
+    site.operate("apply --at 2026-01-01").exits(1).says("guards cannot count back");
+    site.operate("history").says("the cluster already had this value");
+    assert_eq!(site.weights(), [11, 1, 1, 1]);
+    site.write("policy/lab.yaml", file_policy(&[]));
+    site.operate("apply").exits(0);
+    site.operate("rollback --to 1h").exits(0).says("has been released since");
+    assert_eq!(site.weights(), [1; 4]);
+}
+
+#[test]
+fn the_daemon_does_not_undo_a_newer_revision_that_was_applied_by_hand() {
+    let site = Site::on_files(&GIT.replace("1s", "1h"), "");
+    let first = site.push(&weights([2; 4]));
+    let _daemon = site.start();
+    site.has_applied(&first);
+    let second = site.push(&weights([3; 4]));
+    site.operate("apply").exits(0);
+    site.has_applied(&second);
+    assert_eq!((site.weights(), site.read("writes").lines().count()), ([3; 4], 8));
+}
+
+#[test]
+fn an_import_from_a_stalled_pipe_blocks_no_order() {
+    let site = with_policy(&weights([2; 4]), "");
+    site.operate("apply").exits(0);
+    let mut import = Process(
+        site.command("import - --config host.yaml")
+            .stdin(std::process::Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    // More than a pipe holds, so the import has begun when this returns.
+    std::io::Write::write_all(import.0.stdin.as_mut().unwrap(), &[b'\n'; 200_000]).unwrap();
+    site.operate("suspend --reason now").exits(0);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod daemon;
 mod lab;
+mod pipelines;
 mod prometheus;
 mod remotes;
 mod slow;

@@ -1,6 +1,7 @@
 //! Running the binary in a directory of its own.
 
 pub mod daemon;
+pub mod forge;
 pub mod git;
 pub mod web;
 
@@ -172,7 +173,13 @@ impl Site {
             .current_dir(self.0.path())
             .env("PATH", path)
             .env("USER", "tester");
-        command.env_remove("SUDO_USER").env_remove("CLICOLOR_FORCE").env_remove("FAIRSYNC_CONFIG");
+        // These tests may themselves run in a forge's pipeline, which they must never comment on.
+        let outer = ["SUDO_USER", "CLICOLOR_FORCE", "FAIRSYNC_", "CI_", "GITHUB_", "GITLAB_"];
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| outer.iter().any(|start| name.starts_with(start)))
+        {
+            command.env_remove(name);
+        }
         command
     }
 

@@ -96,8 +96,14 @@ impl Columns {
         let elapsed =
             known(Field::Elapsed).map(|text| fields::milliseconds(text, "Elapsed")).transpose()?;
         let state = text(Field::State).split(' ').next().unwrap_or_default();
+        // As an open record it would be charged for all the time that it stands still.
+        if state == "SUSPENDED" && end.is_none() {
+            return Ok(Entry::Skipped(
+                "suspended at the time of the dump; a later one will count it",
+            ));
+        }
         // With no End column, only the state tells a running job from one that is over.
-        let is_over = cell(Field::End).is_none() && !matches!(state, "RUNNING" | "SUSPENDED");
+        let is_over = cell(Field::End).is_none() && state != "RUNNING";
         let end = end.or(Some(start).filter(|_| is_over && elapsed.is_some()));
         let (start_time, stop_time) =
             times::run(start, end, elapsed.map(|elapsed| elapsed / 1_000))?;

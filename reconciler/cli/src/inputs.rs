@@ -188,18 +188,24 @@ impl DataArgs {
         let Some(location) = self.location(config).filter(|_| !policy.needs_usage()) else {
             return self.open_if_given(config).await;
         };
-        match Ledger::open(location, if writes { Access::Create } else { Access::Existing }).await {
-            Err(fairsync_ledger::Error::Missing(_)) => Ok(None),
-            opened => Ok(Some(opened?)),
-        }
+        open_if_there(location, writes).await
+    }
+}
+
+async fn open_if_there(location: &str, create: bool) -> Result<Option<Ledger>> {
+    match Ledger::open(location, if create { Access::Create } else { Access::Existing }).await {
+        Err(fairsync_ledger::Error::Missing(_)) => Ok(None),
+        opened => Ok(Some(opened?)),
     }
 }
 
 /// The inputs of one command, loaded.
 pub struct Gathered {
     pub accepted: Accepted,
-    /// An empty one if none was given.
+    /// Holds the state and the journal. It is an empty one if none was given.
     pub ledger: Ledger,
+    /// Holds the records: the same, unless files of them were given.
+    pub records: Ledger,
     pub intake: Intake,
     saved: Option<SavedSnapshot>,
     clusters: Clusters,
@@ -221,6 +227,13 @@ impl Inputs {
             host::refuse_in_dry_run(config.as_ref())?;
         }
         let mut accepted = self.policy.load(config.as_ref()).await?;
+        if let Some(own) = config
+            .as_ref()
+            .map(|config| &config.site)
+            .filter(|own| writes && **own != accepted.policy.site)
+        {
+            bail!("this host belongs to the site {own}, so it applies no other site's policy");
+        }
         let (mut ours, others): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|file| file.site == accepted.policy.site);
         let saved = ours.pop();
@@ -233,22 +246,30 @@ impl Inputs {
         if given.is_none() && published.is_none() && accepted.policy.needs_usage() {
             bail!("the policy reads usage; give --ledger or --records");
         }
-        let ledger = match given {
+        let records = match given {
             Some(ledger) => ledger,
             None => Ledger::scratch().await?,
         };
+        // Files of records replace the host's usage, but never its suspensions, lock and journal.
+        let own = config.as_ref().filter(|_| !self.data.records.is_empty());
+        let ledger = match own {
+            Some(config) => open_if_there(&config.ledger, writes).await?,
+            None => None,
+        };
+        let ledger = ledger.unwrap_or_else(|| records.clone());
         let at = self.at;
         let intake = match published.map(|published| published.answer(&accepted.policy)) {
             Some((reworded, usage)) => {
                 accepted.policy = reworded;
                 Intake { usage, last_record: 0 }
             }
-            None => Intake::take(&ledger, &accepted.policy, at.unwrap_or_else(now)).await,
+            None => Intake::take(&records, &accepted.policy, at.unwrap_or_else(now)).await,
         };
         let clock = Box::new(move || at.unwrap_or_else(now));
         Ok(Gathered {
             accepted,
             ledger,
+            records,
             intake,
             saved,
             clusters: host::clusters(config.as_ref()),

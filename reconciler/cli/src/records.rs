@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::Read;
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::ops::ControlFlow;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -91,29 +93,54 @@ pub async fn import(
     reading: &Reading,
     on_clash: OnClash,
 ) -> Result<Counts> {
+    // A pipe may stall for any time, and must not hold the ledger's write lock meanwhile.
+    let sources =
+        files.iter().map(|path| spool_if_piped(path, ledger)).collect::<Result<Vec<_>>>()?;
     let writer = ledger.writer().await?;
     let mut import =
         Import { writer, on_clash, counts: Counts::default(), scores: BTreeSet::new() };
-    for file in files {
-        import.file(file, reading).await?;
+    for (path, spooled) in files.iter().zip(sources) {
+        import.file(path, spooled, reading).await?;
     }
     import.writer.commit().await?;
     Ok(import.counts)
 }
 
+fn open(path: &Path) -> Result<File> {
+    let file = if path == Path::new("-") {
+        std::io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    } else {
+        File::open(path)
+    };
+    let file = file.with_context(|| format!("cannot read {}", path.display()))?;
+    anyhow::ensure!(
+        !file.metadata()?.is_dir(),
+        "{} is a directory; name the files in it",
+        path.display()
+    );
+    Ok(file)
+}
+
+/// A temporary copy of what a pipe gives, if anyone else could be waiting for the ledger.
+fn spool_if_piped(path: &Path, ledger: &Ledger) -> Result<Option<File>> {
+    if ledger.is_scratch() || (path != Path::new("-") && path.is_file()) {
+        return Ok(None);
+    }
+    let (mut pipe, mut copy) =
+        (open(path)?, tempfile::tempfile().context("cannot make a temporary file")?);
+    std::io::copy(&mut pipe, &mut copy)
+        .with_context(|| format!("cannot copy {} to a temporary file", path.display()))?;
+    copy.rewind()?;
+    Ok(Some(copy))
+}
+
 impl Import {
     /// The file is parsed on one thread while the ledger is written on another.
-    async fn file(&mut self, path: &Path, reading: &Reading) -> Result<()> {
+    async fn file(&mut self, path: &Path, spooled: Option<File>, reading: &Reading) -> Result<()> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-        let (source, size): (Box<dyn Read + Send>, _) = if is_stdin {
-            (Box::new(std::io::stdin()), None)
-        } else {
-            let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
-            let metadata = file.metadata()?;
-            anyhow::ensure!(!metadata.is_dir(), "{name} is a directory; name the files in it");
-            (Box::new(file), metadata.is_file().then_some(metadata.len()))
-        };
+        let source = spooled.map_or_else(|| open(path), Ok)?;
+        let size = Some(source.metadata()?).filter(|file| file.is_file()).map(|file| file.len());
         let options = Options {
             format: reading.format,
             site_id: reading.site_id.clone(),

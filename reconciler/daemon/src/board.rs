@@ -30,8 +30,13 @@ impl Board {
     pub fn new(config: &HostConfig, policy: &Watch) -> Self {
         let source =
             SourceStatus { location: policy.source.to_string(), ..SourceStatus::default() };
-        let status =
-            Status { site: config.site.clone(), mode: config.mode, source, ..Status::default() };
+        let status = Status {
+            site: config.site.clone(),
+            mode: config.mode,
+            drift_interval: Some(config.drift_interval),
+            source,
+            ..Status::default()
+        };
         let writes = [Outcome::Applied, Outcome::Failed, Outcome::Pending]
             .map(|outcome| (outcome.name(), 0));
         Self { status, writes: writes.into(), ..Self::default() }

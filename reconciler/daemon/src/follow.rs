@@ -29,7 +29,12 @@ pub async fn run(context: Arc<Context>, watch: Watch, offer: Sender<Option<Accep
         let wait = match read_settled(&watch.source, previous.as_deref()).await {
             Ok(Fetched { loaded, rewritten }) => {
                 backoff.reset();
-                if last.as_ref() != Some(&loaded) {
+                // The source has the last word, also over a revision that was applied by hand.
+                let is_displaced = {
+                    let status = &context.board.borrow().status;
+                    status.source.refused.is_none() && status.in_force != status.source.wanted
+                };
+                if is_displaced || last.as_ref() != Some(&loaded) {
                     last = Some(loaded.clone());
                     judge(&context, loaded, rewritten, &offer).await;
                 }

@@ -52,14 +52,10 @@ pub async fn run(
             () = tokio::time::sleep(wait) => {}
         }
         let began = chrono::Utc::now();
+        let began_with = reconciler.in_force().map(|accepted| (&accepted.revision).into());
         context.board.send_modify(|board| {
             board.cycle_began = Some(Instant::now());
-            let revision = reconciler.in_force().map(|accepted| &accepted.revision.id);
-            if board.policy.as_ref().map(|policy| &policy.revision) != revision {
-                board.policy = reconciler.in_force().map(|accepted| accepted.policy.clone().into());
-            }
-            board.status.in_force =
-                reconciler.in_force().map(|accepted| (&accepted.revision).into());
+            board.status.in_force.clone_from(&began_with);
         });
         let outcome = reconciler.cycle(&now).await;
         let ended = chrono::Utc::now();
@@ -75,6 +71,17 @@ pub async fn run(
         }
         context.board.send_modify(|board| {
             board.cycle_began = None;
+            let revision = reconciler.in_force().map(|accepted| &accepted.revision);
+            if board.policy.as_ref().map(|policy| &policy.revision)
+                != revision.map(|revision| &revision.id)
+            {
+                board.policy = reconciler.in_force().map(|accepted| accepted.policy.clone().into());
+                board.status.in_force = revision.map(Into::into);
+            }
+            // The cycle has taken up a revision that was applied by hand.
+            if board.status.in_force != began_with {
+                context.nudge.notify_one();
+            }
             match outcome {
                 Ok(reconciled) => {
                     reconciled.into_iter().for_each(|reconciled| board.note(reconciled))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fairsync_ledger::{Ledger, Pending, SiteLock};
-use fairsync_model::{Plan, Revision, Snapshot, Span, State, Time};
+use fairsync_model::{Plan, Revision, Snapshot, Span, State, Suspension, Time, now};
 use fairsync_planner::Inputs;
 use fairsync_policy::Policy;
 
@@ -68,8 +68,17 @@ impl Cycle<'_> {
     pub(crate) async fn apply_locked(&self, _: &SiteLock, retries: &mut Retries) -> Result<Plan> {
         let (ledger, clusters, site) = (self.ledger, self.clusters, &self.policy.site);
         let mut survey = Survey::of(self.policy, &ledger.state(site).await?);
-        let (snapshot, state) =
+        let (snapshot, mut state) =
             observe_and_settle(ledger, clusters, site, &mut survey, retries, self.clock).await?;
+        // An operator may set the clock, but that is no way around a suspension.
+        let is_outrun =
+            |order: &&mut Suspension| order.is_active(now()) && !order.is_active((self.clock)());
+        state
+            .suspensions
+            .iter_mut()
+            .filter(is_outrun)
+            .filter(|_| self.operator.is_some())
+            .for_each(|order| order.until = None);
         retries.observed(&snapshot);
         let mut plan = self.plan_on(Some(&snapshot), &state);
         retries.defer(&mut plan);

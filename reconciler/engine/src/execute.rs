@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use fairsync_ledger::{Ledger, Pending, StateChange};
 use fairsync_model::{
-    Action, Cause, ClusterSnapshot, JournalEntry, Outcome, Plan, PlannedSetting, RuleUsage,
-    Snapshot, Time,
+    Action, Cause, ClusterSnapshot, JournalEntry, Memory, Outcome, Owned, Plan, PlannedSetting,
+    RuleUsage, Snapshot, Time,
 };
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
@@ -44,6 +44,12 @@ impl Executor<'_> {
                 change.append(self.entry(plan, setting, Outcome::Released), None).await?;
                 change.state.owned.remove(&setting.key());
             } else if let Some(next) = &setting.next {
+                // The value got there by hand, or by a write that arrived late.
+                if setting.last_applied.as_ref().is_some_and(|last| *last != next.applied) {
+                    let mut entry = self.entry(plan, setting, Outcome::Applied);
+                    entry.reason += "; the cluster already had this value";
+                    change.append(entry, None).await?;
+                }
                 change.state.owned.insert(setting.key(), next.clone());
             }
         }
@@ -173,6 +179,13 @@ async fn settle(
                 |value| format!("the write was accepted, but {key} reads back as {value}"),
             );
             (entry.outcome, entry.error) = (Outcome::Failed, Some(refusal.unwrap_or(shown)));
+            // The write may yet arrive, and must not then pass for the value that we first found.
+            if let Some((intent, found)) = intent.zip(entry.old.clone()) {
+                let memory = Memory { replaced: Vec::new(), ..intent.memory.clone() };
+                let untouched =
+                    Owned { applied: found, memory, rule_digest: String::new(), ..intent };
+                change.state.owned.entry(key).or_insert(untouched);
+            }
         }
     }
     change.settle(id, &entry).await?;

@@ -16,7 +16,7 @@ use crate::{Clusters, Error, Result, Retries};
 
 const RESUMPTIONS_KEPT: usize = 100;
 
-/// Once this returns, no write that the order covers is under way.
+/// Earlier orders stay in force, so a short one cannot end a longer. Once this returns, no write that the order covers is under way.
 pub async fn suspend(ledger: &Ledger, site: &str, order: Suspension) -> Result<()> {
     if let Some(rule) = &order.rule {
         let planned =
@@ -32,10 +32,7 @@ pub async fn suspend(ledger: &Ledger, site: &str, order: Suspension) -> Result<(
         }
     }
     let mut change = ledger.change_state(site).await?;
-    change
-        .state
-        .suspensions
-        .retain(|other| other.rule != order.rule && other.is_active(order.since));
+    change.state.suspensions.retain(|other| other.is_active(order.since));
     change.state.suspensions.push(order);
     change.commit().await?;
     let waited = ledger.lock_site(site, LOCK_PATIENCE).await;
@@ -192,6 +189,12 @@ impl Rollback<'_> {
                 )
             }
         };
+        // Nothing would ever bring a released setting forward again.
+        let (past, released): (Vec<_>, Vec<_>) =
+            past.into_iter().partition(|(key, _)| state.owned.contains_key(key));
+        let left_alone = |(key, (value, _)): (SettingKey, (Value, _))| {
+            format!("{key} was {value}, but has been released since, and is left alone")
+        };
         let mut settings: Vec<_> = past.into_iter().map(setting).collect();
         settings.sort_by(|a, b| a.rule.cmp(&b.rule));
         Plan {
@@ -199,7 +202,7 @@ impl Rollback<'_> {
             revision: "rollback".to_owned(),
             at: self.order.since,
             observed_at: Some(snapshot.taken_at),
-            warnings: Vec::new(),
+            warnings: released.into_iter().map(left_alone).collect(),
             rules: Vec::new(),
             settings,
         }

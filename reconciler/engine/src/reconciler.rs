@@ -7,7 +7,7 @@ use fairsync_model::{Cause, Mode, Outcome, Plan, SettingKey, Span, Time};
 
 use crate::config::HostConfig;
 use crate::cycle::LOCK_PATIENCE;
-use crate::source::{Accepted, remember_good};
+use crate::source::{Accepted, last_good_unless, remember_good};
 use crate::{Clusters, Cycle, Intake, Result, Retries};
 
 /// This many repairs of one setting within [`CONTEST_WINDOW`] mean another writer. That catches an
@@ -73,9 +73,18 @@ impl Reconciler {
 
     /// Does nothing until a revision is in force.
     pub async fn cycle(&mut self, clock: &(dyn Fn() -> Time + Sync)) -> Result<Option<Reconciled>> {
+        let Some(site) = self.in_force.as_ref().map(|accepted| accepted.policy.site.clone()) else {
+            return Ok(None);
+        };
+        let lock = self.ledger.lock_site(&site, LOCK_PATIENCE).await?;
+        // A manual apply may have fetched a newer revision, which the older one must not undo.
+        if let Some(ours) = self.in_force.as_ref().filter(|_| self.remembered)
+            && let Some(newer) = last_good_unless(&self.ledger, &site, &ours.revision.id).await?
+        {
+            self.adopt(newer);
+        }
         let Some(Accepted { policy, revision, .. }) = &self.in_force else { return Ok(None) };
         let (ledger, site) = (&self.ledger, &policy.site);
-        let lock = ledger.lock_site(site, LOCK_PATIENCE).await?;
         if !self.remembered {
             remember_good(ledger, site, revision).await?;
             self.remembered = true;

@@ -42,6 +42,10 @@ impl Evidence<'_> {
         base: Option<Side<&Policy>>,
         head: Side<&Policy>,
     ) -> Result<Review> {
+        let had_rules =
+            base.as_ref().and_then(Side::valid).is_some_and(|old| !old.rules.is_empty());
+        let refusal = head.valid().and_then(|new| new.refusal()).filter(|_| had_rules);
+        let head = refusal.map_or(head, |why| Side::Invalid(vec![why]));
         let (old, new) = (base.as_ref().and_then(Side::valid).copied(), head.valid().copied());
         let policies: Vec<&Policy> = old.into_iter().chain(new).collect();
         let state = match (self.saved.and_then(|saved| saved.state.clone()), self.ledger) {

@@ -39,9 +39,13 @@ impl Ledger {
         self.write(insert.bind(pack(plan)?)).await
     }
 
-    /// The plan that was in force at `time`; with no time, the newest.
+    /// The plan that was in force at `time`; with no time, the last one stored.
     pub async fn plan_at(&self, site: &str, time: Option<Time>) -> Result<Option<RecordedPlan>> {
-        let select = "SELECT body, last_record FROM plans WHERE site = ? AND time <= ? ORDER BY time DESC, id DESC LIMIT 1";
+        let order = if time.is_some() { "time DESC, id DESC" } else { "id DESC" };
+        let select = format!(
+            "SELECT body, last_record FROM plans WHERE id =
+             (SELECT id FROM plans WHERE site = ? AND time <= ? ORDER BY {order} LIMIT 1)"
+        );
         let select = Statement::new(select)
             .bind(site.to_owned())
             .bind(time.map_or(i64::MAX, |time| time.timestamp()));

@@ -86,10 +86,15 @@ impl Suspension {
 }
 
 impl State {
+    /// Of the orders that cover a rule, the one that lasts longest.
     pub fn suspension(&self, rule: &str, at: Time) -> Option<&Suspension> {
-        self.suspensions.iter().find(|suspension| {
-            suspension.is_active(at) && suspension.rule.as_ref().is_none_or(|name| name == rule)
-        })
+        let covers = |order: &&Suspension| {
+            order.is_active(at) && order.rule.as_ref().is_none_or(|name| name == rule)
+        };
+        self.suspensions
+            .iter()
+            .filter(covers)
+            .max_by_key(|order| (order.until.is_none(), order.until))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::{count, short};
-use crate::{Action, Outcome, Plan, PlannedSetting, Revision, Time};
+use crate::{Action, Outcome, Plan, PlannedSetting, Revision, Span, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -18,6 +18,7 @@ pub enum Mode {
 pub struct Status {
     pub site: String,
     pub mode: Mode,
+    pub drift_interval: Option<Span>,
     pub source: SourceStatus,
     /// The last good revision, which the clusters are kept in line with.
     pub in_force: Option<RevisionInfo>,

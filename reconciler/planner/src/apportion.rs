@@ -1,5 +1,7 @@
 //! Splitting a whole number in proportion.
 
+use fairsync_model::Decimal;
+use fairsync_policy::Bounds;
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
 
@@ -15,6 +17,17 @@ pub struct Claim<'a> {
 }
 
 impl<'a> Claim<'a> {
+    /// Counted in steps of `step` millionths.
+    pub fn bounded(name: &'a str, weight: BigUint, bounds: Bounds, step: i128) -> Self {
+        let steps = |bound: Decimal| bound.millionths() / step;
+        Self {
+            name,
+            weight,
+            min: bounds.min.map_or(0, steps),
+            max: bounds.max.map_or(i128::MAX, steps),
+        }
+    }
+
     pub fn unbounded(name: &'a str, weight: i128) -> Self {
         Self { name, weight: big(weight), min: 0, max: i128::MAX }
     }

@@ -43,7 +43,9 @@ pub fn decide(
         explanation: goal.steps,
         ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason)
     };
-    if let Some(suspension) = inputs.state.suspension(&rule.name, inputs.at) {
+    // Renaming a rule does not free its settings from a suspension.
+    let mut names = [&rule.name].into_iter().chain(owned.map(|owned| &owned.rule));
+    if let Some(suspension) = names.find_map(|name| inputs.state.suspension(name, inputs.at)) {
         setting.reason = suspension.describe();
         setting.explanation.push(format!("nothing is written: {}", setting.reason));
         return setting;

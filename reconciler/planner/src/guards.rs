@@ -1,7 +1,7 @@
 //! Limits on how values move: `decrease_after`, then `min_change`, then `max_step`.
 
 use fairsync_model::{Decimal, Memory, Since, Span, Time, stamp};
-use fairsync_policy::{Form, Rule};
+use fairsync_policy::{Bounds, Form, Rule};
 use num_bigint::BigUint;
 
 use crate::apportion::{Claim, apportion};
@@ -10,6 +10,8 @@ use crate::exact::{big, small};
 /// One value on its way from where it stands.
 pub struct Move<'a> {
     pub group: &'a str,
+    /// The rule's range, or the group's limits.
+    pub bounds: Bounds,
     /// The last applied value, else the observed one.
     pub from: Decimal,
     pub to: Decimal,
@@ -65,7 +67,7 @@ pub fn restrain(rule: &Rule, moves: &mut [Move], at: Time) {
     // The parts of a total move together, or their sum would change.
     for together in moves.chunks_mut(if splits { usize::MAX } else { 1 }) {
         if let Some(least) = rule.guards.min_change {
-            ignore_small(rule, together, least);
+            ignore_small(together, least);
         }
         if let Some(most) = rule.guards.max_step {
             limit_step(together, most, rule.spec.step);
@@ -109,12 +111,29 @@ fn fit_increases(moves: &mut [Move], net: i128, step: i128) {
     }
 }
 
-fn ignore_small(rule: &Rule, moves: &mut [Move], least: Decimal) {
-    let acceptable = |value: Decimal| match rule.form {
-        Form::Range { min, max, .. } => (min..=max).contains(&value),
-        _ => true,
+/// Obeying an override is never limited, and in a total that includes what the others must give
+/// up or take over. They do so at once, in proportion to what they have; guards slow the rest.
+pub fn make_room(moves: &mut [Move], step: i128) {
+    let left: i128 = moves.iter().map(|one| one.to.millionths() / step).sum();
+    let claims: Vec<_> = moves
+        .iter()
+        .map(|one| Claim::bounded(one.group, big(one.from.millionths()), one.bounds, step))
+        .collect();
+    for (one, part) in moves.iter_mut().zip(apportion(left, &claims)) {
+        let start = Decimal::from_millionths(part * step);
+        if start != one.from {
+            one.notes.push(format!("an override moves it from {} to {start} at once", one.from));
+            (one.from, one.memory) = (start, Memory::default());
+        }
+    }
+}
+
+fn ignore_small(moves: &mut [Move], least: Decimal) {
+    let is_in_bounds = |one: &Move| {
+        one.bounds.min.is_none_or(|min| one.from >= min)
+            && one.bounds.max.is_none_or(|max| one.from <= max)
     };
-    if moves.iter().all(|one| one.size().abs() < least.millionths() && acceptable(one.from)) {
+    if moves.iter().all(|one| one.size().abs() < least.millionths() && is_in_bounds(one)) {
         for one in moves.iter_mut().filter(|one| one.size() != 0) {
             one.notes.push(format!("min_change {least} ignores the move to {}", one.to));
             one.resize(0);

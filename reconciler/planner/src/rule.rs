@@ -3,7 +3,9 @@
 use fairsync_model::{
     Decimal, Memory, PlannedRule, PlannedSetting, RuleUsage, Since, Value, stamp,
 };
-use fairsync_policy::{Basis, Form, Member, Metering, Override, Rule, RuleKind, digest};
+use fairsync_policy::{
+    Basis, Bounds, Form, Guards, Member, Metering, Override, Rule, RuleKind, digest,
+};
 
 use crate::Inputs;
 use crate::decide::{Goal, decide};
@@ -161,16 +163,23 @@ fn goal(
 fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
     let mut moves = Vec::new();
     let mut moving = Vec::new();
+    let mut override_moves = false;
     for (member, goal) in rule.members.iter().zip(goals) {
         let key = rule.key(member);
         let applied = inputs.state.owned.get(&key).map(|owned| &owned.applied);
         let from = applied.or_else(|| inputs.snapshot?.value(&key).ok()).and_then(Value::number);
+        override_moves |= goal.overridden && from != goal.value;
+        let bounds = match rule.form {
+            Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
+            _ => member.limits,
+        };
         match (from, goal.value) {
             (_, None) => goal.memory.lows.clear(),
             (Some(from), Some(to)) if !goal.overridden && !inputs.ignore_guards => {
                 let memory = std::mem::take(&mut goal.memory);
                 moves.push(Move {
                     group: &member.group,
+                    bounds,
                     from,
                     to,
                     memory,
@@ -183,6 +192,11 @@ fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
             (from, to) if from != to => goal.memory = Memory::default(),
             _ => goal.memory.lows.clear(),
         }
+    }
+    let is_guarded =
+        rule.guards != Guards { stale_after: rule.guards.stale_after, ..Guards::default() };
+    if override_moves && is_guarded && matches!(rule.form, Form::Split(_)) {
+        guards::make_room(&mut moves, rule.spec.step);
     }
     guards::restrain(rule, &mut moves, inputs.at);
     for (goal, mut one) in moving.into_iter().zip(moves) {

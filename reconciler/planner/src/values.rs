@@ -98,11 +98,13 @@ fn split(
     let free: Vec<usize> =
         (0..overrides.len()).filter(|&index| overrides[index].is_none()).collect();
     let claims: Vec<Claim> = (free.iter().map(|&index| (&rule.members[index], index)))
-        .map(|(member, index)| Claim {
-            name: &member.group,
-            weight: weights.members[index].amount.clone(),
-            min: member.limits.min.map_or(0, |min| min.millionths() / step),
-            max: member.limits.max.map_or(i128::MAX, |max| max.millionths() / step),
+        .map(|(member, index)| {
+            Claim::bounded(
+                &member.group,
+                weights.members[index].amount.clone(),
+                member.limits,
+                step,
+            )
         })
         .collect();
     let sum: BigUint = claims.iter().map(|claim| &claim.weight).sum();

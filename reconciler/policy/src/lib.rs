@@ -16,7 +16,7 @@ pub use policy::{
     Basis, Bounds, Form, Group, Guards, Member, Metering, Override, Policy, Rule, RuleKind, Shares,
     Source, Total,
 };
-pub use set::{MOST_FILES, PolicySet, SiteError, digest, is_policy_file};
+pub use set::{MOST_FILES, PolicySet, RELEASE_ON_PURPOSE, SiteError, digest, is_policy_file};
 pub use syntax::OnRemoveSchema;
 
 /// The JSON Schema of one site's policy file.

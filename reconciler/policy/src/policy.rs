@@ -17,6 +17,8 @@ pub struct Policy {
     /// The site's own clusters that name a kind.
     pub targets: BTreeMap<String, ClusterKind>,
     pub rules: Vec<Rule>,
+    /// The file has no `rules` key: it only lends usage to other sites, or it was cut short.
+    pub lacks_rules: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -175,6 +177,17 @@ impl Rule {
 }
 
 impl Policy {
+    /// Such a file may serve other sites, but it is never an order to release everything.
+    pub fn refusal(&self) -> Option<String> {
+        self.lacks_rules.then(|| {
+            format!(
+                "the file of the site {} has no `rules`; {}",
+                self.site,
+                crate::RELEASE_ON_PURPOSE
+            )
+        })
+    }
+
     pub fn needs_usage(&self) -> bool {
         self.rules.iter().any(|rule| rule.kind.meterings().next().is_some())
     }

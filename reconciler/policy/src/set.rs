@@ -160,7 +160,7 @@ impl PolicySet {
     }
 }
 
-const RELEASE_ON_PURPOSE: &str =
+pub const RELEASE_ON_PURPOSE: &str =
     "to release a site's settings on purpose, keep its file and write `rules: []`";
 
 fn report_repeated_sites(files: &mut [(Document, Option<SiteFile>)]) {

@@ -82,6 +82,11 @@ impl<'a> Explanation<'a> {
             }
             let lines = table.render("    ");
             if !lines.is_empty() {
+                let side = if self.recorded {
+                    format!("{side}, as they are stored today")
+                } else {
+                    side.to_owned()
+                };
                 out +=
                     &format!("  Largest records {side}, by their part in the window:\n{lines}\n");
             }
@@ -101,6 +106,9 @@ fn verdict(setting: &PlannedSetting) -> String {
         }
         (Action::Update, _) if setting.current().is_none() => format!("is to be {desired}"),
         (Action::Update, _) => format!("is {now}, and is to become {desired}"),
+        (Action::None, _) if setting.observed.is_none() => {
+            format!("was last set to {now}, which is still right")
+        }
         (Action::None, _) => format!("is {now}, as it should be"),
         (Action::Hold, _) if setting.current().is_none() => "is left as it is".to_owned(),
         (Action::Hold, _) => format!("stays at {now}"),

@@ -34,6 +34,15 @@ impl Report {
         daemon_running: bool,
         at: Time,
     ) -> Self {
+        // A daemon that cannot write to the ledger cannot say so there.
+        let overdue = status
+            .last_cycle
+            .zip(status.drift_interval)
+            .filter(|&(last, pace)| (at - last).num_seconds() > 2 * pace.seconds() + 120);
+        if let Some((last, _)) = overdue.filter(|_| daemon_running) {
+            let silence = Span::roughly(last, at);
+            status.cycle_error.get_or_insert(format!("none has been reported for {silence}; see the daemon's log, and whether an import holds the ledger"));
+        }
         let problems = status.problems();
         for rule in &mut status.rules {
             match state.suspension(&rule.rule, at) {

@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fairsync_engine::Cycle;
 use fairsync_engine::source::{Accepted, remember_good};
+use fairsync_model::stamp;
 use fairsync_reports::plan;
 
 use crate::host::operator;
@@ -34,6 +35,19 @@ impl Args {
             );
         }
         let Accepted { policy, revision, .. } = &gathered.accepted;
+        let remembers = policy
+            .rules
+            .iter()
+            .any(|rule| rule.guards.max_step.is_some() || rule.guards.decrease_after.is_some());
+        if let (Some(at), Some(last), true) =
+            (self.inputs.at, gathered.ledger.state(&policy.site).await?.usage_at, remembers)
+        {
+            ensure!(
+                at >= last,
+                "the last apply was at {}, and guards cannot count back from there; give a later --at",
+                stamp(last)
+            );
+        }
         // A daemon that starts with git down must not go back to an older revision than this.
         if self.inputs.policy.policy.is_none() {
             remember_good(&gathered.ledger, &policy.site, revision).await?;

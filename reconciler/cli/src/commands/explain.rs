@@ -58,7 +58,7 @@ impl Args {
         }
         let known = (gathered.intake.usage.at, gathered.intake.last_record);
         let records =
-            largest_records(&gathered.ledger, policy, &self.group, known, self.top).await?;
+            largest_records(&gathered.records, policy, &self.group, known, self.top).await?;
         gathered.ledger.close().await;
         let explanation = Explanation::new(&plan, &self.group, &records, false);
         self.format.print(&explanation, || explanation.text())

@@ -70,6 +70,9 @@ impl Loaded {
         }
         let set = self.check();
         let policy = set.site(site)?.clone();
+        if let Some(why) = policy.refusal() {
+            return Err(crate::Error::Other(why));
+        }
         let needed = set.files_of(&policy.site);
         let mut revision = self.revision.clone();
         revision.files.retain(|name, _| needed.contains(name.as_str()));

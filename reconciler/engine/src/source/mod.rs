@@ -81,6 +81,18 @@ pub async fn remember_good(ledger: &Ledger, site: &str, revision: &Revision) -> 
 }
 
 pub async fn last_good(ledger: &Ledger, site: &str) -> crate::Result<Option<Accepted>> {
+    last_good_unless(ledger, site, "").await
+}
+
+/// The last good revision, unless it is the `known` one.
+pub(crate) async fn last_good_unless(
+    ledger: &Ledger,
+    site: &str,
+    known: &str,
+) -> crate::Result<Option<Accepted>> {
     let revision: Option<Revision> = ledger.document(site, LAST_GOOD).await?;
-    revision.map(|revision| Loaded::from(revision).accept(Some(site))).transpose()
+    revision
+        .filter(|revision| revision.id != known)
+        .map(|revision| Loaded::from(revision).accept(Some(site)))
+        .transpose()
 }

@@ -30,6 +30,25 @@ fn no_guard_slows_a_repair_or_an_override() {
 }
 
 #[test]
+fn an_override_in_a_guarded_total_keeps_the_total() {
+    for guard in ["max_step: 10", "decrease_after: 2h", "min_change: 500"] {
+        let rule = split(&format!("guards: {{{guard}}}"));
+        let mut world = World::new(&rule, [500, 250, 250]);
+        world.used("ubs", [2, 1, 1]).converge();
+        world.policy =
+            policy(&rule, "overrides: [{rule: r, group: a, value: 900, until: 2027-01-01}]");
+        assert_eq!(world.converge(), [900, 50, 50], "{guard}");
+    }
+}
+
+#[test]
+fn min_change_keeps_no_value_outside_its_limits() {
+    let mut world =
+        World::new(&split("guards: {min_change: 100}, limits: {a: {max: 450}}"), [500, 250, 250]);
+    assert_eq!(world.used("ubs", [2, 1, 1]).converge(), [450, 275, 275]);
+}
+
+#[test]
 fn min_change_ignores_small_moves() {
     let mut world = World::new(&ranged("guards: {min_change: 20}"), [490, 280, 230]);
     assert_eq!(world.used("ubs", [2, 1, 1]).converge(), [490, 250, 250]);

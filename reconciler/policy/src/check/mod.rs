@@ -40,7 +40,12 @@ pub fn site(
     let group_names = document.keys(&root.at("groups")).into_iter().collect();
     let mut checker = Checker { document, site, catalog, group_names, needs: BTreeSet::new() };
     checker.check_plain_name(&root.at("site"), "site", site);
-    if !checker.document.mentions(&root.at("rules")) && file.clusters.is_empty() {
+    let lacks_rules = !checker.document.mentions(&root.at("rules"));
+    if lacks_rules && !file.groups.is_empty() && !file.clusters.is_empty() {
+        let hint = "it can only lend usage to other sites; if that is meant, write `rules: []`";
+        checker.document.warn(&root.at("site"), "the site has groups, and no `rules`", hint);
+    }
+    if lacks_rules && file.clusters.is_empty() {
         let hint = "add them; to release all of the site's settings on purpose, write `rules: []`";
         checker.document.error(&root.at("site"), "the site has no rules and no clusters", hint);
     }
@@ -59,6 +64,7 @@ pub fn site(
         revision: revision.to_owned(),
         groups,
         targets: targets.collect(),
+        lacks_rules,
         rules,
     };
     (policy, checker.needs)

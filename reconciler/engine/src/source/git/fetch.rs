@@ -98,6 +98,13 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
     // Tells the remote next time what is here already.
     repository.reference("refs/heads/fetched", commit.id(), true, "")?;
     let mut loaded = tree::read(&repository, &commit, &source.directory)?;
+    if loaded.revision.files.is_empty() && loaded.unreadable.is_empty() {
+        let (directory, way_out) = (&source.directory, fairsync_policy::RELEASE_ON_PURPOSE);
+        let empty = format!(
+            "the policy is empty: this commit has no *.yaml or *.yml file in `./{directory}`; check `policy.path`, or {way_out}"
+        );
+        loaded.refused.get_or_insert(empty);
+    }
     if let Some(keys) = &source.trusted_keys {
         let is_own = |listed: &str| {
             listed == name

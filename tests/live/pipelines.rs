@@ -1,0 +1,216 @@
+//! The shipped pipelines, played step by step with their own commands. The forge is a test double.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::daemon::{SLURM, shows};
+use crate::lab::Lab;
+use crate::support::daemon::*;
+use crate::support::forge::{Forge, Kind};
+use crate::support::web::Server;
+use crate::support::*;
+
+/// Runs a script as a runner would: in `checkout`, with fairsync, and with no way to Slurm.
+fn run_step(site: &Site, script: &str, variables: &[(&str, String)]) -> Ran {
+    ["scontrol", "sacctmgr"].iter().for_each(|client| {
+        site.script(&format!("runner/{client}"), "echo no cluster here >&2; exit 1")
+    });
+    let binary = Path::new(env!("CARGO_BIN_EXE_fairsync")).parent().unwrap();
+    let path = format!(
+        "{}:{}:{}",
+        site.path("bin/runner").display(),
+        binary.display(),
+        std::env::var("PATH").unwrap()
+    );
+    let mut shell = Command::new("bash");
+    shell
+        .args(["-eo", "pipefail", "-c", script])
+        .current_dir(site.path("checkout"))
+        .env_clear()
+        .env("PATH", path)
+        .env("HOME", site.path(""));
+    shell.envs(variables.iter().cloned()).output().unwrap().into()
+}
+
+fn template(site: &Site, name: &str) -> Value {
+    serde_saphyr::from_str(&site.read(&format!("checkout/{name}"))).unwrap()
+}
+
+/// Runs every job of the pipeline on the branch `change`, and gives their exit codes.
+fn pipeline(site: &Site, forge: &Forge, snapshots: &str) -> Vec<i32> {
+    let _ = std::fs::remove_dir_all(site.path("checkout"));
+    let clone = |flags: &str| {
+        site.git(&format!(
+            "clone -q {flags} file://{} ../checkout",
+            site.path("remote.git").display()
+        ))
+    };
+    let mut variables = forge.variables();
+    let shown = |ran: Ran| {
+        eprintln!("{}{}", ran.stdout, ran.stderr);
+        ran.code
+    };
+    if forge.kind == Kind::Gitlab {
+        clone("--depth=1 --branch change");
+        variables.extend([
+            ("CI_MERGE_REQUEST_DIFF_BASE_SHA", site.git("rev-parse main")),
+            ("FAIRSYNC_SNAPSHOTS", snapshots.into()),
+            ("FAIRSYNC_FAIL_ON", "release".into()),
+        ]);
+        let file = template(site, ".gitlab-ci.yml");
+        let lines = |list: &Value| {
+            list.as_array()
+                .unwrap()
+                .iter()
+                .map(|line| line.as_str().unwrap().to_owned() + "\n")
+                .collect::<String>()
+        };
+        let job = |name: &str| {
+            shown(run_step(
+                site,
+                &(lines(&file["default"]["before_script"]) + &lines(&file[name]["script"])),
+                &variables,
+            ))
+        };
+        return vec![job("validate"), job("preview")];
+    }
+    for line in [
+        "checkout -q -B merge main",
+        "merge -q --no-ff -m merge change",
+        "push -q --force origin merge",
+        "checkout -q change",
+    ] {
+        site.git(line);
+    }
+    clone("--depth=2 --branch merge");
+    variables.retain(|(name, _)| *name != "GITHUB_TOKEN");
+    variables.push(("GITHUB_STEP_SUMMARY", site.path("summary").display().to_string()));
+    let steps = template(site, ".github/workflows/fairsync.yml")["jobs"]["review"]["steps"]
+        .as_array()
+        .unwrap()
+        .clone();
+    let step = |step: &Value| {
+        let declared =
+            step["env"].as_object().into_iter().flatten().map(
+                |(name, expression)| match expression.as_str().unwrap() {
+                    "${{ vars.FAIRSYNC_SNAPSHOTS }}" => (name.as_str(), snapshots.to_owned()),
+                    "${{ vars.FAIRSYNC_FAIL_ON }}" => (name.as_str(), "release".to_owned()),
+                    other => (
+                        name.as_str(),
+                        if other.contains("github.token") { "t0k" } else { "" }.to_owned(),
+                    ),
+                },
+            );
+        shown(run_step(
+            site,
+            step["run"].as_str().unwrap(),
+            &variables.iter().cloned().chain(declared).collect::<Vec<_>>(),
+        ))
+    };
+    let codes: Vec<i32> = steps.iter().filter(|step| step["run"].is_string()).map(step).collect();
+    assert_eq!(codes[0], 0, "the step that installs");
+    codes[1..].to_vec()
+}
+
+fn from_branch_to_cluster(kind: Kind) {
+    let (lab, forge) = (Lab::take(), Forge::start(kind));
+    let site = Site::host(
+        "git: remote.git, branch: main, poll: 1s",
+        &format!("publish: {{file: published.json}}\n{SLURM}"),
+    );
+    site.git("status");
+    site.run("init work --site lab").exits(0);
+    let before = policy(&[&PRIORITIES.replace("65535", "10000")]);
+    site.write("work/lab.yaml", &before);
+    let long_ago = fairsync_model::now().timestamp() - 10 * 86_400;
+    site.write(
+        "records",
+        lent_lately([1, 2, 3, 4]) + &format!("atlher,nemo,10,{long_ago},{}\n", long_ago + 86_400),
+    );
+    site.operate("import records").exits(0);
+    site.push_all("");
+    let _daemon = site.start();
+    shows(&lab, [5500, 1001, 1501, 2001]);
+    eventually("the site has published", || {
+        site.read("published.json").contains("\"atlher\":5500")
+    });
+    let file = site.path("published.json");
+    let web =
+        Server::start(move |_| Some(("200 OK".into(), std::fs::read_to_string(&file).unwrap())));
+    let snapshots = format!("http://{}/lab.json", web.address);
+
+    site.git("checkout -q -b change");
+    site.write("work/lab.yaml", before.replace("14d", "7"));
+    site.push_all("");
+    assert_eq!(pipeline(&site, &forge, &snapshots), [1, 1]);
+    assert!(forge.ours()[0].contains("takes a duration with a unit"));
+    site.write("work/lab.yaml", before.replace("14d", "7d"));
+    site.push_all("");
+    assert_eq!(pipeline(&site, &forge, &snapshots), [0, 0]);
+    let [comment] = &forge.ours()[..] else { panic!("not one comment: {:?}", forge.ours()) };
+    assert!(
+        comment.contains("window 14d → 7d") && comment.contains("The order changes"),
+        "{comment}"
+    );
+    let promised = GROUPS.map(|group| {
+        let row = comment.lines().find(|line| line.starts_with(&format!("| `{group}` |"))).unwrap();
+        row.split('|').nth(4).unwrap().trim().parse().unwrap()
+    });
+    assert_eq!((lab.factors(), promised), ([5500, 1001, 1501, 2001], [1001, 2001, 3001, 4001]));
+
+    for line in ["checkout -q main", "merge -q --no-ff -m merge change", "push -q origin main"] {
+        site.git(line);
+    }
+    site.has_applied(&site.git("rev-parse HEAD"));
+    assert_eq!(lab.factors(), promised);
+}
+
+#[test]
+fn slurm_gets_what_the_gitlab_comment_showed() {
+    from_branch_to_cluster(Kind::Gitlab);
+}
+
+#[test]
+fn slurm_gets_what_the_github_comment_showed() {
+    from_branch_to_cluster(Kind::Github);
+}
+
+#[test]
+fn actionlint_accepts_the_workflow_and_pre_commit_runs_the_hook() {
+    let site = Site::new();
+    site.run("init checkout --owner @org/admins").exits(0);
+    assert!(site.read("checkout/CODEOWNERS").ends_with("\n* @org/admins\n"));
+    let tools =
+        std::env::var("FAIRSYNC_TOOLS").expect("the tools are not installed; use ci/test --live");
+    run_step(
+        &site,
+        &format!("git init -q; git add -A; {tools}/bin/actionlint; pre-commit run"),
+        &[],
+    )
+    .exits(0)
+    .says("Passed");
+    run_step(&site, "echo 'oops: 1' >> example.yaml; git add -A; pre-commit run", &[])
+        .exits(1)
+        .says("unknown key `oops`");
+}
+
+#[test]
+fn the_first_plan_after_init_from_slurm_is_empty() {
+    let (_lab, site) = (Lab::take(), Site::new());
+    sh("scontrol update PartitionName=atljak PriorityJobFactor=321 PriorityTier=3");
+    sh("sacctmgr -i modify account where name=atlsch cluster=lab set fairshare=12 GrpTRES=cpu=99");
+    sh("sacctmgr -i modify account where name=atlpr cluster=lab set fairshare=parent");
+    site.run("init repo --from-slurm").exits(0).says("account.fairshare of atlpr is left out");
+    site.run("validate repo --strict").exits(0);
+    let plan = site.run("plan --policy repo --detailed-exitcode --format json").exits(0);
+    assert_eq!(plan.json()["rules"].as_array().unwrap().len(), 5);
+    assert!(
+        [321, 3, 12, 99].iter().all(|value| plan
+            .column("desired")
+            .as_array()
+            .unwrap()
+            .contains(&(*value).into()))
+    );
+}
