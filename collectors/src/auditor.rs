@@ -18,6 +18,20 @@ struct Splitter {
 }
 
 pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result<()> {
+    each_object(input, |line, object| {
+        let mut record = parse(line, object)?;
+        if let Some(site) = &options.site_id {
+            record.meta.insert(SITE_ID.to_owned(), vec![site.clone()]);
+        }
+        output.emit(line, Entry::Record(record))
+    })
+}
+
+/// Gives `take` the text of each JSON object, with its first line.
+pub fn each_object(
+    input: &mut Input,
+    mut take: impl FnMut(u64, &[u8]) -> Result<()>,
+) -> Result<()> {
     let mut splitter = Splitter::default();
     let mut line = 1;
     loop {
@@ -27,11 +41,7 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
         }
         for &byte in buffer {
             if splitter.push(byte, line)? {
-                let mut record = splitter.parse()?;
-                if let Some(site) = &options.site_id {
-                    record.meta.insert(SITE_ID.to_owned(), vec![site.clone()]);
-                }
-                output.emit(splitter.first_line, Entry::Record(record))?;
+                take(splitter.first_line, &splitter.object)?;
             }
             line += u64::from(byte == b'\n');
         }
@@ -76,17 +86,6 @@ impl Splitter {
         Ok(self.depth == 0)
     }
 
-    fn parse(&self) -> Result<Record> {
-        serde_json::from_slice(&self.object).map_err(|error| {
-            let text = error.to_string();
-            let cause = excerpt(text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause), 200);
-            let line = self.first_line + (error.line() as u64).saturating_sub(1);
-            malformed(line, format!(
-                "not an AUDITOR record: {cause}; it needs record_id, components with whole amounts, and times with a zone such as 2026-01-15T10:00:00Z"
-            ))
-        })
-    }
-
     /// A missing quote or brace shows late, so the object's own line is the useful one.
     fn unclosed(&self, how: &str) -> crate::Error {
         malformed(
@@ -104,4 +103,15 @@ impl Splitter {
             _ => Err(self.unclosed("never ends")),
         }
     }
+}
+
+fn parse(first_line: u64, object: &[u8]) -> Result<Record> {
+    serde_json::from_slice(object).map_err(|error| {
+            let text = error.to_string();
+            let cause = excerpt(text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause), 200);
+            let line = first_line + (error.line() as u64).saturating_sub(1);
+            malformed(line, format!(
+                "not an AUDITOR record: {cause}; it needs record_id, components with whole amounts, and times with a zone such as 2026-01-15T10:00:00Z"
+            ))
+        })
 }

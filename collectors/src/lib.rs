@@ -1,8 +1,11 @@
 //! Sources and file formats that yield accounting records. Each streams, in bounded memory.
 
 mod auditor;
+mod condor;
 mod csv;
 mod input;
+mod job;
+pub mod live;
 mod sacct;
 mod swf;
 mod table;
@@ -14,6 +17,7 @@ use std::ops::ControlFlow;
 use fairsync_model::{InvalidRecord, Record};
 
 pub use chrono_tz::Tz;
+pub use job::Odd;
 pub use times::DateOrder;
 
 use input::Input;
@@ -22,6 +26,7 @@ use input::Input;
 pub enum Format {
     Auditor,
     Sacct,
+    Condor,
     Swf,
     Csv,
 }
@@ -71,6 +76,7 @@ pub fn read(
     match options.format.map_or_else(|| detect(&mut input), Ok)? {
         Format::Auditor => auditor::read(&mut input, options, &mut output),
         Format::Sacct => sacct::read(&mut input, options, &mut output),
+        Format::Condor => condor::read(&mut input, options, &mut output),
         Format::Swf => swf::read(&mut input, options, &mut output),
         Format::Csv => csv::read(&mut input, options, &mut output),
     }
@@ -81,7 +87,10 @@ fn detect(input: &mut Input) -> Result<Format> {
     let first = head.iter().map(|line| line.trim()).find(|line| !line.is_empty());
     // No records at all, which is how AUDITOR writes an empty list.
     let Some(first) = first else { return Ok(Format::Auditor) };
-    if first.starts_with(['[', '{']) {
+    let is_auditor = head.iter().any(|line| line.contains("\"record_id\""));
+    if !is_auditor && head.iter().any(|line| condor::is_characteristic(line)) {
+        Ok(Format::Condor)
+    } else if first.starts_with(['[', '{']) {
         Ok(Format::Auditor)
     } else if head.iter().any(|line| csv::header(line).is_some()) {
         Ok(Format::Csv)
@@ -92,7 +101,7 @@ fn detect(input: &mut Input) -> Result<Format> {
     } else {
         Err(malformed(
             1,
-            "cannot tell the format; expected AUDITOR JSON, `sacct --parsable2` with its header line, SWF, or CSV with the columns group_id, cores, start_time and stop_time",
+            "cannot tell the format; expected AUDITOR JSON, `sacct --parsable2` with its header line, HTCondor's job ads, SWF, or CSV with the columns group_id, cores, start_time and stop_time",
         ))
     }
 }

@@ -79,6 +79,14 @@ impl Columns {
         id.is_some_and(|id| id.starts_with(|c: char| c.is_ascii_digit()))
     }
 
+    /// The id of a row's record, even if the row is skipped.
+    pub fn record_id(&self, cells: &[&str], options: &Options) -> Option<String> {
+        let cell = |field| Some(cells[self.index(field)?]);
+        let (start, _) =
+            times::run(times::parse(cell(Field::Start)?, options).ok()?, None, None).ok()?;
+        Some(record_id(cell(Field::Cluster)?, cell(Field::Id)?, start))
+    }
+
     pub fn entry(&self, cells: &[&str], options: &Options) -> Result<Entry, String> {
         let cell = |field| self.index(field).map(|index| cells[index]);
         let text = |field| cell(field).unwrap_or_default();
@@ -129,9 +137,12 @@ impl Columns {
             ("qos", text(Field::Qos)),
             ("state", state),
         ])?;
-        // Ids are reused, and a requeued job keeps its own: only the start tells runs apart.
-        let cluster = known(Field::Cluster).unwrap_or(site);
-        let record_id = format!("slurm-{cluster}-{id}-{}", start_time.timestamp());
+        let record_id = record_id(known(Field::Cluster).unwrap_or(site), id, start_time);
         Ok(Entry::Record(Record { record_id, meta, components, start_time, stop_time }))
     }
+}
+
+/// Ids are reused, and a requeued job keeps its own: only the start tells runs apart.
+fn record_id(cluster: &str, job: &str, start: fairsync_model::Time) -> String {
+    format!("slurm-{cluster}-{job}-{}", start.timestamp())
 }

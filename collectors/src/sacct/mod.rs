@@ -11,9 +11,9 @@ use std::ops::RangeInclusive;
 use crate::input::{Input, LONGEST};
 use crate::table::{Header, normal};
 use crate::{Entry, Options, Output, Result, malformed};
-use job::Columns;
+pub use job::Columns;
 
-const FREE_TEXT: [&str; 12] = [
+pub const FREE_TEXT: [&str; 12] = [
     "jobname",
     "comment",
     "admincomment",

@@ -47,7 +47,11 @@ pub fn clusters(config: Option<&HostConfig>) -> Clusters {
     config.map_or(Clusters::AtKeyboard, |config| config.clusters.clone())
 }
 
+/// The ledger whose records are to be read or written directly.
 pub fn ledger_location(flag: &Option<String>, config: Option<&HostConfig>) -> Result<String> {
+    if flag.is_none() && config.is_some_and(|config| config.peers.all.is_some()) {
+        bail!("the host config's records are on a server; run this there, or give --ledger");
+    }
     flag.clone().or(config.map(|config| config.ledger.clone())).context("give --config or --ledger")
 }
 
@@ -83,9 +87,14 @@ pub struct Opened {
 impl SiteArgs {
     pub async fn open(&self) -> Result<Opened> {
         let config = self.config.load()?;
-        let ledger =
-            Ledger::open(&ledger_location(&self.ledger, config.as_ref())?, Access::Existing)
-                .await?;
+        let ledger = Ledger::open(
+            self.ledger
+                .as_ref()
+                .or(config.as_ref().map(|config| &config.ledger))
+                .context("give --config or --ledger")?,
+            Access::Existing,
+        )
+        .await?;
         let mut known = ledger.sites().await?;
         known.extend(config.as_ref().map(|config| config.site.clone()));
         let site = match (&self.site, &config, &known[..]) {

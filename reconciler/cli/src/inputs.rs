@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use fairsync_engine::config::HostConfig;
+use fairsync_engine::remote::{Endpoint, Peers, SiteState};
 use fairsync_engine::source::{Accepted, Loaded, Source, directory, last_good};
+use fairsync_engine::web;
 use fairsync_engine::{Clusters, Cycle, Intake, SavedSnapshot};
 use fairsync_ledger::{Access, Ledger, OnClash};
 use fairsync_model::text::count;
@@ -34,7 +36,7 @@ pub struct PolicyArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Usage data")]
 pub struct DataArgs {
-    /// The ledger: the path of a SQLite file
+    /// The ledger: the path of a SQLite file, a postgres:// URL, or the URL of a fairsync or AUDITOR
     #[arg(long)]
     pub ledger: Option<String>,
     /// Read records from a file, in any format that `import` takes; `-` is standard input
@@ -63,7 +65,6 @@ impl ObserveArgs {
 
     /// An empty name, as an unset variable in a pipeline gives, stands for no file.
     pub async fn read(&self) -> Result<Vec<SavedSnapshot>> {
-        let token = std::env::var("FAIRSYNC_TOKEN").ok().filter(|token| !token.is_empty());
         let mut files = Vec::<SavedSnapshot>::new();
         for location in self
             .snapshot
@@ -71,7 +72,7 @@ impl ObserveArgs {
             .map(|location| location.trim())
             .filter(|location| !location.is_empty())
         {
-            let file = SavedSnapshot::read(location, token.as_deref()).await?;
+            let file = SavedSnapshot::read(location).await?;
             anyhow::ensure!(
                 files.iter().all(|other| other.site != file.site),
                 "two snapshots are of the site {}; give one",
@@ -164,9 +165,38 @@ impl DataArgs {
             .or(config.filter(|_| self.records.is_empty()).map(|config| &config.ledger))
     }
 
-    /// The ledger, or one that holds the given files of records.
+    /// The servers that hold usage. A flag takes the place of the host's own ledger.
+    pub fn peers(&self, config: Option<&HostConfig>) -> Peers {
+        let mut peers = config.map(|config| config.peers.clone()).unwrap_or_default();
+        if self.ledger.is_some() || !self.records.is_empty() {
+            peers.all = self
+                .ledger
+                .as_deref()
+                .filter(|location| web::is_url(location))
+                .map(Endpoint::from_url);
+        }
+        peers
+    }
+
+    /// The ledger, or one that holds the given files of records, or a server's state.
     pub async fn open_if_given(&self, config: Option<&HostConfig>) -> Result<Option<Ledger>> {
-        if let Some(location) = self.location(config) {
+        if let Some(server) = self.peers(config).all {
+            if let Some(own) = match config {
+                Some(config) => open_if_there(&config.ledger, false).await?,
+                None => None,
+            } {
+                return Ok(Some(own));
+            }
+            let ledger = Ledger::scratch().await?;
+            if let Some(SiteState { site, state }) =
+                server.state().await.map_err(anyhow::Error::msg)?
+            {
+                let mut change = ledger.change_state(&site).await?;
+                change.state = state;
+                change.commit().await?;
+            }
+            return Ok(Some(ledger));
+        } else if let Some(location) = self.location(config) {
             return Ok(Some(Ledger::open(location, Access::Existing).await?));
         } else if self.records.is_empty() {
             return Ok(None);
@@ -185,7 +215,10 @@ impl DataArgs {
         policy: &Policy,
         writes: bool,
     ) -> Result<Option<Ledger>> {
-        let Some(location) = self.location(config).filter(|_| !policy.needs_usage()) else {
+        let Some(location) = self
+            .location(config)
+            .filter(|_| !policy.needs_usage() && self.peers(config).all.is_none())
+        else {
             return self.open_if_given(config).await;
         };
         open_if_there(location, writes).await
@@ -240,6 +273,7 @@ impl Inputs {
         if let (None, Some(other)) = (&saved, others.first()) {
             bail!("the snapshot is of the site {}, not {}", other.site, accepted.policy.site);
         }
+        let peers = self.data.peers(config.as_ref());
         let given = self.data.open(config.as_ref(), &accepted.policy, writes).await?;
         let published =
             saved.as_ref().and_then(|saved| saved.usage.as_ref()).filter(|_| given.is_none());
@@ -251,7 +285,7 @@ impl Inputs {
             None => Ledger::scratch().await?,
         };
         // Files of records replace the host's usage, but never its suspensions, lock and journal.
-        let own = config.as_ref().filter(|_| !self.data.records.is_empty());
+        let own = config.as_ref().filter(|_| !self.data.records.is_empty() || peers.all.is_some());
         let ledger = match own {
             Some(config) => open_if_there(&config.ledger, writes).await?,
             None => None,
@@ -263,7 +297,7 @@ impl Inputs {
                 accepted.policy = reworded;
                 Intake { usage, last_record: 0 }
             }
-            None => Intake::take(&records, &accepted.policy, at.unwrap_or_else(now)).await,
+            None => Intake::take(&records, &peers, &accepted.policy, at.unwrap_or_else(now)).await,
         };
         let clock = Box::new(move || at.unwrap_or_else(now));
         Ok(Gathered {

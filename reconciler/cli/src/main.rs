@@ -43,6 +43,9 @@ enum Command {
     Resume(suspend::Resume),
     Rollback(rollback::Args),
     Doctor(doctor::Args),
+    Collect(collect::Args),
+    Export(export::Args),
+    Migrate(migrate::Args),
     Schema(schema::Args),
     /// Print completions for a shell
     #[command(
@@ -71,6 +74,9 @@ impl Command {
             Self::Resume(args) => args.run().await,
             Self::Rollback(args) => args.run().await,
             Self::Doctor(args) => args.run().await,
+            Self::Collect(args) => args.run().await,
+            Self::Export(args) => args.run().await,
+            Self::Migrate(args) => args.run().await,
             Self::Schema(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -91,6 +97,10 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == git::HELPER_COMMAND) {
         let reply = git::serve().map_err(anyhow::Error::from).and_then(|reply| output::raw(&reply));
         return reply.unwrap_or_else(|error| output::failure(&error));
+    }
+    if collect::is_epilog() {
+        collect::detach();
+        return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

@@ -56,7 +56,7 @@ pub fn raw(text: &str) -> Result<ExitCode> {
     finish(std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()))
 }
 
-fn finish(outcome: std::io::Result<()>) -> Result<ExitCode> {
+pub fn finish(outcome: std::io::Result<()>) -> Result<ExitCode> {
     match outcome {
         // The reader has all that it wants, as with `| head`.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),

@@ -171,6 +171,7 @@ async fn review_all(
         ));
     }
     let ledger = args.inputs.data.open_if_given(config).await?;
+    let peers = args.inputs.data.peers(config);
     let at = args.inputs.at.unwrap_or_else(now);
     let mut reviews = Vec::new();
     for &site in &sites {
@@ -178,6 +179,7 @@ async fn review_all(
         let clusters = args.observe.is_live().then_some(&clusters);
         let evidence = Evidence {
             ledger: ledger.as_ref(),
+            peers: &peers,
             saved,
             clusters,
             at,

@@ -59,7 +59,9 @@ async fn keep_told(context: &Context, channel: Channel<'_>) {
         let status = board.borrow_and_update().status.clone();
         let mut problems = status.problems();
         // Just after a start, a problem that has not been looked at again is not resolved.
-        let has_read = status.source.last_read.is_some() || status.source.unreachable.is_some();
+        let has_read = context.config.policy.is_none()
+            || status.source.last_read.is_some()
+            || status.source.unreachable.is_some();
         let has_cycled = status.last_cycle.is_some()
             || status.cycle_error.is_some()
             || status.in_force.is_none();

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fairsync_engine::config::HostConfig;
-use fairsync_engine::source::Watch;
 use fairsync_engine::{Policy, Reconciled};
 use fairsync_model::{Cause, Outcome, Plan, SettingKey, SourceStatus, Status};
 
@@ -27,9 +26,15 @@ pub struct Board {
 }
 
 impl Board {
-    pub fn new(config: &HostConfig, policy: &Watch) -> Self {
-        let source =
-            SourceStatus { location: policy.source.to_string(), ..SourceStatus::default() };
+    pub fn new(config: &HostConfig) -> Self {
+        let source = SourceStatus {
+            location: config
+                .policy
+                .as_ref()
+                .map(|policy| policy.source.to_string())
+                .unwrap_or_default(),
+            ..SourceStatus::default()
+        };
         let status = Status {
             site: config.site.clone(),
             mode: config.mode,

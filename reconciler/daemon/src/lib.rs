@@ -2,8 +2,11 @@
 
 mod alerts;
 mod board;
+pub mod collect;
 mod follow;
 mod http;
+mod inbox;
+mod lead;
 mod metrics;
 mod notifier;
 mod preview;
@@ -15,17 +18,19 @@ use std::fs::{File, TryLockError};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_engine::config::HostConfig;
+use fairsync_engine::config::{Collector, HostConfig};
 use fairsync_engine::doctor::Findings;
 use fairsync_engine::ledger::{self, Access, Ledger};
-use fairsync_engine::source::Watch;
+use fairsync_engine::spool::{Destination, Spool};
+use fairsync_model::JobSource;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-pub use stored_status::stored_status;
+pub use stored_status::status_report;
 
 use board::Board;
+use inbox::Inbox;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -47,6 +52,7 @@ impl Error {
 struct Context {
     config: HostConfig,
     ledger: Ledger,
+    inbox: Inbox,
     board: watch::Sender<Board>,
     /// Asks for a look at the policy source now.
     nudge: Notify,
@@ -54,6 +60,16 @@ struct Context {
 }
 
 impl Context {
+    /// Notes how a recurring task went the last time.
+    fn note_task(&self, task: &str, error: Option<String>) {
+        self.board.send_if_modified(|board| {
+            let errors = &mut board.status.task_errors;
+            let before = errors.remove(task);
+            errors.extend(error.clone().map(|error| (task.to_owned(), error)));
+            before != error
+        });
+    }
+
     async fn stopped(&self) {
         // The sender lives as long as `self`, so this cannot fail.
         let _ = self.stopping.subscribe().wait_for(|&stopping| stopping).await;
@@ -68,30 +84,44 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
         listen(SignalKind::interrupt())?,
         listen(SignalKind::hangup())?,
     );
-    let policy = config.policy.clone().ok_or_else(|| {
-        Error::Other(
-            "the host config has no `policy`; add `policy: {git: URL}` or `policy: {dir: PATH}`"
+    if config.policy.is_none() && config.http.is_none() && config.collectors.is_empty() {
+        return Err(Error::Other(
+            "there is nothing to do: the host config has no `policy`, `http` or `collectors`"
                 .into(),
-        )
-    })?;
+        ));
+    }
     let _sole_daemon = lock_state_dir(&config)?;
-    let ledger = Ledger::open(&config.ledger, Access::Create).await?;
-    ledger.check_writable().await?;
-    let board = watch::Sender::new(Board::new(&config, &policy));
+    let ledger = Ledger::open_patiently(&config.ledger).await?;
+    if !ledger.is_writable() {
+        return Err(ledger::Error::ReadOnly(ledger.name()).into());
+    }
+    let (inbox, inbox_task) =
+        Inbox::new(ledger.clone(), Spool::open(&config.state_dir, "http").map_err(Error::Other)?);
+    let board = watch::Sender::new(Board::new(&config));
     let context = Arc::new(Context {
         config,
         ledger,
+        inbox,
         board,
         nudge: Notify::new(),
         stopping: watch::Sender::new(false),
     });
 
     let mut services = JoinSet::new();
+    services.spawn(inbox_task);
     if let Some(http) = &context.config.http {
         services.spawn(http::serve(context.clone(), http::bind(http).await?));
     }
+    let polling = context
+        .config
+        .collectors
+        .iter()
+        .filter(|one| !matches!(one.setup.source, JobSource::SlurmEpilog { .. }));
+    polling.for_each(|collector| {
+        drop(services.spawn(run_collector(context.clone(), collector.clone())))
+    });
     services.spawn(systemd::report(context.clone()));
-    let mut leading = tokio::spawn(lead(context.clone(), policy));
+    let mut leading = tokio::spawn(lead::run(context.clone()));
     let outcome = loop {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -109,7 +139,8 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
         context.stopping.send_replace(true);
     };
     services.shutdown().await;
-    context.ledger.close().await;
+    // A list that is still being read must not hold up the stop.
+    let _ = tokio::time::timeout(Duration::from_secs(5), context.ledger.close()).await;
     outcome.map_err(|error| crashed(Some(error)))?
 }
 
@@ -120,40 +151,19 @@ fn crashed(error: Option<tokio::task::JoinError>) -> Error {
     ))
 }
 
-/// Of the daemons that share a ledger, one reconciles. The others wait for their turn.
-async fn lead(context: Arc<Context>, policy: Watch) -> Result<(), Error> {
-    let _leadership = loop {
-        match context.ledger.lock_leader(&context.config.site).await {
-            Ok(Some(lock)) => break lock,
-            Ok(None) if !context.board.borrow().standby => {
-                tracing::warn!("another daemon reconciles this site; standing by");
-                context.board.send_modify(|board| board.standby = true);
-            }
-            Ok(None) => {}
-            Err(error) => return Err(error.into()),
-        }
-        tokio::select! {
-            () = context.stopped() => return Ok(()),
-            () = tokio::time::sleep(Duration::from_secs(1)) => {}
-        }
-    };
-    context.board.send_modify(|board| board.standby = false);
-    tracing::info!(site = context.config.site, policy = %policy.source, mode = ?context.config.mode, "reconciling");
-    let reconciler = reconcile::resume(&context).await?;
-    let (offer, offered) = watch::channel(None);
-    let mut helpers = JoinSet::new();
-    helpers.spawn(follow::run(context.clone(), policy, offer));
-    helpers.spawn(stored_status::run(context.clone()));
-    helpers.spawn(alerts::run(context.clone()));
-    if let Some(publish) = context.config.publish.clone() {
-        helpers.spawn(preview::run(context.clone(), publish));
+/// Every instance collects, leader or not: a record that comes twice is stored once.
+async fn run_collector(context: Arc<Context>, collector: Collector) {
+    let destination = context
+        .config
+        .peers
+        .all
+        .clone()
+        .map_or_else(|| Destination::Local(context.ledger.clone()), Destination::Remote);
+    let report = |error| context.note_task(&format!("collector {}", collector.setup.name), error);
+    match collect::Running::new(&collector, &context.config.state_dir, &destination) {
+        Ok(running) => running.keep_polling(report).await,
+        Err(error) => tracing::error!("{error}"),
     }
-    tokio::select! {
-        () = reconcile::run(&context, reconciler, offered) => {}
-        Some(ended) = helpers.join_next() => return Err(crashed(ended.err())),
-    }
-    helpers.shutdown().await;
-    Ok(stored_status::write(&context).await?)
 }
 
 fn lock_state_dir(config: &HostConfig) -> Result<File, Error> {

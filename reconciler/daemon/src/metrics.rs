@@ -31,7 +31,7 @@ impl Scrape {
     }
 }
 
-pub fn render(board: &Board) -> Result<String> {
+pub fn render(board: &Board, spooled: usize) -> Result<String> {
     let site = HashMap::from([("site".to_owned(), board.status.site.clone())]);
     let scrape = Scrape(Registry::new_custom(Some("fairsync".to_owned()), Some(site))?);
     let build = scrape.gauge("build_info", "The running release.", &["version"])?;
@@ -40,6 +40,11 @@ pub fn render(board: &Board) -> Result<String> {
         "leader",
         "1 if this daemon reconciles, 0 if it stands by.",
         (!board.standby).into(),
+    )?;
+    scrape.single(
+        "spooled_files",
+        "Files of records that wait on this host for the ledger.",
+        spooled as f64,
     )?;
     if !board.standby {
         status(&scrape, &board.status)?;

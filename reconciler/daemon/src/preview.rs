@@ -36,6 +36,7 @@ pub async fn run(context: Arc<Context>, publish: Publish) {
             let taking = SavedSnapshot::take(
                 &context.config.clusters,
                 Some(&context.ledger),
+                &context.config.peers,
                 &policy,
                 &publish.keys,
                 now(),

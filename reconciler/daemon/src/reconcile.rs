@@ -7,7 +7,8 @@ use fairsync_engine::{Backoff, Reconciler};
 use fairsync_model::{Mode, Outcome, Plan, Value, now};
 use tokio::sync::watch::Receiver;
 
-use crate::{Context, Error, stored_status};
+use crate::stored_status::stored_status;
+use crate::{Context, Error};
 
 /// How long a fresh start waits for the source, before it goes on with the last good revision.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -17,6 +18,8 @@ pub async fn resume(context: &Context) -> Result<Reconciler, Error> {
     let (ledger, site) = (&context.ledger, &context.config.site);
     let mut reconciler = Reconciler::new(ledger.clone(), &context.config);
     match last_good(ledger, site).await {
+        // A ledger service alone applies nothing, whatever the ledger remembers.
+        _ if context.config.policy.is_none() => {}
         Ok(found) => found.into_iter().for_each(|accepted| reconciler.adopt(accepted)),
         Err(error) => tracing::warn!("the last good revision cannot be used: {error}"),
     }

@@ -1,10 +1,13 @@
 //! Keeping the status in the ledger, where `fairsync status` finds it even when the daemon is gone.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_engine::ledger::{Ledger, Result};
-use fairsync_model::Status;
+use fairsync_engine::ledger::{JournalFilter, Ledger, Result};
+use fairsync_engine::spool::Spool;
+use fairsync_model::{Outcome, Status, now};
+use fairsync_reports::status::{Records, Report};
 
 use crate::Context;
 
@@ -30,4 +33,48 @@ pub async fn run(context: Arc<Context>) {
             return;
         }
     }
+}
+
+/// All that `fairsync status` shows. `state_dir` is where this host's spools are.
+pub async fn status_report(
+    ledger: &Ledger,
+    site: &str,
+    state_dir: Option<&Path>,
+) -> Result<Report> {
+    let mut status = stored_status(ledger, site)
+        .await?
+        .unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
+    let (is_running, state) = (ledger.has_leader(site).await?, ledger.state(site).await?);
+    let plan = ledger.plan_at(site, None).await?.map(|recorded| recorded.plan);
+    // Without a daemon, the last word may be a manual apply's.
+    if let Some(plan) =
+        plan.as_ref().filter(|plan| !is_running && Some(plan.at) > status.last_cycle)
+    {
+        status.note(
+            plan,
+            ledger.revision(site, &plan.revision).await?.as_ref().map(Into::into),
+            None,
+        );
+        status.usage_at = state.usage_at;
+    }
+    let last = JournalFilter {
+        outcome: Some(Outcome::Applied),
+        limit: Some(1),
+        ..JournalFilter::default()
+    };
+    let (refused_count, mut refused) = ledger.refused(5).await?;
+    refused.iter_mut().for_each(|one| one.body.clear());
+    let (spooled_files, spool_files_set_aside) = state_dir.map(Spool::backlog).unwrap_or_default();
+    let collectors = ledger.heartbeats().await?.into_iter().map(|(_, beat)| beat).collect();
+    Ok(Report {
+        last_change: ledger.journal(site, &last).await?.pop(),
+        records: Records {
+            collectors,
+            refused_count,
+            refused,
+            spooled_files,
+            spool_files_set_aside,
+        },
+        ..Report::new(status, state, plan.as_ref(), is_running, now())
+    })
 }

@@ -65,7 +65,11 @@ impl Cycle<'_> {
         self.apply_locked(&lock, &mut Retries::default()).await
     }
 
-    pub(crate) async fn apply_locked(&self, _: &SiteLock, retries: &mut Retries) -> Result<Plan> {
+    pub(crate) async fn apply_locked(
+        &self,
+        lock: &SiteLock,
+        retries: &mut Retries,
+    ) -> Result<Plan> {
         let (ledger, clusters, site) = (self.ledger, self.clusters, &self.policy.site);
         let mut survey = Survey::of(self.policy, &ledger.state(site).await?);
         let (snapshot, mut state) =
@@ -82,6 +86,11 @@ impl Cycle<'_> {
         retries.observed(&snapshot);
         let mut plan = self.plan_on(Some(&snapshot), &state);
         retries.defer(&mut plan);
+        if !lock.is_held().await {
+            return Err(crate::Error::Other(
+                "the site's lock was lost, so nothing was written".to_owned(),
+            ));
+        }
         let executor = Executor {
             ledger,
             clusters,

@@ -11,7 +11,7 @@ use fairsync_policy::Policy;
 use serde::Serialize;
 
 use crate::clusters::Survey;
-use crate::config::{Auth, HostConfig, Secret};
+use crate::config::{Auth, HostConfig, Proof, Secret};
 use crate::source::{Accepted, Source};
 use crate::{Cycle, Intake};
 
@@ -72,6 +72,12 @@ pub async fn examine(config: &HostConfig) -> Findings {
         );
     }
     secrets(config, &mut findings);
+    for peer in config.peers.all.iter().chain(config.peers.by_cluster.values()) {
+        findings.add(
+            "remote ledger",
+            peer.check_health().await.map(|()| format!("{} answers", peer.name())),
+        );
+    }
     let ledger = ledger(config, &mut findings).await;
     if let (Some(accepted), Some(ledger)) = (policy(config, &mut findings).await, &ledger) {
         clusters(config, &accepted, ledger, &mut findings).await;
@@ -99,10 +105,12 @@ fn secrets(config: &HostConfig, findings: &mut Findings) {
         watch.webhook_secret.iter().for_each(|secret| findings.secret("webhook secret", secret));
     }
     config.alerts.webhook.iter().for_each(|secret| findings.secret("alert webhook", secret));
-    if let Some(Auth::Tokens(tokens)) = config.http.as_ref().map(|http| &http.auth) {
-        tokens
-            .iter()
-            .for_each(|token| findings.secret(&format!("token of {}", token.name), &token.secret));
+    if let Some(Auth::Accounts(accounts)) = config.http.as_ref().map(|http| &http.auth) {
+        for (proof, account) in accounts {
+            if let Proof::Token(secret) = proof {
+                findings.secret(&format!("token of {}", account.name), secret);
+            }
+        }
     }
 }
 
@@ -183,7 +191,7 @@ async fn clusters(
         };
         findings.add(&format!("{} on {}", rule.setting, rule.cluster), outcome.await);
     }
-    let intake = Intake::take(ledger, policy, now()).await;
+    let intake = Intake::take(ledger, &config.peers, policy, now()).await;
     let clusters = &config.clusters;
     let cycle = Cycle {
         ledger,

@@ -9,6 +9,7 @@ use fairsync_planner::{Attribution, queries};
 use fairsync_policy::Policy;
 
 use crate::Result;
+use crate::remote::Peers;
 
 pub struct Intake {
     pub usage: Usage,
@@ -18,22 +19,31 @@ pub struct Intake {
 
 impl Intake {
     /// A source that cannot be read does not fail the intake: the rules that need it will hold.
-    pub async fn take(ledger: &Ledger, policy: &Policy, at: Time) -> Self {
-        Self::take_for_all(ledger, &[policy], at).await
+    pub async fn take(ledger: &Ledger, peers: &Peers, policy: &Policy, at: Time) -> Self {
+        Self::take_for_all(ledger, peers, &[policy], at).await
     }
 
     /// Asks each question once, so that policies which agree get the same answer.
-    pub async fn take_for_all(ledger: &Ledger, policies: &[&Policy], at: Time) -> Self {
+    pub async fn take_for_all(
+        ledger: &Ledger,
+        peers: &Peers,
+        policies: &[&Policy],
+        at: Time,
+    ) -> Self {
         let needed: Vec<_> = policies.iter().flat_map(|policy| queries(policy, at)).collect();
         let mut answers = BTreeMap::new();
         let mut tables = BTreeMap::new();
         for (cluster, query) in needed {
-            if !answers.contains_key(&query) {
-                let answer =
-                    ledger.usage(&query).await.map(Arc::new).map_err(|error| error.to_string());
-                answers.insert(query.clone(), answer);
+            let peer = peers.of(&cluster);
+            let question = (peer.map(|peer| peer.url.clone()), query.clone());
+            if !answers.contains_key(&question) {
+                let answer = match peer {
+                    Some(peer) => peer.usage(&query).await,
+                    None => ledger.usage(&query).await.map_err(|error| error.to_string()),
+                };
+                answers.insert(question.clone(), answer.map(Arc::new));
             }
-            tables.insert((cluster, query.clone()), answers[&query].clone());
+            tables.insert((cluster, query), answers[&question].clone());
         }
         Self {
             usage: Usage { at, tables },

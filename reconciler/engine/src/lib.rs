@@ -4,6 +4,7 @@ pub mod adopt;
 mod backoff;
 mod clusters;
 pub mod config;
+pub mod convert;
 mod cycle;
 pub mod doctor;
 mod error;
@@ -13,10 +14,12 @@ mod intake;
 pub mod operate;
 mod published;
 mod reconciler;
+pub mod remote;
 mod retries;
 pub mod review;
 mod saved;
 pub mod source;
+pub mod spool;
 pub mod web;
 
 pub use backoff::Backoff;
@@ -28,6 +31,6 @@ pub use fairsync_policy::Policy;
 pub use fairsync_targets::process;
 pub use intake::{Intake, largest_records};
 pub use reconciler::{Reconciled, Reconciler};
-pub use saved::SavedSnapshot;
+pub use saved::{SavedSnapshot, without_names};
 
 use retries::Retries;

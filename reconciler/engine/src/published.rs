@@ -32,6 +32,9 @@ pub struct PublishedUsage {
     hidden: BTreeMap<String, BTreeSet<String>>,
     windows: Vec<Span>,
     measures: Vec<Series>,
+    /// By cluster whose records are in another ledger: only the answers in use.
+    #[serde(default)]
+    elsewhere: BTreeMap<String, Vec<(UsageQuery, UsageTable)>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,10 +76,17 @@ fn disguise(mut class: Class, conditions: &Conditions) -> Class {
     class
 }
 
+/// An id may hold its submitter's name.
+fn disguise_open(record: &mut OpenRecord, conditions: &Conditions) {
+    (record.record_id, record.class) =
+        ("(id not published)".to_owned(), disguise(record.class.clone(), conditions));
+}
+
 impl PublishedUsage {
     /// `open_keys` are further meta keys whose values may be published.
     pub async fn take(
         ledger: &Ledger,
+        peers: &crate::remote::Peers,
         policy: &Policy,
         open_keys: &[String],
         at: Time,
@@ -109,15 +119,33 @@ impl PublishedUsage {
             .iter()
             .flat_map(|rule| rule.kind.meterings())
             .map(|metering| metering.window);
-        let windows = Vec::from_iter(usual.chain(in_use).collect::<BTreeSet<_>>());
+        let horizon = ledger.horizon().await?;
+        let known = usual
+            .chain(in_use)
+            .filter(|window| horizon.is_none_or(|horizon| at - window.delta() >= horizon));
+        let windows = Vec::from_iter(known.collect::<BTreeSet<_>>());
         let mut measures: BTreeSet<Measure> =
-            needed.into_iter().map(|(_, query)| query.measure).collect();
+            needed.iter().map(|(_, query)| query.measure.clone()).collect();
         measures.extend(ledger.usual_measures().await?);
         let hidden = conditions
             .iter()
             .map(|(key, tried)| (key.clone(), tried.keys().cloned().collect()))
             .collect();
-        let mut usage = Self { at, keys, hidden, windows, measures: Vec::new() };
+        let mut usage =
+            Self { at, keys, hidden, windows, measures: Vec::new(), elsewhere: BTreeMap::new() };
+        for (cluster, query) in needed {
+            let Some(peer) = peers.of(&cluster) else { continue };
+            let answers = usage.elsewhere.entry(cluster).or_default();
+            // A peer that is away leaves a gap, which a preview then names.
+            let Ok(mut table) = peer.usage(&query).await else { continue };
+            table
+                .closed
+                .iter_mut()
+                .for_each(|row| row.class = disguise(row.class.clone(), &conditions));
+            table.open.iter_mut().for_each(|record| disguise_open(record, &conditions));
+            table.origin = digest([&table.origin]);
+            answers.push((query, table));
+        }
         for measure in measures {
             let series = usage.series(ledger, measure, &conditions).await?;
             usage.measures.push(series);
@@ -153,11 +181,7 @@ impl PublishedUsage {
             *records += row.records;
             series.last_seen = series.last_seen.max(row.last_seen);
         }
-        for record in &mut open {
-            // An id may hold its submitter's name.
-            (record.record_id, record.class) =
-                ("(id not published)".to_owned(), disguise(record.class.clone(), conditions));
-        }
+        open.iter_mut().for_each(|record| disguise_open(record, conditions));
         Ok(Series { measure, closed: closed.into_values().collect(), open })
     }
 
@@ -173,7 +197,7 @@ impl PublishedUsage {
         }
         let tables = queries(policy, self.at).into_iter().map(|(cluster, query)| {
             let table = self
-                .table(&query, &untried)
+                .table(&cluster, &query, &untried)
                 .map(Arc::new)
                 .map_err(|lack| format!("the published file {lack}"));
             ((cluster, query), table)
@@ -181,7 +205,12 @@ impl PublishedUsage {
         (reworded, Usage { at: self.at, tables: tables.collect() })
     }
 
-    fn table(&self, query: &UsageQuery, untried: &BTreeSet<String>) -> Result<UsageTable, String> {
+    fn table(
+        &self,
+        cluster: &str,
+        query: &UsageQuery,
+        untried: &BTreeSet<String>,
+    ) -> Result<UsageTable, String> {
         if let Some(key) = query.keys.difference(&self.keys).next() {
             return Err(format!(
                 "has no usage by {key}; if its values name nobody, the site can add it to `publish.keys`"
@@ -191,6 +220,11 @@ impl PublishedUsage {
             return Err(format!(
                 "hides the values of {key}, so a changed match on it can be tried only at the site"
             ));
+        }
+        if let Some(answers) = self.elsewhere.get(cluster) {
+            let answer =
+                answers.iter().find(|(asked, _)| asked == query).map(|(_, table)| table.clone());
+            return answer.ok_or_else(|| format!("has, of {cluster}, only what the policy in force read from that cluster's own ledger"));
         }
         let series =
             self.measures.iter().find(|series| series.measure == query.measure).ok_or_else(

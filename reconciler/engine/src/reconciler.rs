@@ -18,6 +18,7 @@ const CONTEST_WINDOW: Span = Span::from_seconds(4 * 3_600);
 pub struct Reconciler {
     ledger: Ledger,
     clusters: Clusters,
+    peers: crate::remote::Peers,
     mode: Mode,
     interval: Span,
     drift_interval: Span,
@@ -43,6 +44,7 @@ impl Reconciler {
         Self {
             ledger,
             clusters: config.clusters.clone(),
+            peers: config.peers.clone(),
             mode: config.mode,
             interval: config.interval,
             drift_interval: config.drift_interval,
@@ -97,11 +99,11 @@ impl Reconciler {
             {
                 // After a manual apply on newer usage, the older usage would move the values back.
                 match applied_usage.filter(|&at| old.usage.at < at && at <= now) {
-                    Some(at) => Intake::take(ledger, policy, at).await,
+                    Some(at) => Intake::take(ledger, &self.peers, policy, at).await,
                     None => old,
                 }
             }
-            _ => Intake::take(ledger, policy, now).await,
+            _ => Intake::take(ledger, &self.peers, policy, now).await,
         };
         let intake = &*self.intake.insert(intake);
         let cycle = Cycle {

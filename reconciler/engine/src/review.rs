@@ -17,6 +17,7 @@ use crate::{Clusters, Intake, Result, SavedSnapshot};
 pub struct Evidence<'a> {
     /// Its records win over a published file's usage.
     pub ledger: Option<&'a Ledger>,
+    pub peers: &'a crate::remote::Peers,
     pub saved: Option<&'a SavedSnapshot>,
     /// Observed if there is no published file.
     pub clusters: Option<&'a Clusters>,
@@ -59,12 +60,11 @@ impl Evidence<'_> {
             (saved, _) => saved.map(|saved| saved.snapshot.clone()),
         };
         let intake = match self.ledger {
-            Some(ledger) => Some(Intake::take_for_all(ledger, &policies, self.at).await),
+            Some(ledger) => {
+                Some(Intake::take_for_all(ledger, self.peers, &policies, self.at).await)
+            }
             None => None,
         };
-        if let Some(error) = intake.as_ref().and_then(Intake::failure) {
-            return Err(crate::Error::Other(format!("usage could not be read: {error}")));
-        }
         let foresee = |side: Side<&Policy>| match side {
             Side::Valid(policy) => {
                 Side::Valid(self.prospect(policy, intake.as_ref(), snapshot.as_ref(), &state))

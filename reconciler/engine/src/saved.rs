@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clusters::Survey;
 use crate::published::PublishedUsage;
+use crate::remote::Endpoint;
 use crate::{Clusters, Error, Result, web};
 
 const FORMAT: u32 = 1;
@@ -34,13 +35,14 @@ impl SavedSnapshot {
     pub async fn take(
         clusters: &Clusters,
         ledger: Option<&Ledger>,
+        peers: &crate::remote::Peers,
         policy: &Policy,
         open_keys: &[String],
         at: Time,
     ) -> Result<Self> {
         let (state, usage) = match ledger {
             Some(ledger) => {
-                let usage = PublishedUsage::take(ledger, policy, open_keys, at).await?;
+                let usage = PublishedUsage::take(ledger, peers, policy, open_keys, at).await?;
                 (Some(without_names(ledger.state(&policy.site).await?)), Some(usage))
             }
             None => (None, None),
@@ -69,18 +71,15 @@ impl SavedSnapshot {
         replace().map_err(|cause| Error::Other(format!("cannot write {}: {cause}", path.display())))
     }
 
-    /// Reads a path, or an http(s) URL with a bearer token if one is given.
-    pub async fn read(location: &str, token: Option<&str>) -> Result<Self> {
+    /// Reads a path, or an http(s) URL with the credentials in the environment.
+    pub async fn read(location: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
         let name = web::shown(location);
-        let bytes = if web::is_url(location) {
-            download(location, token).await
-        } else {
-            read_file(location)
-        };
+        let bytes =
+            if web::is_url(location) { download(location).await } else { read_file(location) };
         let bytes = bytes.map_err(|why| Error::Other(format!("cannot read {name}: {why}")))?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let foreign = |cause| {
@@ -98,7 +97,7 @@ impl SavedSnapshot {
 }
 
 /// Who suspended what, and why, is the site's own business.
-fn without_names(state: State) -> State {
+pub fn without_names(state: State) -> State {
     let blank = |order| Suspension {
         by: "an operator".to_owned(),
         reason: "see `fairsync status`".to_owned(),
@@ -123,10 +122,10 @@ fn read_file(path: &str) -> Result<Vec<u8>, String> {
     }
 }
 
-async fn download(url: &str, token: Option<&str>) -> Result<Vec<u8>, String> {
-    let request = web::client(Duration::from_secs(120)).build().map_err(web::describe)?.get(url);
-    let response =
-        token.into_iter().fold(request, |request, token| request.bearer_auth(token)).send().await;
+async fn download(url: &str) -> Result<Vec<u8>, String> {
+    let endpoint =
+        Endpoint { time_limit: Some(Duration::from_secs(120)), ..Endpoint::from_url(url) };
+    let response = endpoint.request(reqwest::Method::GET, "")?.send().await;
     web::body(
         response.and_then(reqwest::Response::error_for_status).map_err(web::describe)?,
         LARGEST,

@@ -2,14 +2,22 @@
 
 use std::time::Duration;
 
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+)]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub fn install_cryptography() {
+    // Only the first call installs anything; later ones find it done.
+    let _ = cryptography().install_default();
+}
+
 /// A client with a time limit. It follows no redirect, which could carry a secret elsewhere.
 pub fn client(time_limit: Duration) -> reqwest::ClientBuilder {
-    // Only the first call installs anything; later ones find it done.
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_cryptography();
     reqwest::Client::builder()
         .timeout(time_limit)
         .redirect(reqwest::redirect::Policy::custom(|attempt| {

@@ -28,7 +28,7 @@ impl Ledger {
     pub async fn revision(&self, site: &str, id: &str) -> Result<Option<Revision>> {
         let select = Statement::new("SELECT body FROM revisions WHERE site = ? AND id = ?");
         let select = select.bind(site.to_owned()).bind(id.to_owned());
-        let row = select.first(&mut *self.pool.acquire().await?).await?;
+        let row = select.first(&mut *self.connection().await?).await?;
         row.map(|row| unpack(row.try_get(0)?)).transpose()
     }
 
@@ -49,7 +49,7 @@ impl Ledger {
         let select = Statement::new(select)
             .bind(site.to_owned())
             .bind(time.map_or(i64::MAX, |time| time.timestamp()));
-        let row = select.first(&mut *self.pool.acquire().await?).await?;
+        let row = select.first(&mut *self.connection().await?).await?;
         row.map(|row| {
             Ok(RecordedPlan { plan: unpack(row.try_get(0)?)?, last_record: row.try_get(1)? })
         })

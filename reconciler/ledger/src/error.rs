@@ -8,7 +8,7 @@ pub enum Error {
     Open { name: String, cause: Box<Error> },
     #[error("there is no ledger at {0}; check the path, or create one with `fairsync import`")]
     Missing(String),
-    #[error("a ledger is the path of a SQLite file; {0}:// is not supported")]
+    #[error("this needs the path of a SQLite file or a postgres:// URL, and not {0}://")]
     Scheme(String),
     #[error("this database is not a fairsync ledger; choose another path")]
     Foreign,
@@ -22,6 +22,8 @@ pub enum Error {
     Locked { site: String, seconds: u64 },
     #[error("the record `{id}` is not valid: {cause}")]
     Record { id: String, cause: InvalidRecord },
+    #[error("records that stopped by {} were moved to the archive, so usage before then is not known", fairsync_model::stamp(*.0))]
+    Pruned(fairsync_model::Time),
     #[error("the ledger is damaged ({0}); restore it from a backup")]
     Damaged(String),
     #[error("{0}")]

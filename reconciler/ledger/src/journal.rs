@@ -98,13 +98,14 @@ impl Ledger {
 
     /// The sites of which something is remembered.
     pub async fn sites(&self) -> Result<Vec<String>> {
-        let select = Statement::new("SELECT DISTINCT site FROM documents ORDER BY site");
-        let rows = select.all(&mut *self.pool.acquire().await?).await?;
+        let select =
+            Statement::new("SELECT DISTINCT site FROM documents WHERE site <> '' ORDER BY site");
+        let rows = select.all(&mut *self.connection().await?).await?;
         Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
     }
 
     pub async fn document<T: DeserializeOwned>(&self, site: &str, name: &str) -> Result<Option<T>> {
-        get(&mut *self.pool.acquire().await?, site, name).await
+        get(&mut *self.connection().await?, site, name).await
     }
 
     pub async fn put_document(
@@ -122,7 +123,7 @@ impl Ledger {
         let select =
             Statement::new("SELECT id, entry, intent FROM journal WHERE site = ? AND pending = 1");
         let mut pending = Vec::new();
-        for row in select.bind(site.to_owned()).all(&mut *self.pool.acquire().await?).await? {
+        for row in select.bind(site.to_owned()).all(&mut *self.connection().await?).await? {
             let intent: Option<String> = row.try_get(2)?;
             pending.push(Pending {
                 id: row.try_get(0)?,
@@ -136,7 +137,7 @@ impl Ledger {
 
     /// Matching entries, oldest first.
     pub async fn journal(&self, site: &str, filter: &JournalFilter) -> Result<Vec<JournalEntry>> {
-        let mut connection = self.pool.acquire().await?;
+        let mut connection = self.connection().await?;
         let limit = filter.limit.unwrap_or(usize::MAX);
         let mut before = (filter.until.map_or(i64::MAX, |until| until.timestamp()), i64::MAX);
         let mut entries = Vec::new();
@@ -163,7 +164,7 @@ impl Ledger {
     }
 }
 
-async fn get<T: DeserializeOwned>(
+pub(crate) async fn get<T: DeserializeOwned>(
     connection: &mut AnyConnection,
     site: &str,
     name: &str,
@@ -173,7 +174,7 @@ async fn get<T: DeserializeOwned>(
     row.map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)).transpose()
 }
 
-async fn put(
+pub(crate) async fn put(
     connection: &mut AnyConnection,
     site: &str,
     name: &str,

@@ -9,22 +9,29 @@ mod edges;
 mod error;
 mod journal;
 mod migrate;
+mod retention;
 mod rows;
+mod search;
 mod sql;
+mod submit;
 mod tally;
 mod texts;
 mod usage;
 mod writer;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyPool, Transaction};
+use tokio::sync::OnceCell;
 
 pub use archive::RecordedPlan;
 pub use backend::{Access, SiteLock};
 pub use error::{Error, Result};
+pub use fairsync_model::OnClash;
 pub use journal::{JournalFilter, Pending, StateChange};
-pub use writer::{OnClash, Stored, Writer};
+pub use writer::{Stored, Writer};
 
 use backend::Backend;
 
@@ -32,6 +39,7 @@ use backend::Backend;
 pub struct Ledger {
     pool: AnyPool,
     backend: Backend,
+    migrated: Arc<OnceCell<()>>,
 }
 
 impl Ledger {
@@ -45,14 +53,33 @@ impl Ledger {
         Self::connect(Backend::scratch()?).await
     }
 
+    /// Like [`Ledger::open`], but a database server that is away is no error until it is needed.
+    pub async fn open_patiently(location: &str) -> Result<Self> {
+        match Backend::locate(location, Access::Create)? {
+            backend @ Backend::Postgres(_) => Self::unchecked(backend).await,
+            backend => Self::connect(backend).await,
+        }
+    }
+
+    async fn unchecked(backend: Backend) -> Result<Self> {
+        Ok(Self { pool: backend.connect().await?, backend, migrated: Arc::default() })
+    }
+
     async fn connect(backend: Backend) -> Result<Self> {
         let name = backend.name();
         let opening = async {
-            let ledger = Self { pool: backend.connect().await?, backend };
-            migrate::run(&ledger).await?;
-            Ok(ledger)
+            let ledger = Self::unchecked(backend).await?;
+            ledger.ready().await.map(drop).map(|()| ledger.clone())
         };
         opening.await.map_err(|cause| Error::Open { name, cause: Box::new(cause) })
+    }
+
+    async fn ready(&self) -> Result<&AnyPool> {
+        self.migrated.get_or_try_init(|| migrate::run(self)).await.map(|()| &self.pool)
+    }
+
+    async fn connection(&self) -> Result<PoolConnection<Any>> {
+        Ok(self.ready().await?.acquire().await?)
     }
 
     /// Where the ledger is, without any secret.
@@ -61,7 +88,7 @@ impl Ledger {
     }
 
     pub fn is_scratch(&self) -> bool {
-        matches!(self.backend, Backend::Sqlite { scratch: Some(_), .. })
+        self.backend.is_scratch()
     }
 
     pub fn is_writable(&self) -> bool {
@@ -116,16 +143,14 @@ impl Ledger {
         self.pool.close().await;
     }
 
-    /// Writers take turns, so what one reads stays true until it commits.
     async fn begin_write(&self) -> Result<Transaction<'static, Any>> {
         if !self.is_writable() {
             return Err(Error::ReadOnly(self.name()));
         }
-        Ok(self.pool.begin_with(self.backend.begin_write()).await?)
+        Ok(self.ready().await?.begin_with(self.backend.dialect().begin_write).await?)
     }
 
-    /// All reads of one transaction see the same records.
     async fn begin_read(&self) -> Result<Transaction<'static, Any>> {
-        Ok(self.pool.begin_with(self.backend.begin_read()).await?)
+        Ok(self.ready().await?.begin_with(self.backend.dialect().begin_read).await?)
     }
 }

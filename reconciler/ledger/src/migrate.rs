@@ -6,17 +6,20 @@ use crate::sql::Statement;
 use crate::{Error, Ledger, Result};
 
 pub async fn run(ledger: &Ledger) -> Result<()> {
-    let scripts = ledger.backend.migrations();
+    let scripts = ledger.backend.dialect().migrations;
     let mut connection = ledger.pool.acquire().await?;
     match version(ledger, &mut connection).await? {
         found if found == scripts.len() => return Ok(()),
         0 if ledger.is_writable() => {
-            sqlx::raw_sql(ledger.backend.prepare_new()).execute(&mut *connection).await?;
+            sqlx::raw_sql(ledger.backend.dialect().prepare_new).execute(&mut *connection).await?;
         }
         _ => {}
     }
     drop(connection);
-    let mut transaction = ledger.begin_write().await?;
+    if !ledger.is_writable() {
+        return Err(Error::ReadOnly(ledger.name()));
+    }
+    let mut transaction = ledger.pool.begin_with(ledger.backend.dialect().begin_write).await?;
     // Asked again, because another process may have been faster.
     let found = version(ledger, &mut transaction).await?;
     let create = "CREATE TABLE IF NOT EXISTS fairsync_format (version BIGINT NOT NULL)";
@@ -30,7 +33,7 @@ pub async fn run(ledger: &Ledger) -> Result<()> {
 }
 
 async fn version(ledger: &Ledger, connection: &mut AnyConnection) -> Result<usize> {
-    let tables = Statement::new(ledger.backend.list_tables()).all(connection).await?;
+    let tables = Statement::new(ledger.backend.dialect().list_tables).all(connection).await?;
     if tables.is_empty() {
         return Ok(0);
     }
@@ -42,7 +45,7 @@ async fn version(ledger: &Ledger, connection: &mut AnyConnection) -> Result<usiz
     }
     let found =
         Statement::new("SELECT MAX(version) FROM fairsync_format").number(connection).await?;
-    let known = ledger.backend.migrations().len() as i64;
+    let known = ledger.backend.dialect().migrations.len() as i64;
     match found.unwrap_or(0) {
         found if found > known => Err(Error::Newer { found, known }),
         found => Ok(found.max(0) as usize),

@@ -1,6 +1,7 @@
 //! Records as rows, and rows as records.
 
 use fairsync_model::{Component, Meta, Record, Score, Time};
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use crate::sql::Statement;
@@ -11,7 +12,7 @@ pub const SELECT: &str = "SELECT id, record_id, start_us, stop_us, shape, amount
 const PAGE: usize = 2_000;
 
 /// A record's meta, and its components' names and scores. Thousands of records share one.
-type Shape = (Meta, Vec<(String, Vec<Score>)>);
+pub type Shape = (Meta, Vec<(String, Vec<Score>)>);
 
 pub fn shape_of(record: &Record) -> Result<String> {
     let components: Vec<_> = record.components.iter().map(|c| (&c.name, &c.scores)).collect();
@@ -38,31 +39,35 @@ impl Reader {
         let rows = select.all(connection).await?;
         let ids = rows.iter().map(|row| row.try_get(4)).collect::<Result<Vec<i64>, _>>()?;
         let shapes = self.shapes.values(connection, &ids).await?;
-        let time = |micros| {
-            Time::from_timestamp_micros(micros)
-                .ok_or_else(|| Error::Damaged("a time is out of range".into()))
-        };
-        let mut records = Vec::with_capacity(rows.len());
-        for (row, shape) in rows.iter().zip(shapes) {
-            let amounts: String = row.try_get(5)?;
-            let components =
-                shape.1.iter().zip(amounts.split(',')).map(|((name, scores), amount)| {
-                    let amount = amount
-                        .parse()
-                        .map_err(|_| Error::Damaged("an amount is not a number".into()))?;
-                    Ok(Component { name: name.clone(), amount, scores: scores.clone() })
-                });
-            let record = Record {
-                record_id: row.try_get(1)?,
-                meta: shape.0.clone(),
-                components: components.collect::<Result<_>>()?,
-                start_time: time(row.try_get(2)?)?,
-                stop_time: row.try_get::<Option<i64>, _>(3)?.map(time).transpose()?,
-            };
-            records.push((row.try_get(0)?, record));
-        }
-        Ok(records)
+        rows.iter()
+            .zip(shapes)
+            .map(|(row, shape)| Ok((row.try_get(0)?, record(row, Shape::clone(&shape))?)))
+            .collect()
     }
+}
+
+/// The record in a row that starts with the columns of [`SELECT`].
+pub fn record(row: &AnyRow, (meta, components): Shape) -> Result<Record> {
+    let damaged = |what: &str| Error::Damaged(what.to_owned());
+    let time = |micros| {
+        Time::from_timestamp_micros(micros).ok_or_else(|| damaged("a time is out of range"))
+    };
+    let amounts: String = row.try_get(5)?;
+    let components =
+        components.into_iter().zip(amounts.split(',')).map(|((name, scores), amount)| {
+            Ok(Component {
+                name,
+                amount: amount.parse().map_err(|_| damaged("an amount is not a number"))?,
+                scores,
+            })
+        });
+    Ok(Record {
+        record_id: row.try_get(1)?,
+        meta,
+        components: components.collect::<Result<_>>()?,
+        start_time: time(row.try_get(2)?)?,
+        stop_time: row.try_get::<Option<i64>, _>(3)?.map(time).transpose()?,
+    })
 }
 
 /// Walks the records that meet a condition in the order of their arrival, a page at a time.
@@ -93,7 +98,7 @@ impl Pages {
 impl Ledger {
     /// The number of the newest record, which marks what the ledger knows now.
     pub async fn last_record(&self) -> Result<i64> {
-        let mut connection = self.pool.acquire().await?;
+        let mut connection = self.connection().await?;
         Ok(Statement::new("SELECT MAX(id) FROM records")
             .number(&mut connection)
             .await?

@@ -1,5 +1,6 @@
 //! Statements with bound values. No value is ever part of a statement's text.
 
+use futures_util::stream::BoxStream;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Row, Type};
 
@@ -41,19 +42,32 @@ impl Statement {
         self
     }
 
-    fn query(self) -> Result<sqlx::query::Query<'static, Any, AnyArguments>> {
+    fn query(
+        self,
+        connection: &AnyConnection,
+    ) -> Result<sqlx::query::Query<'static, Any, AnyArguments>> {
+        // SQLite knows `$1` too, but looks each one up by name, which is slow in a long statement.
+        let text =
+            if connection.backend_name() == "SQLite" { self.text } else { numbered(&self.text) };
         match self.failure {
             Some(failure) => Err(Error::Database(failure)),
-            None => Ok(sqlx::query_with(AssertSqlSafe(self.text), self.arguments)),
+            None => Ok(sqlx::query_with(AssertSqlSafe(text), self.arguments)),
         }
     }
 
     pub async fn execute(self, connection: &mut AnyConnection) -> Result<u64> {
-        Ok(self.query()?.execute(connection).await?.rows_affected())
+        Ok(in_time(self.query(connection)?.execute(connection)).await?.rows_affected())
     }
 
     pub async fn all(self, connection: &mut AnyConnection) -> Result<Vec<AnyRow>> {
-        Ok(self.query()?.fetch_all(connection).await?)
+        in_time(self.query(connection)?.fetch_all(connection)).await
+    }
+
+    pub fn stream(
+        self,
+        connection: &mut AnyConnection,
+    ) -> Result<BoxStream<'_, sqlx::Result<AnyRow>>> {
+        Ok(self.query(connection)?.fetch(connection))
     }
 
     pub async fn first(self, connection: &mut AnyConnection) -> Result<Option<AnyRow>> {
@@ -64,4 +78,19 @@ impl Statement {
     pub async fn number(self, connection: &mut AnyConnection) -> Result<Option<i64>> {
         Ok(self.first(connection).await?.map(|row| row.try_get(0)).transpose()?.flatten())
     }
+}
+
+fn numbered(text: &str) -> String {
+    let mut parts = text.split('?');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts
+        .zip(1..)
+        .fold(first, |text, (part, number): (_, u32)| text + "$" + &number.to_string() + part)
+}
+
+/// A server that has frozen would keep us waiting for ever.
+async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    let outcome = tokio::time::timeout(std::time::Duration::from_secs(120), statement).await;
+    Ok(outcome
+        .map_err(|_| Error::Database("the database did not answer within 120 s".to_owned()))??)
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::{
-    CORES, Class, ClassUsage, Decimal, Measure, OpenRecord, Time, UsageQuery, UsageTable,
+    CORES, Class, ClassUsage, Decimal, Heartbeat, Measure, OpenRecord, SITE_ID, Time, UsageQuery,
+    UsageTable,
 };
 use sqlx::{AnyConnection, Row};
 
@@ -13,7 +14,7 @@ use crate::sql::Statement;
 use crate::tally::{self, Definition, LIMB, Tally};
 use crate::texts::Resolver;
 use crate::writer::today;
-use crate::{Ledger, Result};
+use crate::{Error, Ledger, Result};
 
 /// By class, the sums of all edges before some time.
 type Prefix = BTreeMap<Class, Sums>;
@@ -36,6 +37,12 @@ impl Ledger {
         starts: &[Time],
         to: Time,
     ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
+        if let Some(horizon) =
+            self.horizon().await?.filter(|horizon| starts.iter().any(|start| start < horizon))
+        {
+            return Err(Error::Pruned(horizon));
+        }
+        let beats = self.life_signs(keys, to).await?;
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
         let mut transaction = self.begin_read().await?;
         let mut tally = find(&mut transaction, &wanted).await?;
@@ -59,14 +66,28 @@ impl Ledger {
             None => prefixes = scan(&mut transaction, &wanted, &ends).await?,
         }
         let upto = prefixes.pop().unwrap_or_default();
-        let closed =
-            prefixes.iter().zip(starts).map(|(before, &from)| between(before, &upto, from, to));
+        let closed = prefixes
+            .iter()
+            .zip(starts)
+            .map(|(before, &from)| [between(before, &upto, from, to), beats.clone()].concat());
         Ok((closed.collect(), open_records(&mut transaction, &wanted, to).await?))
+    }
+
+    /// A collector that finds no job still shows that its cluster is being watched.
+    async fn life_signs(&self, keys: &BTreeSet<String>, to: Time) -> Result<Vec<ClassUsage>> {
+        let begun = self.heartbeats().await?.into_iter().filter(|(first, _)| *first <= to);
+        let sign = |(_, beat): (_, Heartbeat)| ClassUsage {
+            class: Class::new(&[(SITE_ID.to_owned(), vec![beat.site_id])].into(), keys, None),
+            amount: Decimal::ZERO,
+            records: 0,
+            last_seen: beat.time.min(to),
+        };
+        Ok(begun.map(sign).collect())
     }
 
     /// Plain cores, and cores by each score that sums are kept for.
     pub async fn usual_measures(&self) -> Result<Vec<Measure>> {
-        let kept = tally::load_all(&mut *self.pool.acquire().await?)
+        let kept = tally::load_all(&mut *self.connection().await?)
             .await?
             .into_iter()
             .map(|tally| tally.definition.measure);
@@ -212,15 +233,9 @@ async fn open_records(
     let mut open = Vec::new();
     let mut pages = Pages::new("stop_us IS NULL AND start_us + 0 < ?", &[to.timestamp() * MICROS]);
     while let Some(page) = pages.next(connection).await? {
-        open.extend(page.into_iter().map(|record| {
-            let flow = wanted.measure.flow(&record.components, None);
-            OpenRecord {
-                class: Class::new(&record.meta, &wanted.keys, flow.lack),
-                per_second: Decimal::from_millionths(flow.per_second),
-                start_time: record.start_time,
-                record_id: record.record_id,
-            }
-        }));
+        open.extend(
+            page.into_iter().map(|record| OpenRecord::new(record, &wanted.keys, &wanted.measure)),
+        );
     }
     open.sort_by(|a, b| a.record_id.cmp(&b.record_id));
     Ok(open)

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::SubsecRound;
 use fairsync_model::text::excerpt;
-use fairsync_model::{Measure, Record};
+use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
 use crate::rows::{self, Pages, Reader};
@@ -17,14 +17,8 @@ use crate::{Error, Ledger, Result};
 const LARGEST_BACKLOG: usize = 250_000;
 /// A tally that no plan has read for this long is dropped, since each one slows every write.
 const IDLE_DAYS: i64 = 60;
-
-/// What to do with a record whose id is stored with other content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnClash {
-    /// Keep what is stored, unless it is open and the new record closes it.
-    Keep,
-    Replace,
-}
+/// Past this, further queries scan, so that no reader can slow writes without bound.
+const MOST_TALLIES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stored {
@@ -39,10 +33,10 @@ pub enum Stored {
 
 /// Nothing is kept unless [`Writer::commit`] succeeds.
 pub struct Writer {
-    transaction: Transaction<'static, Any>,
-    tallies: Vec<Tally>,
+    pub(crate) transaction: Transaction<'static, Any>,
+    pub(crate) tallies: Vec<Tally>,
     interner: Interner,
-    reader: Reader,
+    pub(crate) reader: Reader,
 }
 
 pub fn today() -> i64 {
@@ -99,12 +93,10 @@ impl Writer {
         on_clash: OnClash,
         outcomes: &mut Vec<Stored>,
     ) -> Result<()> {
-        let select = format!("{} WHERE record_id IN $list", rows::SELECT);
-        let select =
-            Statement::with_list(&select, batch.iter().map(|record| record.record_id.clone()));
-        let stored = self.reader.fetch(&mut self.transaction, select).await?;
+        let stored =
+            self.find(batch.iter().map(|record| record.record_id.clone()).collect()).await?;
         let mut known: HashMap<&str, &Record> =
-            stored.iter().map(|(_, r)| (&*r.record_id, r)).collect();
+            stored.iter().map(|record| (&*record.record_id, record)).collect();
         let mut changed = Vec::new();
         for record in batch {
             let before = known.get(&*record.record_id).copied();
@@ -122,6 +114,27 @@ impl Writer {
         // One statement may touch a row only once.
         changed.retain(|record| std::ptr::eq(known[&*record.record_id], *record));
         self.upsert(&changed).await
+    }
+
+    /// The stored records that have these ids.
+    pub(crate) async fn find(&mut self, mut ids: Vec<String>) -> Result<Vec<Record>> {
+        // PostgreSQL takes no NUL in text, and no stored id has one.
+        ids.retain(|id| !id.contains('\0'));
+        let mut found = Vec::new();
+        for batch in ids.chunks(BATCH) {
+            let select = Statement::with_list(
+                &format!("{} WHERE record_id IN $list", rows::SELECT),
+                batch.iter().cloned(),
+            );
+            found.extend(
+                self.reader
+                    .fetch(&mut self.transaction, select)
+                    .await?
+                    .into_iter()
+                    .map(|(_, record)| record),
+            );
+        }
+        Ok(found)
     }
 
     async fn upsert(&mut self, records: &[&Record]) -> Result<()> {
@@ -154,6 +167,9 @@ impl Writer {
             return Ok(());
         }
         self.drop_idle_tallies().await?;
+        if self.tallies.len() >= MOST_TALLIES {
+            return Ok(());
+        }
         let text = [serde_json::to_string(&definition)?];
         let mut tally = Tally::new(
             self.interner.ids(&mut self.transaction, &text).await?[0],
@@ -185,7 +201,7 @@ impl Writer {
         Ok(())
     }
 
-    async fn flush(&mut self) -> Result<()> {
+    pub(crate) async fn flush(&mut self) -> Result<()> {
         for tally in &mut self.tallies {
             tally.flush(&mut self.transaction, &mut self.interner).await?;
         }
@@ -202,9 +218,10 @@ fn judge(stored: Option<&Record>, new: &Record, on_clash: OnClash) -> Stored {
     let Some(stored) = stored else { return Stored::New };
     match (stored.stop_time, new.stop_time, on_clash) {
         _ if stored == new => Stored::Repeated,
+        (_, _, OnClash::Overwrite) => Stored::Updated,
         // Old news that a record is open never reopens it.
-        (Some(_), None, _) | (None, None, OnClash::Keep) => Stored::Repeated,
-        (None, Some(_), _) | (_, _, OnClash::Replace) => Stored::Updated,
-        (Some(_), Some(_), OnClash::Keep) => Stored::Clash,
+        (Some(_), None, _) | (None, None, OnClash::Keep | OnClash::Refuse) => Stored::Repeated,
+        (None, Some(_), OnClash::Keep) | (_, _, OnClash::Replace) => Stored::Updated,
+        (_, Some(_), _) => Stored::Clash,
     }
 }

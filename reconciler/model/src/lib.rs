@@ -1,29 +1,35 @@
 //! The words that every part of fairsync shares, as plain types.
 
+mod collector;
 mod decimal;
 mod journal;
 mod permit;
 mod plan;
 mod record;
 mod review;
+mod search;
 mod setting;
 mod snapshot;
 mod state;
 mod status;
+mod submission;
 pub mod text;
 mod time;
 mod usage;
 
+pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use journal::{JournalEntry, Outcome, Revision};
 pub use permit::{Grant, OnRemove, Permit};
 pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary};
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Limit, Prospect, Review, Side};
+pub use search::{Field, Operator, Search};
 pub use setting::{ClusterKind, SettingKey, SettingSpec, Value};
 pub use snapshot::{ClusterSnapshot, Reading, Snapshot};
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
 pub use status::{Mode, Problem, RevisionInfo, RuleState, RuleStatus, SourceStatus, Status};
+pub use submission::{Change, Delivery, Heartbeat, OnClash, Receipt, Refused, Submission};
 pub use time::{Span, Time, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,

@@ -69,6 +69,33 @@ impl Component {
 }
 
 impl Record {
+    /// Appends the record as AUDITOR gives it out, with its `runtime`, on a line of its own.
+    pub fn write_line(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        #[derive(Serialize)]
+        struct Given<'a> {
+            record_id: &'a str,
+            meta: Option<&'a Meta>,
+            components: &'a [Component],
+            start_time: Time,
+            stop_time: Option<Time>,
+            runtime: Option<i64>,
+        }
+        let Self { record_id, meta, components, start_time, stop_time } = self;
+        let (meta, runtime) = (
+            Some(meta).filter(|meta| !meta.is_empty()),
+            stop_time.map(|stop| (stop - start_time).num_seconds()),
+        );
+        let given = Given {
+            record_id,
+            meta,
+            components,
+            start_time: *start_time,
+            stop_time: *stop_time,
+            runtime,
+        };
+        serde_json::to_writer(&mut *out, &given).map(|()| out.push(b'\n'))
+    }
+
     pub fn validate(&self) -> Result<(), InvalidRecord> {
         check_name("the record id", &self.record_id)?;
         let mut names = self.meta.len() + self.components.len();

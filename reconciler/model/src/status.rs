@@ -34,6 +34,8 @@ pub struct Status {
     /// Settings that something else keeps changing.
     pub contested: Vec<String>,
     pub warnings: Vec<String>,
+    /// Collectors and other recurring tasks whose last round failed, and why.
+    pub task_errors: std::collections::BTreeMap<String, String>,
     /// Why the last alert could not be delivered.
     pub alert_error: Option<String>,
     /// Why the published file could not be renewed.
@@ -166,13 +168,14 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub const KINDS: [&str; 6] = [
+    pub const KINDS: [&str; 7] = [
         "source_unreachable",
         "revision_refused",
         "cycle_failed",
         "rule_failing",
         "rule_held",
         "other_writer",
+        "task_failing",
     ];
 
     pub fn is(&self, other: &Self) -> bool {
@@ -195,7 +198,8 @@ impl Status {
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let [unreachable, refused, cycle_failed, failing, held, other_writer] = Problem::KINDS;
+        let [unreachable, refused, cycle_failed, failing, held, other_writer, task_failing] =
+            Problem::KINDS;
         let mut problems = Vec::new();
         let mut add = |kind: &str, subject: &str, text| {
             problems.push(Problem { kind: kind.into(), subject: subject.into(), text })
@@ -227,6 +231,9 @@ impl Status {
                 RuleState::Held => add(held, rule, format!("rule {rule} is held: {reason}")),
                 _ => {}
             }
+        }
+        for (task, why) in &self.task_errors {
+            add(task_failing, task, format!("{task} is failing: {why}"));
         }
         for setting in &self.contested {
             let suspects = "look for a cron job, Puppet, or frequent `scontrol reconfigure`";

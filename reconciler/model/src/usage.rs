@@ -184,6 +184,15 @@ pub struct OpenRecord {
     pub start_time: Time,
 }
 
+impl OpenRecord {
+    pub fn new(record: Record, keys: &BTreeSet<String>, measure: &Measure) -> Self {
+        let flow = measure.flow(&record.components, None);
+        let (class, per_second) =
+            (Class::new(&record.meta, keys, flow.lack), Decimal::from_millionths(flow.per_second));
+        Self { record_id: record.record_id, class, per_second, start_time: record.start_time }
+    }
+}
+
 /// A ledger's answer to a [`UsageQuery`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UsageTable {

@@ -23,6 +23,18 @@ pub struct Report {
     pub suspensions: Vec<Suspension>,
     pub resumed: Vec<Resumed>,
     pub last_change: Option<JournalEntry>,
+    pub records: Records,
+}
+
+/// How records are arriving.
+#[derive(Default, Serialize)]
+pub struct Records {
+    pub collectors: Vec<fairsync_model::Heartbeat>,
+    pub refused_count: u64,
+    /// The newest few.
+    pub refused: Vec<fairsync_model::Refused>,
+    pub spooled_files: usize,
+    pub spool_files_set_aside: usize,
 }
 
 impl Report {
@@ -69,6 +81,7 @@ impl Report {
             suspensions,
             resumed: state.resumed,
             last_change: None,
+            records: Records::default(),
         }
     }
 
@@ -162,6 +175,43 @@ impl Report {
             self.last_seen.iter().for_each(|(cluster, seen)| {
                 fact("", format!("{cluster} last showed life {}", self.ago(*seen)))
             });
+        }
+        let records = &self.records;
+        records.collectors.iter().for_each(|beat| {
+            fact(
+                "Collector",
+                format!("{}, read up to {}", beat.collector, self.ago(Some(beat.time))),
+            )
+        });
+        if records.spooled_files + records.spool_files_set_aside > 0 {
+            fact(
+                "Spool",
+                format!(
+                    "{} files wait for the ledger, and {} are set aside",
+                    records.spooled_files, records.spool_files_set_aside
+                ),
+            );
+        }
+        if records.refused_count > 0 {
+            fact(
+                "Refused",
+                format!(
+                    "{} kept; `fairsync export --refused` has them whole. The newest:",
+                    records.refused_count
+                ),
+            );
+        }
+        for one in &records.refused {
+            fact(
+                "",
+                format!(
+                    "{}: {} from {}: {}",
+                    self.ago(Some(one.time)),
+                    one.record_id.as_deref().unwrap_or("a request"),
+                    one.from,
+                    one.reason
+                ),
+            );
         }
         if let Some(entry) = &self.last_change {
             let (old, new) =

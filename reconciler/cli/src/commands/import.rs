@@ -21,7 +21,7 @@ pub struct Args {
     /// Files, plain or gzipped; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The ledger: the path of a SQLite file, which is made if it is not there
+    /// The ledger: the path of a SQLite file, which is made if it is not there, or a postgres:// URL
     #[arg(long, required_unless_present = "config")]
     ledger: Option<String>,
     #[command(flatten)]
@@ -46,6 +46,8 @@ enum FileFormat {
     Auditor,
     /// The output of `sacct --parsable2`, with its header
     Sacct,
+    /// Job ads from `condor_history -json`, `-jsonl` or `-long`
+    Condor,
     /// The Standard Workload Format
     Swf,
     /// With the columns group_id, site_id, cores, start_time, stop_time
@@ -58,6 +60,7 @@ impl Args {
             FileFormat::Auto => None,
             FileFormat::Auditor => Some(Format::Auditor),
             FileFormat::Sacct => Some(Format::Sacct),
+            FileFormat::Condor => Some(Format::Condor),
             FileFormat::Swf => Some(Format::Swf),
             FileFormat::Csv => Some(Format::Csv),
         };

@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 /// The name becomes a file name.
-fn plain_name(name: &str) -> Result<String, &'static str> {
+pub fn plain_name(name: &str) -> Result<String, &'static str> {
     let checked = ClusterKind::Command.check_object(name);
     checked.map(|()| name.to_owned()).map_err(|_| "use letters, digits, `-`, `_` and `.`")
 }

@@ -1,11 +1,14 @@
 //! One module a command: its flags, its help, and what it does.
 
 pub mod apply;
+pub mod collect;
 pub mod doctor;
 pub mod explain;
+pub mod export;
 pub mod history;
 pub mod import;
 pub mod init;
+pub mod migrate;
 pub mod plan;
 pub mod rollback;
 pub mod run;

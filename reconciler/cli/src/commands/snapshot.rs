@@ -39,8 +39,15 @@ impl Args {
                 .flat_map(|publish| publish.keys.clone()),
         );
         let (clusters, at) = (host::clusters(config.as_ref()), self.inputs.at.unwrap_or_else(now));
-        let saved =
-            SavedSnapshot::take(&clusters, ledger.as_ref(), &policy, &self.keys, at).await?;
+        let saved = SavedSnapshot::take(
+            &clusters,
+            ledger.as_ref(),
+            &self.inputs.data.peers(config.as_ref()),
+            &policy,
+            &self.keys,
+            at,
+        )
+        .await?;
         match &self.out {
             Some(path) => Ok(saved.write(path).map(|()| ExitCode::SUCCESS)?),
             None => output::raw(&(serde_json::to_string(&saved)? + "\n")),

@@ -1,13 +1,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use fairsync_daemon::stored_status;
-use fairsync_ledger::JournalFilter;
-use fairsync_model::{Outcome, RevisionInfo, Status, now};
-use fairsync_reports::status::Report;
+use fairsync_daemon::status_report;
+use fairsync_engine::spool::Spool;
 
 use crate::host::{Opened, SiteArgs};
-use crate::output::Format;
+use crate::output::{self, Format};
 
 /// Show which revision is live, how each rule is doing, and what is wrong
 ///
@@ -25,34 +23,17 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let Opened { ledger, site, .. } = self.site.open().await?;
-        let stored = stored_status(&ledger, &site).await?;
-        let mut status =
-            stored.unwrap_or_else(|| Status { site: site.clone(), ..Status::default() });
-        let (is_running, plan) = (
-            ledger.has_leader(&site).await?,
-            ledger.plan_at(&site, None).await?.map(|recorded| recorded.plan),
-        );
-        // Without a daemon, the last word may be a manual apply's.
-        if let Some(plan) =
-            plan.as_ref().filter(|plan| !is_running && Some(plan.at) > status.last_cycle)
-        {
-            let revision = ledger.revision(&site, &plan.revision).await?;
-            status.note(plan, revision.as_ref().map(RevisionInfo::from), None);
-            status.usage_at = ledger.state(&site).await?.usage_at;
-        }
-        let last = JournalFilter {
-            outcome: Some(Outcome::Applied),
-            limit: Some(1),
-            ..JournalFilter::default()
-        };
-        let last_change = ledger.journal(&site, &last).await?.pop();
-        let report = Report {
-            last_change,
-            ..Report::new(status, ledger.state(&site).await?, plan.as_ref(), is_running, now())
-        };
+        let state_dir = self.site.config.load()?.map(|config| config.state_dir);
+        let Opened { ledger, site, .. } = self.site.open().await.inspect_err(|_| {
+            if let Some((waiting @ 1.., _)) = state_dir.as_deref().map(Spool::backlog) {
+                output::warn(&format!("{waiting} files of records wait in the spool"));
+            }
+        })?;
+        let report = status_report(&ledger, &site, state_dir.as_deref()).await?;
         ledger.close().await;
         self.format.print(&report, || report.text())?;
-        Ok(ExitCode::from(u8::from(self.check && !(is_running && report.problems.is_empty()))))
+        Ok(ExitCode::from(u8::from(
+            self.check && !(report.daemon_running && report.problems.is_empty()),
+        )))
     }
 }

@@ -1,15 +1,16 @@
-//! Who may use the server.
+//! Who may use the server, and for what.
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use fairsync_engine::config::{Auth, Token};
+use fairsync_engine::config::{Account, Auth, Proof};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::tls::CommonName;
 use crate::Context;
 
 /// Takes the same time wherever two secrets differ, and whatever their lengths.
@@ -17,38 +18,68 @@ pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
     Sha256::digest(one)[..].ct_eq(&Sha256::digest(other)[..]).into()
 }
 
+/// Lets a request through with its [`Account`].
 pub async fn require(
     State(context): State<Arc<Context>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let tokens = match context.config.http.as_ref().map(|http| &http.auth) {
-        Some(Auth::None) => return next.run(request).await,
-        Some(Auth::Tokens(tokens)) => &tokens[..],
-        None => &[],
+    let account = match context.config.http.as_ref().map(|http| &http.auth) {
+        Some(Auth::None) => Some(Account::anyone()),
+        Some(Auth::Accounts(accounts)) => accounts
+            .iter()
+            .find(|(proof, _)| is_given(proof, &request))
+            .map(|(_, account)| account.clone()),
+        None => None,
+    };
+    let path = request.uri().path();
+    let writes =
+        !matches!(*request.method(), Method::GET | Method::HEAD) && path != "/api/v1/usage";
+    let refusal = match account {
+        Some(account)
+            if path == "/health_check"
+                || (if writes { account.may_write } else { account.may_read }) =>
+        {
+            request.extensions_mut().insert(account);
+            return next.run(request).await;
+        }
+        Some(_) => {
+            (StatusCode::FORBIDDEN, "this credential lacks the role for that\n").into_response()
+        }
+        None => (
+            StatusCode::UNAUTHORIZED,
+            [(header::WWW_AUTHENTICATE, "Bearer")],
+            "a valid token or client certificate is needed\n",
+        )
+            .into_response(),
+    };
+    // AUDITOR's clients take any status for success, so only the log shows this.
+    if writes {
+        tracing::warn!("a write was refused with {}", refusal.status());
+    }
+    refusal
+}
+
+fn is_given(proof: &Proof, request: &Request) -> bool {
+    let secret = match proof {
+        Proof::Certificate(name) => {
+            return request
+                .extensions()
+                .get::<CommonName>()
+                .is_some_and(|shown| shown.0.as_ref() == Some(name));
+        }
+        Proof::Token(secret) => secret,
     };
     let header = request
         .headers()
         .get(header::AUTHORIZATION)
         .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let offered = header
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim());
-    if offered.is_some_and(|offered| tokens.iter().any(|token| accepts(token, offered))) {
-        return next.run(request).await;
-    }
-    (
-        StatusCode::UNAUTHORIZED,
-        [(header::WWW_AUTHENTICATE, "Bearer")],
-        "a valid bearer token is needed\n",
+    header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).is_some_and(
+        |(_, offered)| {
+            let secret = secret
+                .reveal()
+                .inspect_err(|error| tracing::warn!("a token cannot be checked: {error}"));
+            secret.is_ok_and(|secret| same_secret(secret.as_bytes(), offered.trim().as_bytes()))
+        },
     )
-        .into_response()
-}
-
-fn accepts(token: &Token, offered: &str) -> bool {
-    let secret = token
-        .secret
-        .reveal()
-        .inspect_err(|error| tracing::warn!("the token of {} cannot be used: {error}", token.name));
-    secret.is_ok_and(|secret| same_secret(secret.as_bytes(), offered.as_bytes()))
 }

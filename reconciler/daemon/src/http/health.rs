@@ -28,6 +28,7 @@ pub async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, &'static
     let board = context.board.borrow();
     match (board.standby, &board.plan) {
         (true, _) => (StatusCode::OK, "standing by\n"),
+        _ if context.config.policy.is_none() => (StatusCode::OK, "ok\n"),
         (_, Some(_)) => (StatusCode::OK, "ok\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "no valid policy has been planned yet\n"),
     }
@@ -35,7 +36,10 @@ pub async fn ready(State(context): State<Arc<Context>>) -> (StatusCode, &'static
 
 pub async fn metrics(State(context): State<Arc<Context>>) -> Response {
     let board = context.board.borrow().clone();
-    match crate::metrics::render(&board) {
+    match crate::metrics::render(
+        &board,
+        fairsync_engine::spool::Spool::backlog(&context.config.state_dir).0,
+    ) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

@@ -26,6 +26,13 @@ impl Checker {
 
     /// The keys tell the kind: a cluster with `settings` is driven by commands.
     fn cluster(&mut self, path: &Path, spec: &ClusterSpec) -> Connection {
+        if !["allow", "ledger"].iter().any(|key| self.document.mentions(&path.at(key))) {
+            self.document.key_error(
+                path,
+                "`allow` is missing",
+                "list the settings that a policy may write here",
+            );
+        }
         let limit = self
             .span(&spec.timeout, &path.at("timeout"), DEFAULT_TIME_LIMIT.as_secs() as u32)
             .duration();

@@ -1,6 +1,7 @@
 //! The administrator's file: connections, credentials, and what a policy may touch.
 
 mod clusters;
+mod collectors;
 mod secret;
 mod services;
 mod source;
@@ -12,9 +13,11 @@ use fairsync_model::{Mode, Span};
 use fairsync_policy::Diagnostic;
 use fairsync_policy::document::{self, Document, Duration, Schema, Text};
 
+pub use collectors::Collector;
 pub use secret::Secret;
-pub use services::{Alerts, Auth, Http, Mail, Publish, Token};
+pub use services::{Account, Alerts, Auth, Http, Mail, Proof, Publish, Retention, Tls};
 
+use crate::remote::Peers;
 use crate::source::{Watch, decode, directory};
 use crate::{Clusters, Error, Result};
 use syntax::HostFile;
@@ -22,7 +25,11 @@ use syntax::HostFile;
 #[derive(Clone)]
 pub struct HostConfig {
     pub site: String,
+    /// Holds the state and the journal, and all records that are not a peer's.
     pub ledger: String,
+    pub peers: Peers,
+    pub collectors: Vec<Collector>,
+    pub retention: Option<Retention>,
     pub state_dir: PathBuf,
     pub policy: Option<Watch>,
     pub interval: Span,
@@ -79,20 +86,53 @@ fn invalid(mut diagnostics: Vec<Diagnostic>) -> Error {
 impl Checker {
     fn config(&mut self, file: &HostFile) -> HostConfig {
         let root = document::Path::root();
-        let ledger = file.ledger.as_ref().map_or("", |text| &text.0);
-        let (ledger, beside_ledger) = if ledger.contains("://") {
-            (ledger.to_owned(), None)
-        } else {
-            let path = self.base.join(ledger);
-            (path.display().to_string(), path.parent().map(Path::to_owned))
-        };
-        let state_dir = self.path(&file.state_dir).or(beside_ledger).unwrap_or_else(|| {
-            self.document.error(
+        let local = file.ledger.as_ref().and_then(|spec| spec.local());
+        let in_file = local
+            .filter(|location| !location.contains("://"))
+            .map(|location| self.base.join(location));
+        let state_dir = self
+            .path(&file.state_dir)
+            .or(in_file.as_deref().and_then(Path::parent).map(Path::to_owned))
+            .unwrap_or_else(|| {
+                if file.ledger.is_some() {
+                    self.document.error(
+                        &root.at("ledger"),
+                        "this ledger has no directory",
+                        "add `state_dir`",
+                    );
+                }
+                PathBuf::new()
+            });
+        if local.is_some_and(secret::has_password) {
+            self.document.warn(
                 &root.at("ledger"),
-                "this ledger has no directory",
-                "add `state_dir`",
+                "the URL holds a password",
+                "put it in ~/.pgpass or PGPASSWORD",
             );
-            PathBuf::new()
+        }
+        let ledger = match (in_file, local) {
+            (None, Some(url)) => url.to_owned(),
+            (path, _) => path.unwrap_or_else(|| state_dir.join("state.db")).display().to_string(),
+        };
+        let all = file
+            .ledger
+            .as_ref()
+            .filter(|_| local.is_none())
+            .and_then(|spec| self.endpoint(spec, &root.at("ledger")));
+        let by_cluster = file.clusters.iter().filter_map(|(name, spec)| {
+            Some((
+                name.clone(),
+                self.endpoint(spec.ledger.as_ref()?, &root.at("clusters").at(name).at("ledger"))?,
+            ))
+        });
+        let peers = Peers { by_cluster: by_cluster.collect(), all };
+        let retention = file.retention.as_ref().and_then(|spec| {
+            let keep = Duration::read(
+                spec.keep.as_ref(),
+                &mut self.document,
+                &root.at("retention").at("keep"),
+            )?;
+            Some(Retention { keep, archive: self.path(&spec.archive)? })
         });
         let policy = file.policy.as_ref().and_then(|spec| self.source(spec, &state_dir));
         if policy.as_ref().is_some_and(|policy| policy.webhook_secret.is_some())
@@ -108,6 +148,9 @@ impl Checker {
         HostConfig {
             site: file.site.as_deref().unwrap_or_default().to_owned(),
             ledger,
+            peers,
+            collectors: self.collectors(&file.collectors),
+            retention,
             state_dir,
             policy,
             interval: self.span(&file.interval, &root.at("interval"), 3_600),

@@ -6,25 +6,55 @@ use std::path::PathBuf;
 use fairsync_policy::document::Path;
 use lettre::message::Mailbox;
 
-use super::syntax::{AlertSpec, AuthSpec, HttpSpec, MailSpec};
+use super::syntax::{AccountSpec, AlertSpec, AuthSpec, HttpSpec, MailSpec, Role};
 use super::{Checker, Secret};
 
 #[derive(Clone)]
 pub struct Http {
     pub listen: SocketAddr,
     pub auth: Auth,
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+    pub client_ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone)]
 pub enum Auth {
     None,
-    Tokens(Vec<Token>),
+    Accounts(Vec<(Proof, Account)>),
 }
 
 #[derive(Clone)]
-pub struct Token {
+pub enum Proof {
+    Token(Secret),
+    /// A verified client certificate with this common name.
+    Certificate(String),
+}
+
+#[derive(Clone)]
+pub struct Account {
     pub name: String,
-    pub secret: Secret,
+    pub may_read: bool,
+    pub may_write: bool,
+    /// The only `site_id`s that it may write.
+    pub sites: Option<std::collections::BTreeSet<String>>,
+}
+
+impl Account {
+    pub fn anyone() -> Self {
+        Self { name: "anyone".to_owned(), may_read: true, may_write: true, sites: None }
+    }
+}
+
+#[derive(Clone)]
+pub struct Retention {
+    pub keep: fairsync_model::Span,
+    pub archive: PathBuf,
 }
 
 #[derive(Clone, Default)]
@@ -64,15 +94,70 @@ impl Checker {
         let auth = match spec.auth.as_ref()? {
             AuthSpec::None(_) => Auth::None,
             AuthSpec::Some(credentials) => {
-                let tokens = credentials.tokens.iter().enumerate().filter_map(|(index, spec)| {
-                    let secret = self
-                        .secret(&spec.token, &path.at("auth").at("tokens").at(index).at("token"))?;
-                    Some(Token { name: spec.name.as_ref()?.0.clone(), secret })
-                });
-                Auth::Tokens(tokens.collect())
+                let mut accounts = Vec::new();
+                for (kind, specs) in
+                    [("tokens", &credentials.tokens), ("certificates", &credentials.certificates)]
+                {
+                    let path = path.at("auth").at(kind);
+                    accounts.extend(specs.iter().enumerate().filter_map(|(index, spec)| {
+                        self.account(spec, &path.at(index), kind == "tokens")
+                    }));
+                }
+                if !credentials.certificates.is_empty()
+                    && !self.document.mentions(&path.at("tls").at("client_ca_file"))
+                {
+                    self.document.key_error(
+                        &path.at("auth").at("certificates"),
+                        "nobody vouches for these certificates",
+                        "add `tls.client_ca_file`",
+                    );
+                }
+                Auth::Accounts(accounts)
             }
         };
-        Some(Http { listen: listen?, auth })
+        if matches!(auth, Auth::None) && listen.is_some_and(|listen| !listen.ip().is_loopback()) {
+            self.document.warn(
+                &path.at("auth"),
+                "anyone who can reach this port can add records, and so move shares",
+                "use tokens or certificates",
+            );
+        }
+        let tls = match &spec.tls {
+            Some(tls) => Some(Tls {
+                cert_file: self.path(&tls.cert_file)?,
+                key_file: self.path(&tls.key_file)?,
+                client_ca_file: self.path(&tls.client_ca_file),
+            }),
+            None => None,
+        };
+        Some(Http { listen: listen?, auth, tls })
+    }
+
+    fn account(
+        &mut self,
+        spec: &AccountSpec,
+        path: &Path,
+        is_token: bool,
+    ) -> Option<(Proof, Account)> {
+        let name = spec.name.as_ref()?.0.clone();
+        if !is_token {
+            self.forbid(path, &["token"], "for a certificate");
+        } else if !self.document.mentions(&path.at("token")) {
+            self.document.error(path, "`token` is missing", "add `token: {file: PATH}`");
+        }
+        let proof = if is_token {
+            Proof::Token(self.secret(&spec.token, &path.at("token"))?)
+        } else {
+            Proof::Certificate(name.clone())
+        };
+        let has =
+            |role| spec.role.as_ref().map_or(role == Role::Read, |roles| roles.0.contains(&role));
+        let sites =
+            spec.sites.as_ref().map(|sites| sites.0.iter().map(|site| site.0.clone()).collect());
+        Some((
+            proof,
+            Account { name, may_read: has(Role::Read), may_write: has(Role::Write), sites },
+        ))
     }
 
     pub(super) fn alerts(&mut self, spec: &AlertSpec) -> Alerts {

@@ -1,11 +1,13 @@
 //! The host config as it is written. The schema comes from these types.
 
 use fairsync_model::{Mode, OnRemove};
-use fairsync_policy::document::{Duration, Name, Named, Number, Text};
+use fairsync_policy::document::{Duration, Name, Named, Number, OneOrMany, Text};
 use fairsync_policy::{OnRemoveSchema, hybrid_schema, with_schema};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::collectors::{CollectorSpec, LocationSpec};
 
 /// One host's connections, credentials, and what it lets a policy touch.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -14,8 +16,8 @@ use serde::Deserialize;
 pub struct HostFile {
     /// The site whose policy this host applies.
     pub site: Option<Name>,
-    /// The path of the SQLite ledger.
-    pub ledger: Option<Text>,
+    /// The path of a SQLite file, a postgres:// URL, or the URL of a fairsync or AUDITOR server.
+    pub ledger: Option<LocationSpec>,
     /// Where the daemon keeps its git clone and its lock. Default: the ledger's directory.
     pub state_dir: Option<Text>,
     /// Where the policy comes from: `git` or `dir`.
@@ -36,6 +38,20 @@ pub struct HostFile {
     pub alerts: AlertSpec,
     /// The file from which merge requests are previewed.
     pub publish: Option<PublishSpec>,
+    /// Where records come from.
+    pub collectors: Vec<CollectorSpec>,
+    /// Moves old records from the ledger to files. Default: all are kept.
+    pub retention: Option<RetentionSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["keep", "archive"]))]
+pub struct RetentionSpec {
+    /// How long after its stop a record stays in the ledger. It must be longer than every window.
+    pub keep: Option<Duration>,
+    /// The directory that takes the files.
+    pub archive: Option<Text>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -107,8 +123,22 @@ pub struct SecretSpec {
 pub struct HttpSpec {
     /// The address and port, such as 127.0.0.1:8000.
     pub listen: Option<Text>,
-    /// Who may use the server: `none` for anyone, or `tokens`. It has no default.
+    /// Who may use the server: `none` for anyone, or `tokens` and `certificates`. It has no default.
     pub auth: Option<AuthSpec>,
+    /// With it, the port speaks TLS alone.
+    pub tls: Option<TlsSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["cert_file", "key_file"]))]
+pub struct TlsSpec {
+    /// The server's certificate chain.
+    pub cert_file: Option<Text>,
+    /// Its key.
+    pub key_file: Option<Text>,
+    /// The authorities that sign client certificates.
+    pub client_ca_file: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -119,7 +149,7 @@ pub enum AuthSpec {
 }
 
 hybrid_schema!(AuthSpec, Credentials, {
-    "pattern": "^none$", "x-secret": true, "x-expects": "`none`, or a map with `tokens`"
+    "pattern": "^none$", "x-secret": true, "x-expects": "`none`, or a map with `tokens` or `certificates`"
 });
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -128,23 +158,40 @@ hybrid_schema!(AuthSpec, Credentials, {
 pub struct Credentials {
     /// The bearer tokens that are accepted.
     #[schemars(extend("minItems" = 1, "x-secret" = true))]
-    pub tokens: Vec<TokenSpec>,
+    pub tokens: Vec<AccountSpec>,
+    /// The client certificates that are accepted.
+    #[schemars(extend("minItems" = 1))]
+    pub certificates: Vec<AccountSpec>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Read,
+    Write,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["name", "token"], "x-secret" = true))]
-pub struct TokenSpec {
-    /// Whose token it is, for the log.
+#[schemars(deny_unknown_fields, extend("required" = ["name"], "x-secret" = true))]
+pub struct AccountSpec {
+    /// Whose token it is, or the certificate's common name.
     pub name: Option<Name>,
     /// The token.
     pub token: Option<SecretSpec>,
+    /// What it may do: read, write or both. Default: read.
+    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write)$", "x-expects" = "read, write, or a list of both"))]
+    pub role: Option<OneOrMany<Role>>,
+    /// The only site_ids that it may write. Default: all.
+    pub sites: Option<OneOrMany<Name>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["allow"]))]
+#[schemars(deny_unknown_fields)]
 pub struct ClusterSpec {
+    /// The URL of the ledger that has this cluster's records, if that is not the host's own.
+    pub ledger: Option<LocationSpec>,
     /// The settings that a policy may write here. Nothing else is ever written.
     pub allow: Vec<GrantSpec>,
     /// What becomes of a setting that leaves the policy, unless its rule says. Default: keep.
@@ -212,7 +259,7 @@ pub struct AlertSpec {
 #[schemars(deny_unknown_fields, extend("required" = ["to", "from"]))]
 pub struct MailSpec {
     /// The addresses to write to.
-    pub to: Option<fairsync_policy::document::OneOrMany<Name>>,
+    pub to: Option<OneOrMany<Name>>,
     /// The sender's address.
     pub from: Option<Name>,
     /// The program that takes the mail. Default: /usr/sbin/sendmail.

@@ -1,4 +1,4 @@
-//! Everything that is particular to one database.
+//! SQLite: one file, with locks in files beside it.
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::os::unix::ffi::OsStrExt;
@@ -11,31 +11,30 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
 use tempfile::TempDir;
 
+use super::{Access, Dialect};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Make the ledger if there is none.
-    Create,
-    /// It must exist. It is written if its permissions allow.
-    Existing,
-    ReadOnly,
-}
+pub const DIALECT: Dialect = Dialect {
+    migrations: &[
+        include_str!("../../migrations/sqlite/0001_ledger.sql"),
+        include_str!("../../migrations/sqlite/0002_service.sql"),
+    ],
+    prepare_new: "PRAGMA journal_mode = WAL",
+    list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
+    begin_write: "BEGIN IMMEDIATE",
+    begin_read: "BEGIN",
+};
 
 #[derive(Clone)]
-pub enum Backend {
-    Sqlite { path: PathBuf, writable: bool, scratch: Option<Arc<TempDir>> },
+pub struct Sqlite {
+    pub path: PathBuf,
+    pub writable: bool,
+    /// Keeps a temporary ledger's directory.
+    pub scratch: Option<Arc<TempDir>>,
 }
 
-/// The sole right to change one site. It ends when dropped, or with the process.
-pub struct SiteLock(#[expect(dead_code, reason = "held for its lock")] File);
-
-impl Backend {
+impl Sqlite {
     pub fn locate(location: &str, access: Access) -> Result<Self> {
-        let location = location.strip_prefix("sqlite://").unwrap_or(location);
-        if let Some((scheme, _)) = location.split_once("://") {
-            return Err(Error::Scheme(scheme.to_owned()));
-        }
         let failed = || Error::io(format!("cannot open the ledger {location}"));
         if !Path::new(location).try_exists().map_err(failed())? {
             if access != Access::Create {
@@ -52,29 +51,18 @@ impl Backend {
             |path: &Path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
         let writable =
             access != Access::ReadOnly && may_write(&path) && path.parent().is_some_and(may_write);
-        Ok(Self::Sqlite { path, writable, scratch: None })
+        Ok(Self { path, writable, scratch: None })
     }
 
     pub fn scratch() -> Result<Self> {
         let directory = TempDir::with_prefix("fairsync-")
             .map_err(Error::io("cannot make a temporary ledger"))?;
         let path = directory.path().join("records.db");
-        Ok(Self::Sqlite { path, writable: true, scratch: Some(Arc::new(directory)) })
-    }
-
-    pub fn name(&self) -> String {
-        let Self::Sqlite { path, .. } = self;
-        path.display().to_string()
-    }
-
-    pub fn is_writable(&self) -> bool {
-        let Self::Sqlite { writable, .. } = self;
-        *writable
+        Ok(Self { path, writable: true, scratch: Some(Arc::new(directory)) })
     }
 
     pub async fn connect(&self) -> Result<AnyPool> {
-        sqlx::any::install_default_drivers();
-        let Self::Sqlite { path, writable, scratch } = self;
+        let Self { path, writable, scratch } = self;
         let (mode, setup) = match (writable, scratch) {
             (true, Some(_)) => ("rwc", "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"),
             // FULL: a commit is on disk before anyone is told of it.
@@ -94,7 +82,7 @@ impl Backend {
         let mut trial = options.connect().await?;
         sqlx::raw_sql(setup.clone()).execute(&mut trial).await?;
         let pool = AnyPoolOptions::new()
-            .max_connections(4)
+            .max_connections(10)
             .test_before_acquire(false)
             .acquire_timeout(Duration::from_secs(60))
             .after_connect(move |connection, _| {
@@ -106,35 +94,13 @@ impl Backend {
         Ok(pool)
     }
 
-    /// The schema, one script a format version. A released script never changes.
-    pub fn migrations(&self) -> &'static [&'static str] {
-        &[include_str!("../migrations/sqlite/0001_ledger.sql")]
-    }
-
-    /// Run once it is known that the database is ours to change.
-    pub fn prepare_new(&self) -> &'static str {
-        "PRAGMA journal_mode = WAL"
-    }
-
-    pub fn list_tables(&self) -> &'static str {
-        "SELECT name FROM sqlite_schema WHERE type = 'table'"
-    }
-
-    pub fn begin_write(&self) -> &'static str {
-        "BEGIN IMMEDIATE"
-    }
-
-    pub fn begin_read(&self) -> &'static str {
-        "BEGIN"
-    }
-
     fn lock_file(&self, purpose: &str, site: &str) -> PathBuf {
-        let Self::Sqlite { path, .. } = self;
+        let Self { path, .. } = self;
         let site = percent_encode(site.as_bytes(), NON_ALPHANUMERIC).to_string();
         beside(path, &format!(".{site:.100}.{purpose}.lock"))
     }
 
-    pub async fn try_lock(&self, purpose: &str, site: &str) -> Result<Option<SiteLock>> {
+    pub fn try_lock(&self, purpose: &str, site: &str) -> Result<Option<File>> {
         let path = self.lock_file(purpose, site);
         let failed = || Error::io(format!("cannot lock {}", path.display()));
         // Reading is enough to lock, so a file that root made does not shut out the service user.
@@ -142,15 +108,15 @@ impl Backend {
             .or_else(|_| OpenOptions::new().append(true).create(true).open(&path))
             .map_err(failed())?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(SiteLock(file))),
+            Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(failed()(cause)),
         }
     }
 
-    pub async fn is_locked(&self, purpose: &str, site: &str) -> Result<bool> {
+    pub fn is_locked(&self, purpose: &str, site: &str) -> bool {
         let file = File::open(self.lock_file(purpose, site));
-        Ok(file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))))
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 
@@ -160,11 +126,7 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Adds what to do to the database errors that an administrator meets.
-pub fn explain(error: sqlx::Error) -> Error {
-    let Some(failure) = error.as_database_error() else {
-        return Error::Database(error.to_string());
-    };
+pub fn explain(failure: &dyn sqlx::error::DatabaseError) -> Error {
     let code = failure.code().and_then(|code| code.parse::<u32>().ok());
     let advice = match code.map(|extended| extended & 0xff) {
         Some(5) => {

@@ -1,0 +1,84 @@
+//! Polling one schedd's queue and history.
+
+use fairsync_model::{CollectorSetup, Time};
+
+use super::{Cursor, Host, Sighting};
+use crate::condor::{ATTRIBUTES, Ad};
+use crate::job::Odd;
+
+pub async fn read(
+    setup: &CollectorSetup,
+    host: &dyn Host,
+    address: [(&str, &Option<String>); 2],
+    cursor: &Cursor,
+    from: Time,
+    now: Time,
+) -> Result<Sighting, String> {
+    let attributes = ATTRIBUTES.split(',').chain(setup.fields()).collect::<Vec<_>>().join(",");
+    let address: Vec<&str> = address
+        .iter()
+        .filter_map(|(flag, value)| Some([*flag, value.as_deref()?]))
+        .flatten()
+        .collect();
+    let ask = async |program, more: &[&str]| {
+        let arguments: Vec<String> = [&address[..], &["-json", "-attributes", &attributes], more]
+            .concat()
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        parse(&host.run(program, &arguments).await?)
+            .map_err(|error| format!("`{program}` printed no list of jobs: {error}"))
+    };
+    // The queue comes first: a job that leaves it meanwhile is then in both, and never in neither.
+    let queued =
+        ask("condor_q", &["-allusers", "-constraint", "JobCurrentStartDate =!= undefined"]).await?;
+    // History is ordered by when jobs left the queue, so no time can serve as a bookmark. It is
+    // read up to the last job but one: if the last is not among them, some were rotated away.
+    let (from, to) = (from.timestamp(), now.timestamp());
+    let left = match cursor.marks.get(1) {
+        Some(mark) => {
+            ask(
+                "condor_history",
+                &["-since", &format!("GlobalJobId == {}", serde_json::Value::from(&**mark))],
+            )
+            .await?
+        }
+        None if cursor.marks.is_empty() => {
+            ask(
+                "condor_history",
+                &["-constraint", &format!("EnteredCurrentStatus >= {from} && QDate <= {to}")],
+            )
+            .await?
+        }
+        None => ask("condor_history", &[]).await?,
+    };
+    let ids: Vec<&str> = left.iter().filter_map(Ad::id).collect();
+    let mut sighting = Sighting::default();
+    let found = cursor.marks.first().map(|last| (last, ids.iter().position(|id| id == last)));
+    if let Some((last, None)) = found.filter(|_| !ids.is_empty()) {
+        let reason = "the history no longer reaches back to this job, so jobs after it may be lost; raise MAX_HISTORY_ROTATIONS, or poll more often".to_owned();
+        sighting.jobs.push(Err(Odd {
+            id: format!("history after {last}"),
+            reason,
+            body: String::new(),
+        }));
+    }
+    let older = cursor.marks.iter().map(String::as_str).filter(|mark| !ids.contains(mark));
+    sighting.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
+    for ad in queued.iter().chain(left.iter().rev()) {
+        let odd = |reason| Odd {
+            id: format!("condor-{}", ad.id().unwrap_or("?")),
+            reason,
+            body: serde_json::json!(ad.0).to_string(),
+        };
+        sighting.jobs.extend(ad.job(None).map_err(odd).transpose());
+    }
+    Ok(sighting)
+}
+
+/// With no match, condor_q prints nothing at all.
+fn parse(text: &str) -> serde_json::Result<Vec<Ad>> {
+    let objects: Vec<_> =
+        if text.trim().is_empty() { Vec::new() } else { serde_json::from_str(text)? };
+    Ok(objects.into_iter().map(Ad::from_json).collect())
+}

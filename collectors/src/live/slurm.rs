@@ -1,0 +1,193 @@
+//! Polling sacct, and asking the controller about a job that has just ended.
+
+use std::collections::BTreeSet;
+
+use fairsync_model::{CollectorSetup, Record, Span, Time};
+
+use super::{Cursor, Host, Sighting};
+use crate::job::{Job, Mapping, Odd};
+use crate::sacct::{Columns, FREE_TEXT};
+use crate::table::Header;
+use crate::{Entry, Options};
+
+/// No free text, so a user's words cannot pass for a row. Steps are listed too, and skipped,
+/// because sacct sums CPU time only then.
+const FIELDS: &str = "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES,TotalCPU,NodeList";
+/// One query's reach, which keeps a backlog within memory and within MaxQueryTimeRange.
+const SLICE: Span = Span::days(1);
+const MOST_NODES: usize = 100_000;
+
+pub async fn read(
+    setup: &CollectorSetup,
+    host: &dyn Host,
+    cursor: &Cursor,
+    from: Time,
+    overlap: Span,
+    now: Time,
+) -> Result<Sighting, String> {
+    let mut names: Vec<String> = FIELDS.split(',').map(str::to_owned).collect();
+    for field in setup.fields() {
+        if FREE_TEXT.contains(&&*field.to_lowercase()) {
+            return Err(format!(
+                "{field} is free text, which sacct does not escape; map another field"
+            ));
+        }
+        names.extend(
+            names.iter().all(|name| !name.eq_ignore_ascii_case(field)).then(|| field.to_owned()),
+        );
+    }
+    let to = now.min(from + SLICE.delta());
+    let mut sighting = Sighting { reached: Some(to), ..Sighting::default() };
+    // The host runs it in UTC.
+    let (time, header) = (
+        |time: Time| time.format("%Y-%m-%dT%H:%M:%S").to_string(),
+        Header { separator: '|', names },
+    );
+    let query = format!(
+        "--allusers --duplicates --parsable2 --noheader --noconvert --format={}",
+        header.names.join(",")
+    );
+    let ask = async |more: String, sighting: &mut Sighting| {
+        let arguments: Vec<String> =
+            format!("{query} {more}").split(' ').map(str::to_owned).collect();
+        rows(&host.run("sacct", &arguments).await?, &header, sighting)
+    };
+    ask(
+        format!("--starttime={} --endtime={}", time(from - overlap.delta()), time(to)),
+        &mut sighting,
+    )
+    .await?;
+    // An end that reached slurmdbd later than the overlap is outside the window.
+    let listed: BTreeSet<&String> = sighting
+        .jobs
+        .iter()
+        .flatten()
+        .map(|job| &job.record.record_id)
+        .chain(&sighting.unchanged)
+        .collect();
+    let missing: Vec<&Record> =
+        cursor.open.values().filter(|record| !listed.contains(&record.record_id)).collect();
+    for batch in missing.chunks(500) {
+        let ids: Vec<&str> =
+            batch.iter().filter_map(|record| record.record_id.rsplit('-').nth(1)).collect();
+        ask(format!("--jobs={}", ids.join(",")), &mut sighting).await?;
+    }
+    Ok(sighting)
+}
+
+fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), String> {
+    let options = Options::default();
+    let columns = Columns::new(header, &options)?;
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        let cells: Vec<&str> = line.split('|').map(str::trim).collect();
+        let entry = if cells.len() == header.names.len() {
+            columns.entry(&cells, &options)
+        } else {
+            Err("the row has too many or too few cells".to_owned())
+        };
+        let fields = || {
+            header
+                .names
+                .iter()
+                .zip(&cells)
+                .map(|(name, cell)| (name.to_lowercase(), cell.to_string()))
+                .collect()
+        };
+        let cell = |name| {
+            header.find(&[name]).and_then(|index| cells.get(index).copied()).unwrap_or_default()
+        };
+        match entry {
+            Ok(Entry::Record(record)) => sighting.jobs.push(Ok(Job {
+                record,
+                fields: fields(),
+                nodes: expand(cell("nodelist")),
+            })),
+            // Its record stays as it is, and is corrected when the job ends.
+            Ok(Entry::Skipped(_)) if cell("state") == "SUSPENDED" => {
+                sighting.unchanged.extend(columns.record_id(&cells, &options))
+            }
+            Ok(Entry::Skipped(_)) => {}
+            Err(reason) => sighting.jobs.push(Err(Odd {
+                id: format!("job {}", cell("jobidraw")),
+                reason,
+                body: line.to_owned(),
+            })),
+        }
+    }
+    Ok(())
+}
+
+/// The record of a job whose epilog is running. It has the id that sacct's row will get.
+pub async fn ended_job(
+    setup: &CollectorSetup,
+    host: &dyn Host,
+    cluster: &str,
+    job: u32,
+) -> Result<Result<Record, Odd>, String> {
+    let names =
+        "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,Elapsed,AllocCPUS,NodeList";
+    let header = Header { separator: '|', names: names.split(',').map(str::to_owned).collect() };
+    let arguments = [
+        "--noheader",
+        "--states=all",
+        &format!("--jobs={job}"),
+        "--format=%A|%a|%u|%P|%q|%T|%S|%e|%M|%C|%N",
+    ];
+    let listed = host.run("squeue", &arguments.map(str::to_owned)).await?;
+    // An array's own id lists all its tasks. A requeued job is pending again, with a start in the future.
+    let line = listed
+        .lines()
+        .find(|line| line.starts_with(&format!("{job}|")) && !line.contains("|PENDING|"));
+    let mut sighting = Sighting::default();
+    rows(
+        &line.map(|line| format!("{cluster}|{line}")).unwrap_or_default(),
+        &header,
+        &mut sighting,
+    )?;
+    let reason = "the controller no longer shows this run, as after a requeue; the sacct collector reads those".to_owned();
+    let found =
+        sighting.jobs.pop().unwrap_or(Err(Odd { id: format!("job {job}"), reason, body: listed }));
+    let mapping = Mapping::new(setup)?;
+    Ok(found.and_then(|job| mapping.record(job)))
+}
+
+/// `n[01-02,7],gpu1` as its names.
+fn expand(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let items = list.split(|c| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ',' && depth == 0
+    });
+    items
+        .filter(|item| !item.is_empty() && !item.contains(' '))
+        .flat_map(expand_one)
+        .take(MOST_NODES)
+        .collect()
+}
+
+fn expand_one(item: &str) -> Vec<String> {
+    let parts = item.split_once('[').and_then(|(head, rest)| Some((head, rest.split_once(']')?)));
+    let Some((head, (ranges, tail))) = parts else { return vec![item.to_owned()] };
+    let numbers = ranges.split(',').flat_map(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        (first.parse::<u32>().unwrap_or(1)..=last.parse().unwrap_or(0))
+            .map(move |number| format!("{number:0width$}", width = first.len()))
+    });
+    let tails = expand_one(tail);
+    numbers
+        .flat_map(|number| tails.iter().map(move |tail| format!("{head}{number}{tail}")))
+        .take(MOST_NODES)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn host_lists_are_expanded() {
+        assert_eq!(
+            super::expand("n[08-10,7],r[1-2]g[1],x").join(" "),
+            "n08 n09 n10 n7 r1g1 r2g1 x"
+        );
+        assert!(super::expand("None assigned").is_empty());
+    }
+}

@@ -1,0 +1,114 @@
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fairsync_daemon::collect::Running;
+use fairsync_engine::config::HostConfig;
+use fairsync_engine::spool::Destination;
+use fairsync_ledger::Ledger;
+use fairsync_model::text::count;
+use fairsync_model::{Time, now};
+
+use crate::host::{ConfigArg, past_time};
+use crate::output;
+
+const EPILOG: &str = "slurm-epilog";
+
+/// Run the host config's collectors of one kind, without the daemon
+///
+/// Records go to the host config's ledger, and wait on disk while it is away. `slurm-epilog` is for
+/// EpilogSlurmctld: it returns at once, and always with success.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  fairsync collect slurm --config collector.yaml --from 2026-01-01 --to 2026-01-08"
+)]
+pub struct Args {
+    #[arg(value_parser = ["slurm", EPILOG, "htcondor", "kubernetes"])]
+    kind: String,
+    /// Read up to the present, send, and exit
+    #[arg(long)]
+    once: bool,
+    /// Read again from this time, replace the stored records, and exit
+    #[arg(long, value_name = "TIME", value_parser = past_time, conflicts_with = "once")]
+    from: Option<Time>,
+    /// With --from: up to this time [default: now]
+    #[arg(long, value_name = "TIME", value_parser = past_time, requires = "from")]
+    to: Option<Time>,
+    #[command(flatten)]
+    config: ConfigArg,
+}
+
+/// Whether the command line is the epilog's, for which a failure would drain nodes or hold jobs.
+pub fn is_epilog() -> bool {
+    let has = |wanted: &str| std::env::args_os().any(|word| word == wanted);
+    has("collect") && has(EPILOG) && !has("--once") && !has("--help")
+}
+
+/// Leaves the work to a copy of ourselves that slurmctld does not wait for.
+pub fn detach() {
+    let mut copy = Command::new("/proc/self/exe");
+    copy.args(std::env::args_os().skip(1)).arg("--once").process_group(0);
+    if let Err(error) =
+        copy.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    {
+        output::warn(&format!("the job was not recorded: {error}"));
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let config = self.config.require()?;
+        let destination = destination(&config).await?;
+        let chosen =
+            config.collectors.iter().filter(|collector| collector.setup.source.kind() == self.kind);
+        let running =
+            chosen.map(|collector| Running::new(collector, &config.state_dir, &destination));
+        let running = running.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::msg)?;
+        ensure!(
+            !running.is_empty(),
+            "the host config has no collector of kind {0}; add `collectors: [{{kind: {0}, site_id: ID}}]`",
+            self.kind
+        );
+        if self.kind == EPILOG {
+            let variable = |name| {
+                std::env::var(name)
+                    .with_context(|| format!("{name} is not set; this runs as EpilogSlurmctld"))
+            };
+            let outcome = running[0]
+                .record_ended(&variable("SLURM_CLUSTER_NAME")?, variable("SLURM_JOB_ID")?.parse()?)
+                .await;
+            return outcome.map(|()| ExitCode::SUCCESS).map_err(anyhow::Error::msg);
+        }
+        if !self.once && self.from.is_none() {
+            let warn =
+                |error: Option<String>| error.iter().for_each(|error| tracing::warn!("{error}"));
+            let mut terminate =
+                tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+            // It may be cut off anywhere, so there is nothing to finish.
+            tokio::select! {
+                _ = futures_util::future::join_all(running.iter().map(|one| one.keep_polling(warn))) => {}
+                _ = terminate.recv() => {}
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+        let (mut news, mut failure) = (0, None);
+        for one in &running {
+            let outcome = match self.from {
+                Some(from) => one.read_again(from, self.to.unwrap_or_else(now).min(now())).await,
+                None => one.catch_up().await,
+            };
+            outcome.map_or_else(|error| failure = Some(error), |sent| news += sent);
+        }
+        failure.map_or_else(
+            || output::text(&format!("{} sent\n", count(news, "record"))),
+            |error| Err(anyhow!(error)),
+        )
+    }
+}
+
+async fn destination(config: &HostConfig) -> Result<Destination> {
+    Ok(match &config.peers.all {
+        Some(endpoint) => Destination::Remote(endpoint.clone()),
+        None => Destination::Local(Ledger::open_patiently(&config.ledger).await?),
+    })
+}

@@ -1,0 +1,65 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use fairsync_ledger::{Access, Ledger};
+use fairsync_model::{Field, Operator, Search, Time};
+
+use crate::host::{ConfigArg, ledger_location, past_time};
+
+/// Write a ledger's records as AUDITOR JSON, one a line
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  fairsync export --ledger ledger.db | gzip > records.jsonl.gz")]
+pub struct Args {
+    /// The ledger: the path of a SQLite file, or a postgres:// URL
+    #[arg(long, required_unless_present = "config")]
+    ledger: Option<String>,
+    #[command(flatten)]
+    config: ConfigArg,
+    /// Only records that stopped at this time or later
+    #[arg(long, value_name = "TIME", value_parser = past_time)]
+    from: Option<Time>,
+    /// Only records that stopped before this time
+    #[arg(long, value_name = "TIME", value_parser = past_time)]
+    to: Option<Time>,
+    /// Write what was refused or set aside, with the reasons, in place of the records
+    #[arg(long, conflicts_with_all = ["from", "to"])]
+    refused: bool,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let ledger = Ledger::open(
+            &ledger_location(&self.ledger, self.config.load()?.as_ref())?,
+            Access::Existing,
+        )
+        .await?;
+        if self.refused {
+            let lines = ledger
+                .refused(usize::MAX)
+                .await?
+                .1
+                .into_iter()
+                .map(|one| Ok(serde_json::to_string(&one)? + "\n"));
+            return crate::output::raw(&lines.collect::<Result<String>>()?);
+        }
+        let bounds = [(Operator::Gte, self.from), (Operator::Lt, self.to)].into_iter();
+        let bounds = bounds.filter_map(|(operator, time)| {
+            Some((Field::StopTime, operator, time?.timestamp_micros()))
+        });
+        let search = Search { bounds: bounds.collect(), ..Search::default() };
+        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<fairsync_model::Record>>(2);
+        let printing = async move {
+            while let Some(batch) = batches.recv().await {
+                let mut lines = Vec::new();
+                batch.iter().try_for_each(|record| record.write_line(&mut lines))?;
+                std::io::stdout().write_all(&lines)?;
+            }
+            std::io::stdout().flush()
+        };
+        let (found, printed) = tokio::join!(ledger.search(&search, sender), printing);
+        found.context("the export is not complete")?;
+        ledger.close().await;
+        crate::output::finish(printed)
+    }
+}

@@ -1,0 +1,126 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fairsync_engine::convert;
+use fairsync_engine::remote::Endpoint;
+use fairsync_ledger::{Access, Ledger, Stored};
+use fairsync_model::text::{excerpt, grouped};
+
+use crate::output;
+
+/// Move in from AUDITOR: its records, and its priority plugin's config
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    what: What,
+}
+
+#[derive(clap::Subcommand)]
+enum What {
+    /// Copy an AUDITOR's records into a ledger; run it again to go on, or to fetch what is new
+    Records {
+        /// The AUDITOR's URL. FAIRSYNC_CA_FILE may name its certificate authority
+        #[arg(long, value_name = "URL")]
+        from: String,
+        /// The path of a SQLite file, or a postgres:// URL
+        #[arg(long)]
+        ledger: String,
+        /// A client certificate for the AUDITOR
+        #[arg(long, value_name = "FILE", requires = "key_file")]
+        cert_file: Option<PathBuf>,
+        /// Its key
+        #[arg(long, value_name = "FILE", requires = "cert_file")]
+        key_file: Option<PathBuf>,
+        /// Start from the first record again, to find those that were reported late
+        #[arg(long)]
+        afresh: bool,
+    },
+    /// Turn the priority plugin's config into a policy and a host config
+    Config {
+        /// The plugin's YAML file
+        file: PathBuf,
+        /// The site's name
+        #[arg(long, value_parser = super::init::plain_name)]
+        site: String,
+        /// Where to write `policies/SITE.yaml` and `fairsync.yaml`
+        #[arg(long, default_value = ".", value_name = "DIR")]
+        out: PathBuf,
+    },
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self.what {
+            What::Records { from, ledger, cert_file, key_file, afresh } => {
+                let source = Endpoint {
+                    identity: cert_file.zip(key_file),
+                    time_limit: Some(Duration::from_secs(1_800)),
+                    ..Endpoint::from_url(&from)
+                };
+                copy(&source, &Ledger::open(&ledger, Access::Create).await?, afresh).await
+            }
+            What::Config { file, site, out } => {
+                let converted = convert::priority_plugin(&file, &site)?;
+                let files = [
+                    (out.join(format!("policies/{site}.yaml")), converted.policy),
+                    (out.join("fairsync.yaml"), converted.host),
+                ];
+                files.iter().try_for_each(|(path, _)| {
+                    Ok::<_, anyhow::Error>(ensure!(
+                        !path.exists(),
+                        "{} exists. Nothing was written.",
+                        path.display()
+                    ))
+                })?;
+                std::fs::create_dir_all(out.join("policies"))
+                    .with_context(|| format!("cannot write in {}", out.display()))?;
+                files.iter().try_for_each(|(path, text)| {
+                    std::fs::write(path, text)
+                        .with_context(|| format!("cannot write {}", path.display()))
+                })?;
+                converted.notes.iter().for_each(|note| output::warn(note));
+                let [(policy, _), (host, _)] = &files;
+                output::text(&format!(
+                    "wrote {}\nwrote {1}\n\nNext: fairsync plan --config {1}\n",
+                    policy.display(),
+                    host.display()
+                ))
+            }
+        }
+    }
+}
+
+async fn copy(source: &Endpoint, ledger: &Ledger, afresh: bool) -> Result<ExitCode> {
+    let (mut new, mut known, mut skipped) = (0_u64, 0_u64, 0_u64);
+    let copying = source.copy_to(ledger, afresh, |id, outcome| {
+        match outcome {
+            Some(Stored::New | Stored::Updated) => new += 1,
+            Some(Stored::Repeated) => known += 1,
+            _ => {
+                skipped += 1;
+                let why = if outcome.is_some() {
+                    "its id is stored with other content"
+                } else {
+                    "it is not valid, such as stopping before it starts"
+                };
+                output::warn(&format!("skipped {}: {why}", excerpt(id, 100)));
+            }
+        }
+        if (new + known + skipped).is_multiple_of(100_000) {
+            tracing::info!("{} records read", grouped(new + known + skipped));
+        }
+    });
+    let outcome = copying.await;
+    ledger.close().await;
+    output::text(&format!(
+        "{} copied, {} repeated, {} skipped\n",
+        grouped(new),
+        grouped(known),
+        grouped(skipped)
+    ))?;
+    outcome
+        .map(|()| ExitCode::SUCCESS)
+        .map_err(|why| anyhow!("{why}; run the same command again to go on"))
+}

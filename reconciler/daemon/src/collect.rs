@@ -1,0 +1,228 @@
+//! Running a collector: poll, spool, save the cursor, send. In that order, a kill loses nothing.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fairsync_collectors::Odd;
+use fairsync_collectors::live::{self, Cursor, Host, Service};
+use fairsync_engine::config::Collector;
+use fairsync_engine::process::Runner;
+use fairsync_engine::spool::{Destination, Spool, write_durably};
+use fairsync_engine::{Backoff, web};
+use fairsync_model::text::excerpt;
+use fairsync_model::{
+    Change, Delivery, Heartbeat, JobSource, OnClash, Record, Refused, Submission, Time, now,
+};
+
+const RECORDS_A_DELIVERY: usize = 1_000;
+
+pub struct Running<'a> {
+    collector: &'a Collector,
+    destination: &'a Destination,
+    spool: Spool,
+    cursor_file: PathBuf,
+    runner: Runner,
+}
+
+#[async_trait]
+impl Host for Running<'_> {
+    async fn run(&self, program: &str, arguments: &[String]) -> Result<String, String> {
+        self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
+    }
+
+    async fn get(
+        &self,
+        service: Service,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Option<Result<(u16, serde_json::Value), String>> {
+        let endpoint = if service == Service::Kubernetes {
+            &self.collector.kubernetes
+        } else {
+            &self.collector.prometheus
+        }
+        .as_ref()?;
+        let asking = async {
+            let response = endpoint
+                .request(reqwest::Method::GET, path)?
+                .query(query)
+                .send()
+                .await
+                .map_err(web::describe)?;
+            let status = response.status().as_u16();
+            Ok((
+                status,
+                serde_json::from_slice(&web::body(response, 256 << 20).await?).unwrap_or_default(),
+            ))
+        };
+        let answer =
+            asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()));
+        Some(answer.inspect_err(|why| tracing::warn!("{why}")))
+    }
+}
+
+impl<'a> Running<'a> {
+    pub fn new(
+        collector: &'a Collector,
+        state_dir: &Path,
+        destination: &'a Destination,
+    ) -> Result<Self, String> {
+        let setup = &collector.setup;
+        let folder: String = form_urlencoded::byte_serialize(setup.name.as_bytes()).collect();
+        let mut runner = Runner::new(Duration::from_secs(300));
+        let fixed = [
+            ("TZ", Some("UTC")),
+            ("SLURM_TIME_FORMAT", Some("%s")),
+            ("SLURM_CLUSTERS", None),
+            ("SACCT_FEDERATION", None),
+            ("SLURM_JSON", None),
+        ];
+        runner.environment.extend(fixed.map(|(name, value)| (name.into(), value.map(Into::into))));
+        if let JobSource::Slurm { slurm_conf: Some(path), .. }
+        | JobSource::SlurmEpilog { slurm_conf: Some(path) } = &setup.source
+        {
+            runner.environment.push(("SLURM_CONF".into(), Some(path.into())));
+        }
+        Ok(Self {
+            collector,
+            destination,
+            spool: Spool::open(state_dir, &folder)?,
+            cursor_file: state_dir.join(format!("{folder}.cursor")),
+            runner,
+        })
+    }
+
+    /// Polls for ever, and tells `report` how each round went.
+    pub async fn keep_polling(&self, report: impl Fn(Option<String>)) {
+        let interval = self.collector.setup.interval.duration();
+        let mut backoff = Backoff::new(interval, interval * 4);
+        loop {
+            let outcome = self.catch_up().await;
+            let wait = outcome.as_ref().map_or_else(|_| backoff.next_wait(), |_| interval);
+            outcome.iter().for_each(|_| backoff.reset());
+            report(outcome.err());
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// Reads up to the present, and gives the number of records that were news.
+    pub async fn catch_up(&self) -> Result<usize, String> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            format!("cannot use {}: {cause}", self.cursor_file.display())
+        };
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .open(self.cursor_file.with_extension("lock"))
+            .map_err(|cause| failed(&cause))?;
+        lock.try_lock().map_err(|_| failed(&"another collector is using it"))?;
+        let cursor = match std::fs::read(&self.cursor_file) {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
+                failed(&format!("{cause}; remove it to read the backlog again"))
+            })?,
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Cursor::default(),
+            Err(cause) => return Err(failed(&cause)),
+        };
+        let save = |cursor: &Cursor| {
+            let bytes = serde_json::to_vec(cursor).map_err(|cause| failed(&cause))?;
+            write_durably(&self.cursor_file, &bytes).map_err(|cause| failed(&cause))
+        };
+        // What waits in the spool goes out even when the source is down.
+        let read = self.read(cursor, now(), Some(&save)).await;
+        self.send().await.and(read)
+    }
+
+    /// Reads a past range again, and leaves the cursor where it is.
+    pub async fn read_again(&self, from: Time, to: Time) -> Result<usize, String> {
+        let read = self.read(Cursor::at(from), to, None).await;
+        self.send().await.and(read)
+    }
+
+    async fn read(
+        &self,
+        mut cursor: Cursor,
+        to: Time,
+        save: Option<&(dyn Fn(&Cursor) -> Result<(), String> + Sync)>,
+    ) -> Result<usize, String> {
+        let (setup, mut news) = (&self.collector.setup, 0);
+        loop {
+            let poll = live::poll(setup, self, &cursor, to).await?;
+            let reached = poll.cursor.position.unwrap_or(to);
+            let heartbeat = save.map(|_| Heartbeat {
+                site_id: setup.site_id.clone(),
+                collector: setup.name.clone(),
+                time: reached,
+            });
+            // Only the collector that keeps the cursor will ever close what is open now.
+            let records: Vec<_> = poll
+                .records
+                .into_iter()
+                .filter(|record| save.is_some() || record.stop_time.is_some())
+                .collect();
+            news += records.len();
+            self.keep(records, OnClash::Overwrite, poll.set_aside, heartbeat)?;
+            save.map_or(Ok(()), |save| save(&poll.cursor))?;
+            cursor = poll.cursor;
+            if reached >= to {
+                return Ok(news);
+            }
+        }
+    }
+
+    /// Records the job whose epilog called us. A fuller record from sacct stays as it is.
+    pub async fn record_ended(&self, cluster: &str, job: u32) -> Result<(), String> {
+        match live::ended_job(&self.collector.setup, self, cluster, job).await? {
+            Ok(record) => self.keep(vec![record], OnClash::Keep, Vec::new(), None)?,
+            Err(odd) => self.keep(Vec::new(), OnClash::Keep, vec![odd], None)?,
+        }
+        self.send().await
+    }
+
+    fn keep(
+        &self,
+        records: Vec<Record>,
+        on_clash: OnClash,
+        odd: Vec<Odd>,
+        heartbeat: Option<Heartbeat>,
+    ) -> Result<(), String> {
+        let name = &self.collector.setup.name;
+        let refused = |Odd { id, reason, body }| {
+            tracing::warn!("{name}: {} is set aside: {}", excerpt(&id, 200), excerpt(&reason, 400));
+            Refused {
+                time: now(),
+                from: name.clone(),
+                record_id: Some(id),
+                reason,
+                body: excerpt(&body, 4_000),
+            }
+        };
+        let set_aside: Vec<_> = odd.into_iter().map(refused).collect();
+        let with_records = records.chunks(RECORDS_A_DELIVERY).map(|records| Delivery {
+            records: records.to_vec(),
+            on_clash,
+            ..Delivery::default()
+        });
+        let with_odd = set_aside
+            .chunks(RECORDS_A_DELIVERY)
+            .map(|odd| Delivery { set_aside: odd.to_vec(), ..Delivery::default() });
+        // The heartbeat comes last, since it vouches for all before it.
+        let deliveries = with_records
+            .chain(with_odd)
+            .chain(heartbeat.map(|beat| Delivery { heartbeat: Some(beat), ..Delivery::default() }));
+        let submissions: Vec<_> =
+            deliveries.map(|delivery| Submission::new(Change::Deliver(delivery), name)).collect();
+        self.spool.push(&submissions, &mut None)
+    }
+
+    pub async fn send(&self) -> Result<(), String> {
+        while !self
+            .spool
+            .send_some(self.destination)
+            .await
+            .map_err(|why| format!("records wait in the spool: {why}"))?
+        {}
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Our own routes, under `/api/v1`. They read the ledger, so any instance can answer.
+
+use std::sync::Arc;
+
+use axum::extract::{RawQuery, Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use fairsync_engine::config::Account;
+use fairsync_engine::ledger::JournalFilter;
+use fairsync_engine::remote::SiteState;
+use fairsync_engine::source::last_good;
+use fairsync_engine::{SavedSnapshot, without_names};
+use fairsync_model::{Cause, Change, UsageQuery, now, parse_time};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+
+use super::auditor::{error, read_body, submit};
+use crate::{Context, status_report};
+
+const LARGEST_BODY: usize = 16 << 20;
+/// A snapshot calls the clusters, so readers take turns.
+static SNAPSHOTS: Semaphore = Semaphore::const_new(1);
+
+type Shared = State<Arc<Context>>;
+type Answer = Result<Response, Response>;
+
+fn answer<T: Serialize, E: ToString>(found: Result<Option<T>, E>) -> Response {
+    match found {
+        Ok(Some(value)) => Json(value).into_response(),
+        Ok(None) => error(StatusCode::NOT_FOUND, "this daemon has not planned any policy"),
+        Err(why) => error(StatusCode::SERVICE_UNAVAILABLE, why),
+    }
+}
+
+async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Response> {
+    let mut bytes = Vec::new();
+    read_body(request.into_body(), LARGEST_BODY, &mut bytes)
+        .await
+        .map_err(|(status, why)| error(status, why))?;
+    serde_json::from_slice(&bytes).map_err(|why| error(StatusCode::BAD_REQUEST, why))
+}
+
+pub async fn openapi() -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], include_str!("../../../../schemas/openapi.json"))
+        .into_response()
+}
+
+pub async fn deliver(
+    State(context): Shared,
+    Extension(account): Extension<Account>,
+    request: Request,
+) -> Answer {
+    Ok(Json(submit(&context, account, Change::Deliver(body(request).await?)).await?)
+        .into_response())
+}
+
+pub async fn usage(State(context): Shared, request: Request) -> Answer {
+    let query: UsageQuery = body(request).await?;
+    if query.from >= query.to
+        || query.keys.len() > 16
+        || !(1..=8).contains(&query.measure.0.len())
+        || query.to.timestamp().abs() > 1 << 38
+        || query.from.timestamp().abs() > 1 << 38
+    {
+        return Err(error(
+            StatusCode::BAD_REQUEST,
+            "a query needs from before to, at most 16 keys, and 1 to 8 factors",
+        ));
+    }
+    // Where our database is concerns no reader.
+    Ok(answer(
+        context
+            .ledger
+            .usage(&query)
+            .await
+            .map(|table| Some(fairsync_model::UsageTable { origin: String::new(), ..table })),
+    ))
+}
+
+pub async fn plan(State(context): Shared) -> Response {
+    let recorded = context.ledger.plan_at(&context.config.site, None).await;
+    answer(
+        recorded.as_ref().map(|found| {
+            found.as_ref().map(|recorded| fairsync_reports::plan::json(&recorded.plan))
+        }),
+    )
+}
+
+pub async fn status(State(context): Shared) -> Response {
+    answer(
+        status_report(&context.ledger, &context.config.site, Some(&context.config.state_dir))
+            .await
+            .map(Some),
+    )
+}
+
+pub async fn state(State(context): Shared) -> Response {
+    let site = context.config.site.clone();
+    answer(
+        context
+            .ledger
+            .state(&site)
+            .await
+            .map(|state| Some(SiteState { site, state: without_names(state) })),
+    )
+}
+
+pub async fn snapshot(State(context): Shared) -> Response {
+    let (_turn, config) = (SNAPSHOTS.acquire().await, &context.config);
+    let taking = async {
+        let Some(accepted) = last_good(&context.ledger, &config.site).await? else {
+            return Ok(None);
+        };
+        let keys = config.publish.as_ref().map_or(&[][..], |publish| &publish.keys);
+        SavedSnapshot::take(
+            &config.clusters,
+            Some(&context.ledger),
+            &config.peers,
+            &accepted.policy,
+            keys,
+            now(),
+        )
+        .await
+        .map(Some)
+    };
+    answer(taking.await)
+}
+
+pub async fn history(State(context): Shared, RawQuery(query): RawQuery) -> Answer {
+    let filter =
+        filter(&query.unwrap_or_default()).map_err(|why| error(StatusCode::BAD_REQUEST, why))?;
+    Ok(answer(context.ledger.journal(&context.config.site, &filter).await.map(Some)))
+}
+
+fn filter(query: &str) -> Result<JournalFilter, String> {
+    let mut filter = JournalFilter { limit: Some(1_000), ..JournalFilter::default() };
+    for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+        match &*key {
+            "since" => filter.since = Some(parse_time(&value)?),
+            "until" => filter.until = Some(parse_time(&value)?),
+            "rule" => filter.rule = Some(value.into()),
+            "group" => filter.group = Some(value.into()),
+            "cluster" => filter.cluster = Some(value.into()),
+            "revision" => filter.revision = Some(value.into()),
+            "cause" => {
+                filter.cause = Some(
+                    Cause::ALL
+                        .into_iter()
+                        .find(|cause| cause.name() == value)
+                        .ok_or("unknown cause")?,
+                )
+            }
+            "limit" => {
+                filter.limit = Some(
+                    value
+                        .parse()
+                        .ok()
+                        .filter(|limit| *limit <= 100_000)
+                        .ok_or("limit is 0 to 100000")?,
+                )
+            }
+            _ => return Err(
+                "the parameters are since, until, rule, group, cluster, revision, cause and limit"
+                    .to_owned(),
+            ),
+        }
+    }
+    Ok(filter)
+}

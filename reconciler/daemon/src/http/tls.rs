@@ -1,0 +1,56 @@
+//! TLS, and who a client certificate says that its holder is.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use fairsync_engine::config::Tls;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig, ServerConnection};
+
+/// Of the connection's verified client certificate, if it has one.
+#[derive(Clone)]
+pub struct CommonName(pub Option<String>);
+
+impl CommonName {
+    pub fn of(connection: &ServerConnection) -> Self {
+        let name = |der: &CertificateDer| {
+            let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+            Some(certificate.subject().iter_common_name().last()?.as_str().ok()?.to_owned())
+        };
+        Self(connection.peer_certificates().and_then(<[_]>::first).and_then(name))
+    }
+}
+
+fn unusable<E: std::fmt::Display>(file: &Path) -> impl FnOnce(E) -> String {
+    move |cause| format!("cannot use {}: {cause}", file.display())
+}
+
+fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(unusable(file))
+}
+
+pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
+    let provider = Arc::new(fairsync_engine::web::cryptography());
+    let verifier = match &tls.client_ca_file {
+        None => WebPkiClientVerifier::no_client_auth(),
+        Some(file) => {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates(file)?);
+            // Tokens and probes come without a certificate.
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .allow_unauthenticated()
+                .build()
+                .map_err(unusable(file))?
+        }
+    };
+    let key = PrivateKeyDer::from_pem_file(&tls.key_file).map_err(unusable(&tls.key_file))?;
+    let server = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(unusable(&tls.cert_file))?
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(certificates(&tls.cert_file)?, key);
+    Ok(Arc::new(server.map_err(unusable(&tls.cert_file))?).into())
+}

@@ -1,0 +1,107 @@
+//! From many senders to the ledger, several to a commit; or to the spool while it is away.
+
+use std::time::{Duration, Instant};
+
+use fairsync_engine::ledger::Ledger;
+use fairsync_engine::spool::{Destination, Spool};
+use fairsync_model::{Receipt, Submission};
+use tokio::sync::{mpsc, oneshot};
+
+const MOST_AT_ONCE: usize = 64;
+/// AUDITOR's clients give up after 30 s, and some then die.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+type Letter = (Submission, oneshot::Sender<Result<Receipt, String>>);
+
+pub struct Inbox(mpsc::Sender<Letter>);
+
+impl Inbox {
+    /// The inbox, and the task that works it.
+    pub fn new(ledger: Ledger, spool: Spool) -> (Self, impl Future<Output = ()>) {
+        let (sender, letters) = mpsc::channel(MOST_AT_ONCE);
+        (Self(sender), work(ledger, spool, letters))
+    }
+
+    /// Returns only when the submission is on disk, in the ledger or in the spool.
+    pub async fn submit(&self, submission: Submission) -> Result<Receipt, String> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send((submission, reply)).await.map_err(|_| "the daemon is stopping")?;
+        answer.await.map_err(|_| "the daemon is stopping")?
+    }
+}
+
+async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>) {
+    let destination = Destination::Local(ledger.clone());
+    // While anything waits in the spool, all goes there, so that a stop never overtakes its start.
+    let mut is_spooling = !spool.is_empty().unwrap_or(false);
+    let (mut back, mut last_file) = (Box::pin(comes_back(&ledger, Duration::ZERO)), None);
+    loop {
+        let mut batch = Vec::new();
+        tokio::select! {
+            biased;
+            () = &mut back, if is_spooling => {
+                let outcome = work_off(&spool, &destination).await.inspect_err(|why| tracing::warn!("the spool must wait: {why}"));
+                is_spooling = outcome != Ok(true);
+                back = Box::pin(comes_back(&ledger, Duration::from_millis(if outcome == Ok(false) { 10 } else { 1_000 })));
+                continue;
+            }
+            taken = letters.recv_many(&mut batch, MOST_AT_ONCE) => if taken == 0 { return },
+        }
+        let (submissions, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let stored = if is_spooling { None } else { store(&ledger, &submissions).await };
+        let receipts = match stored {
+            Some(receipts) => receipts.into_iter().map(Ok).collect(),
+            None => {
+                is_spooling = true;
+                let spooled =
+                    tokio::task::block_in_place(|| spool.push(&submissions, &mut last_file));
+                vec![
+                    spooled.map(|()| Receipt { spooled: true, ..Receipt::default() });
+                    submissions.len()
+                ]
+            }
+        };
+        // A sender that has left needs no answer.
+        replies.into_iter().zip(receipts).for_each(|(reply, receipt)| drop(reply.send(receipt)));
+    }
+}
+
+async fn store(ledger: &Ledger, submissions: &[Submission]) -> Option<Vec<Receipt>> {
+    let outcome = tokio::time::timeout(PATIENCE, ledger.submit(submissions)).await;
+    let outcome = outcome.map_or(Err("it does not answer".to_owned()), |done| {
+        done.map_err(|error| error.to_string())
+    });
+    outcome
+        .inspect_err(|why| {
+            tracing::warn!("records go to the spool until the ledger is back: {why}")
+        })
+        .ok()
+}
+
+async fn comes_back(ledger: &Ledger, first_wait: Duration) {
+    tokio::time::sleep(first_wait).await;
+    let ledger = ledger.clone();
+    // On a task of its own, so that it never holds the write lock while we are busy.
+    let probing = tokio::spawn(async move {
+        while !matches!(tokio::time::timeout(PATIENCE, ledger.check_writable()).await, Ok(Ok(()))) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    });
+    // If the probe broke, trying to send will tell.
+    let _ = probing.await;
+}
+
+/// Gives whether the spool is empty. New senders wait meanwhile, so it stops after a while.
+async fn work_off(spool: &Spool, destination: &Destination) -> Result<bool, String> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE / 2 {
+        if tokio::time::timeout(PATIENCE * 2, spool.send_some(destination))
+            .await
+            .map_err(|_| "the ledger does not answer")??
+        {
+            tracing::info!("the spool is empty");
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,85 @@
+//! Of the daemons that share a ledger, one reconciles. The others serve, and wait for their turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fairsync_engine::config::Retention;
+use fairsync_engine::ledger::SiteLock;
+use fairsync_model::now;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::{Context, Error, alerts, crashed, follow, preview, reconcile, stored_status};
+
+const LOCK_CHECK: Duration = Duration::from_millis(250);
+
+/// Returns when the daemon is told to stop.
+pub async fn run(context: Arc<Context>) -> Result<(), Error> {
+    let mut said = String::new();
+    loop {
+        let why = match context.ledger.lock_leader(&context.config.site).await {
+            Ok(Some(lock)) => tokio::select! {
+                // Dropping the term ends its cycle, and any call to a cluster with it.
+                () = is_lost(&lock) => "the leader's lock was lost".to_owned(),
+                ended = term(&context) => match ended {
+                    Err(Error::Ledger(error)) => error.to_string(),
+                    other => return other,
+                },
+            },
+            Ok(None) => "another daemon reconciles this site".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        context.board.send_modify(|board| (board.standby, board.cycle_began) = (true, None));
+        if why != said {
+            tracing::warn!("{why}; standing by");
+            said = why;
+        }
+        tokio::select! {
+            biased;
+            () = context.stopped() => return Ok(()),
+            () = tokio::time::sleep(Duration::from_secs(1)) => {}
+        }
+    }
+}
+
+async fn is_lost(lock: &SiteLock) {
+    while lock.is_held().await {
+        tokio::time::sleep(LOCK_CHECK).await;
+    }
+}
+
+async fn term(context: &Arc<Context>) -> Result<(), Error> {
+    let reconciler = reconcile::resume(context).await?;
+    context.board.send_modify(|board| board.standby = false);
+    tracing::info!(site = context.config.site, mode = ?context.config.mode, "leading");
+    let (offer, offered) = watch::channel(None);
+    let mut helpers = JoinSet::new();
+    helpers.spawn(stored_status::run(context.clone()));
+    helpers.spawn(alerts::run(context.clone()));
+    if let Some(policy) = context.config.policy.clone() {
+        helpers.spawn(follow::run(context.clone(), policy, offer));
+    }
+    if let Some(publish) = context.config.publish.clone() {
+        helpers.spawn(preview::run(context.clone(), publish));
+    }
+    if let Some(retention) = context.config.retention.clone() {
+        helpers.spawn(prune(context.clone(), retention));
+    }
+    tokio::select! {
+        () = reconcile::run(context, reconciler, offered) => {}
+        Some(ended) = helpers.join_next() => return Err(crashed(ended.err())),
+    }
+    helpers.shutdown().await;
+    Ok(stored_status::write(context).await?)
+}
+
+async fn prune(context: Arc<Context>, Retention { keep, archive }: Retention) {
+    loop {
+        let outcome = context.ledger.prune(now() - keep.delta(), &archive).await;
+        if let Ok(moved @ 1..) = outcome {
+            tracing::info!("{moved} records were moved to {}", archive.display());
+        }
+        context.note_task("retention", outcome.err().map(|error| error.to_string()));
+        tokio::time::sleep(Duration::from_secs(86_400)).await;
+    }
+}

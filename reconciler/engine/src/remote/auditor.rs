@@ -1,0 +1,188 @@
+//! Reading an AUDITOR, which has no sums, and which answers 200 whatever becomes of its database.
+
+use std::collections::{BTreeMap, HashSet};
+
+use fairsync_ledger::{Ledger, OnClash, Stored};
+use fairsync_model::{
+    Class, ClassUsage, Decimal, OpenRecord, Record, Time, UsageQuery, UsageTable,
+};
+use reqwest::Method;
+
+use super::Endpoint;
+use crate::web;
+
+const LARGEST_RECORD: usize = 1 << 20;
+const PAGE: usize = 20_000;
+
+fn in_query(time: Time) -> String {
+    time.format("%Y-%m-%dT%H:%M:%S%.fZ").to_string()
+}
+
+impl Endpoint {
+    /// Shows `take` each record of a list, whether it is an array, lines, or objects back to back.
+    pub async fn each_record(
+        &self,
+        query: &str,
+        mut take: impl FnMut(Record) + Send,
+    ) -> Result<(), String> {
+        let mut response = self
+            .send(self.request(Method::GET, &format!("/records?{query}"))?)
+            .await
+            .map_err(|failure| failure.message)?;
+        let between = |byte: &u8| byte.is_ascii_whitespace() || b"[,]".contains(byte);
+        let mut buffer = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(web::describe)? {
+            buffer.extend_from_slice(&chunk);
+            let mut used = 0;
+            while let Some(start) = buffer[used..].iter().position(|byte| !between(byte)) {
+                let mut objects =
+                    serde_json::Deserializer::from_slice(&buffer[used + start..]).into_iter();
+                match objects.next() {
+                    Some(Ok(record)) => take(record),
+                    Some(Err(error)) if !error.is_eof() || buffer.len() - used > LARGEST_RECORD => {
+                        return Err(format!(
+                            "{} sent something that is not a record: {error}",
+                            self.name()
+                        ));
+                    }
+                    _ => break,
+                }
+                used += start + objects.byte_offset();
+            }
+            buffer.drain(..used);
+        }
+        if buffer.iter().all(between) {
+            Ok(())
+        } else {
+            Err(format!("the answer of {} was cut short", self.name()))
+        }
+    }
+
+    /// The open records, and the latest stop of any other. No filter finds open records, but
+    /// they come first in this order.
+    async fn open_records(&self) -> Result<(Vec<Record>, Option<Time>), String> {
+        let mut limit = 1_000;
+        loop {
+            let (mut open, mut latest) = (Vec::new(), None);
+            let query = format!("sort_by[desc]=stop_time&limit={limit}");
+            self.each_record(&query, |record| {
+                if record.stop_time.is_some() {
+                    latest = latest.max(record.stop_time)
+                } else {
+                    open.push(record)
+                }
+            })
+            .await?;
+            self.check_health().await?;
+            match open.len() {
+                0 if latest.is_none() => {
+                    return Err(format!(
+                        "{} returned no record at all; is its database down?",
+                        self.name()
+                    ));
+                }
+                found if found < limit || latest.is_some() => return Ok((open, latest)),
+                _ => limit *= 4,
+            }
+        }
+    }
+
+    /// A list in the order of stops is whole only if it reaches the latest stop that is known.
+    fn check_whole(&self, reached: Option<Time>, latest: Option<Time>) -> Result<(), String> {
+        if reached < latest {
+            Err(format!("the list of {} ends early; is its database down?", self.name()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) async fn usage_from_records(
+        &self,
+        query: &UsageQuery,
+    ) -> Result<UsageTable, String> {
+        let (mut open, latest) = self.open_records().await?;
+        let (mut still_open, mut reached): (HashSet<String>, _) =
+            (open.iter().map(|record| record.record_id.clone()).collect(), None);
+        let mut classes = BTreeMap::<Class, ClassUsage>::new();
+        let count = |record: Record| {
+            let Some(stop) = record.stop_time else { return };
+            reached = reached.max(Some(stop));
+            still_open.remove(&record.record_id);
+            let Some((class, amount)) =
+                query.share_of(&record, 0).filter(|_| stop >= record.start_time)
+            else {
+                return;
+            };
+            let row = classes.entry(class.clone()).or_insert(ClassUsage {
+                class,
+                amount: Decimal::ZERO,
+                records: 0,
+                last_seen: query.from,
+            });
+            row.amount = Decimal::from_millionths(row.amount.millionths().saturating_add(amount));
+            (row.records, row.last_seen) = (row.records + 1, row.last_seen.max(stop.min(query.to)));
+        };
+        self.each_record(&format!("stop_time[gt]={}", in_query(query.from)), count).await?;
+        self.check_whole(reached, latest.filter(|&latest| latest > query.from))?;
+        self.check_health().await?;
+        open.retain(|record| {
+            still_open.contains(&record.record_id)
+                && record.start_time.timestamp() < query.to.timestamp()
+        });
+        let open = open
+            .into_iter()
+            .map(|record| OpenRecord::new(record, &query.keys, &query.measure))
+            .collect();
+        Ok(UsageTable { origin: String::new(), closed: classes.into_values().collect(), open })
+    }
+
+    /// Copies all records into `ledger`. It goes on where an earlier copy stopped, unless `afresh`.
+    /// `progress` is told what became of each record; nothing, if it is not valid.
+    pub async fn copy_to(
+        &self,
+        ledger: &Ledger,
+        afresh: bool,
+        mut progress: impl FnMut(&str, Option<Stored>),
+    ) -> Result<(), String> {
+        let failed = |error: fairsync_ledger::Error| error.to_string();
+        let mut store = async |records: Vec<Record>| {
+            let (valid, invalid): (Vec<_>, Vec<_>) =
+                records.into_iter().partition(|record| record.validate().is_ok());
+            invalid.iter().for_each(|record| progress(&record.record_id, None));
+            let outcomes = ledger.store(valid.clone(), OnClash::Keep).await.map_err(failed)?;
+            valid
+                .iter()
+                .zip(outcomes)
+                .for_each(|(record, outcome)| progress(&record.record_id, Some(outcome)));
+            Ok::<_, String>(())
+        };
+        let (open, latest) = self.open_records().await?;
+        store(open).await?;
+        let bookmark = format!("copied from {}", self.name());
+        let mut reached: Option<Time> =
+            ledger.document("", &bookmark).await.map_err(failed)?.filter(|_| !afresh);
+        let mut limit = PAGE;
+        loop {
+            // The last stop is asked for again, since more records may share it.
+            let (mut page, from) = (Vec::new(), in_query(reached.unwrap_or_default()));
+            self.each_record(
+                &format!("stop_time[gte]={from}&sort_by[asc]=stop_time&limit={limit}"),
+                |record| page.push(record),
+            )
+            .await?;
+            let (is_last, last) = (
+                page.len() < limit,
+                page.iter().filter_map(|record| record.stop_time).max().max(reached),
+            );
+            store(page).await?;
+            if let Some(last) = &last {
+                ledger.put_document("", &bookmark, last).await.map_err(failed)?;
+            }
+            limit = if std::mem::replace(&mut reached, last) == last { limit * 2 } else { PAGE };
+            if is_last {
+                self.check_whole(reached, latest)?;
+                return self.check_health().await;
+            }
+        }
+    }
+}

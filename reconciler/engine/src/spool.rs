@@ -1,0 +1,166 @@
+//! Submissions that wait on disk for their ledger, in the order in which they came.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use fairsync_ledger::Ledger;
+use fairsync_model::{Change, Submission};
+
+use crate::remote::Endpoint;
+
+/// Records in one commit, when a backlog is worked off.
+const MOST_AT_ONCE: usize = 10_000;
+
+pub enum Destination {
+    Local(Ledger),
+    Remote(Endpoint),
+}
+
+#[derive(Clone)]
+pub struct Spool(PathBuf);
+
+fn sync_directory(directory: &Path) -> std::io::Result<()> {
+    File::open(directory)?.sync_all()
+}
+
+/// Replaces a file in one step, and returns once that is on disk.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    sync_directory(directory)
+}
+
+impl Spool {
+    pub fn open(state_dir: &Path, name: &str) -> Result<Self, String> {
+        let spool = Self(state_dir.join("spool").join(name));
+        let made = std::fs::create_dir_all(&spool.0)
+            .and_then(|()| spool.0.ancestors().skip(1).take(2).try_for_each(sync_directory));
+        made.map_err(|cause| spool.failed(&cause)).map(|()| spool)
+    }
+
+    /// The number of files in all of a host's spools: waiting, and set aside.
+    pub fn backlog(state_dir: &Path) -> (usize, usize) {
+        let spools = state_dir.join("spool").read_dir().into_iter().flatten().flatten();
+        let count = |spool: &Self, kind| spool.files(kind).map_or(0, |files| files.len());
+        spools.map(|entry| Self(entry.path())).fold((0, 0), |sum, spool| {
+            (sum.0 + count(&spool, "json"), sum.1 + count(&spool, "refused"))
+        })
+    }
+
+    fn failed(&self, cause: &dyn std::fmt::Display) -> String {
+        format!("cannot use the spool {}: {cause}", self.0.display())
+    }
+
+    fn files(&self, kind: &str) -> Result<Vec<PathBuf>, String> {
+        let entries = self
+            .0
+            .read_dir()
+            .map_err(|cause| self.failed(&cause))?
+            .flatten()
+            .map(|entry| entry.path());
+        let mut files: Vec<_> =
+            entries.filter(|path| path.extension().is_some_and(|ending| ending == kind)).collect();
+        files.sort();
+        Ok(files)
+    }
+
+    pub fn is_empty(&self) -> Result<bool, String> {
+        Ok(self.files("json")?.is_empty())
+    }
+
+    /// `last` is the number that the last push gave, so that a clock set back changes no order.
+    pub fn push(&self, submissions: &[Submission], last: &mut Option<i64>) -> Result<(), String> {
+        let number_of =
+            |path: &PathBuf| path.file_name()?.to_str()?.split('-').next()?.parse().ok();
+        let before =
+            if last.is_some() { *last } else { self.files("json")?.last().and_then(number_of) };
+        let number = submissions
+            .first()
+            .map_or(0, |first| first.received.timestamp_micros())
+            .max(before.unwrap_or(0) + 1);
+        *last = Some(number);
+        let bytes = serde_json::to_vec(submissions).map_err(|cause| self.failed(&cause))?;
+        write_durably(&self.0.join(format!("{number:020}-{}.json", std::process::id())), &bytes)
+            .map_err(|cause| self.failed(&cause))
+    }
+
+    /// Sends the oldest files, and gives whether none is left. Sending one twice does no harm.
+    pub async fn send_some(&self, destination: &Destination) -> Result<bool, String> {
+        let lock = File::open(&self.0).map_err(|cause| self.failed(&cause))?;
+        while lock.try_lock().is_err() {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        let (files, mut taken, mut submissions) = (self.files("json")?, Vec::new(), Vec::new());
+        let most = if matches!(destination, Destination::Local(_)) { MOST_AT_ONCE } else { 1 };
+        let mut size = 0;
+        for file in &files {
+            match serde_json::from_slice::<Vec<Submission>>(
+                &std::fs::read(file).map_err(|cause| self.failed(&cause))?,
+            ) {
+                Ok(found) => {
+                    size += found.iter().map(Submission::size).sum::<usize>();
+                    submissions.extend(found);
+                    taken.push(file);
+                }
+                Err(damage) => self.set_aside(file, &damage.to_string())?,
+            }
+            if size >= most {
+                break;
+            }
+        }
+        let refusal = destination.send(&submissions).await?;
+        for file in &taken {
+            refusal.as_ref().map_or_else(
+                || std::fs::remove_file(file).map_err(|cause| self.failed(&cause)),
+                |why| self.set_aside(file, why),
+            )?;
+        }
+        // A file that came back after a power cut would undo what was sent after it.
+        sync_directory(&self.0).map_err(|cause| self.failed(&cause))?;
+        Ok(files.last().is_none_or(|last| !last.exists()))
+    }
+
+    fn set_aside(&self, file: &Path, why: &str) -> Result<(), String> {
+        tracing::error!("{} is set aside as .refused: {why}", file.display());
+        std::fs::rename(file, file.with_extension("refused")).map_err(|cause| self.failed(&cause))
+    }
+}
+
+impl Destination {
+    /// An error means to try again later. A text means that trying again would not help.
+    async fn send(&self, submissions: &[Submission]) -> Result<Option<String>, String> {
+        let endpoint = match self {
+            _ if submissions.is_empty() => return Ok(None),
+            Self::Local(ledger) => {
+                return ledger
+                    .submit(submissions)
+                    .await
+                    .map(|_| None)
+                    .map_err(|error| error.to_string());
+            }
+            Self::Remote(endpoint) => endpoint,
+        };
+        for submission in submissions {
+            let Change::Deliver(delivery) = &submission.change else { continue };
+            match endpoint.deliver(delivery).await {
+                Ok(receipt) if receipt.forbidden > 0 => {
+                    return Err(format!("{} does not let us write this site_id", endpoint.name()));
+                }
+                Ok(_) => {}
+                Err(failure)
+                    if failure
+                        .status
+                        .is_some_and(|status| matches!(status.as_u16(), 400 | 413)) =>
+                {
+                    return Ok(Some(failure.message));
+                }
+                Err(failure) => return Err(failure.message),
+            }
+        }
+        Ok(None)
+    }
+}

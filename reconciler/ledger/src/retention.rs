@@ -1,0 +1,100 @@
+//! Dropping old records, once they are safe in an archive.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use fairsync_model::{Record, Time};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use sha2::{Digest, Sha256};
+
+use crate::journal::{get, put};
+use crate::sql::{BATCH, Statement};
+use crate::{Error, Ledger, Result, rows};
+
+/// Records in one archive file, and in one transaction.
+const PER_FILE: usize = 20_000;
+/// A document of the ledger as a whole, which no site's name can be.
+const HORIZON: (&str, &str) = ("", "pruned before");
+
+impl Ledger {
+    /// Usage before this time is no longer known.
+    pub async fn horizon(&self) -> Result<Option<Time>> {
+        get(&mut *self.connection().await?, HORIZON.0, HORIZON.1).await
+    }
+
+    /// Moves records that stopped before `cutoff` into files in `archive`. Gives how many.
+    pub async fn prune(&self, cutoff: Time, archive: &Path) -> Result<usize> {
+        let mut moved = 0;
+        loop {
+            let mut writer = self.writer().await?;
+            let select = Statement::new(format!(
+                "{} WHERE stop_us < ? ORDER BY stop_us, id LIMIT {PER_FILE}",
+                rows::SELECT
+            ));
+            let old = writer
+                .reader
+                .fetch(&mut writer.transaction, select.bind(cutoff.timestamp_micros()))
+                .await?;
+            let Some(last) = old.last().and_then(|(_, record)| record.stop_time) else {
+                return Ok(moved);
+            };
+            let failed = Error::io(format!(
+                "nothing was dropped, because {} cannot take the archive",
+                archive.display()
+            ));
+            write_archive(archive, last, old.iter().map(|(_, record)| record)).map_err(failed)?;
+            for batch in old.chunks(BATCH) {
+                writer
+                    .tallies
+                    .iter_mut()
+                    .for_each(|tally| batch.iter().for_each(|(_, record)| tally.take_back(record)));
+                Statement::with_list(
+                    "DELETE FROM records WHERE id IN $list",
+                    batch.iter().map(|row| row.0),
+                )
+                .execute(&mut writer.transaction)
+                .await?;
+            }
+            writer.flush().await?;
+            let empty = "DELETE FROM sums WHERE starts = 0 AND stops = 0 AND rate_hi = 0 AND rate_lo = 0 AND moment_hi = 0 AND moment_lo = 0";
+            Statement::new(empty).execute(&mut writer.transaction).await?;
+            let before: Option<Time> = get(&mut writer.transaction, HORIZON.0, HORIZON.1).await?;
+            put(
+                &mut writer.transaction,
+                HORIZON.0,
+                HORIZON.1,
+                &before.map_or(last, |before| before.max(last)),
+            )
+            .await?;
+            writer.commit().await?;
+            moved += old.len();
+        }
+    }
+}
+
+/// The file is named by its content, so a repeat after a crash makes no second one.
+fn write_archive<'a>(
+    directory: &Path,
+    last: Time,
+    records: impl Iterator<Item = &'a Record>,
+) -> std::io::Result<()> {
+    let mut lines = Vec::new();
+    for record in records {
+        record.write_line(&mut lines)?;
+    }
+    let digest: String =
+        Sha256::digest(&lines)[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let path = directory.join(format!("records-{}-{digest}.jsonl.gz", last.date_naive()));
+    let mut packer =
+        GzEncoder::new(tempfile::NamedTempFile::new_in(directory)?, Compression::default());
+    packer.write_all(&lines)?;
+    packer.finish()?.persist(&path)?.sync_all()?;
+    std::fs::File::open(directory)?.sync_all()?;
+    let mut read_back = Vec::new();
+    GzDecoder::new(std::fs::File::open(&path)?).read_to_end(&mut read_back)?;
+    if read_back == lines {
+        Ok(())
+    } else {
+        Err(std::io::Error::other("the file does not read back as it was written"))
+    }
+}

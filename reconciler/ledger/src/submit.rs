@@ -1,0 +1,227 @@
+//! Storing what senders submit, many submissions to one commit.
+
+use fairsync_model::text::excerpt;
+use fairsync_model::{
+    Change, Delivery, Heartbeat, OnClash, Receipt, Record, Refused, Span, Submission, Time,
+};
+use sqlx::Row;
+
+use crate::sql::Statement;
+use crate::{Ledger, Result, Stored, Writer};
+
+const MOST_REFUSED: i64 = 1_000;
+const EARLY_STOP_KEPT: Span = Span::days(30);
+
+impl Ledger {
+    /// All or nothing. What is refused is not an error: it is counted, and kept for `status`.
+    pub async fn submit(&self, submissions: &[Submission]) -> Result<Vec<Receipt>> {
+        let mut writer = self.writer().await?;
+        let mut receipts = Vec::new();
+        for submission in submissions {
+            let mut receipt = Receipt::default();
+            match &submission.change {
+                Change::Deliver(delivery) => {
+                    writer.deliver(submission, delivery, &mut receipt).await?
+                }
+                Change::Close { record_id, stop_time } => {
+                    writer.close(submission, record_id, *stop_time, &mut receipt).await?
+                }
+            }
+            receipts.push(receipt);
+        }
+        writer.commit().await.map(|()| receipts)
+    }
+
+    /// How many are kept, and the newest `most` of them, oldest first.
+    pub async fn refused(&self, most: usize) -> Result<(u64, Vec<Refused>)> {
+        let mut connection = self.connection().await?;
+        let count = Statement::new("SELECT COUNT(*) FROM refused").number(&mut connection).await?;
+        let select = Statement::new("SELECT entry FROM refused ORDER BY id DESC LIMIT ?")
+            .bind(most.min(MOST_REFUSED as usize) as i64);
+        let rows = select.all(&mut connection).await?;
+        let entries =
+            rows.iter().rev().map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?));
+        Ok((count.unwrap_or(0).unsigned_abs(), entries.collect::<Result<_>>()?))
+    }
+
+    /// Each collector's latest heartbeat, with the time of its first.
+    pub async fn heartbeats(&self) -> Result<Vec<(Time, Heartbeat)>> {
+        let select = Statement::new(
+            "SELECT site_id, collector, first_time, last_time FROM heartbeats ORDER BY 1, 2",
+        );
+        let rows = select.all(&mut *self.connection().await?).await?;
+        let beat = |row: &sqlx::any::AnyRow| {
+            let time = |column: usize| {
+                row.try_get(column)
+                    .map(|seconds| Time::from_timestamp(seconds, 0).unwrap_or_default())
+            };
+            Ok((
+                time(2)?,
+                Heartbeat { site_id: row.try_get(0)?, collector: row.try_get(1)?, time: time(3)? },
+            ))
+        };
+        rows.iter().map(beat).collect()
+    }
+}
+
+impl Writer {
+    async fn deliver(
+        &mut self,
+        submission: &Submission,
+        delivery: &Delivery,
+        receipt: &mut Receipt,
+    ) -> Result<()> {
+        let mut foreign = Vec::new();
+        if submission.sites.is_some() {
+            let stored = self
+                .find(delivery.records.iter().map(|record| record.record_id.clone()).collect())
+                .await?;
+            foreign.extend(
+                stored
+                    .into_iter()
+                    .filter(|record| !submission.may_write(record))
+                    .map(|record| record.record_id),
+            );
+        }
+        let mut admitted = Vec::new();
+        for record in &delivery.records {
+            if let Err(invalid) = record.validate() {
+                receipt.invalid += 1;
+                self.refuse(submission, record, &invalid.to_string()).await?;
+            } else if !submission.may_write(record) || foreign.contains(&record.record_id) {
+                receipt.forbidden += 1;
+                self.refuse(submission, record, "it is not of a site_id that the sender may write")
+                    .await?;
+            } else {
+                admitted.push(record);
+            }
+        }
+        let outcomes =
+            self.store(admitted.iter().copied().cloned().collect(), delivery.on_clash).await?;
+        for (record, outcome) in admitted.into_iter().zip(outcomes) {
+            match outcome {
+                Stored::New => receipt.new += 1,
+                Stored::Repeated => receipt.repeated += 1,
+                Stored::Updated => receipt.updated += 1,
+                Stored::Clash => receipt.clashes += 1,
+            }
+            match (outcome, delivery.on_clash) {
+                (Stored::Clash, OnClash::Refuse) => {
+                    self.refuse(submission, record, "its id is stored with other content").await?
+                }
+                (Stored::New, OnClash::Refuse) if record.stop_time.is_none() => {
+                    self.close_if_overtaken(submission, record).await?
+                }
+                _ => {}
+            }
+        }
+        for refused in &delivery.set_aside {
+            self.keep_refused(refused).await?;
+        }
+        match &delivery.heartbeat {
+            Some(beat)
+                if submission.sites.as_ref().is_some_and(|own| !own.contains(&beat.site_id)) =>
+            {
+                receipt.forbidden += 1
+            }
+            Some(beat) => self.beat(beat, submission.received).await?,
+            None => {}
+        }
+        Ok(())
+    }
+
+    async fn close(
+        &mut self,
+        submission: &Submission,
+        id: &str,
+        stop: Time,
+        receipt: &mut Receipt,
+    ) -> Result<()> {
+        let Some(stored) = self.find(vec![id.to_owned()]).await?.pop() else {
+            receipt.unknown += 1;
+            let forget =
+                Statement::new("DELETE FROM early_stops WHERE received_us < ? OR record_id = ?");
+            forget
+                .bind((submission.received - EARLY_STOP_KEPT.delta()).timestamp_micros())
+                .bind(id.to_owned())
+                .execute(&mut self.transaction)
+                .await?;
+            let insert = Statement::new("INSERT INTO early_stops VALUES (?, ?, ?)")
+                .bind(id.to_owned())
+                .bind(submission.received.timestamp_micros());
+            return insert
+                .bind(serde_json::to_string(submission)?)
+                .execute(&mut self.transaction)
+                .await
+                .map(drop);
+        };
+        let closed = Record { stop_time: Some(stop), ..stored };
+        if !submission.may_write(&closed) {
+            receipt.forbidden += 1;
+            return self
+                .refuse(submission, &closed, "it is not of a site_id that the sender may write")
+                .await;
+        }
+        if let Err(invalid) = closed.validate() {
+            receipt.invalid += 1;
+            return self.refuse(submission, &closed, &invalid.to_string()).await;
+        }
+        receipt.updated += 1;
+        self.store(vec![closed], OnClash::Replace).await.map(drop)
+    }
+
+    /// One instance may hear of a stop while the opening still waits in another's spool.
+    async fn close_if_overtaken(&mut self, opening: &Submission, record: &Record) -> Result<()> {
+        let select = Statement::new(
+            "SELECT submission FROM early_stops WHERE record_id = ? AND received_us > ?",
+        );
+        let select =
+            select.bind(record.record_id.clone()).bind(opening.received.timestamp_micros());
+        let Some(row) = select.first(&mut self.transaction).await? else { return Ok(()) };
+        let closing: Submission = serde_json::from_str(&row.try_get::<String, _>(0)?)?;
+        match &closing.change {
+            Change::Close { record_id, stop_time } => {
+                self.close(&closing, record_id, *stop_time, &mut Receipt::default()).await
+            }
+            Change::Deliver(_) => Ok(()),
+        }
+    }
+
+    /// A clock that runs ahead must not vouch for the future.
+    async fn beat(&mut self, beat: &Heartbeat, received: Time) -> Result<()> {
+        let upsert = "INSERT INTO heartbeats VALUES (?, ?, ?, ?) ON CONFLICT (site_id, collector)
+            DO UPDATE SET last_time = excluded.last_time WHERE excluded.last_time > heartbeats.last_time";
+        let (upsert, time) = (Statement::new(upsert), beat.time.min(received).timestamp());
+        let upsert = upsert.bind(excerpt(&beat.site_id, 256)).bind(excerpt(&beat.collector, 256));
+        upsert.bind(time).bind(time).execute(&mut self.transaction).await.map(drop)
+    }
+
+    async fn refuse(
+        &mut self,
+        submission: &Submission,
+        record: &Record,
+        reason: &str,
+    ) -> Result<()> {
+        let (time, from, record_id) =
+            (submission.received, submission.from.clone(), Some(excerpt(&record.record_id, 256)));
+        self.keep_refused(&Refused {
+            time,
+            from,
+            record_id,
+            reason: reason.to_owned(),
+            body: serde_json::to_string(record)?,
+        })
+        .await
+    }
+
+    async fn keep_refused(&mut self, refused: &Refused) -> Result<()> {
+        let insert = Statement::new("INSERT INTO refused (entry) VALUES (?) RETURNING id")
+            .bind(serde_json::to_string(refused)?);
+        let id = insert.number(&mut self.transaction).await?.unwrap_or(0);
+        Statement::new("DELETE FROM refused WHERE id <= ?")
+            .bind(id - MOST_REFUSED)
+            .execute(&mut self.transaction)
+            .await
+            .map(drop)
+    }
+}
