@@ -1,1 +1,362 @@
-//! kubernetes
+//! The collector against a real API server and Prometheus. The test plays the kubelet.
+
+use std::fs::File;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::web::{free_port, request};
+use crate::support::*;
+
+const PODS: &str = "/api/v1/namespaces/default/pods";
+
+struct Cluster {
+    // The servers come first, so that they end before their directory does.
+    _servers: [Process; 2],
+    site: Site,
+    url: String,
+    prometheus: String,
+    /// Times count in seconds from here, which is an hour before the test.
+    origin: i64,
+}
+
+fn command(site: &Site, line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).current_dir(site.path(""));
+    command
+}
+
+#[track_caller]
+fn run(command: &mut Command) -> Ran {
+    command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")).into()
+}
+
+fn serve(site: &Site, log: &str, line: &str) -> Process {
+    let started = command(site, line).stderr(File::create(site.path(log)).unwrap()).spawn();
+    Process(started.unwrap_or_else(|error| panic!("{line}: {error}")))
+}
+
+impl Cluster {
+    fn start() -> Self {
+        let tools = std::env::var("FAIRSYNC_TOOLS").unwrap_or("/opt/fairsync-ci".to_owned());
+        let (site, port) = (Site::new(), free_port());
+        let url = format!("https://127.0.0.1:{port}");
+        let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        site.write("tokens.csv", "admin-token,admin,1,system:masters\nreader-token,reader,2\n");
+        site.write("token", "reader-token\n");
+        run(&mut command(&site, "openssl genrsa -out accounts.key 2048")).exits(0);
+        let etcd = format!(
+            "{tools}/conda/bin/etcd --data-dir etcd --listen-client-urls {client} \
+             --advertise-client-urls {client} --listen-peer-urls {peer} \
+             --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
+        );
+        let api = format!(
+            "{tools}/conda/bin/kube-apiserver --etcd-servers {client} --bind-address 127.0.0.1 \
+             --advertise-address 127.0.0.1 --secure-port {port} --endpoint-reconciler-type none \
+             --cert-dir certs --token-auth-file tokens.csv --authorization-mode RBAC \
+             --service-account-key-file accounts.key --service-account-issuer {url} \
+             --service-account-signing-key-file accounts.key \
+             --service-cluster-ip-range 10.0.0.0/24 --disable-admission-plugins ServiceAccount"
+        );
+        let cluster = Self {
+            _servers: [serve(&site, "etcd.log", &etcd), serve(&site, "api.log", &api)],
+            site,
+            url,
+            prometheus: format!("127.0.0.1:{}", free_port()),
+            origin: fairsync_model::now().timestamp() - 3_600,
+        };
+        eventually("the API server is ready", || {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            ["/readyz", "/api/v1/namespaces/default"]
+                .iter()
+                .all(|path| cluster.ask("GET", path, None).code == 0)
+        });
+        cluster.configure("");
+        cluster
+    }
+
+    fn configure(&self, keys: &str) {
+        let api =
+            format!("url: '{}', token: {{file: token}}, ca_file: certs/apiserver.crt", self.url);
+        self.site.write(
+            "host.yaml",
+            format!(
+                "site: lab\nledger: ledger.db\nstate_dir: state\ncollectors: [{{kind: kubernetes, \
+                 site_id: cloud, api: {{{api}}}, prometheus: 'http://{}', \
+                 meta: {{group_id: 'label:example.org/Team', pod: name}}, {keys}}}]\n",
+                self.prometheus
+            ),
+        );
+    }
+
+    fn ask(&self, method: &str, path: &str, body: Option<Value>) -> Ran {
+        let kind = if method == "PATCH" { "merge-patch+json" } else { "json" };
+        let line = format!(
+            "curl -sS --fail-with-body --noproxy * --cacert certs/apiserver.crt \
+             --oauth2-bearer admin-token -H Content-Type:application/{kind} -X {method} {}{path}",
+            self.url
+        );
+        run(command(&self.site, &line).args(body.map(|body| format!("-d{body}"))))
+    }
+
+    /// Gives the reader the one right that the collector needs.
+    fn let_list_pods(&self) {
+        let rbac = "/apis/rbac.authorization.k8s.io/v1";
+        let role = json!({
+            "metadata": {"name": "pods"},
+            "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}],
+        });
+        let binding = json!({
+            "metadata": {"name": "pods"},
+            "roleRef": {"kind": "ClusterRole", "name": "pods"},
+            "subjects": [{"kind": "User", "name": "reader"}],
+        });
+        self.ask("POST", &format!("{rbac}/clusterroles"), Some(role)).exits(0);
+        self.ask("POST", &format!("{rbac}/clusterrolebindings"), Some(binding)).exits(0);
+    }
+
+    fn time(&self, seconds: i64) -> String {
+        fairsync_model::stamp(
+            fairsync_model::Time::from_timestamp(self.origin + seconds, 0).unwrap(),
+        )
+    }
+
+    /// Gives the id that its record should have.
+    fn create(&self, name: &str, labels: Value, spec: Value) -> String {
+        let pod = json!({"metadata": {"name": name, "labels": labels}, "spec": spec});
+        let created = self.ask("POST", PODS, Some(pod)).exits(0).json();
+        format!("k8s-{}", created["metadata"]["uid"].as_str().unwrap())
+    }
+
+    /// The pod started at the origin, and its container `main` is in this state.
+    fn report(&self, name: &str, phase: &str, state: Value) {
+        let containers = [container_status("main", state)];
+        self.patch(
+            name,
+            json!({"phase": phase, "startTime": self.time(0), "containerStatuses": containers}),
+        );
+    }
+
+    fn patch(&self, name: &str, status: Value) {
+        self.ask("PATCH", &format!("{PODS}/{name}/status"), Some(json!({"status": status})))
+            .exits(0);
+    }
+
+    fn ended(&self, seconds: i64) -> Value {
+        json!({"terminated": {"exitCode": 0, "startedAt": self.time(0), "finishedAt": self.time(seconds)}})
+    }
+
+    fn delete(&self, name: &str) {
+        self.ask("DELETE", &format!("{PODS}/{name}?gracePeriodSeconds=0"), None).exits(0);
+    }
+
+    /// Of each series: the pod, the container, its cgroup, and samples of (time, CPU seconds, MiB).
+    fn backfill(&self, series: &[Series]) {
+        let mut text = String::new();
+        for metric in ["cpu_usage_seconds_total", "memory_working_set_bytes"] {
+            for (pod, container, id, samples) in series {
+                for (time, cpu, memory) in *samples {
+                    let value = if metric.starts_with("cpu") { *cpu } else { memory << 20 };
+                    text += &format!(
+                        "container_{metric}{{namespace=\"default\",pod=\"{pod}\",container=\"{container}\",id=\"{id}\"}} {value} {}\n",
+                        self.origin + time
+                    );
+                }
+            }
+        }
+        self.site.write("samples", text + "# EOF\n");
+        run(&mut command(&self.site, "promtool tsdb create-blocks-from openmetrics samples tsdb"))
+            .exits(0);
+    }
+
+    fn start_prometheus(&self) -> Process {
+        self.site.write("prometheus.yml", "{}");
+        let line = format!(
+            "prometheus --config.file=prometheus.yml --storage.tsdb.path=tsdb --web.listen-address={}",
+            self.prometheus
+        );
+        let server = serve(&self.site, "prometheus.log", &line);
+        eventually("Prometheus is ready", || {
+            request(&self.prometheus, "GET /-/ready", &[], "").0 == 200
+        });
+        server
+    }
+
+    fn collect(&self) -> Ran {
+        self.site.operate("collect kubernetes --once")
+    }
+
+    #[track_caller]
+    fn sends(&self, records: &str) {
+        assert_eq!(self.collect().exits(0).stdout, format!("{records} sent\n"));
+    }
+
+    fn export(&self, options: &str) -> Vec<Value> {
+        let lines = self.site.operate(&format!("export {options}")).exits(0).stdout;
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// With its components as amounts by name.
+    #[track_caller]
+    fn record(&self, id: &str) -> Value {
+        let mut record = self.export("").into_iter().find(|one| one["record_id"] == id).expect(id);
+        let components = record["components"].as_array().unwrap().iter();
+        record["components"] =
+            components.map(|one| (one["name"].as_str().unwrap(), one["amount"].clone())).collect();
+        record
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        for log in
+            ["etcd.log", "api.log", "prometheus.log"].iter().filter(|_| std::thread::panicking())
+        {
+            let text = self.site.read(log);
+            let lines: Vec<_> = text.lines().collect();
+            eprintln!("--- {log}\n{}", lines[lines.len().saturating_sub(3)..].join("\n"));
+        }
+    }
+}
+
+type Series<'a> = (&'a str, &'a str, &'a str, &'a [(i64, i64, i64)]);
+
+fn container(name: &str, cpu: &str, memory: &str) -> Value {
+    json!({"name": name, "image": "none", "resources": {"requests": {"cpu": cpu, "memory": memory}}})
+}
+
+fn container_status(name: &str, state: Value) -> Value {
+    json!({"name": name, "image": "none", "imageID": "", "ready": false, "restartCount": 0, "state": state})
+}
+
+/// One test, because the API server takes long to start.
+#[test]
+fn pods_become_records_with_what_prometheus_measured() {
+    let cluster = Cluster::start();
+    cluster.collect().exits(1).says("the API server answered 403").says("cannot list resource");
+    cluster.let_list_pods();
+    cluster.site.write("token", "wrong");
+    cluster.collect().exits(1).says("the API server answered 401: Unauthorized");
+    cluster.site.write("token", "reader-token\n");
+
+    // Unscheduled pods fill the first page, so that all the others are on the second.
+    let plain = json!({"containers": [container("main", "2", "1Gi")]});
+    let filler = json!({"metadata": {"generateName": "a-"}, "spec": plain});
+    cluster.ask("POST", &format!("{PODS}?fieldManager=[1-500]"), Some(filler)).exits(0);
+
+    let mut sidecar = container("sidecar", "250m", "0.1Gi");
+    sidecar["restartPolicy"] = json!("Always");
+    let finished = cluster.create(
+        "finished",
+        json!({"example.org/Team": "atlher"}),
+        json!({
+            "nodeName": "node1",
+            "initContainers": [container("setup", "1", "4Gi"), sidecar],
+            "containers": [container("main", "1.5", "1.5Gi"), container("second", "0.5", "129e6")],
+        }),
+    );
+    let ends = [("main", 600), ("second", 300)]
+        .map(|(name, end)| container_status(name, cluster.ended(end)));
+    cluster.patch(
+        "finished",
+        json!({"phase": "Succeeded", "startTime": cluster.time(0), "containerStatuses": ends}),
+    );
+    let [running, deleted, recent, _] = ["running", "deleted", "recent", "pulling"]
+        .map(|name| cluster.create(name, json!({}), plain.clone()));
+    for name in ["running", "deleted"] {
+        cluster.report(name, "Running", json!({"running": {"startedAt": cluster.time(0)}}));
+    }
+    cluster.report("recent", "Failed", cluster.ended(3_590));
+    // A kubelet sets the start time before it has the image.
+    cluster.report("pulling", "Pending", json!({"waiting": {"reason": "ImagePullBackOff"}}));
+    cluster.backfill(&[
+        ("finished", "main", "/a", &[(60, 50, 100), (300, 400, 900), (590, 800, 700)]),
+        ("finished", "second", "/b", &[(60, 10, 50), (290, 40, 60)]),
+        // Neither the pod's own cgroup counts, nor its sandbox, nor a later pod of the same name.
+        ("finished", "", "/", &[(300, 440, 960)]),
+        ("finished", "POD", "/c", &[(300, 1, 1)]),
+        ("finished", "main", "/d", &[(700, 5_000, 5_000)]),
+        // A restart begins a new series: CPU time adds up, memory does not.
+        ("running", "main", "/e", &[(60, 30, 500)]),
+        ("running", "main", "/f", &[(900, 70, 300)]),
+        ("recent", "main", "/g", &[(3_500, 7, 8)]),
+    ]);
+
+    // Prometheus is down: the records go without its figures.
+    let before = fairsync_model::now().timestamp();
+    cluster.collect().exits(0).says("4 records sent").says("cannot reach");
+    assert_eq!(cluster.export("").len(), 4);
+    let record = cluster.record(&finished);
+    assert_eq!(
+        [&record["start_time"], &record["stop_time"]],
+        [&cluster.time(0), &cluster.time(600)]
+    );
+    assert_eq!(
+        record["meta"],
+        json!({"site_id": ["cloud"], "group_id": ["atlher"], "pod": ["finished"], "state": ["Succeeded"]})
+    );
+    assert_eq!(record["components"], json!({"Cores": 3, "MilliCores": 2_250, "Memory": 4_096}));
+    let open = cluster.record(&running);
+    assert_eq!([&open["start_time"], &open["stop_time"]], [&json!(cluster.time(0)), &Value::Null]);
+    assert_eq!(
+        open["meta"],
+        json!({"site_id": ["cloud"], "group_id": ["default"], "pod": ["running"], "state": ["Running"]})
+    );
+
+    let prometheus = cluster.start_prometheus();
+    cluster.sends("2 records");
+    assert_eq!(
+        cluster.record(&finished)["components"],
+        json!({"Cores": 3, "MilliCores": 2_250, "Memory": 4_096, "TotalCPU": 840, "MaxMemory": 960})
+    );
+    assert_eq!(cluster.record(&recent)["components"]["TotalCPU"], 7);
+    let all = cluster.export("");
+    cluster.sends("0 records");
+
+    // An outage takes no figures from a pod whose last samples are still awaited.
+    drop(prometheus);
+    cluster.sends("0 records");
+    assert_eq!(cluster.export(""), all);
+    let after = fairsync_model::now().timestamp();
+
+    let _prometheus = cluster.start_prometheus();
+    cluster.report("running", "Succeeded", cluster.ended(1_000));
+    ["deleted", "finished", "pulling"].into_iter().for_each(|name| cluster.delete(name));
+    cluster.sends("2 records");
+    let closed = cluster.record(&running);
+    assert_eq!(closed["stop_time"], cluster.time(1_000));
+    assert_eq!(closed["meta"]["state"], json!(["Succeeded"]));
+    assert_eq!(
+        closed["components"],
+        json!({"Cores": 2, "MilliCores": 2_000, "Memory": 1_024, "TotalCPU": 100, "MaxMemory": 500})
+    );
+    let stop = fairsync_model::parse_time(cluster.record(&deleted)["stop_time"].as_str().unwrap());
+    assert!((before..=after).contains(&stop.unwrap().timestamp()));
+    assert_eq!(cluster.record(&finished)["components"]["TotalCPU"], 840);
+    let refused = cluster.export("--refused");
+    assert_eq!(Vec::from_iter(refused.iter().map(|one| &one["record_id"])), [&deleted]);
+
+    // The kubelet lost the container of an evicted pod, so only its init container has an end.
+    let mut spec = plain.clone();
+    spec["initContainers"] = json!([container("setup", "1", "1Gi")]);
+    let evicted = cluster.create("evicted", json!({"batch": "yes"}), spec);
+    let lost = json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}});
+    cluster.patch(
+        "evicted",
+        json!({
+            "phase": "Failed",
+            "startTime": cluster.time(0),
+            "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": cluster.time(2_000)}],
+            "initContainerStatuses": [container_status("setup", cluster.ended(5))],
+            "containerStatuses": [container_status("main", lost)],
+        }),
+    );
+    cluster.configure("namespace: default, selector: batch=yes");
+    cluster.sends("1 record");
+    let record = cluster.record(&evicted);
+    assert_eq!(record["stop_time"], cluster.time(2_000));
+    // It was never scraped, which is not the same as having used nothing.
+    assert_eq!(record["components"], json!({"Cores": 2, "MilliCores": 2_000, "Memory": 1_024}));
+    assert_eq!(cluster.export("").len(), 5);
+}

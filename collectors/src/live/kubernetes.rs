@@ -61,6 +61,14 @@ pub async fn read(
                 // Without Prometheus the record goes as it is, and a later poll completes it.
                 prometheus_is_up =
                     prometheus_is_up && add_measurements(host, pod, record).await.is_ok();
+                // Sending it again would wipe the figures that an earlier poll found.
+                if !prometheus_is_up
+                    && cursor.seen.contains_key(&id)
+                    && !cursor.open.contains_key(&id)
+                {
+                    sighting.unchanged.insert(id);
+                    continue;
+                }
                 let is_final = prometheus_is_up
                     && record.stop_time.is_some_and(|stop| now - stop > SCRAPE_DELAY.delta());
                 sighting.marks.extend(is_final.then_some(id));
@@ -88,12 +96,27 @@ fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
     let Some(start) = status["startTime"].as_str() else { return Ok(None) };
     let containers =
         list(&status["containerStatuses"]).iter().chain(list(&status["initContainerStatuses"]));
-    let ends = containers.filter_map(|container| {
-        parse_time(container["state"]["terminated"]["finishedAt"].as_str()?).ok()
-    });
+    // The start time is set before the images are pulled, which may never succeed.
+    let has_run = |container: &&Value| {
+        ["running", "terminated"].iter().any(|state| container["state"][state].is_object())
+            || container["lastState"]["terminated"].is_object()
+    };
+    let time = |value: &Value| parse_time(value.as_str()?).ok();
+    let ends: Vec<_> = containers
+        .filter(has_run)
+        .map(|container| time(&container["state"]["terminated"]["finishedAt"]))
+        .collect();
     let stop_time = match text(&status["phase"]) {
-        "Succeeded" | "Failed" if ends.clone().next().is_none() => return Ok(None),
-        "Succeeded" | "Failed" => ends.max(),
+        "Pending" if ends.is_empty() => return Ok(None),
+        "Succeeded" | "Failed" => {
+            // A container lost to an eviction has no end; the pod's last change stands in for it.
+            let conditions = list(&status["conditions"]).iter().filter(|_| ends.contains(&None));
+            let changes = conditions.map(|condition| time(&condition["lastTransitionTime"]));
+            let Some(end) = changes.chain(ends.iter().copied()).flatten().max() else {
+                return Ok(None);
+            };
+            Some(end)
+        }
         _ => None,
     };
     let (cores, memory) = (request(pod, "cpu")?, request(pod, "memory")?);
@@ -197,13 +220,14 @@ async fn add_measurements(host: &dyn Host, pod: &Value, record: &mut Record) -> 
         &pod["metadata"]["name"],
         (stop - record.start_time).num_seconds().max(0) + 1,
     );
-    // A container's CPU counter starts at 0, so its largest value is its total.
-    for (component, metric, unit) in [
-        ("TotalCPU", "container_cpu_usage_seconds_total", 1.0),
-        ("MaxMemory", "container_memory_working_set_bytes", 1_048_576.0),
+    // A container's CPU counter starts at 0, so its largest value is its total. A restart begins a
+    // series with a new `id`, whose CPU time adds to the old one's while its memory does not.
+    for (component, metric, apart, unit) in [
+        ("TotalCPU", "container_cpu_usage_seconds_total", "container,id", 1.0),
+        ("MaxMemory", "container_memory_working_set_bytes", "container", 1_048_576.0),
     ] {
         let query = format!(
-            "sum(max_over_time({metric}{{namespace={namespace},pod={name},container!=\"\",container!=\"POD\"}}[{seconds}s]))"
+            "sum(max by({apart})(max_over_time({metric}{{namespace={namespace},pod={name},container!=\"\",container!=\"POD\"}}[{seconds}s])))"
         );
         let Some(answer) = host
             .get(
