@@ -45,10 +45,12 @@ jobs:
         env:
           FAIRSYNC_SNAPSHOTS: ${{ vars.FAIRSYNC_SNAPSHOTS }}
           FAIRSYNC_FAIL_ON: ${{ vars.FAIRSYNC_FAIL_ON }}
+          FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER }}
           FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
           # A fork's run may not comment. Its report is in the job's summary.
           GITHUB_TOKEN: ${{ !github.event.pull_request.head.repo.fork && github.token || '' }}
         run: >-
           fairsync plan --policy . --base HEAD^1 --snapshot "$FAIRSYNC_SNAPSHOTS" --format markdown
+          ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
           ${GITHUB_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
           | tee -a "$GITHUB_STEP_SUMMARY"

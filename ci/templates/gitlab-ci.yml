@@ -37,4 +37,5 @@ preview:
     - git fetch --depth=1 origin "$base"
     - >-
       fairsync plan --policy . --base "$base" --snapshot "${FAIRSYNC_SNAPSHOTS:-}"
+      ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
       ${FAIRSYNC_FORGE_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}

@@ -1,7 +1,11 @@
 //! End-to-end tests that need no server.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod auditor_api;
 mod basics;
+mod collecting;
+mod credentials;
+mod moving;
 mod commenting;
 mod daemon_git;
 mod daemon_http;

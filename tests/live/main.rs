@@ -1,6 +1,7 @@
 //! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
+mod collecting;
 mod daemon;
 mod lab;
 mod pipelines;
@@ -8,6 +9,7 @@ mod prometheus;
 mod remotes;
 mod slow;
 mod slurm;
+mod tls;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;

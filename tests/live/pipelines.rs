@@ -39,7 +39,7 @@ fn template(site: &Site, name: &str) -> Value {
 }
 
 /// Runs every job of the pipeline on the branch `change`, and gives their exit codes.
-fn pipeline(site: &Site, forge: &Forge, snapshots: &str) -> Vec<i32> {
+fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> Vec<i32> {
     let _ = std::fs::remove_dir_all(site.path("checkout"));
     let clone = |flags: &str| {
         site.git(&format!(
@@ -54,11 +54,8 @@ fn pipeline(site: &Site, forge: &Forge, snapshots: &str) -> Vec<i32> {
     };
     if forge.kind == Kind::Gitlab {
         clone("--depth=1 --branch change");
-        variables.extend([
-            ("CI_MERGE_REQUEST_DIFF_BASE_SHA", site.git("rev-parse main")),
-            ("FAIRSYNC_SNAPSHOTS", snapshots.into()),
-            ("FAIRSYNC_FAIL_ON", "release".into()),
-        ]);
+        variables.push(("CI_MERGE_REQUEST_DIFF_BASE_SHA", site.git("rev-parse main")));
+        variables.extend_from_slice(settings);
         let file = template(site, ".gitlab-ci.yml");
         let lines = |list: &Value| {
             list.as_array()
@@ -92,17 +89,12 @@ fn pipeline(site: &Site, forge: &Forge, snapshots: &str) -> Vec<i32> {
         .unwrap()
         .clone();
     let step = |step: &Value| {
-        let declared =
-            step["env"].as_object().into_iter().flatten().map(
-                |(name, expression)| match expression.as_str().unwrap() {
-                    "${{ vars.FAIRSYNC_SNAPSHOTS }}" => (name.as_str(), snapshots.to_owned()),
-                    "${{ vars.FAIRSYNC_FAIL_ON }}" => (name.as_str(), "release".to_owned()),
-                    other => (
-                        name.as_str(),
-                        if other.contains("github.token") { "t0k" } else { "" }.to_owned(),
-                    ),
-                },
-            );
+        let declared = step["env"].as_object().into_iter().flatten().map(|(name, expression)| {
+            let expression = expression.as_str().unwrap();
+            let set = settings.iter().find(|(key, _)| expression.ends_with(&format!(".{key} }}}}")));
+            let unset = if expression.contains("github.token") { "t0k" } else { "" };
+            (name.as_str(), set.map_or(unset, |(_, value)| value).to_owned())
+        });
         shown(run_step(
             site,
             step["run"].as_str().unwrap(),
@@ -118,8 +110,9 @@ fn from_branch_to_cluster(kind: Kind) {
     let (lab, forge) = (Lab::take(), Forge::start(kind));
     let site = Site::host(
         "git: remote.git, branch: main, poll: 1s",
-        &format!("publish: {{file: published.json}}\n{SLURM}"),
+        &format!("publish: {{file: published.json}}\nhttp: {{listen: '127.0.0.1:0', auth: {{tokens: [{{name: ci, token: {{file: token}}}}]}}}}\n{SLURM}"),
     );
+    site.write("token", "the-readers-token-0123456789");
     site.git("status");
     site.run("init work --site lab").exits(0);
     let before = policy(&[&PRIORITIES.replace("65535", "10000")]);
@@ -131,7 +124,7 @@ fn from_branch_to_cluster(kind: Kind) {
     );
     site.operate("import records").exits(0);
     site.push_all("");
-    let _daemon = site.start();
+    let daemon = site.start();
     shows(&lab, [5500, 1001, 1501, 2001]);
     eventually("the site has published", || {
         site.read("published.json").contains("\"atlher\":5500")
@@ -139,7 +132,7 @@ fn from_branch_to_cluster(kind: Kind) {
     let file = site.path("published.json");
     let web =
         Server::start(move |_| Some(("200 OK".into(), std::fs::read_to_string(&file).unwrap())));
-    let snapshots = format!("http://{}/lab.json", web.address);
+    let snapshots = [("FAIRSYNC_SNAPSHOTS", format!("http://{}/lab.json", web.address)), ("FAIRSYNC_FAIL_ON", "release".to_owned())];
 
     site.git("checkout -q -b change");
     site.write("work/lab.yaml", before.replace("14d", "7"));
@@ -154,11 +147,22 @@ fn from_branch_to_cluster(kind: Kind) {
         comment.contains("window 14d → 7d") && comment.contains("The order changes"),
         "{comment}"
     );
-    let promised = GROUPS.map(|group| {
+    let column = |comment: &str| GROUPS.map(|group| {
         let row = comment.lines().find(|line| line.starts_with(&format!("| `{group}` |"))).unwrap();
         row.split('|').nth(4).unwrap().trim().parse().unwrap()
     });
+    let promised: [u32; 4] = column(comment);
     assert_eq!((lab.factors(), promised), ([5500, 1001, 1501, 2001], [1001, 2001, 3001, 4001]));
+
+    // The same from the daemon itself, with no published file.
+    let mut served = vec![("FAIRSYNC_LEDGER", format!("http://{}", daemon.address()))];
+    assert_eq!(pipeline(&site, &forge, &served), [0, 1]);
+    served.push(("FAIRSYNC_TOKEN", site.read("token")));
+    assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
+    assert!(forge.ours()[0].contains("3001"), "{}", forge.ours()[0]);
+    served.push(("FAIRSYNC_SNAPSHOTS", format!("{}/api/v1/snapshot", served[0].1)));
+    assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
+    assert_eq!(column(&forge.ours()[0]), promised);
 
     for line in ["checkout -q main", "merge -q --no-ff -m merge change", "push -q origin main"] {
         site.git(line);

@@ -3,6 +3,7 @@
 pub mod daemon;
 pub mod forge;
 pub mod git;
+pub mod records;
 pub mod web;
 
 use std::path::{Path, PathBuf};

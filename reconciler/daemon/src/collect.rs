@@ -18,6 +18,8 @@ use fairsync_model::{
 
 const RECORDS_A_DELIVERY: usize = 1_000;
 
+type SaveCursor<'a> = &'a (dyn Fn(&Cursor) -> Result<(), String> + Sync);
+
 pub struct Running<'a> {
     collector: &'a Collector,
     destination: &'a Destination,
@@ -52,6 +54,9 @@ impl Host for Running<'_> {
                 .await
                 .map_err(web::describe)?;
             let status = response.status().as_u16();
+            if service == Service::Prometheus && status != 200 {
+                tracing::warn!("{} answered {status}; pods get no CPU time or memory", endpoint.name());
+            }
             Ok((
                 status,
                 serde_json::from_slice(&web::body(response, 256 << 20).await?).unwrap_or_default(),
@@ -144,7 +149,7 @@ impl<'a> Running<'a> {
         &self,
         mut cursor: Cursor,
         to: Time,
-        save: Option<&(dyn Fn(&Cursor) -> Result<(), String> + Sync)>,
+        save: Option<SaveCursor<'_>>,
     ) -> Result<usize, String> {
         let (setup, mut news) = (&self.collector.setup, 0);
         loop {

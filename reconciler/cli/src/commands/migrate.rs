@@ -67,13 +67,9 @@ impl Args {
                     (out.join(format!("policies/{site}.yaml")), converted.policy),
                     (out.join("fairsync.yaml"), converted.host),
                 ];
-                files.iter().try_for_each(|(path, _)| {
-                    Ok::<_, anyhow::Error>(ensure!(
-                        !path.exists(),
-                        "{} exists. Nothing was written.",
-                        path.display()
-                    ))
-                })?;
+                for (path, _) in &files {
+                    ensure!(!path.exists(), "{} exists. Nothing was written.", path.display());
+                }
                 std::fs::create_dir_all(out.join("policies"))
                     .with_context(|| format!("cannot write in {}", out.display()))?;
                 files.iter().try_for_each(|(path, text)| {

@@ -65,7 +65,7 @@ fn routes(context: Arc<Context>) -> Router {
         guarded = guarded
             .route("/health_check", get(auditor::health_check))
             .route("/record", post(auditor::add).put(auditor::close))
-            .route("/record/{id}", get(auditor::one))
+            .route("/record/{id}", get(auditor::one).fallback(not_found))
             .route("/records", get(auditor::list).post(auditor::add_many))
             .route("/api/v1/records", post(api::deliver))
             .route("/api/v1/usage", post(api::usage));
@@ -76,10 +76,12 @@ fn routes(context: Arc<Context>) -> Router {
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .route("/webhook", post(webhook::receive))
-        .fallback(async || {
-            (StatusCode::NOT_FOUND, "The requested resource was not found. 404 Not Found")
-        })
+        .fallback(not_found)
         .with_state(context)
+}
+
+async fn not_found() -> (StatusCode, &'static str) {
+    (StatusCode::NOT_FOUND, "The requested resource was not found. 404 Not Found")
 }
 
 pub async fn serve(context: Arc<Context>, Listener { socket, tls }: Listener) {

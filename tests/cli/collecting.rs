@@ -1,0 +1,118 @@
+//! Collectors on odd sources. A script stands in for sacct, to show what a real one seldom does.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn imported_ads(ads: &str) -> Vec<Value> {
+    Site::with("", ads).exported()
+}
+
+fn ad(id: u32, rest: &str) -> String {
+    format!("GlobalJobId = \"ap#{id}.0#1\"\nRequestCpus = 8\n{}\n\n", rest.replace(", ", "\n"))
+}
+
+const REMOVED: &str =
+    "JobStatus = 3, CompletionDate = 0, EnteredCurrentStatus = 1700003600, RemoteWallClockTime = 3600";
+
+#[test]
+fn a_removed_job_counts_and_does_not_end_the_history() {
+    let done = "JobStatus = 4, CompletionDate = 1700009000, RemoteWallClockTime = 10";
+    let records = imported_ads(&[ad(1, done), ad(2, REMOVED), ad(3, done)].concat());
+    assert_eq!(records.len(), 3);
+    assert_eq!(records[0]["stop_time"], "2023-11-14T23:13:20Z");
+    assert_eq!((&records[0]["runtime"], &records[0]["components"][0]["amount"]), (&json!(3_600), &json!(8)));
+}
+
+#[test]
+fn a_restarted_job_counts_all_its_runs() {
+    let restarted = "JobStatus = 3, EnteredCurrentStatus = 1700003600, NumJobStarts = 2, \
+        RemoteWallClockTime = 5400, LastRemoteWallClockTime = 1800, CommittedTime = 0";
+    assert_eq!(imported_ads(&ad(1, restarted))[0]["runtime"], 5_400);
+}
+
+#[test]
+fn a_corrected_weight_recomputes_the_past() {
+    let weighted = |weight: u32| {
+        policy(&[&PRIORITIES.replace("nemo", "[nemo, bfg]")])
+            .replace("nemo: {}", &format!("nemo: {{weight: {weight}}}"))
+    };
+    let site = Site::with(&weighted(100), &(lent([1, 0, 0, 0]) + "atljak,bfg,10,2026-01-13,2026-01-14\n"));
+    let desired = || site.on_ledger("plan --offline --format json").column("desired");
+    assert_eq!(desired(), json!([59577, 5959, 1, 1]));
+    site.write("policy/lab.yaml", weighted(10));
+    assert_eq!(desired(), json!([32768, 32768, 1, 1]));
+}
+
+fn row(job: u32, state: &str, start: i64, end: &str) -> String {
+    format!("c|{job}|atlher|u|gpu|normal|{state}|{start}|{end}|60|4|cpu=4,mem=1000M,gres/gpu=2|01:30|n[01-02]\n")
+}
+
+fn on_script(scores: &str) -> Site {
+    let site = Site::collector("ledger.db", &format!("kind: slurm, site_id: bfg, backlog: 1h, scores: [{scores}]"));
+    site.script("sacct", "cat rows");
+    site
+}
+
+#[test]
+fn a_failing_source_loses_nothing_and_one_odd_job_blocks_no_other() {
+    let (site, start) = (on_script(""), fairsync_model::now().timestamp() - 600);
+    site.write("rows", row(1, "RUNNING", start, "Unknown"));
+    site.operate("collect slurm --once").exits(0).says("1 record sent");
+    std::fs::remove_file(site.path("rows")).unwrap();
+    site.operate("collect slurm --once").exits(1).says("sacct");
+    assert_eq!(site.exported()[0]["stop_time"], Value::Null);
+    let rows = [
+        row(1, "REQUEUED", start, &(start + 60).to_string()),
+        row(2, "COMPLETED", start, "soon"),
+        row(1, "COMPLETED", start + 100, &(start + 160).to_string()),
+    ];
+    site.write("rows", rows.concat());
+    site.operate("collect slurm --once").exits(0).says("2 records sent").says("job 2 is set aside");
+    site.operate("collect slurm --once").exits(0).says("0 records sent");
+    let runtimes: Value = site.exported().iter().map(|record| record["runtime"].clone()).collect();
+    assert_eq!(runtimes, json!([60, 60]));
+    site.run("export --refused --ledger ledger.db").says("soon");
+}
+
+#[test]
+fn a_range_is_read_again_after_a_slip_in_the_config() {
+    let scores = "{name: HS, value: 5, partition: cpu}, {name: HS, value: 100, nodes: '^n0'}";
+    let (site, start) = (on_script(scores), fairsync_model::now().timestamp() - 600);
+    site.write("rows", row(1, "COMPLETED", start, &(start + 60).to_string()));
+    let score = || site.exported()[0]["components"][0]["scores"].clone();
+    site.operate("collect slurm --once").exits(0);
+    assert_eq!(score(), json!([{"name": "HS", "value": 100.0}]));
+    site.write("host.yaml", site.read("host.yaml").replace("100", "10"));
+    site.operate("collect slurm --from 1h").exits(0);
+    assert_eq!(score(), json!([{"name": "HS", "value": 10.0}]));
+}
+
+#[test]
+fn the_epilog_succeeds_whatever_is_wrong() {
+    Site::new().run("collect slurm-epilog --config missing.yaml --no-such-flag").exits(0);
+}
+
+#[test]
+fn a_heartbeat_tells_an_idle_cluster_from_a_silent_one() {
+    let site = on_script("");
+    site.write("policy/lab.yaml", policy(&[&(PRIORITIES.replace("nemo", "bfg") + ", guards: {stale_after: 1h}")]));
+    site.write("records.csv", daemon::lent_lately([1, 2, 3, 4]).replace("nemo", "bfg"));
+    site.operate("import records.csv").exits(0);
+    let actions = || site.run("plan --offline --format json --policy policy --ledger ledger.db").column("action");
+    assert_eq!(actions()[0], "hold");
+    site.write("rows", "");
+    site.operate("collect slurm --once").exits(0);
+    assert_ne!(actions()[0], "hold");
+}
+
+#[test]
+fn a_reused_id_and_the_parts_of_a_heterogeneous_job_are_records_of_their_own() {
+    let (site, start) = (on_script(""), fairsync_model::now().timestamp() - 600);
+    let done = |job, start: i64| row(job, "COMPLETED", start, &(start + 60).to_string());
+    site.write("rows", [done(7, start), done(8, start), done(7, start + 300)].concat());
+    site.operate("collect slurm --once").exits(0).says("3 records sent");
+    let amounts = site.exported()[0]["components"].as_array().unwrap().clone();
+    let amounts: Value = amounts.iter().map(|one| json!([one["name"], one["amount"]])).collect();
+    assert_eq!(amounts, json!([["Cores", 4], ["Memory", 1000], ["GPUs", 2], ["TotalCPU", 90], ["TotalCPUms", 90_000]]));
+}

@@ -1,0 +1,73 @@
+use serde_json::{Value, json};
+
+use crate::support::records::*;
+use crate::support::web::request;
+use crate::support::*;
+
+fn guarded() -> (Site, String) {
+    let (site, address) = Site::ledger_server(
+        "auth: {tokens: [{name: ci, token: {file: read}}, {name: nemo, token: {file: write}, role: write, sites: [nemo]}]}",
+    );
+    site.write("read", "the-readers-token-0123456789");
+    site.write("write", "the-writers-token-0123456789");
+    (site, address)
+}
+
+const READER: &str = "Authorization: Bearer the-readers-token-0123456789";
+const WRITER: &str = "Authorization: Bearer the-writers-token-0123456789";
+
+#[test]
+fn every_route_refuses_a_missing_or_wrong_credential() {
+    let (site, address) = guarded();
+    let daemon = site.start();
+    daemon.address();
+    let described: Value =
+        serde_json::from_str(&request(&address, "GET /api/v1/openapi.json", &[READER], "").1).unwrap();
+    // A route that is served and not described would escape this test.
+    let source = include_str!("../../reconciler/daemon/src/http/mod.rs");
+    for path in source.split(".route(\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        let is_open = ["/healthz", "/readyz", "/webhook"].contains(&path);
+        assert!(is_open || described["paths"].get(path).is_some(), "{path}");
+    }
+    for (path, methods) in described["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys() {
+            let line = format!("{} {}", method.to_uppercase(), path.replace("{id}", "a"));
+            let status = |header| request(&address, &line, &[JSON, header], "{}").0;
+            for wrong in [
+                "Accept: */*",
+                "Authorization: Bearer ",
+                "Authorization: Bearer the-readers-token",
+                "Authorization: Basic the-writers-token-0123456789",
+            ] {
+                assert_eq!(status(wrong), 401, "{line} with {wrong}");
+            }
+            let writes = method != "get" && path != "/api/v1/usage";
+            let (right, other) = if writes { (WRITER, READER) } else { (READER, WRITER) };
+            assert!(![0, 401, 403, 405].contains(&status(right)), "{line}");
+            assert_eq!(status(other), if path == "/health_check" { 200 } else { 403 }, "{line}");
+        }
+    }
+    assert_ne!(request(&address, "POST /webhook", &[], "").0 / 100, 2);
+}
+
+#[test]
+fn a_writer_can_touch_only_its_own_sites_records() {
+    let (site, address) = guarded();
+    site.write("theirs.json", record("theirs", "bfg", "atlher").to_string());
+    site.run("import theirs.json --ledger ledger.db").exits(0);
+    let (before, daemon) = (site.exported(), site.start());
+    daemon.address();
+    let send = |line, body: Value| request(&address, line, &[JSON, WRITER], &body.to_string());
+    let mut both = record("both", "nemo", "atlher");
+    both["meta"]["site_id"] = json!(["nemo", "bfg"]);
+    let mut closing = record("theirs", "nemo", "atlher");
+    closing["stop_time"] = json!("2026-01-13T00:00:01Z");
+    assert_eq!(send("POST /record", record("new", "bfg", "atlher")).0, 403);
+    assert_eq!(send("POST /record", both).0, 403);
+    assert_eq!(send("PUT /record", closing.clone()).0, 403);
+    let (_, receipt) = send("POST /api/v1/records", json!({"records": [closing], "on_clash": "overwrite"}));
+    assert_eq!(objects(&receipt)[0]["forbidden"], 1);
+    assert_eq!(site.exported(), before);
+    assert_eq!(send("POST /record", record("own", "nemo", "atlher")).0, 200);
+    assert_eq!(site.exported().len(), 2);
+}

@@ -1,0 +1,126 @@
+//! Remote ledgers, and moving records in and out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use crate::support::daemon::*;
+use crate::support::records::*;
+use crate::support::web::{Server, request};
+use crate::support::*;
+
+/// With a record across the window's start, and an open one.
+fn filled() -> (Site, String) {
+    let (site, address) = Site::ledger_server("auth: none");
+    site.write("policy/lab.yaml", policy(&[PRIORITIES]));
+    let more = "atlpr,nemo,7,2025-12-20,2026-01-02\natljak,nemo,5,2026-01-12,\n";
+    site.write("records.csv", lent([130, 100, 20, 1]) + more);
+    site.run("import records.csv --ledger ledger.db").exits(0);
+    (site, address)
+}
+
+/// Stands in for AUDITOR: no `/api/v1`, objects back to back, and 200 with nothing when `down`.
+fn auditor(behind: String, down: Arc<AtomicBool>) -> Server {
+    Server::start(move |asked| {
+        let (status, body) = match asked.line.as_str() {
+            line if line.contains("/api/") => {
+                (404, "The requested resource was not found. 404 Not Found".to_owned())
+            }
+            _ if down.load(Ordering::SeqCst) => (200, String::new()),
+            line => request(&behind, line, &[], ""),
+        };
+        Some((format!("{status} Status"), body.replace('\n', "")))
+    })
+}
+
+#[test]
+fn a_plan_from_another_fairsync_or_an_auditor_equals_the_local_one() {
+    let (site, address) = filled();
+    let (daemon, down) = (site.start(), Arc::new(AtomicBool::new(false)));
+    daemon.address();
+    let old = auditor(address.clone(), down.clone());
+    let plan = |ledger: &str| {
+        site.run(&format!("plan --offline --format json --policy policy --at {AT} --ledger {ledger}"))
+    };
+    let local = plan("ledger.db").column("desired");
+    // 130, 100 + 15, 20 and 1 + 7 core-days.
+    assert_eq!(local, json!([31208, 27607, 4802, 1921]));
+    assert_eq!(plan(&format!("http://{address}")).column("desired"), local);
+    assert_eq!(plan(&format!("http://{}", old.address)).column("desired"), local);
+    down.store(true, Ordering::SeqCst);
+    plan(&format!("http://{}", old.address)).says("is its database down?");
+}
+
+#[test]
+fn migrate_copies_every_record_and_an_export_imports_again() {
+    let (site, address) = filled();
+    let daemon = site.start();
+    daemon.address();
+    let (old, new) = (auditor(address.clone(), Arc::default()), Site::new());
+    let migrate = || new.run(&format!("migrate records --from http://{} --ledger ledger.db", old.address));
+    migrate().exits(0).says("6 copied");
+    let mut late = record("late", "nemo", "atlher");
+    late["stop_time"] = json!("2026-01-14T01:00:00Z");
+    assert_eq!(request(&address, "POST /record", &[JSON], &late.to_string()).0, 200);
+    migrate().exits(0).says("1 copied");
+    assert_eq!(new.exported(), site.exported());
+    let again = Site::with("", &new.run("export --ledger ledger.db").stdout);
+    assert_eq!(again.exported(), site.exported());
+}
+
+#[test]
+fn the_priority_plugins_config_gives_the_plugins_values() {
+    let site = Site::new();
+    site.write(
+        "plugin.yaml",
+        "auditor: {addr: 127.0.0.1, port: 8000}\nduration: 1209600\ncomponents: {Cores: HEPSPEC06}\n\
+         group_mapping: {atlher: [partA], atljak: [partB], atlsch: [partC]}\nmin_priority: 1\nmax_priority: 65535\n",
+    );
+    site.run("migrate config plugin.yaml --site lab").exits(0);
+    site.write("records.csv", lent([1, 2, 3, 0]));
+    let plan = site.run(&format!("plan --offline --format json --policy policies --records records.csv --at {AT}"));
+    assert_eq!(plan.column("desired"), json!([10923, 21846, 32768]));
+    assert_eq!(plan.column("object"), json!(["partA", "partB", "partC"]));
+    site.run("validate policies --config fairsync.yaml").exits(0);
+    site.run("migrate config plugin.yaml --site lab").exits(1).says("Nothing was written");
+}
+
+#[test]
+fn a_rule_holds_while_its_peer_is_away() {
+    let (peer, address) = Site::ledger_server("auth: none");
+    peer.write("records.csv", lent_lately([1, 2, 3, 4]));
+    peer.run("import records.csv --ledger ledger.db").exits(0);
+    let site = Site::on_files("dir: policy", "");
+    site.write("host.yaml", site.read("host.yaml") + &format!("  nemo: {{ledger: 'http://{address}'}}\n"));
+    let rule = "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 100";
+    site.write("policy/lab.yaml", file_policy(&[rule]));
+    let _daemon = site.start();
+    site.reports(&address);
+    site.await_cycle();
+    assert_eq!(site.read("writes"), "");
+    let _peer = peer.start();
+    site.reaches([10, 20, 30, 40]);
+}
+
+#[test]
+fn retention_archives_what_it_drops() {
+    let (site, _) = Site::ledger_server("auth: none");
+    site.write("host.yaml", site.read("host.yaml") + "retention: {keep: 30d, archive: old}\n");
+    site.write("records.csv", lent_lately([1, 2, 3, 4]) + "atlpr,nemo,7,2020-01-01,2020-01-02\n");
+    site.run("import records.csv --ledger ledger.db").exits(0);
+    let (before, daemon) = (site.exported(), site.start());
+    // A missing directory may be a disk that is not mounted.
+    site.reports("nothing was dropped");
+    assert_eq!(site.exported(), before);
+    daemon.stop();
+    std::fs::create_dir(site.path("old")).unwrap();
+    let daemon = site.start();
+    eventually("the old record is gone", || site.exported().len() == 4);
+    daemon.stop();
+    let new = Site::new();
+    for file in std::fs::read_dir(site.path("old")).unwrap() {
+        new.run(&format!("import {} --ledger ledger.db", file.unwrap().path().display())).exits(0);
+    }
+    assert_eq!(new.exported(), before[..1]);
+}
