@@ -1,1 +1,270 @@
-//! htcondor
+//! Collecting from a real HTCondor pool, which each test starts for itself.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::auditor_clients::tool;
+use crate::support::*;
+
+const WORKER: &str = r#"
+SLOT_TYPE_1 = cpus=2
+NUM_SLOTS_TYPE_1 = 4
+HEPScore = "30.3"
+STARTD_ATTRS = $(STARTD_ATTRS) HEPScore
+SYSTEM_JOB_MACHINE_ATTRS = $(SYSTEM_JOB_MACHINE_ATTRS) HEPScore
+"#;
+const COLLECTOR: &str = "kind: htcondor, site_id: pool, interval: 1s, \
+    scores: [{name: HEPscore23, field: MachineAttrHEPScore0}]";
+
+/// It is stopped when dropped.
+struct Pool(Site);
+
+impl Pool {
+    /// The pool also takes the nine ports after `port`.
+    fn start(port: u16) -> Self {
+        let pool = Self(Site::new());
+        pool.0.write("config.d/worker", WORKER);
+        // Started by root, the pool runs as another user.
+        for path in ["", "config.d", "config.d/worker"] {
+            std::fs::set_permissions(pool.0.path(path), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        Ran::from(pool.lab("up").env("LAB_PORT", port.to_string()).output().unwrap()).exits(0);
+        pool
+    }
+
+    fn lab(&self, verb: &str) -> Command {
+        let mut lab = Command::new(repository().join("ci/labs/htcondor-lab"));
+        lab.arg(verb).arg(self.0.path("")).env("HTCONDOR_PREFIX", tool("htcondor/htcondor"));
+        lab
+    }
+
+    /// Lets `command` find this pool and its tools.
+    fn reach(&self, mut command: Command) -> Command {
+        let tools = tool("htcondor/htcondor/bin");
+        command.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
+        command.env("CONDOR_CONFIG", self.0.path("condor_config"));
+        command
+    }
+
+    /// `line` is split at spaces.
+    #[track_caller]
+    fn run(&self, line: &str) -> Ran {
+        let mut words = line.split_whitespace();
+        let mut command = self.reach(Command::new(words.next().unwrap()));
+        Ran::from(command.args(words).output().unwrap()).exits(0)
+    }
+
+    /// Jobs are numbered from 1. Each asks for one core, and gets a slot of two.
+    fn submit(&self, group: &str, seconds: u32) {
+        let job = format!(
+            "executable = /bin/sleep\narguments = {seconds}\ntransfer_executable = false\n\
+             accounting_group = {group}\naccounting_group_user = alice\nqueue\n"
+        );
+        self.0.write("job", job);
+        std::fs::set_permissions(self.0.path("job"), PermissionsExt::from_mode(0o644)).unwrap();
+        self.run(&format!("{} {}", self.0.path("submit").display(), self.0.path("job").display()));
+    }
+
+    #[track_caller]
+    fn running(&self, job: u32) -> Value {
+        eventually("the job runs", || {
+            self.run("condor_status -af JobId").stdout.contains(&format!("{job}.0"))
+        });
+        self.run(&format!("condor_q {job} -json")).json()[0].take()
+    }
+
+    /// Waits until so many jobs have left the queue.
+    #[track_caller]
+    fn history(&self, jobs: usize) -> Vec<Value> {
+        let ask = || records::objects(&self.run("condor_history -jsonl").stdout);
+        eventually(&format!("{jobs} jobs are in the history"), || ask().len() == jobs);
+        ask()
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let _ = self.lab("down").status();
+    }
+}
+
+fn id(ad: &Value) -> String {
+    format!("condor-{}", ad["GlobalJobId"].as_str().unwrap())
+}
+
+/// The id, start, stop, group and `Cores` of each record, by id.
+fn essentials(site: &Site) -> Vec<Value> {
+    let seconds = |time: &Value| {
+        time.as_str().map(|time| time.parse::<fairsync_model::Time>().unwrap().timestamp())
+    };
+    let essential = |record: &Value| {
+        let mut components = record["components"].as_array().unwrap().iter();
+        json!([
+            record["record_id"],
+            seconds(&record["start_time"]),
+            seconds(&record["stop_time"]),
+            record["meta"]["group_id"][0],
+            components.find(|component| component["name"] == "Cores"),
+        ])
+    };
+    sorted(site.exported().iter().map(essential))
+}
+
+fn sorted(rows: impl Iterator<Item = Value>) -> Vec<Value> {
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_key(Value::to_string);
+    rows
+}
+
+fn row(ad: &Value, start: Option<i64>, stop: Option<i64>) -> Value {
+    let scores = json!([{"name": "HEPscore23", "value": 30.3}]);
+    json!([id(ad), start, stop, ad["AcctGroup"], {"name": "Cores", "amount": 2, "scores": scores}])
+}
+
+/// What fairsync should make of a job that ran once.
+fn ended(ad: &Value) -> Value {
+    assert_eq!(ad["CpusProvisioned"], 2);
+    let wall = ad["RemoteWallClockTime"].as_f64().unwrap().round() as i64;
+    assert!(wall > 0, "{ad}");
+    let stop = ad["CompletionDate"].as_i64().filter(|time| *time > 0);
+    let stop = stop.unwrap_or_else(|| {
+        let last_run = ad["JobCurrentStartDate"].as_i64().unwrap() + wall;
+        last_run.min(ad["EnteredCurrentStatus"].as_i64().unwrap())
+    });
+    row(ad, Some(stop - wall), Some(stop))
+}
+
+#[test]
+fn jobs_arrive_once_through_kills_and_an_outage() {
+    let pool = Pool::start(29_640);
+    let (ledger, address) = Site::ledger_server("auth: none");
+    let collector = Site::collector(&format!("http://{address}"), COLLECTOR);
+    let collect = |more: &str| {
+        pool.reach(collector.command(&format!("collect htcondor --config host.yaml {more}")))
+    };
+    let once = || Ran::from(collect("--once").output().unwrap());
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut kill_collectors = |times: u32| {
+        for _ in 0..times {
+            let _killed = Process(collect("").stderr(Stdio::null()).spawn().unwrap());
+            std::thread::sleep(Duration::from_millis(random.u64(5..600)));
+        }
+    };
+
+    let daemon = ledger.start();
+    eventually("it is ready", || daemon.get("/records").0 == 200);
+    once().exits(0).says("0 records sent");
+    pool.submit("atlas", 600);
+    pool.submit("cms", 600);
+    kill_collectors(6);
+    let running = [pool.running(1), pool.running(2)];
+    let open = |ad: &Value| row(ad, ad["JobCurrentStartDate"].as_i64(), None);
+    once().exits(0);
+    assert_eq!(essentials(&ledger), running.each_ref().map(open));
+
+    drop(daemon);
+    [2, 3, 2].into_iter().for_each(|seconds| pool.submit("atlas", seconds));
+    kill_collectors(6);
+    pool.run("condor_rm 2");
+    kill_collectors(10);
+    pool.history(4);
+    once().exits(1).says("records wait in the spool");
+
+    let daemon = ledger.start();
+    pool.submit("cms", 2);
+    kill_collectors(10);
+    let history = pool.history(5);
+    eventually("it is ready", || daemon.get("/records").0 == 200);
+    once().exits(0);
+    let expected = sorted(history.iter().map(ended).chain([open(&running[0])]));
+    assert_eq!(essentials(&ledger), expected);
+    assert_eq!(history.iter().filter(|ad| ad["JobStatus"] == 3).count(), 1);
+    assert_eq!(ledger.run("export --ledger ledger.db --refused").exits(0).stdout, "");
+    once().exits(0).says("0 records sent");
+
+    // A collector that has lost its state, and asks the schedd by name, changes nothing.
+    let keys = format!("{COLLECTOR}, schedds: [ap@localhost]");
+    let another = Site::collector(&format!("http://{address}"), &keys);
+    let mut again = pool.reach(another.command("collect htcondor --config host.yaml --once"));
+    Ran::from(again.output().unwrap()).exits(0).says("6 records sent");
+    assert_eq!(essentials(&ledger), expected);
+}
+
+#[test]
+fn auditors_own_collector_delivers_unchanged() {
+    let pool = Pool::start(29_650);
+    let (ledger, address) = Site::ledger_server("auth: none");
+    let daemon = ledger.start();
+    pool.submit("atlas", 1);
+    pool.submit("cms", 2);
+    let history = pool.history(2);
+    eventually("it is ready", || daemon.get("/records").0 == 200);
+    let expected = sorted(
+        history
+            .iter()
+            .map(|ad| row(ad, ad["LastMatchTime"].as_i64(), ad["CompletionDate"].as_i64())),
+    );
+    // With its second state file it sends everything again.
+    for state in ["first.db", "second.db"] {
+        let config = json!({
+            "addr": "127.0.0.1",
+            "port": address.split_once(':').unwrap().1.parse::<u16>().unwrap(),
+            "state_db": ledger.path(state),
+            "earliest_datetime": "2020-01-01",
+            "record_prefix": "condor",
+            "schedd_names": ["ap@localhost"],
+            "meta": {"site": [{"name": "pool"}], "group_id": {"key": "AcctGroup"}},
+            "components": [{
+                "name": "Cores",
+                "key": "CpusProvisioned",
+                "scores": [{"name": "HEPscore23", "key": "MachineAttrHEPScore0"}],
+            }],
+            "tls_config": {"use_tls": false},
+        });
+        ledger.write("auditor.yaml", config.to_string());
+        let program = tool("auditor/bin/auditor-htcondor-collector");
+        let mut collector = pool.reach(Command::new(program));
+        collector.arg("-c").arg(ledger.path("auditor.yaml")).arg("--one-shot");
+        let ran = Ran::from(collector.env("NO_PROXY", "127.0.0.1").output().unwrap());
+        ran.exits(0).says("Added 2 records");
+        assert_eq!(essentials(&ledger), expected);
+    }
+}
+
+/// A real pool shows this moment too briefly, so the queue is a file, and so is the history.
+#[test]
+fn a_first_job_that_is_slow_to_be_removed_is_neither_lost_nor_set_aside() {
+    let site = Site::collector("ledger.db", "kind: htcondor, site_id: pool");
+    site.script("condor_q", "cat queue");
+    let real = tool("htcondor/htcondor/bin/condor_history");
+    let history = format!("CONDOR_CONFIG=ONLY_ENV exec {} -file history \"$@\"", real.display());
+    site.script("condor_history", &history);
+    let ad = |job: u32, start: i64, status: u32, wall: u32| {
+        json!({
+            "GlobalJobId": format!("ap#{job}.0#1"), "QDate": start, "RequestCpus": 1,
+            "JobCurrentStartDate": start, "JobStatus": status, "RemoteWallClockTime": wall,
+            "EnteredCurrentStatus": start + 100,
+        })
+    };
+    let long = |ad: &Value| {
+        let lines = ad.as_object().unwrap().iter().map(|(key, value)| format!("{key} = {value}\n"));
+        lines.collect::<String>() + "*** Offset = 0\n"
+    };
+    let poll = |queue: &[Value], history: &[Value]| {
+        site.write("queue", json!(queue).to_string());
+        site.write("history", history.iter().map(long).collect::<String>());
+        site.operate("collect htcondor --once").exits(0);
+        Value::from_iter(site.exported().iter().map(|record| record["runtime"].clone()))
+    };
+    let start = fairsync_model::now().timestamp() - 1_000;
+    let history = [ad(1, start - 30 * 86_400, 4, 100), ad(2, start, 3, 100)];
+    assert_eq!(poll(&[ad(2, start, 2, 0)], &history[..1]), json!([null]));
+    assert_eq!(poll(&[ad(2, start, 3, 0)], &history[..1]), json!([null]));
+    assert_eq!(poll(&[], &history), json!([100]));
+    // Job 1 is older than the backlog, and stays out.
+    assert_eq!(poll(&[], &history), json!([100]));
+    assert_eq!(site.run("export --ledger ledger.db --refused").exits(0).stdout, "");
+}

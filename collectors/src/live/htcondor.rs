@@ -34,23 +34,17 @@ pub async fn read(
         ask("condor_q", &["-allusers", "-constraint", "JobCurrentStartDate =!= undefined"]).await?;
     // History is ordered by when jobs left the queue, so no time can serve as a bookmark. It is
     // read up to the last job but one: if the last is not among them, some were rotated away.
-    let (from, to) = (from.timestamp(), now.timestamp());
+    let is = |mark: &str| format!("GlobalJobId == {}", serde_json::Value::from(mark));
     let left = match cursor.marks.get(1) {
-        Some(mark) => {
-            ask(
-                "condor_history",
-                &["-since", &format!("GlobalJobId == {}", serde_json::Value::from(&**mark))],
-            )
-            .await?
+        Some(mark) => ask("condor_history", &["-since", &is(mark)]).await?,
+        None => {
+            // A job that was in the queue at the last poll may have been removed before that poll.
+            let backlog = (!cursor.seen.is_empty()).then(|| now - setup.backlog.delta());
+            let from = backlog.map_or(from, |backlog| backlog.min(from)).timestamp();
+            let recent = format!("EnteredCurrentStatus >= {from} && QDate <= {}", now.timestamp());
+            let last = cursor.marks.first().map(|mark| format!(" || {}", is(mark)));
+            ask("condor_history", &["-constraint", &(recent + &last.unwrap_or_default())]).await?
         }
-        None if cursor.marks.is_empty() => {
-            ask(
-                "condor_history",
-                &["-constraint", &format!("EnteredCurrentStatus >= {from} && QDate <= {to}")],
-            )
-            .await?
-        }
-        None => ask("condor_history", &[]).await?,
     };
     let ids: Vec<&str> = left.iter().filter_map(Ad::id).collect();
     let mut sighting = Sighting::default();
@@ -65,6 +59,10 @@ pub async fn read(
     }
     let older = cursor.marks.iter().map(String::as_str).filter(|mark| !ids.contains(mark));
     sighting.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
+    // A job that is being removed shows no wall time until its slot is free.
+    let leaving = queued.iter().filter(|ad| matches!(ad.job(None), Ok(None))).filter_map(Ad::id);
+    sighting.unchanged =
+        leaving.filter(|id| !ids.contains(id)).map(|id| format!("condor-{id}")).collect();
     for ad in queued.iter().chain(left.iter().rev()) {
         let odd = |reason| Odd {
             id: format!("condor-{}", ad.id().unwrap_or("?")),
