@@ -46,6 +46,7 @@ jobs:
           FAIRSYNC_SNAPSHOTS: ${{ vars.FAIRSYNC_SNAPSHOTS }}
           FAIRSYNC_FAIL_ON: ${{ vars.FAIRSYNC_FAIL_ON }}
           FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER }}
+          FAIRSYNC_CA_FILE: ${{ vars.FAIRSYNC_CA_FILE }}
           FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
           # A fork's run may not comment. Its report is in the job's summary.
           GITHUB_TOKEN: ${{ !github.event.pull_request.head.repo.fork && github.token || '' }}

@@ -116,3 +116,12 @@ fn a_reused_id_and_the_parts_of_a_heterogeneous_job_are_records_of_their_own() {
     let amounts: Value = amounts.iter().map(|one| json!([one["name"], one["amount"]])).collect();
     assert_eq!(amounts, json!([["Cores", 4], ["Memory", 1000], ["GPUs", 2], ["TotalCPU", 90], ["TotalCPUms", 90_000]]));
 }
+
+#[test]
+fn no_job_from_before_the_backlog_is_taken() {
+    let (site, start) = (on_script(""), fairsync_model::now().timestamp() - 4_000);
+    let done = |job, length: i64| row(job, "COMPLETED", start, &(start + length).to_string());
+    site.write("rows", done(1, 60) + &done(2, 1_000));
+    site.operate("collect slurm --once").exits(0).says("1 record sent");
+    site.operate("collect slurm --once").exits(0).says("0 records sent");
+}

@@ -67,6 +67,7 @@ fn a_writer_can_touch_only_its_own_sites_records() {
     assert_eq!(send("PUT /record", closing.clone()).0, 403);
     let (_, receipt) = send("POST /api/v1/records", json!({"records": [closing], "on_clash": "overwrite"}));
     assert_eq!(objects(&receipt)[0]["forbidden"], 1);
+    assert_eq!(send("POST /api/v1/records", record("bare", "nemo", "atlher")).0, 400);
     assert_eq!(site.exported(), before);
     assert_eq!(send("POST /record", record("own", "nemo", "atlher")).0, 200);
     assert_eq!(site.exported().len(), 2);

@@ -59,10 +59,14 @@ fn migrate_copies_every_record_and_an_export_imports_again() {
     daemon.address();
     let (old, new) = (auditor(address.clone(), Arc::default()), Site::new());
     let migrate = || new.run(&format!("migrate records --from http://{} --ledger ledger.db", old.address));
-    migrate().exits(0).says("6 copied");
-    let mut late = record("late", "nemo", "atlher");
-    late["stop_time"] = json!("2026-01-14T01:00:00Z");
-    assert_eq!(request(&address, "POST /record", &[JSON], &late.to_string()).0, 200);
+    let add = |id: &str, stop: String| {
+        let mut late = record(id, "nemo", "atlher");
+        late["stop_time"] = json!(stop);
+        assert_eq!(request(&address, "POST /record", &[JSON], &late.to_string()).0, 200);
+    };
+    add("from a wrong clock", "2100-01-01T00:00:00Z".to_owned());
+    migrate().exits(0).says("7 copied");
+    add("late", fairsync_model::stamp(fairsync_model::now()));
     migrate().exits(0).says("1 copied");
     assert_eq!(new.exported(), site.exported());
     let again = Site::with("", &new.run("export --ledger ledger.db").stdout);
@@ -123,4 +127,17 @@ fn retention_archives_what_it_drops() {
         new.run(&format!("import {} --ledger ledger.db", file.unwrap().path().display())).exits(0);
     }
     assert_eq!(new.exported(), before[..1]);
+}
+
+#[test]
+fn a_daemon_without_a_policy_does_not_keep_the_reconciler_waiting() {
+    let site = Site::on_files("dir: policy", "");
+    site.write("policy/lab.yaml", weights([2; 4]));
+    site.write("keeper.yaml", format!("site: lab\nledger: ledger.db\nstate_dir: keeper\n{HTTP}\n"));
+    let _keeper = site.start_with(site.command("run --config keeper.yaml"));
+    site.reports("daemon running");
+    let reconciler = site.start();
+    site.reaches([2; 4]);
+    reconciler.stop();
+    site.operate("status --check").exits(1);
 }

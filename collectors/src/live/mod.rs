@@ -41,6 +41,8 @@ pub trait Host: Sync {
 pub struct Cursor {
     /// All has been read up to here.
     pub position: Option<Time>,
+    /// Jobs that ended before this are not ours, however far a poll looks back.
+    floor: Option<Time>,
     /// A source's own bookmarks.
     marks: Vec<String>,
     /// By id, a digest of what the last poll showed, so that only news is sent.
@@ -77,7 +79,12 @@ pub async fn poll(
     let from = cursor.position.unwrap_or(now - setup.backlog.delta()).min(now);
     let sighting = match &setup.source {
         JobSource::Slurm { overlap, .. } => {
-            slurm::read(setup, host, cursor, from, *overlap, now).await?
+            let mut sighting = slurm::read(setup, host, cursor, from, *overlap, now).await?;
+            let floor = cursor.floor.unwrap_or(from).timestamp();
+            // The record of a job that was suspended stops before the job's end.
+            let end = |job: &Job| job.fields.get("end")?.parse::<i64>().ok();
+            sighting.jobs.retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
+            sighting
         }
         JobSource::Htcondor { schedd, pool } => {
             htcondor::read(setup, host, [("-name", schedd), ("-pool", pool)], cursor, from, now)
@@ -110,6 +117,7 @@ fn compare(
     let mapping = Mapping::new(setup)?;
     let cursor = Cursor {
         position: Some(sighting.reached.unwrap_or(now)),
+        floor: old.floor.or(Some(last_poll)),
         marks: sighting.marks,
         ..Cursor::default()
     };

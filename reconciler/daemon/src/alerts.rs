@@ -49,7 +49,8 @@ pub async fn run(context: Arc<Context>) {
 
 /// What a channel was told is stored, so that a restart repeats nothing and loses nothing.
 async fn keep_told(context: &Context, channel: Channel<'_>) {
-    let (site, document) = (&context.config.site, format!("alerted by {}", channel.name()));
+    let alone = if context.config.policy.is_none() { " of records" } else { "" };
+    let (site, document) = (&context.config.site, format!("alerted{alone} by {}", channel.name()));
     let stored = context.ledger.document(site, &document).await.ok().flatten();
     let mut told: Vec<Problem> =
         stored.filter(|_| !matches!(channel, Channel::Log)).unwrap_or_default();

@@ -17,7 +17,7 @@ const LOCK_CHECK: Duration = Duration::from_millis(250);
 pub async fn run(context: Arc<Context>) -> Result<(), Error> {
     let mut said = String::new();
     loop {
-        let why = match context.ledger.lock_leader(&context.config.site).await {
+        let why = match context.ledger.lock_leader(&stored_status::seat(&context.config)).await {
             Ok(Some(lock)) => tokio::select! {
                 // Dropping the term ends its cycle, and any call to a cluster with it.
                 () = is_lost(&lock) => "the leader's lock was lost".to_owned(),

@@ -63,6 +63,10 @@ impl Context {
     /// Notes how a recurring task went the last time.
     fn note_task(&self, task: &str, error: Option<String>) {
         self.board.send_if_modified(|board| {
+            // Only the leader's problems are reported, so the log must tell of the others'.
+            if let Some(error) = error.as_ref().filter(|_| board.standby) {
+                tracing::warn!("{task}: {error}");
+            }
             let errors = &mut board.status.task_errors;
             let before = errors.remove(task);
             errors.extend(error.clone().map(|error| (task.to_owned(), error)));
@@ -189,14 +193,15 @@ fn lock_state_dir(config: &HostConfig) -> Result<File, Error> {
 pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut Findings) {
     if let Some(http) = &config.http {
         let is_running = match Ledger::open(&config.ledger, Access::Existing).await {
-            Ok(ledger) => ledger.has_leader(&config.site).await.unwrap_or(false),
+            Ok(ledger) => ledger.has_leader(&stored_status::seat(config)).await.unwrap_or(false),
             Err(_) => false,
         };
         let outcome = match http::bind(http).await {
             Ok(_) => Ok(format!("{} is free", http.listen)),
-            Err(_) if is_running => {
+            Err(Error::Io { .. }) if is_running => {
                 Ok(format!("{} is in use, and the daemon is running", http.listen))
             }
+            Err(Error::Other(why)) => Err(why),
             Err(error) => Err(format!("{error}; free the port, or change `http.listen`")),
         };
         findings.add("http", outcome);

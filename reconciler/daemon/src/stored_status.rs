@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fairsync_engine::config::HostConfig;
 use fairsync_engine::ledger::{JournalFilter, Ledger, Result};
 use fairsync_engine::spool::Spool;
 use fairsync_model::{Outcome, Status, now};
@@ -13,13 +14,23 @@ use crate::Context;
 
 const DOCUMENT: &str = "status";
 
+/// The name under which a daemon leads and keeps its status. One without a policy has a name of
+/// its own, so that it never keeps the site's reconciler waiting.
+pub fn seat(config: &HostConfig) -> String {
+    if config.policy.is_some() { config.site.clone() } else { keepers_seat(&config.site) }
+}
+
+fn keepers_seat(site: &str) -> String {
+    format!("{site}+records")
+}
+
 pub async fn stored_status(ledger: &Ledger, site: &str) -> Result<Option<Status>> {
     ledger.document(site, DOCUMENT).await
 }
 
 pub async fn write(context: &Context) -> Result<()> {
     let status = context.board.borrow().status.clone();
-    context.ledger.put_document(&status.site, DOCUMENT, &status).await
+    context.ledger.put_document(&seat(&context.config), DOCUMENT, &status).await
 }
 
 pub async fn run(context: Arc<Context>) {
@@ -41,10 +52,15 @@ pub async fn status_report(
     site: &str,
     state_dir: Option<&Path>,
 ) -> Result<Report> {
-    let mut status = stored_status(ledger, site)
-        .await?
-        .unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
-    let (is_running, state) = (ledger.has_leader(site).await?, ledger.state(site).await?);
+    let stored = stored_status(ledger, site).await?;
+    let has_had_reconciler = stored.is_some();
+    let mut status = stored.unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
+    let (mut is_running, state) = (ledger.has_leader(site).await?, ledger.state(site).await?);
+    if ledger.has_leader(&keepers_seat(site)).await? {
+        let keeper = stored_status(ledger, &keepers_seat(site)).await?.unwrap_or_default();
+        status.task_errors.extend(keeper.task_errors);
+        is_running |= !has_had_reconciler;
+    }
     let plan = ledger.plan_at(site, None).await?.map(|recorded| recorded.plan);
     // Without a daemon, the last word may be a manual apply's.
     if let Some(plan) =

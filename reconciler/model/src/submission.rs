@@ -23,7 +23,7 @@ pub enum OnClash {
 
 /// What one of our collectors sends after a poll.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Delivery {
     pub records: Vec<Record>,
     pub on_clash: OnClash,

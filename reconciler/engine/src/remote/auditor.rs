@@ -158,7 +158,7 @@ impl Endpoint {
         };
         let (open, latest) = self.open_records().await?;
         store(open).await?;
-        let bookmark = format!("copied from {}", self.name());
+        let (bookmark, began) = (format!("copied from {}", self.name()), fairsync_model::now());
         let mut reached: Option<Time> =
             ledger.document("", &bookmark).await.map_err(failed)?.filter(|_| !afresh);
         let mut limit = PAGE;
@@ -175,8 +175,9 @@ impl Endpoint {
                 page.iter().filter_map(|record| record.stop_time).max().max(reached),
             );
             store(page).await?;
-            if let Some(last) = &last {
-                ledger.put_document("", &bookmark, last).await.map_err(failed)?;
+            // A stop in the future must not make the next copy skip what lies before it.
+            if let Some(last) = last {
+                ledger.put_document("", &bookmark, &last.min(began)).await.map_err(failed)?;
             }
             limit = if std::mem::replace(&mut reached, last) == last { limit * 2 } else { PAGE };
             if is_last {
