@@ -1,1 +1,206 @@
-//! postgres
+//! Two daemons on one PostgreSQL database, while one of the three fails.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::support::daemon::*;
+use crate::support::records::{JSON, objects, record};
+use crate::support::*;
+
+const WANTED: [u32; 4] = [4, 3, 2, 5];
+
+/// A server of this test's own, so that it may be stopped.
+struct Database {
+    directory: tempfile::TempDir,
+    port: u16,
+}
+
+impl Database {
+    fn start() -> Self {
+        let database = Self { directory: tempfile::tempdir().unwrap(), port: web::free_port() };
+        std::fs::set_permissions(&database.directory, PermissionsExt::from_mode(0o755)).unwrap();
+        database.lab("up").exits(0);
+        database
+    }
+
+    fn lab(&self, verb: &str) -> Ran {
+        let mut lab = std::process::Command::new(repository().join("ci/labs/postgres-lab"));
+        lab.arg(verb).arg(self.directory.path()).arg(self.port.to_string()).output().unwrap().into()
+    }
+
+    fn url(&self) -> String {
+        format!("postgres://fairsync@127.0.0.1:{}/fairsync", self.port)
+    }
+
+    /// Two hosts with one remote and one cluster. Each notes its own writes to the cluster.
+    fn hosts(&self) -> [Site; 2] {
+        let hosts = [(); 2].map(|()| Site::on_files(GIT, HTTP));
+        hosts[0].push(&weights(WANTED));
+        std::fs::remove_dir_all(hosts[1].path("queues")).unwrap();
+        for shared in ["queues", "remote.git"] {
+            std::os::unix::fs::symlink(hosts[0].path(shared), hosts[1].path(shared)).unwrap();
+        }
+        for host in &hosts {
+            host.write("host.yaml", host.read("host.yaml").replace("ledger.db", &self.url()));
+        }
+        hosts
+    }
+
+    #[track_caller]
+    fn holds(&self, acknowledged: &BTreeSet<String>) {
+        let export = Site::new().run(&format!("export --ledger {}", self.url())).exits(0);
+        let id = |record: &serde_json::Value| record["record_id"].as_str().unwrap().to_owned();
+        let stored: BTreeSet<_> = objects(&export.stdout).iter().map(id).collect();
+        println!("{} acknowledged, {} stored", acknowledged.len(), stored.len());
+        assert_eq!(Vec::from_iter(acknowledged.difference(&stored)), [""; 0]);
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.lab("crash");
+    }
+}
+
+/// Senders that go to each address in turn.
+struct Senders {
+    acknowledged: Arc<Mutex<BTreeSet<String>>>,
+    is_over: Arc<AtomicBool>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+/// Whether it was acknowledged. The daemon may die at any point of this.
+fn post(address: &str, id: &str) -> std::io::Result<bool> {
+    let (body, mut status) = (record(id, "nemo", GROUPS[0]).to_string(), [0; 12]);
+    let mut stream = TcpStream::connect(address)?;
+    let head = format!("POST /record HTTP/1.0\r\n{JSON}\r\nContent-Length: {}", body.len());
+    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+    stream.read_exact(&mut status).map(|()| status.ends_with(b" 200"))
+}
+
+impl Senders {
+    fn start(addresses: [String; 2]) -> Self {
+        let mut senders =
+            Self { acknowledged: Arc::default(), is_over: Arc::default(), threads: Vec::new() };
+        for sender in 0..32 {
+            let (acknowledged, is_over) = (senders.acknowledged.clone(), senders.is_over.clone());
+            let mut addresses = addresses.to_vec();
+            senders.threads.push(std::thread::spawn(move || {
+                for turn in (sender..).take_while(|_| !is_over.load(Relaxed)) {
+                    let (id, which) = (format!("{sender}-{turn}"), turn % addresses.len());
+                    match post(&addresses[which], &id) {
+                        Ok(true) => drop(acknowledged.lock().unwrap().insert(id)),
+                        Ok(false) => panic!("{id} was refused"),
+                        // A dead daemon's port may go to another test.
+                        Err(_) => drop(addresses.remove(which)),
+                    }
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+            }));
+        }
+        senders
+    }
+
+    #[track_caller]
+    fn get_further(&self) {
+        let count = || self.acknowledged.lock().unwrap().len();
+        let before = count();
+        eventually("more records are acknowledged", || count() > before + 500);
+    }
+
+    fn finish(mut self) -> BTreeSet<String> {
+        self.is_over.store(true, Relaxed);
+        self.threads.drain(..).for_each(|thread| thread.join().unwrap());
+        self.acknowledged.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Senders {
+    fn drop(&mut self) {
+        self.is_over.store(true, Relaxed);
+    }
+}
+
+/// Makes drift, and gives the one host that repairs it.
+#[track_caller]
+fn repairer(hosts: &[Site; 2]) -> usize {
+    hosts.iter().for_each(|host| host.write("writes", ""));
+    hosts[0].meddle(GROUPS[0], "77");
+    hosts[0].reaches(WANTED);
+    let writes = hosts.each_ref().map(|host| host.read("writes"));
+    assert_eq!(writes.concat(), format!("{} {}\n", GROUPS[0], WANTED[0]));
+    usize::from(writes[0].is_empty())
+}
+
+#[test]
+fn a_killed_leader_loses_no_record_and_the_other_takes_over() {
+    let database = Database::start();
+    let hosts = database.hosts();
+    // Together, so that they also race to make the tables.
+    let daemons = hosts.each_ref().map(Site::start);
+    let senders = Senders::start(daemons.each_ref().map(Daemon::address));
+    hosts[0].reaches(WANTED);
+    hosts[0].await_cycle();
+    senders.get_further();
+    let leader = usize::from(hosts[0].read("writes").is_empty());
+    assert_eq!(hosts[1 - leader].read("writes"), "");
+    assert_eq!(repairer(&hosts), leader);
+    hosts[0].await_cycle();
+    assert!(!hosts[1 - leader].read("log").contains("leading"));
+
+    daemons[leader].signal("KILL");
+    let killed = Instant::now();
+    assert_eq!(repairer(&hosts), 1 - leader);
+    println!("drift was repaired {:.1?} after the kill", killed.elapsed());
+    senders.get_further();
+    let acknowledged = senders.finish();
+    database.holds(&acknowledged);
+    assert!(hosts[1 - leader].history("").len() >= 6);
+}
+
+#[test]
+fn a_database_outage_loses_no_record_and_one_daemon_leads_again() {
+    let database = Database::start();
+    let hosts = database.hosts();
+    let daemons = hosts.each_ref().map(Site::start);
+    let senders = Senders::start(daemons.each_ref().map(Daemon::address));
+    let spooled = |host: &Site| {
+        let spools = host.path("state/spool").read_dir().unwrap();
+        spools.map(|spool| spool.unwrap().path().read_dir().unwrap().count()).sum::<usize>()
+    };
+    hosts[0].reaches(WANTED);
+    for outage in ["down", "crash"] {
+        hosts[0].await_cycle();
+        senders.get_further();
+        database.lab(outage).exits(0);
+        senders.get_further();
+        assert!(hosts.iter().all(|host| spooled(host) > 0));
+
+        // Without its lock, nobody may write to the cluster.
+        hosts[0].meddle(GROUPS[1], "88");
+        assert_ne!(daemons[0].get("/records").0, 200);
+        assert_eq!(hosts[0].weights()[1], 88);
+
+        database.lab("up").exits(0);
+        let back = Instant::now();
+        hosts[0].reaches(WANTED);
+        println!("drift was repaired {:.1?} after the {outage} ended", back.elapsed());
+        eventually("the spools are empty", || hosts.iter().all(|host| spooled(host) == 0));
+        hosts[0].await_cycle();
+        assert_eq!(repairer(&hosts), repairer(&hosts));
+    }
+    let acknowledged = senders.finish();
+    eventually("the spools are empty", || hosts.iter().all(|host| spooled(host) == 0));
+    database.holds(&acknowledged);
+    for daemon in daemons {
+        let (status, listed) = daemon.get("/records");
+        assert_eq!((status, objects(&listed).len()), (200, acknowledged.len()));
+        daemon.stop();
+    }
+}

@@ -108,7 +108,7 @@ impl Ledger {
     }
 
     pub async fn has_leader(&self, site: &str) -> Result<bool> {
-        self.backend.is_locked("daemon", site).await
+        self.backend.is_locked(&self.pool, "daemon", site).await
     }
 
     async fn wait_for_lock(
@@ -121,7 +121,7 @@ impl Ledger {
         loop {
             match self.backend.try_lock(purpose, site).await? {
                 None if started.elapsed() < patience => {
-                    tokio::time::sleep(Duration::from_millis(25)).await
+                    tokio::time::sleep(self.backend.dialect().lock_retry).await
                 }
                 outcome => return Ok(outcome),
             }

@@ -23,6 +23,10 @@ fn column(field: Field) -> &'static str {
 impl Ledger {
     /// Sends what `search` finds, in batches, until it is all sent or nobody listens.
     pub async fn search(&self, search: &Search, found: Sender<Vec<Record>>) -> Result<()> {
+        // PostgreSQL takes no NUL in text, and no stored id has one.
+        if search.record_id.as_ref().is_some_and(|id| id.contains('\0')) {
+            return Ok(());
+        }
         let bounds = search
             .bounds
             .iter()

@@ -35,6 +35,8 @@ pub struct Dialect {
     pub begin_write: &'static str,
     /// All reads of the transaction see the same rows.
     pub begin_read: &'static str,
+    /// The pause between tries for a lock.
+    pub lock_retry: std::time::Duration,
 }
 
 /// A right that one process has at a time. It ends when dropped, or with the process.
@@ -114,10 +116,10 @@ impl Backend {
         Ok(held.map(SiteLock))
     }
 
-    pub async fn is_locked(&self, purpose: &str, site: &str) -> Result<bool> {
+    pub async fn is_locked(&self, pool: &AnyPool, purpose: &str, site: &str) -> Result<bool> {
         match self {
             Self::Sqlite(sqlite) => Ok(sqlite.is_locked(purpose, site)),
-            Self::Postgres(postgres) => Ok(postgres.try_lock(purpose, site).await?.is_none()),
+            Self::Postgres(_) => postgres::is_locked(pool, purpose, site).await,
         }
     }
 }

@@ -17,8 +17,12 @@ pub const DIALECT: Dialect = Dialect {
     ],
     prepare_new: "SELECT 1",
     list_tables: "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
-    begin_write: "BEGIN; SELECT pg_advisory_xact_lock(1717660018, hashtext(current_schema()))",
+    // A stricter level, if it were the server's default, would take its snapshot before the wait.
+    begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED;
+        SELECT pg_advisory_xact_lock(1717660018, hashtext(current_schema()))",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+    // Each try is a new session.
+    lock_retry: Duration::from_millis(250),
 };
 
 /// A commit is on disk before anyone is told of it, whatever the server's default. The server
@@ -65,8 +69,7 @@ impl Postgres {
 
     /// The session that holds the advisory lock, if it was free.
     pub async fn try_lock(&self, purpose: &str, site: &str) -> Result<Option<AnyConnection>> {
-        let digest = Sha256::digest(format!("fairsync {purpose} {site}"));
-        let key = i64::from(i32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]));
+        let key = lock_key(purpose, site);
         let locking = async {
             let mut session = self.options.connect().await?;
             sqlx::raw_sql(SETUP).execute(&mut session).await?;
@@ -80,6 +83,20 @@ impl Postgres {
             .await
             .map_err(|_| Error::Database("the database does not answer".to_owned()))?
     }
+}
+
+fn lock_key(purpose: &str, site: &str) -> i64 {
+    let digest = Sha256::digest(format!("fairsync {purpose} {site}"));
+    i64::from(i32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]))
+}
+
+/// It takes no lock, or two who look at once would take each other for the holder.
+pub async fn is_locked(pool: &AnyPool, purpose: &str, site: &str) -> Result<bool> {
+    let select = "SELECT COUNT(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database
+        WHERE datname = current_database() AND locktype = 'advisory' AND granted AND objsubid = 2
+        AND classid = CAST(CAST(? AS INTEGER) AS OID) AND objid = CAST(hashtext(current_schema()) AS OID)";
+    let select = Statement::new(select).bind(lock_key(purpose, site));
+    Ok(select.number(&mut *pool.acquire().await?).await? > Some(0))
 }
 
 pub async fn is_alive(session: &mut AnyConnection) -> bool {

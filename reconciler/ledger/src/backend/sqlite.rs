@@ -23,6 +23,7 @@ pub const DIALECT: Dialect = Dialect {
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     begin_write: "BEGIN IMMEDIATE",
     begin_read: "BEGIN",
+    lock_retry: Duration::from_millis(25),
 };
 
 #[derive(Clone)]
