@@ -58,7 +58,11 @@ fn answers_equal_auditors_except_where_the_docs_say() {
             }
         };
         if !is_right {
-            faults.push(format!("{}: {status} {answer}\nAUDITOR: {}", text("name"), text("response")));
+            faults.push(format!(
+                "{}: {status} {answer}\nAUDITOR: {}",
+                text("name"),
+                text("response")
+            ));
         }
         played += 1;
     }
@@ -79,7 +83,10 @@ fn a_reopened_record_keeps_its_first_start_and_what_is_refused_is_kept() {
     assert_eq!(send("POST /record", &drone).0, 200);
     drone["stop_time"] = json!("2026-01-13T06:00:00Z");
     assert_eq!(send("PUT /record", &drone).0, 200);
-    assert_eq!(send("POST /record", &record("drone", "nemo", "cms")), (500, "RECORD_EXISTS".into()));
+    assert_eq!(
+        send("POST /record", &record("drone", "nemo", "cms")),
+        (500, "RECORD_EXISTS".into())
+    );
     let stored = site.exported();
     assert_eq!((stored.len(), &stored[0]["runtime"]), (1, &json!(6 * 3_600)));
     site.run("export --refused --ledger ledger.db").exits(0).says("cms");

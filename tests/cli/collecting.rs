@@ -12,8 +12,7 @@ fn ad(id: u32, rest: &str) -> String {
     format!("GlobalJobId = \"ap#{id}.0#1\"\nRequestCpus = 8\n{}\n\n", rest.replace(", ", "\n"))
 }
 
-const REMOVED: &str =
-    "JobStatus = 3, CompletionDate = 0, EnteredCurrentStatus = 1700003600, RemoteWallClockTime = 3600";
+const REMOVED: &str = "JobStatus = 3, CompletionDate = 0, EnteredCurrentStatus = 1700003600, RemoteWallClockTime = 3600";
 
 #[test]
 fn a_removed_job_counts_and_does_not_end_the_history() {
@@ -21,7 +20,10 @@ fn a_removed_job_counts_and_does_not_end_the_history() {
     let records = imported_ads(&[ad(1, done), ad(2, REMOVED), ad(3, done)].concat());
     assert_eq!(records.len(), 3);
     assert_eq!(records[0]["stop_time"], "2023-11-14T23:13:20Z");
-    assert_eq!((&records[0]["runtime"], &records[0]["components"][0]["amount"]), (&json!(3_600), &json!(8)));
+    assert_eq!(
+        (&records[0]["runtime"], &records[0]["components"][0]["amount"]),
+        (&json!(3_600), &json!(8))
+    );
 }
 
 #[test]
@@ -37,7 +39,8 @@ fn a_corrected_weight_recomputes_the_past() {
         policy(&[&PRIORITIES.replace("nemo", "[nemo, bfg]")])
             .replace("nemo: {}", &format!("nemo: {{weight: {weight}}}"))
     };
-    let site = Site::with(&weighted(100), &(lent([1, 0, 0, 0]) + "atljak,bfg,10,2026-01-13,2026-01-14\n"));
+    let site =
+        Site::with(&weighted(100), &(lent([1, 0, 0, 0]) + "atljak,bfg,10,2026-01-13,2026-01-14\n"));
     let desired = || site.on_ledger("plan --offline --format json").column("desired");
     assert_eq!(desired(), json!([59577, 5959, 1, 1]));
     site.write("policy/lab.yaml", weighted(10));
@@ -45,11 +48,16 @@ fn a_corrected_weight_recomputes_the_past() {
 }
 
 fn row(job: u32, state: &str, start: i64, end: &str) -> String {
-    format!("c|{job}|atlher|u|gpu|normal|{state}|{start}|{end}|60|4|cpu=4,mem=1000M,gres/gpu=2|01:30|n[01-02]\n")
+    format!(
+        "c|{job}|atlher|u|gpu|normal|{state}|{start}|{end}|60|4|cpu=4,mem=1000M,gres/gpu=2|01:30|n[01-02]\n"
+    )
 }
 
 fn on_script(scores: &str) -> Site {
-    let site = Site::collector("ledger.db", &format!("kind: slurm, site_id: bfg, backlog: 1h, scores: [{scores}]"));
+    let site = Site::collector(
+        "ledger.db",
+        &format!("kind: slurm, site_id: bfg, backlog: 1h, scores: [{scores}]"),
+    );
     site.script("sacct", "cat rows");
     site
 }
@@ -96,10 +104,15 @@ fn the_epilog_succeeds_whatever_is_wrong() {
 #[test]
 fn a_heartbeat_tells_an_idle_cluster_from_a_silent_one() {
     let site = on_script("");
-    site.write("policy/lab.yaml", policy(&[&(PRIORITIES.replace("nemo", "bfg") + ", guards: {stale_after: 1h}")]));
+    site.write(
+        "policy/lab.yaml",
+        policy(&[&(PRIORITIES.replace("nemo", "bfg") + ", guards: {stale_after: 1h}")]),
+    );
     site.write("records.csv", daemon::lent_lately([1, 2, 3, 4]).replace("nemo", "bfg"));
     site.operate("import records.csv").exits(0);
-    let actions = || site.run("plan --offline --format json --policy policy --ledger ledger.db").column("action");
+    let actions = || {
+        site.run("plan --offline --format json --policy policy --ledger ledger.db").column("action")
+    };
     assert_eq!(actions()[0], "hold");
     site.write("rows", "");
     site.operate("collect slurm --once").exits(0);
@@ -114,7 +127,16 @@ fn a_reused_id_and_the_parts_of_a_heterogeneous_job_are_records_of_their_own() {
     site.operate("collect slurm --once").exits(0).says("3 records sent");
     let amounts = site.exported()[0]["components"].as_array().unwrap().clone();
     let amounts: Value = amounts.iter().map(|one| json!([one["name"], one["amount"]])).collect();
-    assert_eq!(amounts, json!([["Cores", 4], ["Memory", 1000], ["GPUs", 2], ["TotalCPU", 90], ["TotalCPUms", 90_000]]));
+    assert_eq!(
+        amounts,
+        json!([
+            ["Cores", 4],
+            ["Memory", 1000],
+            ["GPUs", 2],
+            ["TotalCPU", 90],
+            ["TotalCPUms", 90_000]
+        ])
+    );
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn every_route_refuses_a_missing_or_wrong_credential() {
     let daemon = site.start();
     daemon.address();
     let described: Value =
-        serde_json::from_str(&request(&address, "GET /api/v1/openapi.json", &[READER], "").1).unwrap();
+        serde_json::from_str(&request(&address, "GET /api/v1/openapi.json", &[READER], "").1)
+            .unwrap();
     // A route that is served and not described would escape this test.
     let source = include_str!("../../reconciler/daemon/src/http/mod.rs");
     for path in source.split(".route(\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
@@ -65,8 +66,12 @@ fn a_writer_can_touch_only_its_own_sites_records() {
     assert_eq!(send("POST /record", record("new", "bfg", "atlher")).0, 403);
     assert_eq!(send("POST /record", both).0, 403);
     assert_eq!(send("PUT /record", closing.clone()).0, 403);
-    let (_, receipt) = send("POST /api/v1/records", json!({"records": [closing], "on_clash": "overwrite"}));
-    assert_eq!(objects(&receipt)[0]["forbidden"], 1);
+    let (_, receipt) = send(
+        "POST /api/v1/records",
+        json!({"records": [closing, record("more", "bfg", "atlher")], "on_clash": "overwrite"}),
+    );
+    assert_eq!(objects(&receipt)[0]["forbidden"], 2);
+    assert_eq!(objects(&site.run("export --refused --ledger ledger.db").stdout).len(), 4);
     assert_eq!(send("POST /api/v1/records", record("bare", "nemo", "atlher")).0, 400);
     assert_eq!(site.exported(), before);
     assert_eq!(send("POST /record", record("own", "nemo", "atlher")).0, 200);

@@ -4,14 +4,14 @@
 mod auditor_api;
 mod basics;
 mod collecting;
-mod credentials;
-mod moving;
 mod commenting;
+mod credentials;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;
 mod host_config;
 mod importing;
+mod moving;
 mod operating;
 mod planning;
 mod reviewing;

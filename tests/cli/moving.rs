@@ -41,7 +41,9 @@ fn a_plan_from_another_fairsync_or_an_auditor_equals_the_local_one() {
     daemon.address();
     let old = auditor(address.clone(), down.clone());
     let plan = |ledger: &str| {
-        site.run(&format!("plan --offline --format json --policy policy --at {AT} --ledger {ledger}"))
+        site.run(&format!(
+            "plan --offline --format json --policy policy --at {AT} --ledger {ledger}"
+        ))
     };
     let local = plan("ledger.db").column("desired");
     // 130, 100 + 15, 20 and 1 + 7 core-days.
@@ -58,7 +60,8 @@ fn migrate_copies_every_record_and_an_export_imports_again() {
     let daemon = site.start();
     daemon.address();
     let (old, new) = (auditor(address.clone(), Arc::default()), Site::new());
-    let migrate = || new.run(&format!("migrate records --from http://{} --ledger ledger.db", old.address));
+    let migrate =
+        || new.run(&format!("migrate records --from http://{} --ledger ledger.db", old.address));
     let add = |id: &str, stop: String| {
         let mut late = record(id, "nemo", "atlher");
         late["stop_time"] = json!(stop);
@@ -83,7 +86,9 @@ fn the_priority_plugins_config_gives_the_plugins_values() {
     );
     site.run("migrate config plugin.yaml --site lab").exits(0);
     site.write("records.csv", lent([1, 2, 3, 0]));
-    let plan = site.run(&format!("plan --offline --format json --policy policies --records records.csv --at {AT}"));
+    let plan = site.run(&format!(
+        "plan --offline --format json --policy policies --records records.csv --at {AT}"
+    ));
     assert_eq!(plan.column("desired"), json!([10923, 21846, 32768]));
     assert_eq!(plan.column("object"), json!(["partA", "partB", "partC"]));
     site.run("validate policies --config fairsync.yaml").exits(0);
@@ -96,8 +101,12 @@ fn a_rule_holds_while_its_peer_is_away() {
     peer.write("records.csv", lent_lately([1, 2, 3, 4]));
     peer.run("import records.csv --ledger ledger.db").exits(0);
     let site = Site::on_files("dir: policy", "");
-    site.write("host.yaml", site.read("host.yaml") + &format!("  nemo: {{ledger: 'http://{address}'}}\n"));
-    let rule = "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 100";
+    site.write(
+        "host.yaml",
+        site.read("host.yaml") + &format!("  nemo: {{ledger: 'http://{address}'}}\n"),
+    );
+    let rule =
+        "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 100";
     site.write("policy/lab.yaml", file_policy(&[rule]));
     let _daemon = site.start();
     site.reports(&address);

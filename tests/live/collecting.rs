@@ -12,7 +12,10 @@ fn submit(site: &Site, options: &str, script: &str) -> String {
     let name = format!("job{}", script.len());
     site.script(&name, script);
     let job = site.path(&format!("bin/{name}"));
-    let said = sh(&format!("sbatch --parsable -p atlher -A atlher -o /dev/null {options} {}", job.display()));
+    let said = sh(&format!(
+        "sbatch --parsable -p atlher -A atlher -o /dev/null {options} {}",
+        job.display()
+    ));
     said.trim().to_owned()
 }
 
@@ -37,11 +40,19 @@ fn runs(jobs: &str) -> BTreeMap<String, (i64, i64)> {
 fn jobs_arrive_exactly_once_through_kills_and_an_outage() {
     let _lab = Lab::take();
     let (server, address) = Site::ledger_server("auth: none");
-    let site = Site::collector(&format!("http://{address}"), "kind: slurm, site_id: bfg, interval: 1s, backlog: 1h");
+    let site = Site::collector(
+        &format!("http://{address}"),
+        "kind: slurm, site_id: bfg, interval: 1s, backlog: 1h",
+    );
     let mut daemon = Some(server.start());
     daemon.as_ref().unwrap().address();
     let long = submit(&site, "-c 2 --mem 100 --requeue", "sleep 600");
-    let of_long = || server.exported().into_iter().filter(|record| record["record_id"].as_str().unwrap().split('-').nth(2) == Some(&long));
+    let of_long = || {
+        server
+            .exported()
+            .into_iter()
+            .filter(|record| record["record_id"].as_str().unwrap().split('-').nth(2) == Some(&long))
+    };
     eventually("the running job is an open record", || {
         site.operate("collect slurm --once").exits(0);
         of_long().any(|record| record["stop_time"].is_null())
@@ -60,7 +71,9 @@ fn jobs_arrive_exactly_once_through_kills_and_an_outage() {
         std::thread::sleep(Duration::from_millis(random.u64(5..400)));
     }
     eventually("the job runs again", || {
-        let _ = std::process::Command::new("scontrol").args(["update", &format!("job={long}"), "StartTime=now"]).output();
+        let _ = std::process::Command::new("scontrol")
+            .args(["update", &format!("job={long}"), "StartTime=now"])
+            .output();
         is_running(&long)
     });
     std::thread::sleep(Duration::from_secs(1));
@@ -72,8 +85,12 @@ fn jobs_arrive_exactly_once_through_kills_and_an_outage() {
     let stored = objects(&daemon.unwrap().get("/records").1);
     let ours = stored.iter().filter_map(|record| {
         let id = record["record_id"].as_str().unwrap();
-        let numbers = (record["runtime"].as_i64().unwrap_or(-1), record["components"][0]["amount"].as_i64().unwrap());
-        (id.split('-').nth(2).unwrap().parse::<u32>().unwrap() >= first).then(|| (id.to_owned(), numbers))
+        let numbers = (
+            record["runtime"].as_i64().unwrap_or(-1),
+            record["components"][0]["amount"].as_i64().unwrap(),
+        );
+        (id.split('-').nth(2).unwrap().parse::<u32>().unwrap() >= first)
+            .then(|| (id.to_owned(), numbers))
     });
     assert_eq!(ours.collect::<BTreeMap<_, _>>(), runs(&jobs));
 }
@@ -98,7 +115,10 @@ impl<'a> Epilog<'a> {
         let (program, config) = (env!("CARGO_BIN_EXE_fairsync"), site.path("host.yaml"));
         site.script(
             "epilog",
-            &format!("SLURM_CONF={slurm_conf} exec {program} collect slurm-epilog --config {}", config.display()),
+            &format!(
+                "SLURM_CONF={slurm_conf} exec {program} collect slurm-epilog --config {}",
+                config.display()
+            ),
         );
         let hook = format!("EpilogSlurmctld={}\n", site.path("bin/epilog").display());
         std::fs::write(&slurm_conf, original.clone() + &hook).unwrap();

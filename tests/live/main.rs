@@ -1,15 +1,19 @@
 //! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
+mod auditor_clients;
 mod collecting;
 mod daemon;
+mod htcondor;
+mod kubernetes;
 mod lab;
 mod pipelines;
+mod postgres;
 mod prometheus;
 mod remotes;
 mod slow;
 mod slurm;
-mod tls;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;
+mod tls;

@@ -91,7 +91,8 @@ fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> 
     let step = |step: &Value| {
         let declared = step["env"].as_object().into_iter().flatten().map(|(name, expression)| {
             let expression = expression.as_str().unwrap();
-            let set = settings.iter().find(|(key, _)| expression.ends_with(&format!(".{key} }}}}")));
+            let set =
+                settings.iter().find(|(key, _)| expression.ends_with(&format!(".{key} }}}}")));
             let unset = if expression.contains("github.token") { "t0k" } else { "" };
             (name.as_str(), set.map_or(unset, |(_, value)| value).to_owned())
         });
@@ -110,7 +111,9 @@ fn from_branch_to_cluster(kind: Kind) {
     let (lab, forge) = (Lab::take(), Forge::start(kind));
     let site = Site::host(
         "git: remote.git, branch: main, poll: 1s",
-        &format!("publish: {{file: published.json}}\nhttp: {{listen: '127.0.0.1:0', auth: {{tokens: [{{name: ci, token: {{file: token}}}}]}}}}\n{SLURM}"),
+        &format!(
+            "publish: {{file: published.json}}\nhttp: {{listen: '127.0.0.1:0', auth: {{tokens: [{{name: ci, token: {{file: token}}}}]}}}}\n{SLURM}"
+        ),
     );
     site.write("token", "the-readers-token-0123456789");
     site.git("status");
@@ -132,7 +135,10 @@ fn from_branch_to_cluster(kind: Kind) {
     let file = site.path("published.json");
     let web =
         Server::start(move |_| Some(("200 OK".into(), std::fs::read_to_string(&file).unwrap())));
-    let snapshots = [("FAIRSYNC_SNAPSHOTS", format!("http://{}/lab.json", web.address)), ("FAIRSYNC_FAIL_ON", "release".to_owned())];
+    let snapshots = [
+        ("FAIRSYNC_SNAPSHOTS", format!("http://{}/lab.json", web.address)),
+        ("FAIRSYNC_FAIL_ON", "release".to_owned()),
+    ];
 
     site.git("checkout -q -b change");
     site.write("work/lab.yaml", before.replace("14d", "7"));
@@ -147,10 +153,13 @@ fn from_branch_to_cluster(kind: Kind) {
         comment.contains("window 14d → 7d") && comment.contains("The order changes"),
         "{comment}"
     );
-    let column = |comment: &str| GROUPS.map(|group| {
-        let row = comment.lines().find(|line| line.starts_with(&format!("| `{group}` |"))).unwrap();
-        row.split('|').nth(4).unwrap().trim().parse().unwrap()
-    });
+    let column = |comment: &str| {
+        GROUPS.map(|group| {
+            let row =
+                comment.lines().find(|line| line.starts_with(&format!("| `{group}` |"))).unwrap();
+            row.split('|').nth(4).unwrap().trim().parse().unwrap()
+        })
+    };
     let promised: [u32; 4] = column(comment);
     assert_eq!((lab.factors(), promised), ([5500, 1001, 1501, 2001], [1001, 2001, 3001, 4001]));
 

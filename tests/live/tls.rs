@@ -12,7 +12,9 @@ fn tls_admits_known_certificates_and_tokens_and_nothing_plain() {
          auth: {tokens: [{name: ci, token: {file: token}}], certificates: [{name: nemo, role: write}]}",
     );
     let run = |line: String| {
-        Ran::from(Command::new("sh").args(["-c", &line]).current_dir(site.path("")).output().unwrap())
+        Ran::from(
+            Command::new("sh").args(["-c", &line]).current_dir(site.path("")).output().unwrap(),
+        )
     };
     let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
     for (file, name, signer) in [
@@ -29,7 +31,8 @@ fn tls_admits_known_certificates_and_tokens_and_nothing_plain() {
     let daemon = site.start();
     daemon.address();
     let post = |scheme: &str, holder: Option<&str>| {
-        let identity = holder.map_or(String::new(), |name| format!("--cert {name}.crt --key {name}.key"));
+        let identity =
+            holder.map_or(String::new(), |name| format!("--cert {name}.crt --key {name}.key"));
         run(format!("curl -s --noproxy '*' -o /dev/null -w '%{{http_code}}' --cacert ca.crt {identity} --json @record.json {scheme}://{address}/record")).stdout
     };
     assert_eq!(post("http", None), "000");
@@ -41,8 +44,12 @@ fn tls_admits_known_certificates_and_tokens_and_nothing_plain() {
 
     site.write("policy/lab.yaml", policy(&[PRIORITIES]));
     let plan = |token: &str| {
-        let mut plan = site.command(&format!("plan --offline --format json --policy policy --at {AT} --ledger https://{address}"));
-        Ran::from(plan.env("FAIRSYNC_TOKEN", token).env("FAIRSYNC_CA_FILE", "ca.crt").output().unwrap())
+        let mut plan = site.command(&format!(
+            "plan --offline --format json --policy policy --at {AT} --ledger https://{address}"
+        ));
+        Ran::from(
+            plan.env("FAIRSYNC_TOKEN", token).env("FAIRSYNC_CA_FILE", "ca.crt").output().unwrap(),
+        )
     };
     assert_eq!(plan(&site.read("token")).column("desired"), serde_json::json!([65533, 1, 1, 1]));
     plan("wrong").says("401");

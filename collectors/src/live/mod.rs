@@ -83,7 +83,9 @@ pub async fn poll(
             let floor = cursor.floor.unwrap_or(from).timestamp();
             // The record of a job that was suspended stops before the job's end.
             let end = |job: &Job| job.fields.get("end")?.parse::<i64>().ok();
-            sighting.jobs.retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
+            sighting
+                .jobs
+                .retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
             sighting
         }
         JobSource::Htcondor { schedd, pool } => {

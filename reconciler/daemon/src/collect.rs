@@ -55,7 +55,10 @@ impl Host for Running<'_> {
                 .map_err(web::describe)?;
             let status = response.status().as_u16();
             if service == Service::Prometheus && status != 200 {
-                tracing::warn!("{} answered {status}; pods get no CPU time or memory", endpoint.name());
+                tracing::warn!(
+                    "{} answered {status}; pods get no CPU time or memory",
+                    endpoint.name()
+                );
             }
             Ok((
                 status,

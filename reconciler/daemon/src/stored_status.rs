@@ -54,7 +54,8 @@ pub async fn status_report(
 ) -> Result<Report> {
     let stored = stored_status(ledger, site).await?;
     let has_had_reconciler = stored.is_some();
-    let mut status = stored.unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
+    let mut status =
+        stored.unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
     let (mut is_running, state) = (ledger.has_leader(site).await?, ledger.state(site).await?);
     if ledger.has_leader(&keepers_seat(site)).await? {
         let keeper = stored_status(ledger, &keepers_seat(site)).await?.unwrap_or_default();

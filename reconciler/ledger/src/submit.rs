@@ -90,8 +90,15 @@ impl Writer {
                 self.refuse(submission, record, &invalid.to_string()).await?;
             } else if !submission.may_write(record) || foreign.contains(&record.record_id) {
                 receipt.forbidden += 1;
-                self.refuse(submission, record, "it is not of a site_id that the sender may write")
+                // Our collectors keep theirs and try again, which would push out all other refusals.
+                if receipt.forbidden == 1 || delivery.on_clash == OnClash::Refuse {
+                    self.refuse(
+                        submission,
+                        record,
+                        "it is not of a site_id that the sender may write",
+                    )
                     .await?;
+                }
             } else {
                 admitted.push(record);
             }
