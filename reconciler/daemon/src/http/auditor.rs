@@ -205,7 +205,7 @@ fn lines(records: &[Record]) -> std::io::Result<Bytes> {
 
 pub async fn one(State(context): Shared, Path(id): Path<String>) -> Response {
     let (sender, mut found) = mpsc::channel(1);
-    let search = Search { record_id: Some(id.replace('\0', "\u{fffd}")), ..Search::default() };
+    let search = Search { record_id: Some(id), ..Search::default() };
     match (
         context.ledger.search(&search, sender).await,
         found.recv().await.map(|records| lines(&records)),

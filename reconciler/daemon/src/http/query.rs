@@ -25,7 +25,7 @@ pub fn parse(query: &str) -> Result<Search, String> {
             operator(name).ok_or_else(|| wrong("the operators are gt, gte, lt, lte and equals"))
         };
         match (&steps[..], field(steps[0])) {
-            (["record_id"], _) => search.record_id = Some(value.replace('\0', "\u{fffd}")),
+            (["record_id"], _) => search.record_id = Some(value.to_string()),
             (["limit"], _) => search.limit = Some(number()?.unsigned_abs()),
             ([_, name], Some(Field::Runtime)) => {
                 search.bounds.push((Field::Runtime, operator(name)?, number()?))
