@@ -2,6 +2,7 @@
 
 mod collector;
 mod decimal;
+pub mod hostlist;
 mod journal;
 mod permit;
 mod plan;
@@ -9,6 +10,7 @@ mod record;
 mod review;
 mod search;
 mod setting;
+mod sharing;
 mod snapshot;
 mod state;
 mod status;
@@ -25,8 +27,9 @@ pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, Ru
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Limit, Prospect, Review, Side};
 pub use search::{Field, Operator, Search};
-pub use setting::{ClusterKind, SettingKey, SettingSpec, Value};
-pub use snapshot::{ClusterSnapshot, Reading, Snapshot};
+pub use setting::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SettingSpec, Value};
+pub use sharing::{Allotment, Assignment, SHARED_GROUPS};
+pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot};
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
 pub use status::{Mode, Problem, RevisionInfo, RuleState, RuleStatus, SourceStatus, Status};
 pub use submission::{Change, Delivery, Heartbeat, OnClash, Receipt, Refused, Submission};

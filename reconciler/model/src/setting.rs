@@ -40,6 +40,9 @@ const fn rank(max: i64, folds_case: bool) -> SettingSpec {
 
 const INT_MAX: i64 = i32::MAX as i64;
 
+/// 1 if an HTCondor group may run past its quota on cores that others leave idle, and 0 if not.
+pub const ACCEPT_SURPLUS: &str = "group.accept_surplus";
+
 // Slurm keeps the top values of its integers for "unset", "unlimited" and "parent".
 const SLURM: [(&str, SettingSpec); 5] = [
     ("partition.priority_job_factor", rank(65_533, false)),
@@ -48,9 +51,12 @@ const SLURM: [(&str, SettingSpec); 5] = [
     ("account.max_cores", amount(INT_MAX, true)),
     ("qos.priority", rank(u32::MAX as i64 - 2, true)),
 ];
-const HTCONDOR: [(&str, SettingSpec); 2] = [
+const HTCONDOR: [(&str, SettingSpec); 4] = [
     ("group.quota", amount(INT_MAX, true)),
     ("group.quota_dynamic", SettingSpec { step: 1, ..amount(1, true) }),
+    (ACCEPT_SURPLUS, amount(1, true)),
+    // The numbers of a sharing rule are rates.
+    (crate::SHARED_GROUPS, SettingSpec { step: 1, ..amount(1, true) }),
 ];
 const CSV2: [(&str, SettingSpec); 2] =
     [("cloud.cores_softmax", amount(INT_MAX, false)), ("cloud.cores_ctl", amount(INT_MAX, false))];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Permit, SettingKey, Time, Value};
+use crate::{Assignment, Permit, SettingKey, Time, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -27,6 +27,32 @@ pub struct ClusterSnapshot {
     /// Absent when there is no host config, which allows everything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permit: Option<Permit>,
+    /// The workers that are up, by their full names in lower case.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub nodes: BTreeMap<String, Node>,
+    /// By group; one without jobs need not be listed. Absent when it is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demand: Option<BTreeMap<String, Demand>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub cores: i64,
+    /// The cores that each group's jobs hold.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub used: BTreeMap<String, i64>,
+    /// The groups that it advertises, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assignment: Option<Assignment>,
+}
+
+/// The cores of a group's jobs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Demand {
+    pub running: i64,
+    pub idle: i64,
 }
 
 /// One setting across all objects of a cluster, managed or not.
@@ -42,6 +68,12 @@ pub struct Reading {
     pub no_effect: Option<String>,
     /// Each value counts only in proportion to the largest one.
     pub relative: bool,
+    /// The value of any other object, where a write creates it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlisted: Option<Value>,
+    /// By object, what keeps its value from working as meant.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub caveats: BTreeMap<String, String>,
 }
 
 impl ClusterSnapshot {
@@ -51,7 +83,8 @@ impl ClusterSnapshot {
 
     /// The observed value, or why there is none.
     pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
-        self.reading(key)?.values.get(&key.object).ok_or_else(|| {
+        let reading = self.reading(key)?;
+        reading.values.get(&key.object).or(reading.unlisted.as_ref()).ok_or_else(|| {
             let noun = key.setting.split_once('.').map_or("object", |(noun, _)| noun);
             format!(
                 "{noun} `{}` does not exist on {}; create it, or name the right one under `objects`",

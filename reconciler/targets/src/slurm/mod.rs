@@ -147,6 +147,7 @@ impl Target for Slurm {
                 values: values.unwrap_or_default(),
                 no_effect: config.defeats(setting),
                 relative: config.is_relative(setting),
+                ..Reading::default()
             };
             (setting.clone(), reading)
         };

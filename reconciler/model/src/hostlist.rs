@@ -1,0 +1,146 @@
+//! Sets of node names, written as in Slurm and pdsh: `bws[001-120,130].example.org,login1`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::text::excerpt;
+
+/// The most names that one list may stand for.
+pub const MOST_NODES: usize = 100_000;
+
+/// Refuses what is not a host name in lower case.
+pub fn check_name(name: &str) -> Result<(), String> {
+    let plain = name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_'));
+    if plain && name.len() <= 253 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(format!("`{}` is not a host name", excerpt(name, 60)))
+}
+
+/// Every name of a list, in lower case.
+pub fn expand(list: &str) -> Result<BTreeSet<String>, String> {
+    let mut names = Vec::new();
+    for item in items(&list.to_ascii_lowercase()) {
+        names.extend(expand_item(item, MOST_NODES - names.len())?);
+    }
+    names.into_iter().map(|name| check_name(&name).map(|()| name)).collect()
+}
+
+/// The parts between the commas and spaces that stand outside brackets.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut inside = false;
+    let separates = move |c: char| {
+        inside = c == '[' || (inside && c != ']');
+        !inside && (c == ',' || c.is_whitespace())
+    };
+    list.split(separates).filter(|item| !item.is_empty())
+}
+
+fn expand_item(item: &str, room: usize) -> Result<Vec<String>, String> {
+    let too_many = || format!("it names more than {MOST_NODES} nodes");
+    let (mut names, mut rest) = (vec![String::new()], item);
+    while let Some((head, tail)) = rest.split_once('[') {
+        let (ranges, tail) = tail.split_once(']').ok_or("a `[` is not closed")?;
+        let mut longer = Vec::new();
+        for range in ranges.split(',').map(str::trim) {
+            let (first, last, width) = parse_range(range)?;
+            let size = usize::try_from(last - first).unwrap_or(usize::MAX).saturating_add(1);
+            if size.saturating_mul(names.len()) > room - longer.len() {
+                return Err(too_many());
+            }
+            for name in &names {
+                longer.extend((first..=last).map(|n| format!("{name}{head}{n:0width$}")));
+            }
+        }
+        // Before another bracket multiplies it.
+        longer.first().map_or(Ok(()), |name| check_name(name))?;
+        (names, rest) = (longer, tail);
+    }
+    check_name(&format!("{}{rest}", names[0]))?;
+    if names.len() > room {
+        return Err(too_many());
+    }
+    Ok(names.into_iter().map(|name| name + rest).collect())
+}
+
+fn parse_range(range: &str) -> Result<(u64, u64, usize), String> {
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    let number = |text: &str| {
+        text.parse::<u64>().ok().filter(|_| text.len() <= 18 && !text.starts_with('+'))
+    };
+    match (number(first), number(last)) {
+        (Some(low), Some(high)) if low <= high => Ok((low, high, first.len())),
+        _ => Err(format!("`{}` is not a rising range such as 001-120", excerpt(range, 40))),
+    }
+}
+
+/// The same text for the same names, which [`expand`] reads back.
+pub fn compress<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let mut families = BTreeMap::<(&str, &str), BTreeSet<(usize, u64)>>::new();
+    let mut plain = BTreeSet::new();
+    for name in names {
+        match split_at_number(name) {
+            Some((head, width, number, tail)) => {
+                families.entry((head, tail)).or_default().insert((width, number))
+            }
+            None => plain.insert(name.clone()),
+        };
+    }
+    let family = |((head, tail), numbers): (_, BTreeSet<(usize, u64)>)| {
+        let numbers: Vec<_> = numbers.into_iter().collect();
+        let follows = |&(width, a): &(usize, u64), &(next_width, b): &(usize, u64)| {
+            b == a + 1 && format!("{b:0width$}").len() == next_width
+        };
+        let shown = |&(width, number): &(usize, u64)| format!("{number:0width$}");
+        let ranges = numbers.chunk_by(follows).map(|run| match run {
+            [first, .., last] => format!("{}-{}", shown(first), shown(last)),
+            _ => shown(&run[0]),
+        });
+        let ranges = ranges.collect::<Vec<_>>().join(",");
+        if numbers.len() == 1 {
+            format!("{head}{ranges}{tail}")
+        } else {
+            format!("{head}[{ranges}]{tail}")
+        }
+    };
+    families.into_iter().map(family).chain(plain).collect::<Vec<_>>().join(",")
+}
+
+/// Around the last number of the name's first label.
+fn split_at_number(name: &str) -> Option<(&str, usize, u64, &str)> {
+    let label = name.split('.').next()?;
+    let end = label.rfind(|c: char| c.is_ascii_digit())? + 1;
+    let head = label[..end].trim_end_matches(|c: char| c.is_ascii_digit());
+    let digits = Some(&name[head.len()..end]).filter(|digits| digits.len() <= 18)?;
+    Some((head, digits.len(), digits.parse().ok()?, &name[end..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_is_read_back_from_its_short_form() {
+        for (list, count, short) in [
+            ("BWS[001-120]", 120, "bws[001-120]"),
+            ("n[8-11], n13 login", 6, "n[8-11,13],login"),
+            ("n[09-10],n9,n011", 4, "n[9-10,011],n09"),
+            ("r[1-2]n[1-2].site2.org", 4, "r1n[1-2].site2.org,r2n[1-2].site2.org"),
+            ("", 0, ""),
+        ] {
+            let names = expand(list).unwrap();
+            assert_eq!(names.len(), count, "{list}");
+            assert_eq!(expand(short).unwrap(), names, "{list}");
+            assert_eq!(expand(&compress(&names)).unwrap(), names, "{list}");
+        }
+        assert_eq!(compress(&expand("n11,n8,n9,n10,n13,login").unwrap()), "n[8-11,13],login");
+    }
+
+    #[test]
+    fn a_faulty_or_huge_list_is_refused() {
+        for list in
+            ["n[1", "n1]", "n[]", "n[2-1]", "n[a-b]", "n\"1", "n[0-99999999999]", "n[0-999][0-999]"]
+        {
+            assert!(expand(list).is_err(), "{list}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Who owns the nodes of a shared pool, and who may be a guest on them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::hostlist::{compress, expand};
+use crate::{State, Value};
+
+/// The setting whose objects are owners, and whose values are [`Allotment`]s.
+pub const SHARED_GROUPS: &str = "node.shared_groups";
+
+/// One owner's nodes. It is one value, so that a pool of any size has a short plan and journal.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Allotment {
+    pub shared: BTreeSet<String>,
+    pub dedicated: BTreeSet<String>,
+    /// Who may run on the shared nodes.
+    pub guests: BTreeSet<String>,
+}
+
+/// The groups of one node, in lower case.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub owning_groups: BTreeSet<String>,
+    pub shared_groups: BTreeSet<String>,
+}
+
+impl Allotment {
+    /// Nothing for any other kind of value.
+    pub fn read(value: &Value) -> Option<Self> {
+        let Value::Word(text) = value else { return None };
+        let (shared, rest) = text.strip_prefix("shared (")?.split_once(") with (")?;
+        let (guests, dedicated) = rest.strip_suffix(')')?.split_once("), dedicated (")?;
+        Some(Self {
+            shared: expand(shared).ok()?,
+            dedicated: expand(dedicated).ok()?,
+            guests: guests.split_terminator(',').map(str::to_owned).collect(),
+        })
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &String> {
+        self.shared.iter().chain(&self.dedicated)
+    }
+
+    /// What one of its nodes is to advertise.
+    pub fn assignment(&self, owner: &str, node: &str) -> Assignment {
+        let guests = self.shared.contains(node).then(|| self.guests.clone());
+        Assignment {
+            owning_groups: [owner.to_owned()].into(),
+            shared_groups: guests.unwrap_or_default(),
+        }
+    }
+
+    /// For a table, where the names would not fit.
+    pub fn brief(&self) -> String {
+        format!("{} of {} shared", self.shared.len(), self.nodes().count())
+    }
+}
+
+impl fmt::Display for Allotment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let guests = self.guests.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        let (shared, dedicated) = (compress(&self.shared), compress(&self.dedicated));
+        write!(f, "shared ({shared}) with ({guests}), dedicated ({dedicated})")
+    }
+}
+
+impl From<Allotment> for Value {
+    fn from(allotment: Allotment) -> Self {
+        Self::Word(allotment.to_string())
+    }
+}
+
+impl State {
+    /// What each node is told, by cluster and node. A node that two owners hold, because only one
+    /// of them could be written, is told nothing and so stays as it is.
+    pub fn assignments(&self) -> BTreeMap<(String, String), Assignment> {
+        let mut all = BTreeMap::new();
+        for (key, owned) in self.owned.iter().filter(|(key, _)| key.setting == SHARED_GROUPS) {
+            let allotment = Allotment::read(&owned.applied).unwrap_or_default();
+            for node in allotment.nodes() {
+                all.entry((key.cluster.clone(), node.clone()))
+                    .and_modify(|first| *first = None)
+                    .or_insert_with(|| Some(allotment.assignment(&key.object, node)));
+            }
+        }
+        all.into_iter().filter_map(|(node, assignment)| Some((node, assignment?))).collect()
+    }
+}
