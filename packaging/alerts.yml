@@ -37,6 +37,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Something else keeps changing a value that fairsync owns at {{ $labels.site }}"
+      - alert: FairsyncLagging
+        expr: sum by (site, cluster) (min_over_time(fairsync_lagging[30m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Parts of {{ $labels.cluster }} do not pull their values; fairsync status names them"
       - alert: FairsyncLongSuspension
         expr: fairsync_rule_state{state="suspended"} == 1
         for: 1d

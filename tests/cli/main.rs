@@ -9,6 +9,7 @@ mod credentials;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;
+mod examples;
 mod host_config;
 mod importing;
 mod moving;

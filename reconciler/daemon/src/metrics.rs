@@ -1,8 +1,9 @@
 //! Prometheus metrics, made anew from the board at each scrape so that none outlives its setting.
 
-use std::collections::HashMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
-use fairsync_model::{Mode, Plan, Problem, RuleState, Status, Time, Value};
+use fairsync_model::{Mode, Plan, Problem, RuleState, Status, Time, Value, is_published};
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, Result, TextEncoder};
 
 use crate::board::Board;
@@ -49,10 +50,11 @@ pub fn render(board: &Board, spooled: usize) -> Result<String> {
     if !board.standby {
         status(&scrape, &board.status)?;
         counters(&scrape, board)?;
-        board
-            .plan
-            .iter()
-            .try_for_each(|plan| values(&scrape, plan).and_then(|()| usage(&scrape, plan)))?;
+        if let Some(plan) = &board.plan {
+            values(&scrape, plan)?;
+            figures(&scrape, plan)?;
+            usage(&scrape, plan)?;
+        }
     }
     TextEncoder::new().encode_to_string(&scrape.0.gather())
 }
@@ -139,6 +141,27 @@ fn values(scrape: &Scrape, plan: &Plan) -> Result<()> {
                     .with_label_values(&[&s.rule, &s.group, &s.cluster, &s.setting, &s.object])
                     .set(number.to_f64());
             }
+        }
+    }
+    Ok(())
+}
+
+fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
+    let labels = ["rule", "group", "cluster"];
+    let lagging = scrape.gauge("lagging", "Nodes that do not show their value yet.", &labels)?;
+    let mut gauges = BTreeMap::new();
+    for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
+        let of = [&setting.rule, &setting.group, &setting.cluster];
+        if is_published(&setting.setting) {
+            lagging.with_label_values(&of).set(setting.lagging.len() as f64);
+        }
+        for (figure, value) in &setting.figures {
+            let (name, help) = figure.describe();
+            let gauge = match gauges.entry(name) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(scrape.gauge(name, help, &labels)?),
+            };
+            gauge.with_label_values(&of).set(value.to_f64());
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use fairsync_ledger::{Ledger, Pending, StateChange};
 use fairsync_model::{
     Action, Cause, ClusterSnapshot, JournalEntry, Memory, Outcome, Owned, Plan, PlannedSetting,
-    RuleUsage, Snapshot, Time,
+    RuleUsage, Snapshot, Time, is_published,
 };
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
@@ -34,8 +34,17 @@ impl Executor<'_> {
         let mut by_cluster = BTreeMap::<String, Vec<(usize, Pending)>>::new();
         let mut change = self.ledger.change_state(&plan.site).await?;
         change.state.usage_at = self.usage_at.or(change.state.usage_at);
+        let mut published = Vec::new();
         for (index, setting) in plan.settings.iter().enumerate() {
-            if setting.write().is_some() {
+            if setting.write().is_some() && is_published(&setting.setting) {
+                // The state is where it is pulled from, so this commit is the write.
+                change.append(self.entry(plan, setting, Outcome::Applied), None).await?;
+                match setting.next.clone() {
+                    Some(next) => change.state.owned.insert(setting.key(), next),
+                    None => change.state.owned.remove(&setting.key()),
+                };
+                published.push(index);
+            } else if setting.write().is_some() {
                 let pending = change
                     .append(self.entry(plan, setting, Outcome::Pending), setting.next.clone())
                     .await?;
@@ -57,6 +66,9 @@ impl Executor<'_> {
         for setting in plan.settings.iter_mut().filter(|setting| setting.action == Action::Release)
         {
             setting.outcome = Some(Outcome::Released);
+        }
+        for index in published {
+            plan.settings[index].outcome = Some(Outcome::Applied);
         }
         let site = &plan.site;
         let writing =

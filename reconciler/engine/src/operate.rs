@@ -156,6 +156,7 @@ impl Rollback<'_> {
         snapshot: &Snapshot,
         state: &State,
     ) -> Plan {
+        let snapshot = snapshot.with_published(state);
         let setting = |(key, (value, entry)): (SettingKey, (Value, JournalEntry))| {
             let owned = state.owned.get(&key);
             let observed = snapshot.value(&key);

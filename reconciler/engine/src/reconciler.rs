@@ -120,10 +120,12 @@ impl Reconciler {
             Mode::Apply => cycle.apply_locked(&lock, &mut self.retries).await?,
             Mode::DryRun => cycle.plan_with(&mut self.retries).await?,
         };
-        if self.recorded.as_ref().is_none_or(|last| {
-            (&last.revision, &last.rules, &last.settings)
-                != (&plan.revision, &plan.rules, &plan.settings)
-        }) {
+        // Live figures move with every cycle, and are kept once an interval.
+        let is_news = |last: &Plan| {
+            !last.decides_like(&plan)
+                || (last.settings != plan.settings && last.at + self.interval.delta() <= plan.at)
+        };
+        if self.recorded.as_ref().is_none_or(is_news) {
             cycle.record(&plan).await?;
             self.recorded = Some(plan.clone());
         }

@@ -16,6 +16,11 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Err(format!("`{}` is not a host name", excerpt(name, 60)))
 }
 
+/// A name without its domain.
+pub fn short_name(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(short, _)| short)
+}
+
 /// Every name of a list, in lower case.
 pub fn expand(list: &str) -> Result<BTreeSet<String>, String> {
     let mut names = Vec::new();
@@ -107,7 +112,7 @@ pub fn compress<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
 
 /// Around the last number of the name's first label.
 fn split_at_number(name: &str) -> Option<(&str, usize, u64, &str)> {
-    let label = name.split('.').next()?;
+    let label = short_name(name);
     let end = label.rfind(|c: char| c.is_ascii_digit())? + 1;
     let head = label[..end].trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = Some(&name[head.len()..end]).filter(|digits| digits.len() <= 18)?;

@@ -2,6 +2,7 @@
 
 mod collector;
 mod decimal;
+mod figure;
 pub mod hostlist;
 mod journal;
 mod permit;
@@ -21,15 +22,16 @@ mod usage;
 
 pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
+pub use figure::{Figure, Figures};
 pub use journal::{JournalEntry, Outcome, Revision};
-pub use permit::{Grant, OnRemove, Permit};
+pub use permit::{Grant, OnRemove, Permit, glob_matches};
 pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary};
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Limit, Prospect, Review, Side};
 pub use search::{Field, Operator, Search};
 pub use setting::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SettingSpec, Value};
 pub use sharing::{Allotment, Assignment, SHARED_GROUPS};
-pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot};
+pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot, is_published};
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
 pub use status::{Mode, Problem, RevisionInfo, RuleState, RuleStatus, SourceStatus, Status};
 pub use submission::{Change, Delivery, Heartbeat, OnClash, Receipt, Refused, Submission};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decimal, SettingKey, Value};
+use crate::{Allotment, Decimal, SettingKey, Value};
 
 /// What happens to a setting when its rule or group leaves the policy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,13 +58,13 @@ impl Permit {
             .into_iter()
             .filter_map(|(name, bound)| Some(format!("{name} {}", bound?)))
             .collect();
-        Err(format!("the host config does not allow {value} ({})", bounds.join(", ")))
+        Err(format!("the host config does not allow {} ({})", value.brief(), bounds.join(", ")))
     }
 }
 
 impl Grant {
     fn admits(&self, value: &Value) -> bool {
-        match value.number() {
+        match value.number().or_else(|| Some(Allotment::read(value)?.shared_fraction())) {
             Some(number) => {
                 self.min.is_none_or(|min| number >= min) && self.max.is_none_or(|max| number <= max)
             }
@@ -74,7 +74,8 @@ impl Grant {
     }
 }
 
-fn glob_matches(pattern: &str, name: &str) -> bool {
+/// In a pattern, `*` stands for any text.
+pub fn glob_matches(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {
         return pattern == name;
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decimal, Outcome, Owned, SettingKey, Time, Value};
+use crate::{Decimal, Figures, Outcome, Owned, SettingKey, Time, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -131,6 +131,11 @@ pub struct PlannedSetting {
     pub error: Option<String>,
     /// The arithmetic from usage to `desired`, a step a line.
     pub explanation: Vec<String>,
+    #[serde(default, skip_serializing_if = "Figures::is_empty")]
+    pub figures: Figures,
+    /// Those that pull this value, and do not show it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging: Vec<String>,
     /// What became of the write or release, once the plan has been applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
@@ -158,6 +163,8 @@ impl PlannedSetting {
             cause: None,
             error: None,
             explanation: Vec::new(),
+            figures: Figures::new(),
+            lagging: Vec::new(),
             outcome: None,
             next: None,
         }
@@ -230,6 +237,16 @@ pub struct RecordShare {
 impl Plan {
     pub fn rule(&self, name: &str) -> Option<&PlannedRule> {
         self.rules.iter().find(|rule| rule.rule == name)
+    }
+
+    /// Whether the two differ at most in their time, and in live figures that moved no value.
+    pub fn decides_like(&self, other: &Self) -> bool {
+        fn decision(s: &PlannedSetting) -> impl PartialEq {
+            let what = (&s.rule, &s.group, s.key(), &s.observed, &s.desired, s.wanted);
+            (what, s.action, s.delayed, &s.error, s.outcome, s.lagging.is_empty())
+        }
+        (&self.revision, &self.rules) == (&other.revision, &other.rules)
+            && self.settings.iter().map(decision).eq(other.settings.iter().map(decision))
     }
 
     pub fn summary(&self) -> Summary {

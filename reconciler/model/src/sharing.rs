@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::hostlist::{compress, expand};
-use crate::{State, Value};
+use crate::{Decimal, MILLION, State, Value};
 
 /// The setting whose objects are owners, and whose values are [`Allotment`]s.
 pub const SHARED_GROUPS: &str = "node.shared_groups";
@@ -53,9 +53,20 @@ impl Allotment {
         }
     }
 
-    /// For a table, where the names would not fit.
+    /// The part of its nodes that is shared.
+    pub fn shared_fraction(&self) -> Decimal {
+        let (shared, all) = (self.shared.len() as i128, self.nodes().count() as i128);
+        Decimal::from_millionths(shared * MILLION / all.max(1))
+    }
+}
+
+impl Value {
+    /// For a table, where the names of nodes would not fit.
     pub fn brief(&self) -> String {
-        format!("{} of {} shared", self.shared.len(), self.nodes().count())
+        match Allotment::read(self) {
+            Some(all) => format!("{} of {} nodes", all.shared.len(), all.nodes().count()),
+            None => self.to_string(),
+        }
     }
 }
 

@@ -1,10 +1,16 @@
 //! What the clusters looked like at one time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assignment, Permit, SettingKey, Time, Value};
+use crate::{Assignment, Permit, SHARED_GROUPS, SettingKey, State, Time, Value};
+
+/// Such a setting is not sent to its cluster: it stands in the state, and the cluster pulls it.
+pub fn is_published(setting: &str) -> bool {
+    setting == SHARED_GROUPS
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -104,6 +110,25 @@ impl ClusterSnapshot {
 }
 
 impl Snapshot {
+    /// With the values of the published settings, which only the state knows.
+    pub fn with_published(&self, state: &State) -> Cow<'_, Self> {
+        let mut whole = Cow::Borrowed(self);
+        for (name, cluster) in &self.clusters {
+            for setting in cluster.settings.keys().filter(|setting| is_published(setting)) {
+                let cluster = whole.to_mut().clusters.get_mut(name);
+                let Some(reading) = cluster.and_then(|c| c.settings.get_mut(setting)) else {
+                    continue;
+                };
+                reading.unlisted = Some(Value::Word("unset".to_owned()));
+                reading.values = (state.owned.iter())
+                    .filter(|(key, _)| (&key.cluster, &key.setting) == (name, setting))
+                    .map(|(key, owned)| (key.object.clone(), owned.applied.clone()))
+                    .collect();
+            }
+        }
+        whole
+    }
+
     fn permit(&self, key: &SettingKey) -> Option<&Permit> {
         self.clusters.get(&key.cluster)?.permit.as_ref()
     }

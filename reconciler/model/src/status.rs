@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{count, short};
+use crate::hostlist::compress;
+use crate::text::{count, excerpt, short};
 use crate::{Action, Outcome, Plan, PlannedSetting, Revision, Span, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +82,7 @@ impl From<&Revision> for RevisionInfo {
 #[serde(rename_all = "snake_case")]
 pub enum RuleState {
     InSync,
-    /// A guard is letting the values through slowly.
+    /// A guard is letting the values through slowly, or nodes have yet to pull them.
     Converging,
     /// A dry run has found changes.
     Pending,
@@ -111,6 +112,9 @@ pub struct RuleStatus {
     pub rule: String,
     pub state: RuleState,
     pub reason: String,
+    /// The nodes that do not show their value yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging: Vec<String>,
 }
 
 impl RuleStatus {
@@ -123,9 +127,17 @@ impl RuleStatus {
                 None => rules.push((&setting.rule, vec![setting])),
             }
         }
-        let status = |(rule, settings): (&str, Vec<_>)| {
-            let (state, reason) = judge(plan, rule, &settings);
-            Self { rule: rule.to_owned(), state, reason }
+        let status = |(rule, settings): (&str, Vec<&PlannedSetting>)| {
+            let (mut state, mut reason) = judge(plan, rule, &settings);
+            let lagging: Vec<String> = settings.iter().flat_map(|s| s.lagging.clone()).collect();
+            if !lagging.is_empty() && state != RuleState::Pending {
+                let names = excerpt(&compress(&lagging), 300);
+                reason += &format!("; {} lagging: {names}", count(lagging.len(), "node"));
+                if state == RuleState::InSync {
+                    state = RuleState::Converging;
+                }
+            }
+            Self { rule: rule.to_owned(), state, reason, lagging }
         };
         rules.into_iter().map(status).collect()
     }
@@ -223,7 +235,7 @@ impl Status {
         if let Some(why) = &self.cycle_error {
             add(cycle_failed, "", format!("the last cycle failed: {why}"));
         }
-        for RuleStatus { rule, state, reason } in &self.rules {
+        for RuleStatus { rule, state, reason, .. } in &self.rules {
             match state {
                 RuleState::Failing => {
                     add(failing, rule, format!("rule {rule} is failing: {reason}"))

@@ -1,16 +1,16 @@
 //! From the value that a rule arrived at to what is done about it.
 
 use fairsync_model::{
-    Action, Cause, Decimal, Memory, Owned, PlannedSetting, SettingKey, Snapshot, Value,
+    Action, Cause, Decimal, Figures, Memory, Owned, PlannedSetting, SettingKey, Snapshot, Value,
 };
 use fairsync_policy::{Form, Member, Policy, Rule, RuleKind, Total};
 
 use crate::Inputs;
 
 /// Where a rule wants one setting now.
-pub struct Goal {
+pub struct Goal<T = Decimal> {
     /// Absent when the rule holds and no override applies.
-    pub value: Option<Decimal>,
+    pub value: Option<T>,
     /// The value before guards.
     pub wanted: Option<Decimal>,
     pub reason: String,
@@ -19,13 +19,22 @@ pub struct Goal {
     pub memory: Memory,
     pub overridden: bool,
     pub delayed: bool,
+    pub figures: Figures,
+}
+
+impl Goal {
+    /// For a rule whose number only leads to the value.
+    pub fn with<T>(self, value: Option<T>) -> Goal<T> {
+        let Self { reason, steps, memory, overridden, delayed, figures, .. } = self;
+        Goal { value, wanted: None, reason, steps, memory, overridden, delayed, figures }
+    }
 }
 
 pub fn decide(
     inputs: Inputs,
     rule: &Rule,
     member: &Member,
-    goal: Goal,
+    goal: Goal<impl Into<Value>>,
     overrides_digest: String,
     warnings: &mut Vec<String>,
 ) -> PlannedSetting {
@@ -41,6 +50,7 @@ pub fn decide(
         wanted: goal.wanted,
         delayed: goal.delayed,
         explanation: goal.steps,
+        figures: goal.figures,
         ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason)
     };
     // Renaming a rule does not free its settings from a suspension.
@@ -53,7 +63,8 @@ pub fn decide(
     if let Err(error) = observed {
         return fail(setting, error);
     }
-    let Some(desired) = goal.value.map(Value::Number).or(setting.last_applied.clone()) else {
+    let holds = goal.value.is_none();
+    let Some(desired) = goal.value.map(Into::into).or(setting.last_applied.clone()) else {
         return setting;
     };
     let differs = setting.current() != Some(&desired);
@@ -73,11 +84,11 @@ pub fn decide(
                 .push(format!("something else changed the value; {desired} is put back"));
         }
         (setting.action, setting.cause) = (Action::Update, Some(cause));
-    } else if goal.value.is_some() {
+    } else if !holds {
         setting.action = Action::None;
     }
     // Until the value has arrived, each further step answers to the same change.
-    let unsettled = goal.delayed || goal.value.is_none();
+    let unsettled = goal.delayed || holds;
     let (rule_digest, overrides_digest) = match owned {
         Some(owned) if unsettled => (owned.rule_digest.clone(), owned.overrides_digest.clone()),
         None if unsettled => (String::new(), overrides_digest),

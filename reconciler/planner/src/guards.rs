@@ -75,22 +75,32 @@ pub fn restrain(rule: &Rule, moves: &mut [Move], at: Time) {
     }
 }
 
-/// Goes down only to the highest value wanted during the wait, so that a late dip waits too.
 fn delay_decrease(one: &mut Move, wait: Span, at: Time) {
-    let (from, to) = (one.from, one.to);
-    let lows = &mut one.memory.lows;
+    let (allowed, until) = await_decrease(&mut one.memory.lows, one.from, one.to, wait, at);
+    one.delay(allowed.millionths() - one.from.millionths(), |wanted| {
+        format!("decrease_after {wait} delays {wanted} until {}", stamp(until))
+    });
+}
+
+/// How far a value may go now, and when it may reach `to`. It goes down only to the highest value
+/// wanted during the wait, so that a late dip waits too.
+pub fn await_decrease(
+    lows: &mut Vec<Since>,
+    from: Decimal,
+    to: Decimal,
+    wait: Span,
+    at: Time,
+) -> (Decimal, Time) {
     if to >= from {
-        return lows.clear();
+        lows.clear();
+        return (to, at);
     }
     let since = lows.iter().find(|low| low.value <= to).map_or(at, |low| low.time);
     lows.retain(|low| low.value > to && low.value < from);
     lows.push(Since { time: since, value: to });
     let ripe = lows.iter().rposition(|low| low.time + wait.delta() <= at);
     lows.drain(..ripe.unwrap_or(0));
-    let allowed = if ripe.is_some() { lows[0].value } else { from };
-    one.delay(allowed.millionths() - from.millionths(), |wanted| {
-        format!("decrease_after {wait} delays {wanted} until {}", stamp(since + wait.delta()))
-    });
+    (if ripe.is_some() { lows[0].value } else { from }, since + wait.delta())
 }
 
 /// While decreases wait, increases get only what is free, so that the total is not exceeded.

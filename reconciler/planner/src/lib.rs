@@ -3,6 +3,7 @@
 //! It has no clock and does no I/O. A preview, a manual apply and the daemon all call [`plan`],
 //! so they cannot differ.
 
+mod allot;
 mod apportion;
 mod decide;
 mod exact;
@@ -37,6 +38,8 @@ pub struct Inputs<'a> {
 }
 
 pub fn plan(inputs: Inputs) -> Plan {
+    let snapshot = inputs.snapshot.map(|snapshot| snapshot.with_published(inputs.state));
+    let inputs = Inputs { snapshot: snapshot.as_deref(), ..inputs };
     let mut plan = Plan {
         site: inputs.policy.site.clone(),
         revision: inputs.policy.revision.clone(),
@@ -50,6 +53,9 @@ pub fn plan(inputs: Inputs) -> Plan {
         let (planned, settings) = rule::plan(inputs, rule, &mut plan.warnings);
         plan.rules.push(planned);
         plan.settings.extend(settings);
+        if let Some(surplus) = rule.surplus_rule() {
+            plan.settings.extend(rule::plan(inputs, &surplus, &mut plan.warnings).1);
+        }
     }
     let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
     plan.settings.extend(released);

@@ -1,16 +1,17 @@
 //! One rule from start to end: usage, weights, values, overrides, guards.
 
 use fairsync_model::{
-    Decimal, Memory, PlannedRule, PlannedSetting, RuleUsage, Since, Value, stamp,
+    Allotment, Decimal, Memory, PlannedRule, PlannedSetting, RuleUsage, Since, Value, stamp,
 };
 use fairsync_policy::{
     Basis, Bounds, Form, Guards, Member, Metering, Override, Rule, RuleKind, digest,
 };
 
 use crate::Inputs;
+use crate::allot::{allot, lagging};
 use crate::decide::{Goal, decide};
 use crate::guards::{self, Move};
-use crate::kinds::{Weights, balance, contribution, fixed};
+use crate::kinds::{Weights, balance, contribution, fixed, sharing};
 use crate::metering::{Metered, meter};
 use crate::values::{self, Wanted};
 
@@ -26,9 +27,14 @@ pub fn plan(
     let overrides: Vec<Option<&Override>> =
         rule.members.iter().map(|member| active_override(inputs, rule, member, warnings)).collect();
     let pinned: Vec<_> = overrides.iter().map(|active| active.map(|active| active.value)).collect();
-    let wanted = weigh(rule, &contributed, &consumed).and_then(|weights| {
-        values::from_weights(rule, weights, &pinned, pool(inputs, rule), warnings)
-    });
+    let mut nodes = None;
+    let wanted = match &rule.kind {
+        RuleKind::Sharing(owners) => sharing::survey(inputs, rule, owners, warnings)
+            .and_then(|found| sharing::rates(rule, owners, nodes.insert(found))),
+        _ => weigh(rule, &contributed, &consumed).and_then(|weights| {
+            values::from_weights(rule, weights, &pinned, pool(inputs, rule), warnings)
+        }),
+    };
     let held = wanted.as_ref().err().cloned();
     warnings.extend(held.iter().map(|reason| format!("rule {} holds: {reason}", rule.name)));
 
@@ -38,16 +44,29 @@ pub fn plan(
             goal(inputs, rule, member, wanted, overrides[index], warnings)
         })
         .collect();
-    guard(inputs, rule, &mut goals);
+    if !matches!(rule.kind, RuleKind::Sharing(_)) {
+        guard(inputs, rule, &mut goals);
+    }
     let shared_overrides = digest([format!("{pinned:?}")]);
     let settings =
-        goals.into_iter().zip(&rule.members).zip(&pinned).map(|((goal, member), own)| {
+        goals.into_iter().zip(&rule.members).enumerate().map(|(index, (goal, member))| {
             // In a total, any override moves every part.
             let overrides = match rule.form {
                 Form::Split(_) if pinned.iter().any(Option::is_some) => shared_overrides.clone(),
-                _ => own.map(|value| value.to_string()).unwrap_or_default(),
+                _ => pinned[index].map(|value| value.to_string()).unwrap_or_default(),
             };
-            decide(inputs, rule, member, goal, overrides, warnings)
+            let RuleKind::Sharing(owners) = &rule.kind else {
+                return decide(inputs, rule, member, goal, overrides, warnings);
+            };
+            let holding = nodes.as_ref().map(|pool| &pool.holdings[index]);
+            let goal = allot(inputs, rule, (member, &owners[index]), holding, goal);
+            let mut setting = decide(inputs, rule, member, goal, overrides, warnings);
+            if let Some((holding, told)) =
+                holding.zip(setting.desired.as_ref().and_then(Allotment::read))
+            {
+                setting.lagging = lagging(holding, &member.object, &told);
+            }
+            setting
         });
     let report = |metered: &Option<Result<Metered, String>>| -> Option<RuleUsage> {
         Some(metered.as_ref()?.as_ref().ok()?.report.clone())
@@ -91,6 +110,7 @@ fn weigh(
             };
             Ok(balance::weigh(due, trusted(consumed)?, metering.window, rule.spec.is_rank))
         }
+        RuleKind::Sharing(_) => Err(format!("a {} rule has no weights", rule.kind.name())),
     }
 }
 
@@ -137,6 +157,7 @@ fn goal(
         memory: owned.map(|owned| guards::current(&owned.memory, inputs.at)).unwrap_or_default(),
         overridden: overridden.is_some(),
         delayed: false,
+        figures: wanted.map(|wanted| wanted.figures.clone()).unwrap_or_default(),
     };
     if let Some(given) = overridden {
         let until = given.until.map(|until| format!(" until {}", stamp(until))).unwrap_or_default();

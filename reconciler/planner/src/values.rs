@@ -1,6 +1,6 @@
 //! From weights to the values that a rule wants.
 
-use fairsync_model::{Decimal, MILLION};
+use fairsync_model::{Decimal, Figures, MILLION};
 use fairsync_policy::{Form, Rule, Total};
 use num_bigint::BigUint;
 use num_traits::Zero;
@@ -15,6 +15,13 @@ pub struct Wanted {
     pub value: Decimal,
     pub reason: String,
     pub steps: Vec<String>,
+    pub figures: Figures,
+}
+
+impl Wanted {
+    pub fn new(value: Decimal, reason: String, steps: Vec<String>) -> Self {
+        Self { value, reason, steps, figures: Figures::new() }
+    }
 }
 
 /// `overrides` has an entry for each member. `pool` is the observed size, or why there is none.
@@ -36,10 +43,8 @@ pub fn from_weights(
             split(rule, &weights, Decimal::whole(pool?), overrides, warnings)
         }
     };
-    let wanted = weights.members.into_iter().zip(values).map(|(weight, (value, steps))| Wanted {
-        value,
-        reason: weight.reason,
-        steps: [weight.steps, steps].concat(),
+    let wanted = weights.members.into_iter().zip(values).map(|(weight, (value, steps))| {
+        Wanted::new(value, weight.reason, [weight.steps, steps].concat())
     });
     Ok(wanted.collect())
 }

@@ -19,6 +19,14 @@ pub fn about_clusters(snapshot: &Snapshot, settings: &[PlannedSetting]) -> Vec<S
         else {
             continue;
         };
+        let mut by_caveat = BTreeMap::<&String, Vec<&String>>::new();
+        for (object, caveat) in ours.iter().filter_map(|s| reading.caveats.get_key_value(&s.object))
+        {
+            by_caveat.entry(caveat).or_default().push(object);
+        }
+        for (caveat, objects) in by_caveat {
+            warnings.push(format!("{name} of {} on {cluster}: {caveat}", some_of(&objects)));
+        }
         if let Some(reason) = &reading.no_effect {
             warnings.push(format!("{name} has no effect on {cluster}: {reason}"));
         } else if reading.relative {

@@ -132,10 +132,14 @@ fn rule_facts(rule: &Rule) -> IndexMap<String, String> {
         Form::AsGiven => {}
     }
     let step = Decimal::from_millionths(rule.spec.step);
-    note("values in steps", (step != Decimal::ONE).then(|| format!("of {step}")));
+    let owners = if let RuleKind::Sharing(owners) = &rule.kind { &owners[..] } else { &[] };
+    let has_steps = step != Decimal::ONE && owners.is_empty();
+    note("values in steps", has_steps.then(|| format!("of {step}")));
+    note("accept_surplus", rule.accept_surplus.map(|accepts| accepts.to_string()));
     note("max_step", rule.guards.max_step.map(|step| step.to_string()));
     note("min_change", rule.guards.min_change.map(|least| least.to_string()));
-    note("decrease_after", rule.guards.decrease_after.map(|span| span.to_string()));
+    let wait = if owners.is_empty() { "decrease_after" } else { "share_after" };
+    note(wait, rule.guards.decrease_after.map(|span| span.to_string()));
     note("stale_after", rule.guards.stale_after.map(|span| span.to_string()));
     note(
         "on_remove",
@@ -153,6 +157,12 @@ fn rule_facts(rule: &Rule) -> IndexMap<String, String> {
         let group = &member.group;
         note(&format!("object of {group}"), Some(member.object.clone()));
         note(&format!("{share} of {group}"), shares.get(index).map(Decimal::to_string));
+        if let Some(owner) = owners.get(index) {
+            let guests: Vec<&str> = owner.guests.iter().map(String::as_str).collect();
+            note(&format!("nodes of {group}"), Some(owner.nodes.to_string()));
+            note(&format!("rate of {group}"), Some(owner.rate.to_string()));
+            note(&format!("guests of {group}"), Some(format!("[{}]", guests.join(", "))));
+        }
         note(&format!("min of {group}"), member.limits.min.map(|min| min.to_string()));
         note(&format!("max of {group}"), member.limits.max.map(|max| max.to_string()));
     }

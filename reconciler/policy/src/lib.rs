@@ -7,6 +7,7 @@ pub mod document;
 mod matching;
 mod policy;
 mod set;
+mod sharing;
 mod syntax;
 
 pub use changes::changes;
@@ -17,6 +18,7 @@ pub use policy::{
     Source, Total,
 };
 pub use set::{MOST_FILES, PolicySet, RELEASE_ON_PURPOSE, SiteError, digest, is_policy_file};
+pub use sharing::{Claim, Nodes, Owner, Rate};
 pub use syntax::OnRemoveSchema;
 
 /// The JSON Schema of one site's policy file.

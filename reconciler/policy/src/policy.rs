@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::{
-    ClusterKind, Decimal, Measure, OnRemove, SettingKey, SettingSpec, Span, Time,
+    ACCEPT_SURPLUS, ClusterKind, Decimal, Measure, OnRemove, SettingKey, SettingSpec, Span, Time,
 };
 
-use crate::Matcher;
+use crate::{Matcher, Owner};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -67,6 +67,7 @@ pub struct Rule {
     pub members: Vec<Member>,
     pub guards: Guards,
     pub on_remove: Option<OnRemove>,
+    pub accept_surplus: Option<bool>,
     /// Changes whenever the text that decides the rule's values does.
     pub digest: String,
 }
@@ -100,7 +101,12 @@ pub type Shares = Vec<Decimal>;
 pub enum RuleKind {
     Contribution(Metering),
     Fixed(Shares),
-    Balance { basis: Basis, consumed: Metering },
+    Balance {
+        basis: Basis,
+        consumed: Metering,
+    },
+    /// The members are the owners. Its wait before sharing more is its `decrease_after`.
+    Sharing(Vec<Owner>),
 }
 
 /// What entitles a group under `balance`.
@@ -143,6 +149,7 @@ impl RuleKind {
             Self::Contribution(_) => "contribution",
             Self::Fixed(_) => "fixed",
             Self::Balance { .. } => "balance",
+            Self::Sharing(_) => "sharing",
         }
     }
 
@@ -167,6 +174,26 @@ impl RuleKind {
 }
 
 impl Rule {
+    /// What `accept_surplus` stands for: a fixed rule of the same name.
+    pub fn surplus_rule(&self) -> Option<Self> {
+        let value = Decimal::whole(self.accept_surplus?.into());
+        let plain = |member: &Member| Member {
+            limits: Bounds::default(),
+            overridden: None,
+            ..member.clone()
+        };
+        Some(Self {
+            kind: RuleKind::Fixed(vec![value; self.members.len()]),
+            form: Form::AsGiven,
+            setting: ACCEPT_SURPLUS.to_owned(),
+            spec: self.cluster_kind.spec(ACCEPT_SURPLUS)?,
+            members: self.members.iter().map(plain).collect(),
+            guards: Guards::default(),
+            accept_surplus: None,
+            ..self.clone()
+        })
+    }
+
     pub fn key(&self, member: &Member) -> SettingKey {
         SettingKey {
             cluster: self.cluster.clone(),
@@ -204,7 +231,7 @@ impl Policy {
                 vec![given, consumed]
             }
             RuleKind::Balance { consumed, .. } => vec![consumed],
-            RuleKind::Fixed(_) => Vec::new(),
+            RuleKind::Fixed(_) | RuleKind::Sharing(_) => Vec::new(),
         });
         of_groups.chain(
             meterings.flat_map(|metering| &mut metering.sources).map(|source| &mut source.matcher),

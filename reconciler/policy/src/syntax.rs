@@ -100,6 +100,7 @@ pub enum KindSpec {
     Contribution,
     Fixed,
     Balance,
+    Sharing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -115,7 +116,7 @@ pub enum Spread {
 pub struct RuleSpec {
     /// The rule's name, unique in the site.
     pub name: Option<Name>,
-    /// How the groups get their weights: contribution, fixed or balance.
+    /// How the groups get their values.
     pub kind: Option<KindSpec>,
     /// The groups that the rule covers. Default: all.
     #[schemars(extend("minItems" = 1, "uniqueItems" = true))]
@@ -153,6 +154,18 @@ pub struct RuleSpec {
     /// Bounds on the parts of `total`, by group.
     #[schemars(with = "Named<LimitSpec>")]
     pub limits: IndexMap<String, LimitSpec>,
+    /// For an HTCondor quota: whether groups may run past it on cores that others leave idle. Default: as the pool has it.
+    pub accept_surplus: Option<bool>,
+    /// For sharing: the groups that own nodes.
+    #[schemars(with = "Named<OwnerSpec>", extend("minProperties" = 1))]
+    pub owners: IndexMap<String, OwnerSpec>,
+    /// For sharing: the part of its cores that an owner shares. Default: 0.2.
+    #[schemars(extend("maximum" = 1))]
+    pub rate: Option<Number>,
+    /// For sharing: an owner shares what its own jobs do not need, within these bounds.
+    pub dynamic: Option<DynamicSpec>,
+    /// For sharing: how long cores must have been spare before more are shared. Default: 10m.
+    pub share_after: Option<Duration>,
     /// The setting to write, such as partition.priority_job_factor.
     pub set: Option<Name>,
     /// The partition, account or other object of each group. Default: the group's name.
@@ -168,6 +181,34 @@ pub struct RuleSpec {
     /// What becomes of a setting when its group or this rule leaves the policy. Default: the host's choice, else keep.
     #[schemars(with = "Option<OnRemoveSchema>")]
     pub on_remove: Option<OnRemove>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["nodes"]))]
+pub struct OwnerSpec {
+    /// Host lists such as "bws[001-120]", or patterns such as "jn*".
+    pub nodes: Option<OneOrMany<Text>>,
+    /// The part of its cores that it shares. Default: as the rule says.
+    #[schemars(extend("maximum" = 1))]
+    pub rate: Option<Number>,
+    /// It shares what its own jobs do not need, within these bounds.
+    pub dynamic: Option<DynamicSpec>,
+    /// Who may run on its shared nodes. Default: the rule's other groups.
+    #[schemars(extend("uniqueItems" = true))]
+    pub guests: Option<Vec<Name>>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct DynamicSpec {
+    /// The rate of a busy owner. Default: 0.
+    #[schemars(extend("maximum" = 1))]
+    pub min: Option<Number>,
+    /// The rate of an idle owner. Default: 1.
+    #[schemars(extend("maximum" = 1))]
+    pub max: Option<Number>,
 }
 
 pub struct OnRemoveSchema;

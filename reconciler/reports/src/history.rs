@@ -23,8 +23,7 @@ pub fn text(entries: &[JournalEntry]) -> String {
             Outcome::Pending => NOTICE,
             _ => Style::new(),
         };
-        let (arrow, new) =
-            entry.new.as_ref().map_or(("", String::new()), |new| ("→", new.to_string()));
+        let (arrow, new) = entry.new.as_ref().map_or(("", String::new()), |new| ("→", new.brief()));
         let author =
             entry.author.as_deref().map(|author| author.split(" <").next().unwrap_or(author));
         table.row(

@@ -88,7 +88,7 @@ pub(crate) fn title(plan: &Plan, setting: &PlannedSetting) -> String {
 }
 
 pub(crate) fn shown(value: Option<&Value>) -> String {
-    value.map_or("?".to_owned(), Value::to_string)
+    value.map_or("?".to_owned(), Value::brief)
 }
 
 fn row(table: &mut Table, setting: &PlannedSetting, reason: &str) {
@@ -101,7 +101,7 @@ fn row(table: &mut Table, setting: &PlannedSetting, reason: &str) {
         Action::None => (" ", DIM),
     };
     let (old, arrow, new) = match setting.write() {
-        Some(value) => (shown(setting.current()), "→", value.to_string()),
+        Some(value) => (shown(setting.current()), "→", value.brief()),
         None => (String::new(), "", shown(setting.current())),
     };
     let object = if setting.object == setting.group {

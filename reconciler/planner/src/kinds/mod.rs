@@ -1,8 +1,9 @@
-//! The rule kinds. Each gives every member of a rule a weight, and says how it got there.
+//! The rule kinds. Each gives every member of a rule a weight or a value, and says how it got there.
 
 pub mod balance;
 pub mod contribution;
 pub mod fixed;
+pub mod sharing;
 
 use num_bigint::BigUint;
 

@@ -3,4 +3,5 @@
 mod guards;
 mod properties;
 mod rules;
+mod sharing;
 mod world;

@@ -20,11 +20,15 @@ pub struct World {
 
 /// `rule` holds the keys of the one rule, `r`, and `rest` any further top-level keys.
 pub fn policy(rule: &str, rest: &str) -> Policy {
+    policy_on(ClusterKind::Slurm, rule, rest)
+}
+
+pub fn policy_on(kind: ClusterKind, rule: &str, rest: &str) -> Policy {
     let rules =
         if rule.is_empty() { String::new() } else { format!("{{name: r, obs: obs, {rule}}}") };
     let text = format!(
         "version: 1\nsite: s\ngroups: {{a: {{}}, b: {{}}, c: {{}}}}\n\
-         clusters: {{ubs: {{}}, double: {{weight: 2}}, obs: {{kind: slurm}}}}\nrules: [{rules}]\n{rest}"
+         clusters: {{ubs: {{}}, double: {{weight: 2}}, obs: {{kind: {kind}}}}}\nrules: [{rules}]\n{rest}"
     );
     let revision = Revision {
         id: "1".into(),
@@ -38,20 +42,21 @@ pub fn policy(rule: &str, rest: &str) -> Policy {
 impl World {
     /// Every setting of every group starts at `initial`.
     pub fn new(rule: &str, initial: [i64; 3]) -> Self {
+        Self::on(ClusterKind::Slurm, rule, initial)
+    }
+
+    pub fn on(kind: ClusterKind, rule: &str, initial: [i64; 3]) -> Self {
         let values = GROUPS
             .iter()
             .zip(initial)
             .map(|(group, value)| (group.to_string(), Value::whole(value)));
         let reading = Reading { values: values.collect(), ..Reading::default() };
-        let settings = ClusterKind::Slurm
-            .settings()
-            .iter()
-            .map(|(name, _)| (name.to_string(), reading.clone()));
+        let settings = kind.settings().iter().map(|(name, _)| (name.to_string(), reading.clone()));
         let cluster =
             ClusterSnapshot { settings: settings.collect(), ..ClusterSnapshot::default() };
         let at = parse_time("2026-01-15").unwrap();
         Self {
-            policy: policy(rule, ""),
+            policy: policy_on(kind, rule, ""),
             usage: Vec::new(),
             last_seen: at,
             cluster,

@@ -16,7 +16,9 @@ impl Checker<'_> {
         spec: Option<SettingSpec>,
     ) -> Option<Form> {
         let has = |key| self.document.mentions(&path.at(key));
-        if has("values") {
+        if rule.kind.is_some_and(|kind| !kind.weighs()) {
+            Some(Form::AsGiven)
+        } else if has("values") {
             let foreign = ["p_min", "p_max", "spread", "total", "limits"];
             self.forbid(path, &foreign, "beside `values`, which are set as they are");
             Some(Form::AsGiven)
@@ -97,11 +99,8 @@ impl Checker<'_> {
         for (key, bound) in [("min", member.limits.min), ("max", member.limits.max)] {
             bound.inspect(|&bound| self.check_step(&path.at(key), bound, spec));
         }
-        if let (Some(min), Some(max)) = (member.limits.min, member.limits.max)
-            && min > max
-        {
-            let message = format!("`min` ({min}) is above `max` ({max})");
-            self.document.error(&path.at("min"), message, "swap them, or lower `min`");
+        if let (Some(min), Some(max)) = (member.limits.min, member.limits.max) {
+            self.check_order(&path, min, max);
         }
     }
 }

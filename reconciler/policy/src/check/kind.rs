@@ -9,6 +9,31 @@ use crate::document::{Duration, Number, Path};
 use crate::syntax::{KindSpec, RuleSpec};
 use crate::{Basis, Member, Metering, RuleKind, Shares, Source};
 
+/// The keys that only some kinds of rule take.
+const OWN_KEYS: [(&[&str], &[KindSpec]); 7] = {
+    use KindSpec::{Balance, Contribution, Fixed, Sharing};
+    [
+        (&["p_min", "p_max", "spread", "total", "limits"], &[Contribution, Fixed, Balance]),
+        (&["ubs", "window", "measure", "default_score"], &[Contribution, Balance]),
+        (&["consumed_on", "consumed_measure"], &[Balance]),
+        (&["shares"], &[Fixed, Balance]),
+        (&["values"], &[Fixed]),
+        (&["guards"], &[Contribution, Fixed, Balance]),
+        (&["owners", "rate", "dynamic", "share_after"], &[Sharing]),
+    ]
+};
+
+impl KindSpec {
+    /// Whether it gives weights, which a form then turns into values.
+    pub(super) fn weighs(self) -> bool {
+        matches!(self, Self::Contribution | Self::Fixed | Self::Balance)
+    }
+
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn kind(
         &mut self,
@@ -18,15 +43,18 @@ impl Checker<'_> {
         spec: Option<SettingSpec>,
     ) -> Option<RuleKind> {
         let ubs = rule.ubs.as_ref().and_then(|ubs| self.sources(&path.at("ubs"), &ubs.0));
-        match rule.kind? {
+        let kind = rule.kind?;
+        for (keys, _) in OWN_KEYS.iter().filter(|(_, kinds)| !kinds.contains(&kind)) {
+            self.forbid(path, keys, &format!("in a {} rule", kind.name()));
+        }
+        match kind {
             KindSpec::Contribution => {
-                let foreign = ["shares", "values", "consumed_on", "consumed_measure"];
-                self.forbid(path, &foreign, "in a contribution rule");
                 self.require(path, "ubs", "the clusters on which groups contribute: `ubs: [NAME]`");
                 self.metering(path, rule, "measure", ubs).map(RuleKind::Contribution)
             }
             KindSpec::Fixed => self.fixed(path, rule, members, spec).map(RuleKind::Fixed),
             KindSpec::Balance => self.balance(path, rule, members, ubs),
+            KindSpec::Sharing => self.sharing(path, rule, members).map(RuleKind::Sharing),
         }
     }
 
@@ -37,9 +65,6 @@ impl Checker<'_> {
         members: &[Member],
         spec: Option<SettingSpec>,
     ) -> Option<Shares> {
-        let foreign =
-            ["ubs", "window", "measure", "default_score", "consumed_on", "consumed_measure"];
-        self.forbid(path, &foreign, "in a fixed rule");
         if !self.document.mentions(&path.at("values")) {
             self.require(path, "shares", "`shares: {GROUP: N}` or `values: {GROUP: N}`");
             return self.shares(&path.at("shares"), rule.shares.as_ref()?, members);
@@ -59,7 +84,6 @@ impl Checker<'_> {
         members: &[Member],
         ubs: Option<Vec<Source>>,
     ) -> Option<RuleKind> {
-        self.forbid(path, &["values"], "in a balance rule");
         let basis = if self.document.mentions(&path.at("shares")) {
             self.forbid(path, &["ubs"], "beside `shares`, which declare what each group is due");
             let shares = rule.shares.as_ref();

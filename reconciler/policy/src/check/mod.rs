@@ -6,15 +6,16 @@ mod groups;
 mod kind;
 mod overrides;
 mod rule;
+mod sharing;
 
 use std::collections::{BTreeSet, HashMap};
 
-use fairsync_model::{Decimal, MILLION, SettingKey, SettingSpec};
+use fairsync_model::{ACCEPT_SURPLUS, Decimal, MILLION, SettingKey, SettingSpec};
 
 pub use clusters::Catalog;
 
 use crate::document::{Document, Path};
-use crate::syntax::SiteFile;
+use crate::syntax::{KindSpec, SiteFile};
 use crate::{Diagnostic, Group, Policy, Rule, did_you_mean};
 
 /// What the checks of one site share.
@@ -55,6 +56,7 @@ pub fn site(
         .filter_map(|(index, spec)| Some((index, checker.rule(&root.at("rules").at(index), spec)?)))
         .collect();
     checker.report_shared_settings(file);
+    checker.report_rival_sharing_rules(file);
     checker.attach_overrides(file, &mut rules);
     let mut rules: Vec<Rule> = rules.into_iter().map(|(_, rule)| rule).collect();
     rules.iter_mut().for_each(|rule| rule.digest = rule_digest(rule, &groups));
@@ -110,6 +112,14 @@ impl Checker<'_> {
         }
     }
 
+    /// Reports a `min` above its `max`, both under `path`.
+    fn check_order(&mut self, path: &Path, min: Decimal, max: Decimal) {
+        if min > max {
+            let message = format!("`min` ({min}) is above `max` ({max})");
+            self.document.error(&path.at("min"), message, "swap them, or lower `min`");
+        }
+    }
+
     fn report_repeated_rules(&mut self, file: &SiteFile) {
         let path = |index: usize| Path::root().at("rules").at(index).at("name");
         let mut seen = HashMap::new();
@@ -128,19 +138,25 @@ impl Checker<'_> {
     fn report_shared_settings(&mut self, file: &SiteFile) {
         let path = |index: usize| Path::root().at("rules").at(index);
         let mut writers = HashMap::<SettingKey, (usize, String)>::new();
-        for (index, rule) in file.rules.iter().enumerate() {
-            let (Some(cluster), Some(setting)) = (&rule.obs, &rule.set) else { continue };
+        let writes = file.rules.iter().enumerate().flat_map(|(index, rule)| {
+            let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
+            settings.into_iter().flatten().map(move |setting| (index, rule, setting))
+        });
+        for (index, rule, setting) in writes {
+            let Some(cluster) = &rule.obs else { continue };
             let cluster = self.local_name(cluster);
             let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
             for group in self.covered(&path(index), rule) {
                 let object = rule::object_of(rule, &group, spec);
-                let key =
-                    SettingKey { cluster: cluster.into(), setting: setting.0.clone(), object };
+                let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
                 let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
                 else {
                     continue;
                 };
-                if first == index {
+                if first != index && rule.kind == Some(KindSpec::Sharing) {
+                    // That has a message of its own.
+                    break;
+                } else if first == index {
                     let message = format!("the groups `{other}` and `{group}` both get {key}");
                     let hint = "give each group an object of its own under `objects`";
                     self.document.key_error(&path(index).at("objects").at(&group), message, hint);

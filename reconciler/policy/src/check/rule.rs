@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use fairsync_model::{ClusterKind, Decimal, SettingSpec};
+use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, Decimal, SHARED_GROUPS, SettingSpec, Span};
 
 use super::Checker;
 use crate::document::{Duration, Number, Path};
@@ -10,6 +10,7 @@ use crate::syntax::{KindSpec, RuleSpec};
 use crate::{Bounds, Guards, Member, Rule, did_you_mean};
 
 const TIER: &str = "partition.priority_tier";
+const DEFAULT_SHARE_AFTER: Span = Span::from_seconds(600);
 
 pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>) -> String {
     let object = rule.objects.get(group).map_or(group, |name| name);
@@ -21,10 +22,18 @@ impl Checker<'_> {
     pub(super) fn rule(&mut self, path: &Path, rule: &RuleSpec) -> Option<Rule> {
         let cluster_kind = self.target(path, rule);
         let spec = cluster_kind.and_then(|kind| self.setting(path, rule, kind));
-        let members = self.members(path, rule, cluster_kind, spec);
+        let mut members = self.members(path, rule, cluster_kind, spec);
         let kind = self.kind(path, rule, &members, spec);
         let form = self.form(path, rule, &members, spec);
-        let guards = self.guards(path, rule, spec);
+        let mut guards = self.guards(path, rule, spec);
+        if rule.kind == Some(KindSpec::Sharing) {
+            members.retain(|member| rule.owners.contains_key(&member.group));
+            guards.decrease_after = match &rule.share_after {
+                None => Some(DEFAULT_SHARE_AFTER),
+                Some(wait) if wait.is_zero() => None,
+                Some(wait) => Duration::read(Some(wait), self.document, &path.at("share_after")),
+            };
+        }
         Some(Rule {
             name: rule.name.as_ref()?.0.clone(),
             kind: kind?,
@@ -36,6 +45,7 @@ impl Checker<'_> {
             members,
             guards,
             on_remove: rule.on_remove,
+            accept_surplus: rule.accept_surplus,
             digest: String::new(),
         })
     }
@@ -65,6 +75,7 @@ impl Checker<'_> {
             self.document.error(&path.at("set"), message, hint);
             return None;
         };
+        self.check_fit(path, rule, name);
         let from_usage = rule.kind.is_some_and(|kind| kind != KindSpec::Fixed);
         if name == TIER && from_usage && rule.allow_tier != Some(true) {
             self.document.error(
@@ -79,6 +90,29 @@ impl Checker<'_> {
             return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
         }
         Some(spec)
+    }
+
+    /// Reports a setting that the rule's kind or other keys do not go with.
+    fn check_fit(&mut self, path: &Path, rule: &RuleSpec, setting: &str) {
+        if !["group.quota", "group.quota_dynamic"].contains(&setting) {
+            self.forbid(path, &["accept_surplus"], "unless the rule sets an HTCondor quota");
+        }
+        let (message, hint) = match (rule.kind, setting) {
+            (None, _) | (Some(KindSpec::Sharing), SHARED_GROUPS) => return,
+            (Some(KindSpec::Sharing), _) => (
+                format!("a sharing rule cannot set `{setting}`"),
+                "write `set: node.shared_groups`, on an htcondor cluster",
+            ),
+            (_, SHARED_GROUPS) => {
+                (format!("only a sharing rule can set `{setting}`"), "write `kind: sharing`")
+            }
+            (_, ACCEPT_SURPLUS) if rule.values.is_none() => (
+                format!("`{setting}` is 1 or 0, and does not follow weights"),
+                "use `accept_surplus: true` on the quota's rule, or a fixed rule with `values`",
+            ),
+            _ => return,
+        };
+        self.document.error(&path.at("set"), message, hint);
     }
 
     /// The known groups that a rule covers, in the order of the file's groups.
@@ -108,7 +142,7 @@ impl Checker<'_> {
             self.document.error(path, "the rule covers no group", hint);
         }
         let covered = self.covered(path, rule);
-        for section in ["objects", "limits", "shares", "values"] {
+        for section in ["objects", "limits", "shares", "values", "owners"] {
             self.check_group_keys(&path.at(section), &covered);
         }
         let mut members = Vec::new();

@@ -79,6 +79,10 @@ impl Duration {
         let report = |problem| document.error(path, problem, "choose a duration in that range");
         found?.0.parse().map_err(report).ok()
     }
+
+    pub fn is_zero(&self) -> bool {
+        !self.0.contains(|c| matches!(c, '1'..='9'))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

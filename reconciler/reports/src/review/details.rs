@@ -66,7 +66,7 @@ pub fn blocks(review: &Review) -> Vec<Block> {
 fn value(value: Option<&Value>) -> Inline {
     match value {
         Some(Value::Number(number)) => own(number.to_string()),
-        Some(Value::Word(word)) => name(word),
+        Some(word) => name(&word.brief()),
         None => own("?"),
     }
 }

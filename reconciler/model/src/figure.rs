@@ -1,0 +1,34 @@
+//! The numbers behind a value that are worth a metric and a plot of their own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Decimal;
+
+pub type Figures = BTreeMap<Figure, Decimal>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Figure {
+    OwnedCores,
+    SharedCores,
+    SharingRate,
+    RunningCores,
+    IdleCores,
+}
+
+impl Figure {
+    /// Its name as a metric, and what it is.
+    pub fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::OwnedCores => ("owned_cores", "The cores of a group's nodes that are up."),
+            Self::SharedCores => ("shared_cores", "The cores that a group opens to guests."),
+            Self::SharingRate => {
+                ("sharing_rate", "The part of its cores that a group is to share.")
+            }
+            Self::RunningCores => ("running_cores", "The cores of a group's running jobs."),
+            Self::IdleCores => ("idle_cores", "The cores that a group's waiting jobs ask for."),
+        }
+    }
+}
