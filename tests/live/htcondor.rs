@@ -1,12 +1,12 @@
 //! Collecting from a real HTCondor pool, which each test starts for itself.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::auditor_clients::tool;
+use crate::pool::Pool;
 use crate::support::*;
 
 const WORKER: &str = r#"
@@ -19,76 +19,21 @@ SYSTEM_JOB_MACHINE_ATTRS = $(SYSTEM_JOB_MACHINE_ATTRS) HEPScore
 const COLLECTOR: &str = "kind: htcondor, site_id: pool, interval: 1s, \
     scores: [{name: HEPscore23, field: MachineAttrHEPScore0}]";
 
-/// It is stopped when dropped.
-struct Pool(Site);
-
-impl Pool {
-    /// The pool also takes the nine ports after `port`.
-    fn start(port: u16) -> Self {
-        let pool = Self(Site::new());
-        pool.0.write("config.d/worker", WORKER);
-        // Started by root, the pool runs as another user.
-        for path in ["", "config.d", "config.d/worker"] {
-            std::fs::set_permissions(pool.0.path(path), PermissionsExt::from_mode(0o755)).unwrap();
-        }
-        Ran::from(pool.lab("up").env("LAB_PORT", port.to_string()).output().unwrap()).exits(0);
-        pool
-    }
-
-    fn lab(&self, verb: &str) -> Command {
-        let mut lab = Command::new(repository().join("ci/labs/htcondor-lab"));
-        lab.arg(verb).arg(self.0.path("")).env("HTCONDOR_PREFIX", tool("htcondor/htcondor"));
-        lab
-    }
-
-    /// Lets `command` find this pool and its tools.
-    fn reach(&self, mut command: Command) -> Command {
-        let tools = tool("htcondor/htcondor/bin");
-        command.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
-        command.env("CONDOR_CONFIG", self.0.path("condor_config"));
-        command
-    }
-
-    /// `line` is split at spaces.
-    #[track_caller]
-    fn run(&self, line: &str) -> Ran {
-        let mut words = line.split_whitespace();
-        let mut command = self.reach(Command::new(words.next().unwrap()));
-        Ran::from(command.args(words).output().unwrap()).exits(0)
-    }
-
-    /// Jobs are numbered from 1. Each asks for one core, and gets a slot of two.
-    fn submit(&self, group: &str, seconds: u32) {
-        let job = format!(
-            "executable = /bin/sleep\narguments = {seconds}\ntransfer_executable = false\n\
-             accounting_group = {group}\naccounting_group_user = alice\nqueue\n"
-        );
-        self.0.write("job", job);
-        std::fs::set_permissions(self.0.path("job"), PermissionsExt::from_mode(0o644)).unwrap();
-        self.run(&format!("{} {}", self.0.path("submit").display(), self.0.path("job").display()));
-    }
-
-    #[track_caller]
-    fn running(&self, job: u32) -> Value {
-        eventually("the job runs", || {
-            self.run("condor_status -af JobId").stdout.contains(&format!("{job}.0"))
-        });
-        self.run(&format!("condor_q {job} -json")).json()[0].take()
-    }
-
-    /// Waits until so many jobs have left the queue.
-    #[track_caller]
-    fn history(&self, jobs: usize) -> Vec<Value> {
-        let ask = || records::objects(&self.run("condor_history -jsonl").stdout);
-        eventually(&format!("{jobs} jobs are in the history"), || ask().len() == jobs);
-        ask()
-    }
+/// Jobs are numbered from 1. Each asks for one core, and gets a slot of two.
+#[track_caller]
+fn running(pool: &Pool, job: u32) -> Value {
+    eventually("the job runs", || {
+        pool.run("condor_status -af JobId").stdout.contains(&format!("{job}.0"))
+    });
+    pool.run(&format!("condor_q {job} -json")).json()[0].take()
 }
 
-impl Drop for Pool {
-    fn drop(&mut self) {
-        let _ = self.lab("down").status();
-    }
+/// Waits until so many jobs have left the queue.
+#[track_caller]
+fn history(pool: &Pool, jobs: usize) -> Vec<Value> {
+    let ask = || records::objects(&pool.run("condor_history -jsonl").stdout);
+    eventually(&format!("{jobs} jobs are in the history"), || ask().len() == jobs);
+    ask()
 }
 
 fn id(ad: &Value) -> String {
@@ -139,7 +84,7 @@ fn ended(ad: &Value) -> Value {
 
 #[test]
 fn jobs_arrive_once_through_kills_and_an_outage() {
-    let pool = Pool::start(29_640);
+    let pool = Pool::start(29_640, WORKER);
     let (ledger, address) = Site::ledger_server("auth: none");
     let collector = Site::collector(&format!("http://{address}"), COLLECTOR);
     let collect = |more: &str| {
@@ -157,26 +102,26 @@ fn jobs_arrive_once_through_kills_and_an_outage() {
     let daemon = ledger.start();
     eventually("it is ready", || daemon.get("/records").0 == 200);
     once().exits(0).says("0 records sent");
-    pool.submit("atlas", 600);
-    pool.submit("cms", 600);
+    pool.submit("atlas", 1, 600, "");
+    pool.submit("cms", 1, 600, "");
     kill_collectors(6);
-    let running = [pool.running(1), pool.running(2)];
+    let running = [running(&pool, 1), running(&pool, 2)];
     let open = |ad: &Value| row(ad, ad["JobCurrentStartDate"].as_i64(), None);
     once().exits(0);
     assert_eq!(essentials(&ledger), running.each_ref().map(open));
 
     drop(daemon);
-    [2, 3, 2].into_iter().for_each(|seconds| pool.submit("atlas", seconds));
+    [2, 3, 2].into_iter().for_each(|seconds| pool.submit("atlas", 1, seconds, ""));
     kill_collectors(6);
     pool.run("condor_rm 2");
     kill_collectors(10);
-    pool.history(4);
+    history(&pool, 4);
     once().exits(1).says("records wait in the spool");
 
     let daemon = ledger.start();
-    pool.submit("cms", 2);
+    pool.submit("cms", 1, 2, "");
     kill_collectors(10);
-    let history = pool.history(5);
+    let history = history(&pool, 5);
     eventually("it is ready", || daemon.get("/records").0 == 200);
     once().exits(0);
     let expected = sorted(history.iter().map(ended).chain([open(&running[0])]));
@@ -195,12 +140,12 @@ fn jobs_arrive_once_through_kills_and_an_outage() {
 
 #[test]
 fn auditors_own_collector_delivers_unchanged() {
-    let pool = Pool::start(29_650);
+    let pool = Pool::start(29_650, WORKER);
     let (ledger, address) = Site::ledger_server("auth: none");
     let daemon = ledger.start();
-    pool.submit("atlas", 1);
-    pool.submit("cms", 2);
-    let history = pool.history(2);
+    pool.submit("atlas", 1, 1, "");
+    pool.submit("cms", 1, 2, "");
+    let history = history(&pool, 2);
     eventually("it is ready", || daemon.get("/records").0 == 200);
     let expected = sorted(
         history

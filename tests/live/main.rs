@@ -8,6 +8,7 @@ mod htcondor;
 mod kubernetes;
 mod lab;
 mod pipelines;
+mod pool;
 mod postgres;
 mod prometheus;
 mod remotes;
