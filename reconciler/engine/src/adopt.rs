@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use fairsync_model::{ClusterKind, ClusterSnapshot, Decimal, SettingSpec, Value, now};
+use fairsync_model::{
+    ClusterKind, ClusterSnapshot, Decimal, SHARED_GROUPS, SettingSpec, Value, now,
+};
 
 use crate::clusters::Survey;
 use crate::{Clusters, Error, Result};
@@ -17,11 +19,19 @@ pub struct Adopted {
     pub notes: Vec<String>,
 }
 
+/// The settings that a fixed rule can take over. Who owns a node is for its site to say.
+pub fn adoptable(
+    kind: ClusterKind,
+) -> impl Iterator<Item = &'static (&'static str, SettingSpec)> + Clone {
+    kind.settings().iter().filter(|(name, _)| *name != SHARED_GROUPS)
+}
+
 /// Reads these settings, or all, from the cluster that this shell's clients reach.
 pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
-    let chosen = kind
-        .settings()
-        .iter()
+    if let Some(foreign) = settings.iter().find(|setting| kind.spec(setting).is_none()) {
+        return Err(Error::Other(format!("a {kind} cluster has no setting {foreign}")));
+    }
+    let chosen = adoptable(kind)
         .filter(|(name, _)| settings.is_empty() || settings.iter().any(|wanted| wanted == name));
     let mut survey = Survey::default();
     for (name, _) in chosen.clone() {
@@ -29,12 +39,15 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
     }
     let snapshot =
         Clusters::AtKeyboard.observe(&survey, now()).await.clusters.remove("").unwrap_or_default();
-    let cluster = snapshot.identity.clone().ok_or_else(|| {
+    let identity = snapshot.identity.as_deref().ok_or_else(|| {
         Error::Other(format!(
             "cannot observe the cluster: {}",
             snapshot.error.clone().unwrap_or_default()
         ))
     })?;
+    // A pool is known by its list of collectors, each perhaps with a port.
+    let mut hosts = identity.split([',', ' ', ':', '?']);
+    let cluster = hosts.next().filter(|host| !host.is_empty()).unwrap_or("pool").to_owned();
     let (mut groups, mut rules, mut notes) = (BTreeSet::new(), String::new(), Vec::new());
     for &(setting, spec) in chosen {
         let values = usable(&snapshot, kind, setting, spec, &mut notes);
@@ -74,6 +87,7 @@ fn usable(
     let Some(reading) = snapshot.settings.get(setting) else { return Vec::new() };
     notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
     let mut values = Vec::new();
+    let fits = |number: Decimal| number <= spec.max && number.millionths() % spec.step == 0;
     // The top of the account tree competes with nothing.
     for (name, value) in reading
         .values
@@ -81,7 +95,7 @@ fn usable(
         .filter(|(name, _)| !(setting.starts_with("account.") && *name == "root"))
     {
         match value {
-            Value::Number(number) if *number <= spec.max && kind.check_object(name).is_ok() => {
+            Value::Number(number) if fits(*number) && kind.check_object(name).is_ok() => {
                 values.push((scalar(name), *number))
             }
             Value::Word(word) if word == "unlimited" => {}

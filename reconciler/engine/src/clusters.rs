@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fairsync_model::{ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time};
 use fairsync_policy::{Form, Policy, Total};
+use fairsync_targets::htcondor::{Htcondor, Setup};
 use fairsync_targets::slurm::Slurm;
 use fairsync_targets::{Scope, Target};
 use futures_util::future::join_all;
@@ -25,7 +26,7 @@ pub struct Connection {
 
 #[derive(Clone)]
 pub enum Clusters {
-    /// No host config: every Slurm cluster is the one that this shell's clients reach.
+    /// No host config: every Slurm or HTCondor cluster is the one that this shell's clients reach.
     AtKeyboard,
     Configured(BTreeMap<String, Connection>),
 }
@@ -90,7 +91,12 @@ impl Clusters {
                 let target = Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT));
                 Ok(Connection { kind, target, permit: None })
             }
-            (_, ClusterKind::Htcondor | ClusterKind::Csv2 | ClusterKind::Cobald) => Err(format!(
+            // It can be observed, but only a host config can name a file to write.
+            (Self::AtKeyboard, ClusterKind::Htcondor) => {
+                let target = Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT));
+                Ok(Connection { kind, target, permit: None })
+            }
+            (_, ClusterKind::Csv2 | ClusterKind::Cobald) => Err(format!(
                 "this release plans {kind} clusters with --offline, but cannot reach them"
             )),
             (Self::AtKeyboard, _) => {

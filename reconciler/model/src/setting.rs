@@ -100,12 +100,28 @@ impl ClusterKind {
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
         if plain && starts_well && name.len() <= 128 {
-            return Ok(());
+            return if self == Self::Htcondor { check_group(name) } else { Ok(()) };
         }
         Err(format!(
             "on a {self} cluster a name is up to 128 letters, digits and `{punctuation}`, and starts with a letter, a digit or `_`"
         ))
     }
+}
+
+/// A group's name ends `GROUP_QUOTA_…`, which must not become the name of another setting.
+fn check_group(name: &str) -> Result<(), String> {
+    let upper = name.to_uppercase();
+    if upper.starts_with("DYNAMIC_")
+        || ["MAX_ALLOCATION_ROUNDS", "ROUND_ROBIN_RATE"].contains(&&*upper)
+    {
+        return Err(format!("GROUP_QUOTA_{upper} means something else to HTCondor"));
+    }
+    if name.split('.').any(str::is_empty) {
+        return Err(
+            "on a htcondor cluster a `.` stands between a group and its subgroup".to_owned()
+        );
+    }
+    Ok(())
 }
 
 impl fmt::Display for ClusterKind {

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
-use fairsync_engine::adopt::{adopt, scalar};
+use fairsync_engine::adopt::{adopt, adoptable, scalar};
 use fairsync_model::ClusterKind;
 
 use crate::output;
@@ -32,15 +32,17 @@ pub struct Args {
     /// Where to write it
     #[arg(default_value = ".", value_name = "DIR")]
     directory: PathBuf,
-    /// The site's name [default: example, or with --from-slurm the cluster's]
+    /// The site's name [default: example, or the live cluster's]
     #[arg(long, value_parser = plain_name)]
     site: Option<String>,
     /// Start from the values that the live Slurm has now, so that the first plan is empty
-    #[arg(long)]
+    #[arg(long, group = "live")]
     from_slurm: bool,
+    /// Start from the quotas that the running negotiator has now, so that the first plan is empty
+    #[arg(long, group = "live")]
+    from_htcondor: bool,
     /// Take over only this setting [default: all]
-    #[arg(long = "set", value_name = "SETTING", requires = "from_slurm")]
-    #[arg(value_parser = PossibleValuesParser::new(ClusterKind::Slurm.settings().iter().map(|(name, _)| *name)))]
+    #[arg(long = "set", value_name = "SETTING", requires = "live", value_parser = settings())]
     settings: Vec<String>,
     /// Who must approve changes, for CODEOWNERS: @user, @group/team or a mail address
     #[arg(long = "owner", value_name = "OWNER", value_parser = owner)]
@@ -51,6 +53,11 @@ pub struct Args {
 pub fn plain_name(name: &str) -> Result<String, &'static str> {
     let checked = ClusterKind::Command.check_object(name);
     checked.map(|()| name.to_owned()).map_err(|_| "use letters, digits, `-`, `_` and `.`")
+}
+
+fn settings() -> PossibleValuesParser {
+    let all = [ClusterKind::Slurm, ClusterKind::Htcondor].into_iter().flat_map(adoptable);
+    PossibleValuesParser::new(all.map(|(name, _)| *name))
 }
 
 fn owner(name: &str) -> Result<String, &'static str> {
@@ -100,19 +107,24 @@ impl Args {
             report += &format!("wrote {}\n", path.display());
         }
         let (directory, offline) =
-            (self.directory.display(), if self.from_slurm { "" } else { " --offline" });
+            (self.directory.display(), if self.live().is_some() { "" } else { " --offline" });
         output::text(&format!(
             "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan --policy {directory}{offline}\n",
             site_file.display()
         ))
     }
 
+    fn live(&self) -> Option<ClusterKind> {
+        let slurm = self.from_slurm.then_some(ClusterKind::Slurm);
+        slurm.or(self.from_htcondor.then_some(ClusterKind::Htcondor))
+    }
+
     /// The site's name and its file.
     async fn policy(&self) -> Result<(String, String)> {
         let (head, example) =
             EXAMPLE.split_once("site: example\n\n").context("the built-in example is damaged")?;
-        let (name, body) = if self.from_slurm {
-            let adopted = adopt(ClusterKind::Slurm, &self.settings).await?;
+        let (name, body) = if let Some(kind) = self.live() {
+            let adopted = adopt(kind, &self.settings).await?;
             adopted.notes.iter().for_each(|note| output::warn(note));
             (plain_name(&adopted.cluster).ok(), adopted.yaml)
         } else {

@@ -1,13 +1,13 @@
 //! The `clusters` section.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fairsync_model::{ClusterKind, Grant, Permit};
+use fairsync_model::{ClusterKind, Grant, Permit, SHARED_GROUPS};
 use fairsync_policy::did_you_mean;
-use fairsync_policy::document::{Path, Text};
+use fairsync_policy::document::{Name, Path, Text};
 use fairsync_targets::Target;
 use fairsync_targets::command::{Command, Programs};
+use fairsync_targets::htcondor::{Htcondor, NodeAttributes, Setup};
 use fairsync_targets::slurm::Slurm;
 use indexmap::IndexMap;
 
@@ -15,6 +15,22 @@ use super::Checker;
 use super::syntax::{BoundedGrant, ClusterSpec, GrantSpec, ProgramSpec};
 use crate::Clusters;
 use crate::clusters::{Connection, DEFAULT_TIME_LIMIT};
+
+/// The keys that only one kind of cluster has.
+const OWN_KEYS: [(ClusterKind, &[&str]); 3] = [
+    (ClusterKind::Command, &["settings"]),
+    (ClusterKind::Htcondor, &["drop_in", "condor_config", "node_attributes"]),
+    (ClusterKind::Slurm, &["slurm_conf", "cluster_name"]),
+];
+
+impl GrantSpec {
+    fn setting(&self) -> &str {
+        match self {
+            Self::Setting(name) => name,
+            Self::Bounded(value) => value["set"].as_str().unwrap_or_default(),
+        }
+    }
+}
 
 impl Checker {
     pub(super) fn clusters(&mut self, specs: &IndexMap<String, ClusterSpec>) -> Clusters {
@@ -24,7 +40,19 @@ impl Checker {
         Clusters::Configured(specs.iter().map(connect).collect())
     }
 
-    /// The keys tell the kind: a cluster with `settings` is driven by commands.
+    /// Without `kind` the keys tell it, or else the settings that are allowed.
+    fn kind(&mut self, path: &Path, spec: &ClusterSpec) -> ClusterKind {
+        let has = |key: &&str| self.document.mentions(&path.at(*key));
+        let by_keys = OWN_KEYS.iter().find(|(_, keys)| keys.iter().any(has)).map(|&(kind, _)| kind);
+        let first = spec.allow.first().map_or("", GrantSpec::setting);
+        let by_setting = Some(ClusterKind::Htcondor).filter(|kind| kind.spec(first).is_some());
+        let kind = spec.kind.or(by_keys).or(by_setting).unwrap_or(ClusterKind::Slurm);
+        for (_, keys) in OWN_KEYS.iter().filter(|(other, _)| *other != kind) {
+            self.forbid(path, keys, &format!("on a {kind} cluster"));
+        }
+        kind
+    }
+
     fn cluster(&mut self, path: &Path, spec: &ClusterSpec) -> Connection {
         if !["allow", "ledger"].iter().any(|key| self.document.mentions(&path.at(key))) {
             self.document.key_error(
@@ -36,35 +64,61 @@ impl Checker {
         let limit = self
             .span(&spec.timeout, &path.at("timeout"), DEFAULT_TIME_LIMIT.as_secs() as u32)
             .duration();
-        let (kind, known, target): (_, Vec<String>, Arc<dyn Target>) =
-            if self.document.mentions(&path.at("settings")) {
-                self.forbid(path, &["slurm_conf", "cluster_name"], "beside `settings`");
+        let kind = self.kind(path, spec);
+        let mut known: Vec<_> = kind.settings().iter().map(|(name, _)| name.to_string()).collect();
+        let target: Arc<dyn Target> = match kind {
+            ClusterKind::Command => {
                 let section = path.at("settings");
+                known = self.document.keys(&section);
                 let programs = spec
                     .settings
                     .iter()
                     .map(|(name, spec)| (name.clone(), self.programs(&section.at(name), spec)));
-                let programs: BTreeMap<_, _> = programs.collect();
-                (
-                    ClusterKind::Command,
-                    self.document.keys(&section),
-                    Arc::new(Command::new(programs, limit)),
-                )
-            } else {
+                Arc::new(Command::new(programs.collect(), limit))
+            }
+            ClusterKind::Htcondor => Arc::new(Htcondor::new(self.htcondor(path, spec), limit)),
+            _ => {
                 let name = spec.cluster_name.as_ref().map(|name| name.0.clone());
-                let known = ClusterKind::Slurm.settings().iter().map(|(name, _)| name.to_string());
-                (
-                    ClusterKind::Slurm,
-                    known.collect(),
-                    Arc::new(Slurm::new(self.path(&spec.slurm_conf).as_deref(), name, limit)),
-                )
-            };
+                Arc::new(Slurm::new(self.path(&spec.slurm_conf).as_deref(), name, limit))
+            }
+        };
         let grants = spec.allow.iter().enumerate().filter_map(|(index, grant)| {
             self.grant(&path.at("allow").at(index), grant, kind, &known)
         });
         let permit =
             Permit { allow: grants.collect(), on_remove: spec.on_remove.unwrap_or_default() };
         Connection { kind, target, permit: Some(permit) }
+    }
+
+    fn htcondor(&mut self, path: &Path, spec: &ClusterSpec) -> Setup {
+        let needs_file =
+            |set: &str| set != SHARED_GROUPS && ClusterKind::Htcondor.spec(set).is_some();
+        if spec.allow.iter().map(GrantSpec::setting).any(needs_file)
+            && !self.document.mentions(&path.at("drop_in"))
+        {
+            let hint =
+                "name a file for fairsync to own, such as /etc/condor/config.d/90-fairsync.conf";
+            self.document.key_error(path, "quotas need `drop_in`", hint);
+        }
+        let mut attribute = |key, given: &Option<Name>, usual| {
+            let Some(Name(name)) = given else { return usual };
+            let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !is_plain || name.starts_with(|c: char| c.is_ascii_digit()) {
+                self.document.error(
+                    &path.at("node_attributes").at(key),
+                    format!("`{name}` cannot name an attribute"),
+                    "use letters, digits and `_`, and start with a letter",
+                );
+            }
+            name.clone()
+        };
+        let (given, usual) = (&spec.node_attributes, NodeAttributes::default());
+        let node_attributes = NodeAttributes {
+            owning: attribute("owning", &given.owning, usual.owning),
+            shared: attribute("shared", &given.shared, usual.shared),
+        };
+        let (drop_in, condor_config) = (self.path(&spec.drop_in), self.path(&spec.condor_config));
+        Setup { drop_in, condor_config, node_attributes }
     }
 
     fn grant(

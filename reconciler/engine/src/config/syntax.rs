@@ -1,6 +1,6 @@
 //! The host config as it is written. The schema comes from these types.
 
-use fairsync_model::{Mode, OnRemove};
+use fairsync_model::{ClusterKind, Mode, OnRemove};
 use fairsync_policy::document::{Duration, Name, Named, Number, OneOrMany, Text};
 use fairsync_policy::{OnRemoveSchema, hybrid_schema, with_schema};
 use indexmap::IndexMap;
@@ -190,6 +190,9 @@ pub struct AccountSpec {
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
 pub struct ClusterSpec {
+    /// The system that runs it. Default: the one that its other keys belong to, else slurm.
+    #[schemars(with = "Option<KindSchema>")]
+    pub kind: Option<ClusterKind>,
     /// The URL of the ledger that has this cluster's records, if that is not the host's own.
     pub ledger: Option<LocationSpec>,
     /// The settings that a policy may write here. Nothing else is ever written.
@@ -203,9 +206,30 @@ pub struct ClusterSpec {
     pub slurm_conf: Option<Text>,
     /// For Slurm: the ClusterName to expect. With any other, nothing is written.
     pub cluster_name: Option<Name>,
+    /// For HTCondor's quotas: the file that fairsync owns, in the negotiator's LOCAL_CONFIG_DIR.
+    pub drop_in: Option<Text>,
+    /// For HTCondor: its root config file. Default: CONDOR_CONFIG, else HTCondor's own default.
+    pub condor_config: Option<Text>,
+    /// For a shared HTCondor pool: the attributes in which startds advertise their groups.
+    pub node_attributes: NodeAttributesSpec,
     /// For a command cluster: the programs of each setting.
     #[schemars(with = "Named<ProgramSpec>")]
     pub settings: IndexMap<String, ProgramSpec>,
+}
+
+struct KindSchema;
+with_schema!(KindSchema, {
+    "type": "string", "enum": [ClusterKind::Slurm, ClusterKind::Htcondor, ClusterKind::Command]
+});
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct NodeAttributesSpec {
+    /// The groups that own the node. Default: FAIRSYNC_OWNING_GROUPS.
+    pub owning: Option<Name>,
+    /// The groups that may be guests on it. Default: FAIRSYNC_SHARED_GROUPS.
+    pub shared: Option<Name>,
 }
 
 #[derive(Deserialize)]

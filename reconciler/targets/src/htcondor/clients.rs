@@ -1,0 +1,103 @@
+//! Calling HTCondor's tools, even while the drop-in is broken.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::config::Config;
+use super::{Htcondor, drop_in};
+use crate::process::Runner;
+
+/// A daemon takes no anchors or brackets here.
+const OF_INTEREST: &str =
+    "GROUP_NAMES|GROUP_QUOTA_|GROUP_ACCEPT_SURPLUS_|CLAIM_PARTITIONABLE_LEFTOVERS|COLLECTOR_HOST";
+/// Where the tools look without `CONDOR_CONFIG`.
+const USUAL_ROOTS: [&str; 2] = ["/etc/condor/condor_config", "/usr/local/etc/condor_config"];
+
+pub struct Clients {
+    runner: Runner,
+    /// What a negotiator would read from this host's files now.
+    pub files: Config,
+    /// A root config that passes over the drop-in.
+    _detour: Option<NamedTempFile>,
+}
+
+impl Clients {
+    /// A syntax error stops every tool on the host. If it is in the drop-in they are run without
+    /// that file, or it could never be repaired.
+    pub async fn open(pool: &Htcondor) -> Result<Self, String> {
+        let failure = match Self::with(pool.runner.clone(), None).await {
+            Err(failure) => failure,
+            opened => return opened,
+        };
+        let Some(detour) = detour(pool) else { return Err(failure) };
+        Self::with(reading(&pool.runner, detour.path()), Some(detour)).await.or(Err(failure))
+    }
+
+    pub async fn with(runner: Runner, detour: Option<NamedTempFile>) -> Result<Self, String> {
+        let mut clients = Self { runner, files: Config::default(), _detour: detour };
+        clients.files = clients.dump(&["-subsystem", "negotiator"]).await?;
+        Ok(clients)
+    }
+
+    pub async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, String> {
+        self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
+    }
+
+    async fn dump(&self, whose: &[&str]) -> Result<Config, String> {
+        let arguments = [whose, &["-dump", "-verbose", OF_INTEREST]].concat();
+        Config::parse(&self.run("condor_config_val", &arguments).await?)
+    }
+
+    /// What the running negotiator believes.
+    pub async fn negotiator(&self) -> Result<Config, String> {
+        let config = self.dump(&["-negotiator"]).await;
+        config.map_err(|why| format!("the negotiator does not answer; is it running? {why}"))
+    }
+
+    pub async fn reconfigure(&self) -> Result<(), String> {
+        self.run("condor_reconfig", &["-daemon", "negotiator"]).await.map(drop)
+    }
+
+    /// The groups, in lower case, that had running or waiting jobs at the last negotiation.
+    pub async fn busy_groups(&self) -> Result<BTreeSet<String>, String> {
+        let columns = ["Name", "WeightedResourcesUsed", "Requested"];
+        let arguments = [&["-negotiator", "-allusers", "-af:t"], &columns[..]].concat();
+        let text = self.run("condor_userprio", &arguments).await?;
+        let busy = text.lines().filter_map(|line| {
+            let (name, amounts) = line.split_once('\t')?;
+            let is_some = |amount: &str| amount.parse::<f64>().is_ok_and(|amount| amount > 0.0);
+            amounts.split('\t').any(is_some).then(|| name.to_lowercase())
+        });
+        Ok(busy.collect())
+    }
+
+    pub async fn schedds(&self) -> Result<BTreeSet<String>, String> {
+        let names = self.run("condor_status", &["-schedd", "-af", "Name"]).await?;
+        Ok(names.lines().filter(|name| !name.is_empty()).map(str::to_owned).collect())
+    }
+}
+
+/// A runner whose tools start from another config file.
+pub fn reading(runner: &Runner, root: &Path) -> Runner {
+    let mut runner = runner.clone();
+    runner.environment.push(("CONDOR_CONFIG".into(), Some(root.into())));
+    runner
+}
+
+fn detour(pool: &Htcondor) -> Option<NamedTempFile> {
+    let name = pool.setup.drop_in.as_ref()?.file_name()?.to_str()?;
+    let named = pool.setup.condor_config.clone();
+    let root = named
+        .or_else(|| std::env::var_os("CONDOR_CONFIG").map(PathBuf::from))
+        .or_else(|| USUAL_ROOTS.iter().map(PathBuf::from).find(|root| root.exists()))?;
+    let root = std::path::absolute(root).ok()?;
+    let exclude = "LOCAL_CONFIG_DIR_EXCLUDE_REGEXP";
+    let text = format!(
+        "CONFIG_ROOT = {}\ninclude : {}\n{exclude} = $({exclude})|^\\Q{name}\\E$\n",
+        root.parent()?.display(),
+        root.display()
+    );
+    drop_in::stage(&std::env::temp_dir(), &text).ok()
+}

@@ -1,0 +1,149 @@
+//! The one config file that fairsync owns.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use fairsync_model::{ClusterKind, Decimal};
+use tempfile::NamedTempFile;
+
+use super::Knob;
+use super::config::{lineage, names};
+
+const HEADER: &str = "# Written by fairsync, which undoes edits here. Change the policy instead.\n";
+/// It adds to the administrator's list.
+const LIST: &str = "GROUP_NAMES = $(GROUP_NAMES),";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DropIn {
+    /// The spelling of each listed group, by its name in lower case.
+    pub groups: BTreeMap<String, String>,
+    pub values: BTreeMap<(String, Knob), Decimal>,
+    /// It holds something that fairsync would not write, which is left out here.
+    pub is_damaged: bool,
+}
+
+impl DropIn {
+    pub fn parse(text: &str) -> Self {
+        let mut file = Self::default();
+        for line in text.lines().map(str::trim) {
+            let is_comment = line.is_empty() || (line.starts_with('#') && !line.ends_with('\\'));
+            file.is_damaged |= !is_comment && file.take(line).is_none();
+        }
+        file.is_damaged |= !file.needed_groups().iter().all(|name| file.groups.contains_key(name));
+        file
+    }
+
+    fn take(&mut self, line: &str) -> Option<()> {
+        if let Some(list) = line.strip_prefix(LIST) {
+            for name in names(list) {
+                ClusterKind::Htcondor.check_object(name).ok()?;
+                self.groups.insert(name.to_lowercase(), name.to_owned());
+            }
+            return Some(());
+        }
+        let (name, text) = line.split_once('=')?;
+        let (knob, group) = Knob::of_name(name.trim())?;
+        let number = knob.read(text.trim()).number()?;
+        // 1.0000001 reads as 1, yet kills the negotiator.
+        knob.check(&group, number).ok().filter(|()| knob.text(number) == text.trim())?;
+        self.values.insert((group, knob), number);
+        Some(())
+    }
+
+    /// Those with a value, and their parents.
+    pub fn needed_groups(&self) -> BTreeSet<String> {
+        self.values.keys().flat_map(|(group, _)| lineage(group)).map(str::to_owned).collect()
+    }
+
+    pub fn render(&self) -> String {
+        let mut text = HEADER.to_owned();
+        if !self.groups.is_empty() {
+            let groups: Vec<&str> = self.groups.values().map(String::as_str).collect();
+            text += &format!("{LIST} {}\n", groups.join(", "));
+        }
+        for ((group, knob), &number) in &self.values {
+            text += &format!("{} = {}\n", knob.name(group), knob.text(number));
+        }
+        text
+    }
+}
+
+/// Nothing if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>, String> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(format!("cannot read {}: {cause}", path.display())),
+    }
+}
+
+/// A file that HTCondor's tools can read, and that its daemons pass over: its name starts with a dot.
+pub fn stage(directory: &Path, text: &str) -> Result<NamedTempFile, String> {
+    let write = || {
+        let mut file = tempfile::Builder::new().prefix(".fairsync-").tempfile_in(directory)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
+        file.as_file().sync_all()?;
+        Ok(file)
+    };
+    write().map_err(|cause: std::io::Error| {
+        format!("cannot write in {}: {cause}; let this user write there", directory.display())
+    })
+}
+
+pub fn stage_beside(path: &Path, text: &str) -> Result<NamedTempFile, String> {
+    stage(path.parent().unwrap_or(path), text)
+}
+
+pub fn install(staged: NamedTempFile, path: &Path) -> Result<(), String> {
+    let renamed = staged.persist(path);
+    renamed.map(drop).map_err(|cause| format!("cannot replace {}: {}", path.display(), cause.error))
+}
+
+/// Puts back what [`read`] gave.
+pub fn restore(path: &Path, text: Option<&str>) -> Result<(), String> {
+    match text {
+        Some(text) => install(stage_beside(path, text)?, path),
+        None => std::fs::remove_file(path)
+            .map_err(|cause| format!("cannot remove {}: {cause}", path.display())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BODY: &str = "GROUP_NAMES = $(GROUP_NAMES), Atlas, atlas.prod
+GROUP_QUOTA_atlas = 15
+GROUP_QUOTA_DYNAMIC_atlas.prod = 0.25
+GROUP_ACCEPT_SURPLUS_atlas.prod = true
+";
+
+    #[test]
+    fn a_file_is_written_as_it_was_read() {
+        let file = DropIn::parse(&BODY.replace('\n', "\r\n"));
+        assert!(!file.is_damaged);
+        assert_eq!(file.render(), format!("{HEADER}{BODY}"));
+    }
+
+    #[test]
+    fn what_fairsync_would_not_write_is_damage_and_is_left_out() {
+        for line in [
+            "GROUP_QUOTA_atlas = -1",
+            "GROUP_QUOTA_atlas = 3000000000",
+            "GROUP_QUOTA_DYNAMIC_atlas = 1.0000001",
+            "GROUP_ACCEPT_SURPLUS_atlas = maybe",
+            "GROUP_QUOTA_my-group = 1",
+            "GROUP_NAMES = atlas",
+            "START = false",
+            "# joins the next line \\",
+        ] {
+            let file = DropIn::parse(&format!("{BODY}{line}\n"));
+            assert!(file.is_damaged, "{line}");
+            assert_eq!(file.render(), format!("{HEADER}{BODY}"));
+        }
+        assert!(DropIn::parse(&BODY.replace("Atlas, ", "")).is_damaged);
+    }
+}

@@ -1,0 +1,106 @@
+//! The groups' settings as the running negotiator has them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use fairsync_model::{Decimal, Reading, Value};
+
+use super::clients::Clients;
+use super::config::Config;
+use super::drop_in::{self, DropIn};
+use super::{GROUP_NAMES, Knob, UNSET};
+
+pub struct Quotas<'a> {
+    pub running: Config,
+    files: &'a Config,
+    drop_in: Option<(&'a Path, DropIn)>,
+}
+
+impl<'a> Quotas<'a> {
+    pub async fn read(clients: &'a Clients, path: Option<&'a Path>) -> Result<Self, String> {
+        let text = path.map(drop_in::read).transpose()?.flatten();
+        let file = DropIn::parse(&text.unwrap_or_default());
+        let running = match clients.negotiator().await {
+            // The damage may be what keeps it down, and only a write can end that.
+            Err(_) if file.is_damaged => clients.files.clone(),
+            running => running?,
+        };
+        Ok(Self { running, files: &clients.files, drop_in: path.map(|path| (path, file)) })
+    }
+
+    pub fn reading(&self, knob: Knob) -> Reading {
+        let mut values = self.running.values(knob);
+        for group in self.edited(knob, &values) {
+            let value = values.get(&group).map_or(UNSET.to_owned(), Value::to_string);
+            values.insert(group, Value::Word(format!("{value} (drop-in edited)")));
+        }
+        let unlisted = Some(Value::Word(UNSET.to_owned()));
+        Reading { values, unlisted, caveats: self.caveats(knob), ..Reading::default() }
+    }
+
+    /// The groups that an edit of the drop-in would change at the next reconfig; with a damaged
+    /// file, all that it sets. Their values must differ from every plan's, so that they are written.
+    fn edited(&self, knob: Knob, running: &BTreeMap<String, Value>) -> BTreeSet<String> {
+        let Some((path, file)) = &self.drop_in else { return BTreeSet::new() };
+        let next = self.files.values(knob);
+        let is_edited = |group: &&String| {
+            let mut entries = [&self.running, self.files].map(|c| c.entry(knob, group)).into_iter();
+            let is_ours = entries.any(|entry| entry.is_some_and(|entry| entry.is_in(path)));
+            is_ours && (file.is_damaged || running.get(*group) != next.get(*group))
+        };
+        running.keys().chain(next.keys()).filter(is_edited).cloned().collect()
+    }
+
+    fn caveats(&self, knob: Knob) -> BTreeMap<String, String> {
+        let mut caveats = BTreeMap::new();
+        if knob == Knob::Dynamic {
+            let (fixed, parts) = (self.running.values(Knob::Quota), self.running.values(knob));
+            for group in parts.keys() {
+                let Some((parent, _)) = group.rsplit_once('.') else { continue };
+                let quota = fixed.get(parent).or(parts.get(parent));
+                if quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO)) {
+                    let caveat = format!("it is a part of the quota of {parent}, which has none");
+                    caveats.insert(group.clone(), caveat);
+                }
+            }
+            for group in fixed.keys() {
+                let Some(entry) = self.running.entry(Knob::Quota, group) else { continue };
+                let is_ours = self.drop_in.as_ref().is_some_and(|(path, _)| entry.is_in(path));
+                let advice = if is_ours { "writing this one removes it" } else { "remove it" };
+                let caveat = format!(
+                    "the static quota {} at {} wins over a dynamic one; {advice}",
+                    entry.text, entry.place
+                );
+                caveats.insert(group.clone(), caveat);
+            }
+        }
+        if let Some((path, file)) = &self.drop_in {
+            let shown = self.running.values(knob);
+            for ((group, _), &number) in file.values.iter().filter(|((_, own), _)| *own == knob) {
+                if shown.get(group) != Some(&Value::Number(number)) {
+                    let rival = rival(self.files, path, knob, group);
+                    caveats.extend(rival.map(|rival| (group.clone(), rival)));
+                }
+            }
+        }
+        caveats
+    }
+}
+
+/// What `config` prefers to a value that the drop-in at `path` sets.
+pub fn rival(config: &Config, path: &Path, knob: Knob, group: &str) -> Option<String> {
+    let entry = config.entry(knob, group)?;
+    let (name, entry) = if entry.is_in(path) {
+        let list = config.get(GROUP_NAMES).filter(|list| !list.is_in(path))?;
+        let is_ignored = !config.values(knob).contains_key(group);
+        is_ignored.then(|| (GROUP_NAMES.to_owned(), list))?
+    } else {
+        (knob.name(group), entry)
+    };
+    Some(format!(
+        "{name} = {} at {} overrides {}; remove it there",
+        fairsync_model::text::excerpt(&entry.text, 80),
+        entry.place,
+        path.display()
+    ))
+}
