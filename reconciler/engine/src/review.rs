@@ -7,7 +7,7 @@ use fairsync_model::{
     Action, Plan, PlannedSetting, Prospect, Review, Side, Snapshot, State, Time, Usage,
 };
 use fairsync_planner::{Inputs, forecast, plan, queries};
-use fairsync_policy::{Form, Policy, PolicySet, SiteError, Total, changes};
+use fairsync_policy::{Policy, PolicySet, SiteError, changes};
 
 use crate::clusters::Survey;
 use crate::{Clusters, Intake, Result, SavedSnapshot};
@@ -140,7 +140,7 @@ impl Evidence<'_> {
                 saved.snapshot.cluster(&key).and_then(|cluster| cluster.reading(&key)).err()
             });
             let is_offline = self.saved.is_none() && self.clusters.is_none();
-            let no_pool = (is_offline && rule.form == Form::Split(Total::Pool))
+            let no_pool = (is_offline && rule.follows_cluster())
                 .then(|| "the pool's size is not known offline".to_owned());
             let unseen = unseen.map(|why| format!("the published file cannot tell: {why}"));
             Some((rule.name.clone(), no_usage.or(unseen).or(no_pool)?))

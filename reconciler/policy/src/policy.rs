@@ -194,6 +194,11 @@ impl Rule {
         })
     }
 
+    /// Whether its values depend on what is observed of the cluster, such as its size.
+    pub fn follows_cluster(&self) -> bool {
+        self.form == Form::Split(Total::Pool) || matches!(self.kind, RuleKind::Sharing(_))
+    }
+
     pub fn key(&self, member: &Member) -> SettingKey {
         SettingKey {
             cluster: self.cluster.clone(),
