@@ -1,6 +1,7 @@
 //! End-to-end tests that need no server.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod agent;
 mod auditor_api;
 mod basics;
 mod collecting;

@@ -1,5 +1,6 @@
 //! The daemon: follows the policy, reconciles on a schedule, and tells how it is doing.
 
+pub mod agent;
 mod alerts;
 mod board;
 pub mod collect;
@@ -54,6 +55,7 @@ struct Context {
     ledger: Ledger,
     inbox: Inbox,
     board: watch::Sender<Board>,
+    orders: http::OrderCache,
     /// Asks for a look at the policy source now.
     nudge: Notify,
     stopping: watch::Sender<bool>,
@@ -107,6 +109,7 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
         ledger,
         inbox,
         board,
+        orders: http::OrderCache::default(),
         nudge: Notify::new(),
         stopping: watch::Sender::new(false),
     });

@@ -10,6 +10,12 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
+/// Lets any number of clients resume their TLS sessions, with nothing stored for each.
+pub fn session_tickets()
+-> Result<std::sync::Arc<dyn rustls::server::ProducesTickets>, rustls::Error> {
+    rustls::crypto::ring::Ticketer::new()
+}
+
 pub fn install_cryptography() {
     // Only the first call installs anything; later ones find it done.
     let _ = cryptography().install_default();
@@ -38,6 +44,18 @@ pub fn is_url(location: &str) -> bool {
     location.starts_with("https://") || location.starts_with("http://")
 }
 
+/// Whether this is a server's plain address, and nobody on the way can change its answers.
+pub fn is_protected(location: &str) -> bool {
+    reqwest::Url::parse(location).is_ok_and(|url| {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_loopback =
+            host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
+        let is_plain = url.username().is_empty()
+            && url.password().or(url.query()).or(url.fragment()).is_none();
+        is_plain && (url.scheme() == "https" || (url.scheme() == "http" && is_loopback))
+    })
+}
+
 /// A location without the parts of a URL that may hold a secret: its user and its query.
 pub fn shown(location: &str) -> String {
     match reqwest::Url::parse(location) {
@@ -58,4 +76,23 @@ pub async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8
         }
     }
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_protected_only_on_loopback() {
+        for url in
+            ["https://a.example:8000/x", "http://localhost:1", "http://127.0.0.1", "http://[::1]"]
+        {
+            assert!(is_protected(url), "{url}");
+        }
+        for url in
+            ["http://a.example", "http://localhost.example", "https://a.example?b", "a.example:1"]
+        {
+            assert!(!is_protected(url), "{url}");
+        }
+    }
 }

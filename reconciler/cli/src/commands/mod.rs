@@ -1,5 +1,6 @@
 //! One module a command: its flags, its help, and what it does.
 
+pub mod agent;
 pub mod apply;
 pub mod collect;
 pub mod doctor;

@@ -4,6 +4,8 @@ mod api;
 mod auditor;
 mod auth;
 mod health;
+mod nodes;
+mod orders;
 mod query;
 mod tls;
 mod webhook;
@@ -23,6 +25,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
+
+pub use orders::OrderCache;
 
 use crate::{Context, Error};
 use tls::CommonName;
@@ -58,6 +62,7 @@ fn routes(context: Arc<Context>) -> Router {
         .route("/api/v1/plan", get(api::plan))
         .route("/api/v1/status", get(api::status))
         .route("/api/v1/state", get(api::state))
+        .route("/api/v1/nodes/{node}", get(nodes::assignment))
         .route("/api/v1/snapshot", get(api::snapshot))
         .route("/api/v1/history", get(api::history));
     // A daemon that reads its usage elsewhere would take records that nothing ever counts.

@@ -18,7 +18,9 @@ impl CommonName {
     pub fn of(connection: &ServerConnection) -> Self {
         let name = |der: &CertificateDer| {
             let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-            Some(certificate.subject().iter_common_name().last()?.as_str().ok()?.to_owned())
+            let name = certificate.subject().iter_common_name().last()?.as_str().ok()?;
+            // A resumed session is not verified again, and may outlast its certificate.
+            certificate.validity().is_valid().then(|| name.to_owned())
         };
         Self(connection.peer_certificates().and_then(<[_]>::first).and_then(name))
     }
@@ -47,10 +49,14 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
         }
     };
     let key = PrivateKeyDer::from_pem_file(&tls.key_file).map_err(unusable(&tls.key_file))?;
-    let server = ServerConfig::builder_with_provider(provider)
+    let mut server = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(unusable(&tls.cert_file))?
         .with_client_cert_verifier(verifier)
-        .with_single_cert(certificates(&tls.cert_file)?, key);
-    Ok(Arc::new(server.map_err(unusable(&tls.cert_file))?).into())
+        .with_single_cert(certificates(&tls.cert_file)?, key)
+        .map_err(unusable(&tls.cert_file))?;
+    // A pool's agents come back every minute, and a full handshake is most of what each would cost.
+    server.ticketer = fairsync_engine::web::session_tickets()
+        .map_err(|cause| format!("cannot set up TLS: {cause}"))?;
+    Ok(Arc::new(server).into())
 }

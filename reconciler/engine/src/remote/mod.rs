@@ -1,6 +1,7 @@
 //! A ledger behind HTTP: another fairsync, or an AUDITOR.
 
 mod auditor;
+mod nodes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,9 +9,11 @@ use std::time::Duration;
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{Delivery, Receipt, State, UsageQuery, UsageTable};
-use reqwest::{Certificate, Identity, Method, RequestBuilder, StatusCode};
+use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+pub use nodes::{NodeAssignment, NodePoller, Tagged};
 
 use crate::config::Secret;
 use crate::web;
@@ -79,6 +82,10 @@ impl Endpoint {
 
     /// Files are read at each request, so they can be rotated.
     pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, String> {
+        self.request_by(&self.client()?, method, path)
+    }
+
+    fn client(&self) -> Result<Client, String> {
         let read = |file: &PathBuf| {
             std::fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))
         };
@@ -96,10 +103,16 @@ impl Endpoint {
                     .map_err(web::describe)?,
             );
         }
-        let request = client
-            .build()
-            .map_err(web::describe)?
-            .request(method, format!("{}{path}", self.url.trim_end_matches('/')));
+        client.build().map_err(web::describe)
+    }
+
+    fn request_by(
+        &self,
+        client: &Client,
+        method: Method,
+        path: &str,
+    ) -> Result<RequestBuilder, String> {
+        let request = client.request(method, format!("{}{path}", self.url.trim_end_matches('/')));
         Ok(self
             .token
             .as_ref()
