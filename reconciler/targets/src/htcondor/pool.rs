@@ -26,7 +26,8 @@ pub struct Slots {
 impl Slots {
     pub async fn read(clients: &Clients, attributes: &NodeAttributes) -> Result<Self, String> {
         let NodeAttributes { owning, shared } = attributes;
-        let query = ["-startd", "-constraint", USABLE_SLOTS, "-af:t", "Machine", owning, shared];
+        // With `-startd`, newer versions list daemons in place of slots.
+        let query = ["-constraint", USABLE_SLOTS, "-af:t", "Machine", owning, shared];
         let columns = ["AccountingGroup", "State", "SlotType", "Cpus", "TotalSlotCpus"];
         Self::parse(&clients.run("condor_status", &[&query[..], &columns].concat()).await?)
     }
