@@ -12,6 +12,7 @@ mod daemon_http;
 mod daemon_loop;
 mod examples;
 mod host_config;
+mod htcondor_faults;
 mod importing;
 mod moving;
 mod operating;

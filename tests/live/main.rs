@@ -11,6 +11,7 @@ mod pipelines;
 mod pool;
 mod postgres;
 mod prometheus;
+mod quotas;
 mod remotes;
 mod slow;
 mod slurm;

@@ -10,8 +10,10 @@ use super::{Htcondor, drop_in};
 use crate::process::Runner;
 
 /// A daemon takes no anchors or brackets here.
-const OF_INTEREST: &str =
-    "GROUP_NAMES|GROUP_QUOTA_|GROUP_ACCEPT_SURPLUS_|CLAIM_PARTITIONABLE_LEFTOVERS|COLLECTOR_HOST";
+const OF_INTEREST: &str = "GROUP_NAMES|GROUP_QUOTA_|GROUP_ACCEPT_SURPLUS_|\
+    CLAIM_PARTITIONABLE_LEFTOVERS|COLLECTOR_HOST|UID_DOMAIN";
+/// It always has a value, and is printed after the groups' names.
+const LAST: &str = "UID_DOMAIN";
 /// Where the tools look without `CONDOR_CONFIG`.
 const USUAL_ROOTS: [&str; 2] = ["/etc/condor/condor_config", "/usr/local/etc/condor_config"];
 
@@ -52,7 +54,11 @@ impl Clients {
 
     /// What the running negotiator believes.
     pub async fn negotiator(&self) -> Result<Config, String> {
-        let config = self.dump(&["-negotiator"]).await;
+        // When the daemon dies during the call, the tool prints what it has and exits 0.
+        let config = self.dump(&["-negotiator"]).await.and_then(|config| match config.get(LAST) {
+            Some(_) => Ok(config),
+            None => Err("`condor_config_val` was cut off".to_owned()),
+        });
         config.map_err(|why| format!("the negotiator does not answer; is it running? {why}"))
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use fairsync_model::{Decimal, Reading, Value};
 
 use super::clients::Clients;
-use super::config::Config;
+use super::config::{Config, lineage};
 use super::drop_in::{self, DropIn};
 use super::{GROUP_NAMES, Knob, UNSET};
 
@@ -53,16 +53,20 @@ impl<'a> Quotas<'a> {
 
     fn caveats(&self, knob: Knob) -> BTreeMap<String, String> {
         let mut caveats = BTreeMap::new();
-        if knob == Knob::Dynamic {
-            let (fixed, parts) = (self.running.values(Knob::Quota), self.running.values(knob));
-            for group in parts.keys() {
-                let Some((parent, _)) = group.rsplit_once('.') else { continue };
-                let quota = fixed.get(parent).or(parts.get(parent));
-                if quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO)) {
-                    let caveat = format!("it is a part of the quota of {parent}, which has none");
-                    caveats.insert(group.clone(), caveat);
-                }
+        let [parts, fixed, surplus] = Knob::ALL.map(|knob| self.running.values(knob));
+        for group in self.running.values(knob).keys().filter(|_| knob != Knob::Surplus) {
+            let is_empty = |parent: &&str| {
+                let quota = fixed.get(*parent).or(parts.get(*parent));
+                let borrows = knob == Knob::Quota && surplus.get(*parent) == Some(&Value::whole(1));
+                !borrows && quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO))
+            };
+            if let Some(parent) = lineage(group).filter(|name| name != group).find(is_empty) {
+                let caveat =
+                    format!("it is a part of the quota of {parent}, which has none; set one");
+                caveats.insert(group.clone(), caveat);
             }
+        }
+        if knob == Knob::Dynamic {
             for group in fixed.keys() {
                 let Some(entry) = self.running.entry(Knob::Quota, group) else { continue };
                 let is_ours = self.drop_in.as_ref().is_some_and(|(path, _)| entry.is_in(path));
