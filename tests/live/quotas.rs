@@ -185,11 +185,17 @@ fn edits_are_repaired_and_failures_leave_the_config_valid() {
         ("20-early", "NEGOTIATOR.GROUP_QUOTA_cms = 2", "20-early, line 1 overrides"),
         ("20-early", "GROUP_QUOTA_DYNAMIC_cms = 2", "would exit on GROUP_QUOTA_DYNAMIC_cms = 2"),
     ] {
-        host.pool.write(&format!("config.d/{name}"), text);
+        host.pool.write(&format!("config.d/{name}"), &format!("{text}\n"));
         host.run("apply").exits(1).says(complaint).says("rolled back");
         assert_eq!((file(), host.quotas()), (written.clone(), json!({"atlas": 15.0, "cms": 5.0})));
         host.pool.write(&format!("config.d/{name}"), "");
     }
+
+    host.pool.write("config.d/99-late", "GROUP_QUOTA_cms = 2\n");
+    host.reconfigure();
+    host.believes("GROUP_QUOTA_cms", "2");
+    assert_eq!(host.run("plan --format json").column("observed"), json!([15, 2]));
+    host.run("snapshot").exits(0).says("99-late, line 1 overrides");
 
     host.pool.run("condor_off -daemon negotiator");
     eventually("it is down", || host.pool.attempt("condor_config_val -negotiator LOG").code != 0);

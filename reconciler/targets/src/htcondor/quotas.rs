@@ -46,7 +46,9 @@ impl<'a> Quotas<'a> {
         let is_edited = |group: &&String| {
             let mut entries = [&self.running, self.files].map(|c| c.entry(knob, group)).into_iter();
             let is_ours = entries.any(|entry| entry.is_some_and(|entry| entry.is_in(path)));
-            is_ours && (file.is_damaged || running.get(*group) != next.get(*group))
+            let written = file.values.get(&(group.to_string(), knob)).copied().map(Value::Number);
+            let now = running.get(*group);
+            is_ours && (file.is_damaged || (now != next.get(*group) && now != written.as_ref()))
         };
         running.keys().chain(next.keys()).filter(is_edited).cloned().collect()
     }
@@ -79,7 +81,7 @@ impl<'a> Quotas<'a> {
             }
         }
         if let Some((path, file)) = &self.drop_in {
-            let shown = self.running.values(knob);
+            let shown = self.files.values(knob);
             for ((group, _), &number) in file.values.iter().filter(|((_, own), _)| *own == knob) {
                 if shown.get(group) != Some(&Value::Number(number)) {
                     let rival = rival(self.files, path, knob, group);
