@@ -13,6 +13,7 @@ mod postgres;
 mod prometheus;
 mod quotas;
 mod remotes;
+mod sharing;
 mod slow;
 mod slurm;
 #[path = "../support/mod.rs"]

@@ -23,20 +23,25 @@ struct Lab {
 
 impl Lab {
     /// Each node has two cores. Claims last as long as they do by default.
-    fn new(port: u16, slots: &str, nodes: &[&str]) -> Self {
+    fn new(port: u16, config: &[&str], nodes: &[&str]) -> Self {
         let workers: Vec<_> = nodes.iter().map(|node| (*node, WORKER)).collect();
-        let config = format!("{slots}CLAIM_WORKLIFE = 1200\n{NEGOTIATOR}");
+        let config = config.concat() + "CLAIM_WORKLIFE = 1200\n";
         let pool = Pool::with_workers(port, &config, &workers);
         let address = format!("127.0.0.1:{}", web::free_port());
-        let site = Site::host(
-            "dir: policy, poll: 1s",
-            &format!(
-                "clusters: {{pool: {{kind: htcondor, allow: [node.shared_groups]}}}}\n\
-                 http: {{listen: '{address}', {HTTPS}}}"
-            ),
+        let lab = Self { pool, site: Site::new(), address };
+        issue_credentials(&lab.site);
+        lab.configure("");
+        lab
+    }
+
+    /// `keys` are further ones of the cluster.
+    fn configure(&self, keys: &str) {
+        let rest = format!(
+            "clusters: {{pool: {{kind: htcondor, allow: [node.shared_groups], {keys}}}}}\n\
+             http: {{listen: '{}', {HTTPS}}}",
+            self.address
         );
-        issue_credentials(&site);
-        Self { pool, site, address }
+        self.site.configure("dir: policy, poll: 1s", &rest);
     }
 
     fn share(&self, keys: &str) {
@@ -62,7 +67,9 @@ impl Lab {
     }
 
     fn agent(&self, node: &str, flags: &str) -> Process {
-        Process(self.agent_command(node, &format!("{flags} --interval 2s")).spawn().unwrap())
+        let log = std::fs::File::create(self.site.path(&format!("{node}.log"))).unwrap();
+        let mut agent = self.agent_command(node, &format!("{flags} --interval 2s"));
+        Process(agent.stderr(log).spawn().unwrap())
     }
 
     /// The nodes that advertise a guest under this attribute.
@@ -76,7 +83,8 @@ impl Lab {
         let mut places = BTreeMap::new();
         let query = "condor_q -allusers -constraint JobStatus==2 -af AcctGroup RemoteHost";
         for line in self.pool.lines(query) {
-            if let Some((_, node)) = line.strip_prefix(group).and_then(|rest| rest.split_once('@')) {
+            if let Some((_, node)) = line.strip_prefix(group).and_then(|rest| rest.split_once('@'))
+            {
                 *places.entry(node.to_owned()).or_default() += 1;
             }
         }
@@ -87,12 +95,18 @@ impl Lab {
     fn hold_slots(&self, group: &str, jobs: u32) {
         let flag = self.pool.0.path(&format!("jobs/{group}"));
         let wait = format!("until [ -e {} ]; do sleep 1; done", flag.display());
-        self.pool.submit(group, jobs, 0, &format!("executable = /bin/sh\narguments = \"-c '{wait}'\""));
+        self.pool.submit(
+            group,
+            jobs,
+            0,
+            &format!("executable = /bin/sh\narguments = \"-c '{wait}'\""),
+        );
     }
 
     /// Waits for two more negotiation cycles.
     fn negotiate(&self) {
-        let cycles = || self.pool.0.read("log/NegotiatorLog").matches("Finished Negotiation").count();
+        let cycles =
+            || self.pool.0.read("log/NegotiatorLog").matches("Finished Negotiation").count();
         let before = cycles();
         eventually("the negotiator has run", || cycles() >= before + 2);
     }
@@ -103,8 +117,20 @@ impl Lab {
         let history = || self.pool.lines("condor_history -af NumJobStarts ExitCode");
         eventually("the jobs have ended", || history().len() >= ended);
         assert_eq!(history(), vec!["1 0"; ended]);
-        let again = "condor_q -allusers -constraint NumShadowStarts>(JobStatus==2?1:0) -af ClusterId";
+        let again = "condor_q -allusers -constraint NumJobStarts>(JobStatus==2?1:0) -af ClusterId";
         assert_eq!(self.pool.lines(again), [""; 0]);
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for node in
+                BTreeSet::from_iter(self.pool.attempt("condor_status -af Machine").stdout.lines())
+            {
+                eprintln!("--- agent of {node}\n{}", self.site.read(&format!("{node}.log")));
+            }
+        }
     }
 }
 
@@ -134,9 +160,10 @@ fn full(nodes: impl IntoIterator<Item = impl Into<String>>) -> BTreeMap<String, 
     nodes.into_iter().map(|node| (node.into(), 2)).collect()
 }
 
-fn nodes_come_back_with_no_job_killed(port: u16, slots: &str) {
+fn nodes_come_back_with_no_job_killed(port: u16, config: &[&str]) {
     let nodes = ["bws1.lab", "bws2.lab", "bws3.lab"];
-    let lab = Lab::new(port, slots, &nodes);
+    let lab = Lab::new(port, config, &nodes);
+    lab.configure("node_attributes: {owning: IHEP_OWNING_GROUPS, shared: IHEP_SHARED_GROUPS}");
     lab.share("dynamic: {min: 0, max: 0.67}, share_after: 0s, owners: {bes: {nodes: 'bws*', guests: [juno]}}");
     let _daemon = lab.daemon();
     let _agents = nodes.map(|node| lab.agent(node, &format!("{TOKEN} {IHEP}")));
@@ -163,13 +190,13 @@ fn nodes_come_back_with_no_job_killed(port: u16, slots: &str) {
 
 #[test]
 fn guests_run_only_on_shared_nodes_which_come_back_with_no_job_killed() {
-    nodes_come_back_with_no_job_killed(29700, TWO_SLOTS);
+    nodes_come_back_with_no_job_killed(29700, &[TWO_SLOTS]);
 }
 
 #[test]
 fn the_owner_fills_dedicated_nodes_first_and_has_the_next_turn_on_shared_ones() {
     let nodes = ["bws1.lab", "bws2.lab", "stray.lab"];
-    let lab = Lab::new(29710, TWO_SLOTS, &nodes);
+    let lab = Lab::new(29710, &[TWO_SLOTS, NEGOTIATOR], &nodes);
     lab.share("rate: 0.5, owners: {bes: {nodes: 'bws[1-2].lab'}}");
     let _daemon = lab.daemon();
     let _agents = nodes.map(|node| lab.agent(node, "--cert-file agent.crt --key-file agent.key"));
@@ -197,7 +224,7 @@ fn the_owner_fills_dedicated_nodes_first_and_has_the_next_turn_on_shared_ones() 
 
 #[test]
 fn a_node_without_its_agent_lags_and_edits_are_repaired_or_named() {
-    let lab = Lab::new(29720, TWO_SLOTS, &["bws1.lab", "bws2.lab"]);
+    let lab = Lab::new(29720, &[TWO_SLOTS, NEGOTIATOR], &["bws1.lab", "bws2.lab"]);
     let share = |rate| lab.share(&format!("rate: {rate}, owners: {{bes: {{nodes: 'bws*'}}}}"));
     let once = || -> Ran {
         lab.agent_command("bws2.lab", &format!("{TOKEN} --once")).output().unwrap().into()
@@ -257,7 +284,8 @@ fn a_resumed_session_ends_with_its_client_certificate() {
         identity: Some((site.path("agent.crt"), site.path("agent.key"))),
         ..Endpoint::default()
     };
-    let (runtime, mut poller) = (tokio::runtime::Runtime::new().unwrap(), NodePoller::new(endpoint, None));
+    let (runtime, mut poller) =
+        (tokio::runtime::Runtime::new().unwrap(), NodePoller::new(endpoint, None));
     let mut poll = || runtime.block_on(poller.poll("n1", None)).unwrap_err();
     let mut answer = poll();
     assert!(answer.contains("answered 404"), "{answer}");
@@ -276,7 +304,7 @@ mod slow {
 
     #[test]
     fn partitionable_nodes_come_back_with_no_job_killed() {
-        nodes_come_back_with_no_job_killed(29730, PARTITIONABLE);
+        nodes_come_back_with_no_job_killed(29730, &[PARTITIONABLE, NEGOTIATOR]);
     }
 
     /// Of 20 cores, the part that is busy: the mean of samples over longer than any job lasts.
@@ -294,16 +322,22 @@ mod slow {
     fn sharing_raises_the_utilization_of_a_pool_with_an_idle_owner() {
         let nodes: Vec<_> =
             (1..=5).flat_map(|n| [format!("bws{n}.lab"), format!("jn{n}.lab")]).collect();
-        let lab = Lab::new(29740, TWO_SLOTS, &nodes.iter().map(String::as_str).collect::<Vec<_>>());
+        let lab = Lab::new(
+            29740,
+            &[TWO_SLOTS, NEGOTIATOR],
+            &nodes.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
         let owners = "owners: {bes: {nodes: 'bws*'}, juno: {nodes: 'jn*'}}";
         lab.share(&format!("rate: 0, {owners}"));
         let _daemon = lab.daemon();
         let _agents: Vec<_> = nodes.iter().map(|node| lab.agent(node, TOKEN)).collect();
         lab.pool.submit("bes", 200, 0, "seconds = 30 + $(Process) % 11\narguments = $INT(seconds)");
         let mut measured = Vec::new();
-        for (keys, shared, running) in
-            [("rate: 0", 0, 10), ("rate: 0.2", 2, 12), ("dynamic: {min: 0, max: 1}, share_after: 0s", 5, 20)]
-        {
+        for (keys, shared, running) in [
+            ("rate: 0", 0, 10),
+            ("rate: 0.2", 2, 12),
+            ("dynamic: {min: 0, max: 1}, share_after: 0s", 5, 20),
+        ] {
             lab.share(&format!("{keys}, {owners}"));
             eventually("the nodes follow", || lab.shared("FAIRSYNC_SHARED_GROUPS").len() == shared);
             eventually("the pool has filled", || lab.pool.running(["bes"]) == [running]);
