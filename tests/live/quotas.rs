@@ -13,6 +13,9 @@ const BY_CONTRIBUTION: &str =
     "kind: contribution, ubs: hpc, window: 14d, set: group.quota, total: pool";
 const PARTITIONABLE: &str =
     "SLOT_TYPE_1 = 100%\nSLOT_TYPE_1_PARTITIONABLE = true\nNUM_SLOTS_TYPE_1 = 1\n";
+/// At the lab's own pace a cycle can miss the claims of the one before, and overrun a quota.
+const UNHURRIED: &str =
+    "NEGOTIATOR_CYCLE_DELAY = 5\nNEGOTIATOR_INTERVAL = 5\nNEGOTIATOR_MIN_INTERVAL = 5\n";
 
 fn policy(rules: &[&str]) -> String {
     let rules =
@@ -97,7 +100,7 @@ impl Host {
         });
     }
 
-    /// Queues more than the pool of eight cores can run, and expects this split.
+    /// Queues more than the pool can run, and expects this split.
     #[track_caller]
     fn saturates_at(&self, split: [usize; 2]) {
         let quotas = json!({"atlas": split[0] as f64, "cms": split[1] as f64});
@@ -111,7 +114,9 @@ impl Host {
         self.pool.submit(order[0], 12, 600, "");
         eventually("its first jobs run", || self.pool.running(order)[0] > 0);
         self.pool.submit(order[1], 12, 600, "");
-        eventually("the pool is full", || self.pool.running(BOTH).iter().sum::<usize>() == 8);
+        eventually("the pool is full", || {
+            self.pool.running(BOTH).iter().sum::<usize>() == split[0] + split[1]
+        });
         assert_eq!(self.pool.running(BOTH), split);
     }
 
@@ -127,7 +132,8 @@ impl Host {
 
 #[test]
 fn running_jobs_follow_contributions_and_a_pushed_policy() {
-    Host::new(Pool::start(29_660, "NUM_SLOTS_TYPE_1 = 8"), GIT).follows_contributions_and_a_push();
+    Host::new(Pool::start(29_660, &format!("{UNHURRIED}NUM_SLOTS_TYPE_1 = 8")), GIT)
+        .follows_contributions_and_a_push();
 }
 
 #[test]
@@ -135,7 +141,7 @@ fn partitionable_slots_do_too_when_configured_as_the_manual_says() {
     let manual = std::fs::read_to_string(repository().join("docs/htcondor.md")).unwrap();
     let section = manual.split_once("## Partitionable slots").unwrap().1;
     let advice = section.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
-    let pool = Pool::start(29_670, &format!("NUM_CPUS = 8\n{PARTITIONABLE}{advice}"));
+    let pool = Pool::start(29_670, &format!("{UNHURRIED}NUM_CPUS = 8\n{PARTITIONABLE}{advice}"));
     let host = Host::new(pool, GIT);
     host.follows_contributions_and_a_push();
     let plan = host.run("plan --format json").exits(0);
