@@ -229,8 +229,11 @@ fn a_pool_is_taken_over_beside_its_administrators_groups() {
     let nested = format!("{BY_CONTRIBUTION}, objects: {{atlas: lhc.atlas}}, on_remove: restore");
     let surplus = fixed("group.accept_surplus", ["0", "1"]) + ", objects: {atlas: lhc.atlas}";
     let surplus = surplus + ", on_remove: restore";
-    host.set(&[&nested, &surplus]);
+    host.set(&[&format!("{nested}, accept_surplus: true")]);
     host.at_keyboard("apply --policy policy --ledger ledger.db").exits(1).says("`drop_in`");
+    host.run("apply").exits(0);
+    host.believes("GROUP_ACCEPT_SURPLUS_lhc.atlas", "true");
+    host.set(&[&nested, &surplus]);
     host.run("apply").exits(0);
     let all = json!({"Ops": 1.0, "CMS": 2.0, "half": 2.5, "lhc": 0.0, "lhc.atlas": 6.0});
     assert_eq!(host.quotas(), all);

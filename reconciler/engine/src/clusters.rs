@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_model::{ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time};
+use fairsync_model::{
+    ACCEPT_SURPLUS, ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time,
+};
 use fairsync_policy::{Form, Policy, Total};
 use fairsync_targets::htcondor::{Htcondor, Setup};
 use fairsync_targets::slurm::Slurm;
@@ -46,6 +48,7 @@ impl Survey {
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
             scope.pool |= rule.form == Form::Split(Total::Pool);
+            scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
         }
         state.owned.iter().for_each(|(key, owned)| survey.add_key(key, owned.kind));
         survey

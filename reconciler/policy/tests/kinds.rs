@@ -67,8 +67,30 @@ fn a_mistake_in_a_sharing_rule_gives_one_error() {
             (
                 "rules:",
                 "overrides: [{rule: share, group: bes, value: 50, until: 2099-01-01}]\nrules:",
-                "is a rate",
+                "takes at most 1, not 50",
             ),
+        ],
+    );
+}
+
+#[test]
+fn a_value_that_would_kill_the_negotiator_is_refused() {
+    let (head, _) = SHARING.split_once("  - name").unwrap();
+    let rule =
+        "  - {name: q, kind: fixed, obs: pool, groups: [bes], set: group.quota, values: {bes: 2}}";
+    assert_refused(
+        &format!("{head}{rule}"),
+        &[
+            ("bes: 2", "bes: 3000000000", "takes at most 2147483647"),
+            ("bes: 2", "bes: -1", "must be at least 0"),
+            ("group.quota", "group.quota_dynamic", "takes at most 1, not 2"),
+            ("group.quota", "group.accept_surplus", "takes at most 1, not 2"),
+            (
+                "quota, values: {bes: 2}",
+                "quota_dynamic, shares: {bes: 2}, p_min: 0, p_max: 9",
+                "at most 1, not 9",
+            ),
+            ("values", "objects: {bes: group_bes-prod}, values", "cannot name an object"),
         ],
     );
 }

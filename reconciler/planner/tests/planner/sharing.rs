@@ -185,6 +185,9 @@ fn accept_surplus_is_planned_beside_the_quota() {
     let mut world = World::on(ClusterKind::Htcondor, rule, [0; 3]);
     assert_eq!(world.converge(), [6, 2, 0, 1, 1, 1]);
     assert_eq!(world.values(ACCEPT_SURPLUS)["c"], Value::whole(1));
+    let caveats = ["a", "b", "unmanaged"].map(|group| (group.to_owned(), "no parent".to_owned()));
+    world.cluster.settings.get_mut("group.quota").unwrap().caveats = caveats.into();
+    assert_eq!(world.plan().warnings, ["group.quota of a, b on obs: no parent"]);
 }
 
 proptest! {

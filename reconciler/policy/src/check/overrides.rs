@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Checker;
 use crate::document::{Path, Timestamp};
 use crate::syntax::SiteFile;
-use crate::{Diagnostic, Form, Override, Rule, RuleKind, Total, did_you_mean};
+use crate::{Diagnostic, Form, Override, Rule, Total, did_you_mean};
 
 impl Checker<'_> {
     /// `rules` are those without mistakes, each with its position in the file.
@@ -42,10 +42,7 @@ impl Checker<'_> {
                 let message = format!("{} is more than the rule's total of {total}", value.0);
                 self.document.error(&path.at("value"), message, "lower it, or raise the total");
             }
-            if matches!(rule.kind, RuleKind::Sharing(_)) && value.0 > rule.spec.max {
-                let message = "an override in a sharing rule is a rate, so it is at most 1";
-                self.document.error(&path.at("value"), message, "write 0.5 for half of the cores");
-            }
+            self.check_accepted(&path.at("value"), value.0, rule.cluster_kind, rule.spec);
             let reason = spec.reason.as_ref().map(|text| text.0.trim().to_owned());
             match rule.members.iter_mut().find(|member| member.group == group) {
                 Some(member) => {

@@ -25,6 +25,13 @@ impl Checker<'_> {
         let mut members = self.members(path, rule, cluster_kind, spec);
         let kind = self.kind(path, rule, &members, spec);
         let form = self.form(path, rule, &members, spec);
+        let written = [("p_max", rule.p_max)].into_iter().map(|(key, n)| (path.at(key), n));
+        let values = rule.values.iter().flatten().map(|(g, n)| (path.at("values").at(g), Some(*n)));
+        for ((path, number), (kind, spec)) in
+            written.chain(values).zip(cluster_kind.zip(spec).into_iter().cycle())
+        {
+            number.inspect(|number| self.check_accepted(&path, number.0, kind, spec));
+        }
         let mut guards = self.guards(path, rule, spec);
         if rule.kind == Some(KindSpec::Sharing) {
             members.retain(|member| rule.owners.contains_key(&member.group));
@@ -90,6 +97,20 @@ impl Checker<'_> {
             return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
         }
         Some(spec)
+    }
+
+    /// Elsewhere a value that is too large is clamped. HTCondor's daemons would die of it.
+    pub(super) fn check_accepted(
+        &mut self,
+        path: &Path,
+        value: Decimal,
+        kind: ClusterKind,
+        spec: SettingSpec,
+    ) {
+        if kind == ClusterKind::Htcondor && value > spec.max {
+            let message = format!("this setting takes at most {}, not {value}", spec.max);
+            self.document.error(path, message, "lower it");
+        }
     }
 
     /// Reports a setting that the rule's kind or other keys do not go with.
