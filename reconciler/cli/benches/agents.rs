@@ -66,16 +66,18 @@ async fn main() -> Result<()> {
             sleep(Duration::from_secs(1)).await;
             let (began, spent) = (Instant::now(), daemon.cpu_seconds()?);
             let mut random = fastrand::Rng::with_seed(1);
-            let polls =
-                workers.iter_mut().map(|one| one.poll(began + MINUTE.mul_f64(random.f64())));
-            let mut polls = try_join_all(polls).await?;
+            let due = |_| began + MINUTE.mul_f64(random.f64());
+            let polls = (0..agents).map(due).zip(workers).map(|(due, one)| one.poll(due));
+            let mut answers: Vec<_>;
+            (workers, answers) =
+                try_join_all(polls.map(tokio::spawn)).await?.into_iter().collect::<Result<_>>()?;
             sleep_until(began + MINUTE).await;
             let (seconds, spent) = (began.elapsed().as_secs_f64(), daemon.cpu_seconds()? - spent);
-            polls.sort();
-            let milliseconds = |rank: usize| polls[rank].0.as_secs_f64() * 1e3;
+            answers.sort();
+            let milliseconds = |rank: usize| answers[rank].0.as_secs_f64() * 1e3;
             println!(
                 "{credential:>12} {minute:>8} {agents:>7} {:>8} {seconds:>8.1} {:>8.3} {:>8.1} {:>7.0} {:>10.1}",
-                polls.iter().filter(|(_, changed)| *changed).count(),
+                answers.iter().filter(|(_, changed)| *changed).count(),
                 spent / MINUTE.as_secs_f64(),
                 milliseconds(agents * 99 / 100),
                 milliseconds(agents - 1),
@@ -87,12 +89,12 @@ async fn main() -> Result<()> {
 }
 
 impl Worker {
-    /// How long the answer took, and whether it was a new assignment.
-    async fn poll(&mut self, due: Instant) -> Result<(Duration, bool)> {
+    /// Gives how long the answer took, and whether it was a new assignment. No poll may fail.
+    async fn poll(mut self, due: Instant) -> Result<(Self, (Duration, bool))> {
         sleep_until(due).await;
         let answer = self.poller.poll(&self.name, self.tag.as_deref()).await;
         let new = answer.map_err(anyhow::Error::msg)?.map(|new| self.tag = new.tag);
-        Ok((due.elapsed(), new.is_some()))
+        Ok((self, (due.elapsed(), new.is_some())))
     }
 }
 

@@ -117,7 +117,7 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
     let mut services = JoinSet::new();
     services.spawn(inbox_task);
     if let Some(http) = &context.config.http {
-        services.spawn(http::serve(context.clone(), http::bind(http).await?));
+        services.spawn(http::serve(context.clone(), http::bind(http)?));
     }
     let polling = context
         .config
@@ -199,7 +199,7 @@ pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut 
             Ok(ledger) => ledger.has_leader(&stored_status::seat(config)).await.unwrap_or(false),
             Err(_) => false,
         };
-        let outcome = match http::bind(http).await {
+        let outcome = match http::bind(http) {
             Ok(_) => Ok(format!("{} is free", http.listen)),
             Err(Error::Io { .. }) if is_running => {
                 Ok(format!("{} is in use, and the daemon is running", http.listen))

@@ -10,6 +10,7 @@ mod query;
 mod tls;
 mod webhook;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
@@ -33,6 +34,8 @@ use tls::CommonName;
 
 /// Far below the usual limit on open files, which the ledger and the clusters need too.
 const MOST_CONNECTIONS: usize = 512;
+/// Further ones wait in the kernel, as when a whole pool's agents start at once.
+const MOST_WAITING: u32 = 4_096;
 /// How long a connection may idle, or take over a request's head or body.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -45,14 +48,20 @@ pub struct Listener {
     tls: Option<TlsAcceptor>,
 }
 
-pub async fn bind(http: &Http) -> Result<Listener, Error> {
+pub fn bind(http: &Http) -> Result<Listener, Error> {
     let tls = http.tls.as_ref().map(tls::acceptor).transpose().map_err(Error::Other)?;
     Ok(Listener {
-        socket: TcpListener::bind(http.listen)
-            .await
+        socket: listen(http.listen)
             .map_err(Error::io(format!("cannot listen on {}", http.listen)))?,
         tls,
     })
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(MOST_WAITING)
 }
 
 fn routes(context: Arc<Context>) -> Router {
