@@ -118,7 +118,8 @@ impl PublishedUsage {
             .rules
             .iter()
             .flat_map(|rule| rule.kind.meterings())
-            .map(|metering| metering.window);
+            .filter_map(|metering| (at - metering.window.start(at)).num_seconds().try_into().ok())
+            .map(Span::from_seconds);
         let horizon = ledger.horizon().await?;
         let known = usual
             .chain(in_use)

@@ -141,7 +141,7 @@ impl Evidence<'_> {
             });
             let is_offline = self.saved.is_none() && self.clusters.is_none();
             let no_pool = (is_offline && rule.follows_cluster())
-                .then(|| "the pool's size is not known offline".to_owned());
+                .then(|| "it follows the cluster, which is not observed offline".to_owned());
             let unseen = unseen.map(|why| format!("the published file cannot tell: {why}"));
             Some((rule.name.clone(), no_usage.or(unseen).or(no_pool)?))
         });

@@ -16,6 +16,12 @@ pub enum Figure {
     SharingRate,
     RunningCores,
     IdleCores,
+    CapacityCores,
+    HeadroomCores,
+    BudgetSpentCoreHours,
+    BudgetLeftCoreHours,
+    /// In seconds since 1970.
+    BudgetProjectedEnd,
 }
 
 impl Figure {
@@ -29,6 +35,14 @@ impl Figure {
             }
             Self::RunningCores => ("running_cores", "The cores of a group's running jobs."),
             Self::IdleCores => ("idle_cores", "The cores that a group's waiting jobs ask for."),
+            Self::CapacityCores => ("capacity_cores", "The capacity that a softmax starts from."),
+            Self::HeadroomCores => ("headroom_cores", "How much less each next group gets."),
+            Self::BudgetSpentCoreHours => ("budget_spent_core_hours", "Spent of a group's grant."),
+            Self::BudgetLeftCoreHours => ("budget_left_core_hours", "Left of a group's grant."),
+            Self::BudgetProjectedEnd => (
+                "budget_projected_end_timestamp_seconds",
+                "When a grant would be spent, at the average pace so far.",
+            ),
         }
     }
 }

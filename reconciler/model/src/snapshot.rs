@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assignment, Permit, SHARED_GROUPS, SettingKey, State, Time, Value};
+use crate::{Assignment, ClusterKind, Permit, SHARED_GROUPS, SettingKey, State, Time, Value};
 
 /// Such a setting is not sent to its cluster: it stands in the state, and the cluster pulls it.
 pub fn is_published(setting: &str) -> bool {
-    setting == SHARED_GROUPS
+    setting == SHARED_GROUPS || ClusterKind::Cobald.spec(setting).is_some()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +39,12 @@ pub struct ClusterSnapshot {
     /// By group; one without jobs need not be listed. Absent when it is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<BTreeMap<String, Demand>>,
+    /// Of the properties of the cloud's project that were asked for, those that are set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, Value>,
+    /// Why they could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub property_error: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,7 @@ pub struct Span(u32);
 const UNITS: [(char, u32); 5] = [('w', 604_800), ('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
 
 impl Span {
+    pub const SECOND: Self = Self(1);
     pub const HOUR: Self = Self(3_600);
     const LONGEST: u32 = 36_500 * 86_400;
 

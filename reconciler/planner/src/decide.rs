@@ -3,7 +3,7 @@
 use fairsync_model::{
     Action, Cause, Decimal, Figures, Memory, Owned, PlannedSetting, SettingKey, Snapshot, Value,
 };
-use fairsync_policy::{Form, Member, Policy, Rule, RuleKind, Total};
+use fairsync_policy::{Member, Policy, Rule};
 
 use crate::Inputs;
 
@@ -18,6 +18,7 @@ pub struct Goal<T = Decimal> {
     /// The guards' memory once the value is applied.
     pub memory: Memory,
     pub overridden: bool,
+    pub falls_at_once: bool,
     pub delayed: bool,
     pub figures: Figures,
 }
@@ -25,8 +26,18 @@ pub struct Goal<T = Decimal> {
 impl Goal {
     /// For a rule whose number only leads to the value.
     pub fn with<T>(self, value: Option<T>) -> Goal<T> {
-        let Self { reason, steps, memory, overridden, delayed, figures, .. } = self;
-        Goal { value, wanted: None, reason, steps, memory, overridden, delayed, figures }
+        let Self { reason, steps, memory, overridden, falls_at_once, delayed, figures, .. } = self;
+        Goal {
+            value,
+            wanted: None,
+            reason,
+            steps,
+            memory,
+            overridden,
+            falls_at_once,
+            delayed,
+            figures,
+        }
     }
 }
 
@@ -158,8 +169,7 @@ fn cause(
     overridden: bool,
     overrides: &str,
 ) -> Cause {
-    let follows_policy_alone =
-        matches!(rule.kind, RuleKind::Fixed(_)) && rule.form != Form::Split(Total::Pool);
+    let follows_policy_alone = rule.kind.meterings().next().is_none() && !rule.follows_cluster();
     match owned {
         Some(owned) if owned.applied == *desired => Cause::Drift,
         _ if overridden => Cause::Override,

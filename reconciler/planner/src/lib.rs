@@ -18,7 +18,7 @@ mod warnings;
 
 use std::collections::HashSet;
 
-use fairsync_model::{Plan, Snapshot, State, Time, Usage};
+use fairsync_model::{Decimal, Plan, SettingKey, Snapshot, State, Time, Usage};
 use fairsync_policy::Policy;
 
 pub use forecast::forecast;
@@ -35,6 +35,14 @@ pub struct Inputs<'a> {
     pub at: Time,
     /// Lifts `max_step`, `min_change` and `decrease_after`. Stale data still holds a rule.
     pub ignore_guards: bool,
+}
+
+impl Inputs<'_> {
+    /// The number that a move starts from: the last applied value, else the observed one.
+    fn standing(&self, key: &SettingKey) -> Option<Decimal> {
+        let applied = self.state.owned.get(key).map(|owned| &owned.applied);
+        applied.or_else(|| self.snapshot?.value(key).ok())?.number()
+    }
 }
 
 pub fn plan(inputs: Inputs) -> Plan {

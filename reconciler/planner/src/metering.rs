@@ -38,7 +38,7 @@ pub fn query(policy: &Policy, metering: &Metering, at: Time) -> UsageQuery {
     UsageQuery {
         keys: keys.into_iter().map(str::to_owned).collect(),
         measure: metering.measure.clone(),
-        from: at - metering.window.delta(),
+        from: metering.window.start(at),
         to: at,
     }
 }

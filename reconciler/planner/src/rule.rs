@@ -1,7 +1,7 @@
 //! One rule from start to end: usage, weights, values, overrides, guards.
 
 use fairsync_model::{
-    Allotment, Decimal, Memory, PlannedRule, PlannedSetting, RuleUsage, Since, Value, stamp,
+    Allotment, Decimal, Memory, PlannedRule, PlannedSetting, RuleUsage, Since, stamp,
 };
 use fairsync_policy::{
     Basis, Bounds, Form, Guards, Member, Metering, Override, Rule, RuleKind, digest,
@@ -11,7 +11,7 @@ use crate::Inputs;
 use crate::allot::{allot, lagging};
 use crate::decide::{Goal, decide};
 use crate::guards::{self, Move};
-use crate::kinds::{Weights, balance, contribution, fixed, sharing};
+use crate::kinds::{Verdict, Weights, balance, budget, contribution, fixed, sharing, softmax};
 use crate::metering::{Metered, meter};
 use crate::values::{self, Wanted};
 
@@ -28,19 +28,31 @@ pub fn plan(
         rule.members.iter().map(|member| active_override(inputs, rule, member, warnings)).collect();
     let pinned: Vec<_> = overrides.iter().map(|active| active.map(|active| active.value)).collect();
     let mut nodes = None;
-    let wanted = match &rule.kind {
-        RuleKind::Sharing(owners) => sharing::survey(inputs, rule, owners, warnings)
-            .and_then(|found| sharing::rates(rule, owners, nodes.insert(found))),
-        _ => weigh(rule, &contributed, &consumed).and_then(|weights| {
-            values::from_weights(rule, weights, &pinned, pool(inputs, rule), warnings)
-        }),
+    let given = rule.kind.contributed().map(|metering| {
+        trusted(&contributed).and_then(|given| contribution::weigh(given, metering.window))
+    });
+    let Verdict { held, members: wanted } = match &rule.kind {
+        RuleKind::Sharing(owners) => {
+            let found = sharing::survey(inputs, rule, owners, warnings);
+            Verdict::new(
+                rule,
+                found.and_then(|pool| sharing::rates(rule, owners, nodes.insert(pool))),
+            )
+        }
+        RuleKind::Softmax(terms) => softmax::judge(inputs, rule, terms, given, warnings),
+        RuleKind::Budget(terms) => budget::judge(inputs, rule, terms, readable(&consumed)),
+        _ => {
+            let values = weigh(rule, given, &consumed).and_then(|weights| {
+                values::from_weights(rule, weights, &pinned, pool(inputs, rule), warnings)
+            });
+            Verdict::new(rule, values)
+        }
     };
-    let held = wanted.as_ref().err().cloned();
     warnings.extend(held.iter().map(|reason| format!("rule {} holds: {reason}", rule.name)));
 
     let mut goals: Vec<Goal> = (rule.members.iter().enumerate())
         .map(|(index, member)| {
-            let wanted = wanted.as_ref().map(|all| &all[index]);
+            let wanted = wanted[index].as_ref().ok_or(held.as_deref().unwrap_or_default());
             goal(inputs, rule, member, wanted, overrides[index], warnings)
         })
         .collect();
@@ -84,33 +96,32 @@ pub fn plan(
 
 type MaybeMetered = Option<Result<Metered, String>>;
 
-/// The weights, or why the rule holds.
+fn readable(metered: &MaybeMetered) -> Result<&Metered, String> {
+    metered.as_ref().ok_or("no usage was read")?.as_ref().map_err(String::clone)
+}
+
+fn trusted(metered: &MaybeMetered) -> Result<&Metered, String> {
+    readable(metered).and_then(|metered| metered.doubt.clone().map_or(Ok(metered), Err))
+}
+
+/// The weights, or why the rule holds. `given` are those of the contributions, if it counts any.
 fn weigh(
     rule: &Rule,
-    contributed: &MaybeMetered,
+    given: Option<Result<Weights, String>>,
     consumed: &MaybeMetered,
 ) -> Result<Weights, String> {
-    fn trusted(metered: &MaybeMetered) -> Result<&Metered, String> {
-        let metered =
-            metered.as_ref().ok_or("no usage was read")?.as_ref().map_err(String::clone)?;
-        metered.doubt.clone().map_or(Ok(metered), Err)
-    }
+    let given = given.unwrap_or_else(|| Err("no usage was read".to_owned()));
     match &rule.kind {
-        RuleKind::Contribution(metering) => {
-            contribution::weigh(trusted(contributed)?, metering.window)
-        }
         RuleKind::Fixed(values) if rule.form == Form::AsGiven => Ok(fixed::as_given(values)),
         RuleKind::Fixed(shares) => fixed::weigh(shares),
         RuleKind::Balance { basis, consumed: metering } => {
             let due = match basis {
-                Basis::Contributed(given) => {
-                    contribution::weigh(trusted(contributed)?, given.window)?
-                }
+                Basis::Contributed(_) => given?,
                 Basis::Declared(shares) => fixed::weigh(shares)?,
             };
             Ok(balance::weigh(due, trusted(consumed)?, metering.window, rule.spec.is_rank))
         }
-        RuleKind::Sharing(_) => Err(format!("a {} rule has no weights", rule.kind.name())),
+        _ => given,
     }
 }
 
@@ -143,7 +154,7 @@ fn goal(
     inputs: Inputs,
     rule: &Rule,
     member: &Member,
-    wanted: Result<&Wanted, &String>,
+    wanted: Result<&Wanted, &str>,
     overridden: Option<&Override>,
     warnings: &mut Vec<String>,
 ) -> Goal {
@@ -156,6 +167,7 @@ fn goal(
             .map_or_else(|why| vec![format!("the rule holds: {why}")], |w| w.steps.clone()),
         memory: owned.map(|owned| guards::current(&owned.memory, inputs.at)).unwrap_or_default(),
         overridden: overridden.is_some(),
+        falls_at_once: wanted.is_ok_and(|wanted| wanted.falls_at_once),
         delayed: false,
         figures: wanted.map(|wanted| wanted.figures.clone()).unwrap_or_default(),
     };
@@ -186,9 +198,8 @@ fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
     let mut moving = Vec::new();
     let mut override_moves = false;
     for (member, goal) in rule.members.iter().zip(goals) {
-        let key = rule.key(member);
-        let applied = inputs.state.owned.get(&key).map(|owned| &owned.applied);
-        let from = applied.or_else(|| inputs.snapshot?.value(&key).ok()).and_then(Value::number);
+        let from = inputs.standing(&rule.key(member));
+        let is_ordered = goal.overridden || (goal.falls_at_once && goal.value < from);
         override_moves |= goal.overridden && from != goal.value;
         let bounds = match rule.form {
             Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
@@ -196,7 +207,7 @@ fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
         };
         match (from, goal.value) {
             (_, None) => goal.memory.lows.clear(),
-            (Some(from), Some(to)) if !goal.overridden && !inputs.ignore_guards => {
+            (Some(from), Some(to)) if !is_ordered && !inputs.ignore_guards => {
                 let memory = std::mem::take(&mut goal.memory);
                 moves.push(Move {
                     group: &member.group,

@@ -16,11 +16,13 @@ pub struct Wanted {
     pub reason: String,
     pub steps: Vec<String>,
     pub figures: Figures,
+    /// No guard may slow a decrease to it.
+    pub falls_at_once: bool,
 }
 
 impl Wanted {
     pub fn new(value: Decimal, reason: String, steps: Vec<String>) -> Self {
-        Self { value, reason, steps, figures: Figures::new() }
+        Self { value, reason, steps, figures: Figures::new(), falls_at_once: false }
     }
 }
 

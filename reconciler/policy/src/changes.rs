@@ -3,7 +3,7 @@
 use fairsync_model::{Decimal, OnRemove, stamp};
 use indexmap::IndexMap;
 
-use crate::{Basis, Form, Metering, Policy, Rule, RuleKind, Total};
+use crate::{Basis, Budget, Form, Metering, Order, Policy, Rule, RuleKind, Softmax, Total};
 
 /// By subject ("rule share"), each of its properties and that property's value.
 type Facts = IndexMap<String, IndexMap<String, String>>;
@@ -113,9 +113,29 @@ fn rule_facts(rule: &Rule) -> IndexMap<String, String> {
     note("set", Some(rule.setting.clone()));
     note("obs", Some(format!("{} ({})", rule.cluster, rule.cluster_kind)));
     note("ubs", rule.kind.contributed().map(clusters));
-    note("consumed_on", rule.kind.consumed().map(clusters));
+    let is_budget = matches!(rule.kind, RuleKind::Budget(_));
+    note(if is_budget { "ubs" } else { "consumed_on" }, rule.kind.consumed().map(clusters));
     let first = rule.kind.meterings().next();
-    note("window", first.map(|metering| metering.window.to_string()));
+    note(
+        if is_budget { "period" } else { "window" },
+        first.map(|metering| metering.window.to_string()),
+    );
+    if let RuleKind::Budget(Budget { burst, step, max_cores, .. }) = &rule.kind {
+        note("burst", burst.map(|burst| burst.to_string()));
+        note("step", Some(step.to_string()));
+        note("max_cores", Some(max_cores.to_string()));
+    }
+    if let RuleKind::Softmax(Softmax { order, capacity, headroom, floor }) = &rule.kind {
+        let name = |&index: &usize| rule.members[index].group.as_str();
+        let order = match order {
+            Order::Listed(order) => order.iter().map(name).collect::<Vec<_>>().join(" > "),
+            Order::Contribution(_) => "by contribution".to_owned(),
+        };
+        note("order", Some(order));
+        note("capacity", Some(capacity.to_string()));
+        note("headroom", Some(headroom.to_string()));
+        note("floor", floor.map(|floor| floor.to_string()));
+    }
     note("measure", first.map(measure));
     note(
         "consumed_measure",
@@ -150,9 +170,14 @@ fn rule_facts(rule: &Rule) -> IndexMap<String, String> {
         RuleKind::Fixed(shares) | RuleKind::Balance { basis: Basis::Declared(shares), .. } => {
             &shares[..]
         }
+        RuleKind::Budget(budget) => &budget.core_hours,
         _ => &[],
     };
-    let share = if rule.form == Form::AsGiven { "value" } else { "share" };
+    let share = match rule.form {
+        _ if is_budget => "core_hours",
+        Form::AsGiven => "value",
+        _ => "share",
+    };
     for (index, member) in rule.members.iter().enumerate() {
         let group = &member.group;
         note(&format!("object of {group}"), Some(member.object.clone()));

@@ -1,5 +1,6 @@
 //! The policy language: from a directory of YAML files to checked [`Policy`] values.
 
+mod budget;
 mod changes;
 mod check;
 mod diagnostic;
@@ -8,17 +9,20 @@ mod matching;
 mod policy;
 mod set;
 mod sharing;
+mod softmax;
 mod syntax;
 
+pub use budget::{Budget, Period, Schedule};
 pub use changes::changes;
 pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean};
 pub use matching::{Condition, GroupIndex, Matcher};
 pub use policy::{
     Basis, Bounds, Form, Group, Guards, Member, Metering, Override, Policy, Rule, RuleKind, Shares,
-    Source, Total,
+    Source, Total, Window,
 };
 pub use set::{MOST_FILES, PolicySet, RELEASE_ON_PURPOSE, SiteError, digest, is_policy_file};
 pub use sharing::{Claim, Nodes, Owner, Rate};
+pub use softmax::{Capacity, Headroom, Order, Softmax};
 pub use syntax::OnRemoveSchema;
 
 /// The JSON Schema of one site's policy file.

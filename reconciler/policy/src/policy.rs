@@ -6,7 +6,7 @@ use fairsync_model::{
     ACCEPT_SURPLUS, ClusterKind, Decimal, Measure, OnRemove, SettingKey, SettingSpec, Span, Time,
 };
 
-use crate::{Matcher, Owner};
+use crate::{Budget, Capacity, Matcher, Order, Owner, Schedule, Softmax};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -48,10 +48,37 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metering {
     pub sources: Vec<Source>,
-    pub window: Span,
+    pub window: Window,
     pub measure: Measure,
     /// For each factor of the measure.
     pub default_scores: Vec<Option<Decimal>>,
+}
+
+/// How far back usage counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    Last(Span),
+    /// Since the present period of a grant began.
+    Grant(Schedule),
+}
+
+impl Window {
+    /// Always before `at`, since a ledger answers no empty query.
+    pub fn start(self, at: Time) -> Time {
+        match self {
+            Self::Last(span) => at - span.delta(),
+            Self::Grant(schedule) => schedule.period(at).start.min(at - Span::SECOND.delta()),
+        }
+    }
+}
+
+impl std::fmt::Display for Window {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Last(span) => span.fmt(f),
+            Self::Grant(schedule) => schedule.fmt(f),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,6 +134,8 @@ pub enum RuleKind {
     },
     /// The members are the owners. Its wait before sharing more is its `decrease_after`.
     Sharing(Vec<Owner>),
+    Softmax(Softmax),
+    Budget(Budget),
 }
 
 /// What entitles a group under `balance`.
@@ -150,12 +179,15 @@ impl RuleKind {
             Self::Fixed(_) => "fixed",
             Self::Balance { .. } => "balance",
             Self::Sharing(_) => "sharing",
+            Self::Softmax(_) => "softmax",
+            Self::Budget(_) => "budget",
         }
     }
 
     pub fn contributed(&self) -> Option<&Metering> {
         match self {
             Self::Contribution(metering)
+            | Self::Softmax(Softmax { order: Order::Contribution(metering), .. })
             | Self::Balance { basis: Basis::Contributed(metering), .. } => Some(metering),
             _ => None,
         }
@@ -163,7 +195,9 @@ impl RuleKind {
 
     pub fn consumed(&self) -> Option<&Metering> {
         match self {
-            Self::Balance { consumed, .. } => Some(consumed),
+            Self::Balance { consumed, .. } | Self::Budget(Budget { spent: consumed, .. }) => {
+                Some(consumed)
+            }
             _ => None,
         }
     }
@@ -196,7 +230,23 @@ impl Rule {
 
     /// Whether its values depend on what is observed of the cluster, such as its size.
     pub fn follows_cluster(&self) -> bool {
-        self.form == Form::Split(Total::Pool) || matches!(self.kind, RuleKind::Sharing(_))
+        match &self.kind {
+            RuleKind::Sharing(_) => true,
+            RuleKind::Softmax(Softmax { headroom, .. }) => {
+                self.property().is_some() || headroom.min != headroom.max
+            }
+            _ => self.form == Form::Split(Total::Pool),
+        }
+    }
+
+    /// The property of the cloud's project that it reads.
+    pub fn property(&self) -> Option<&str> {
+        match &self.kind {
+            RuleKind::Softmax(Softmax { capacity: Capacity::Property { name, .. }, .. }) => {
+                Some(name)
+            }
+            _ => None,
+        }
     }
 
     pub fn key(&self, member: &Member) -> SettingKey {
@@ -231,12 +281,14 @@ impl Policy {
             .iter_mut()
             .flat_map(|group| group.matcher_on.values_mut().chain([&mut group.matcher]));
         let meterings = self.rules.iter_mut().flat_map(|rule| match &mut rule.kind {
-            RuleKind::Contribution(given) => vec![given],
+            RuleKind::Contribution(only)
+            | RuleKind::Softmax(Softmax { order: Order::Contribution(only), .. })
+            | RuleKind::Budget(Budget { spent: only, .. }) => vec![only],
             RuleKind::Balance { basis: Basis::Contributed(given), consumed } => {
                 vec![given, consumed]
             }
             RuleKind::Balance { consumed, .. } => vec![consumed],
-            RuleKind::Fixed(_) | RuleKind::Sharing(_) => Vec::new(),
+            RuleKind::Fixed(_) | RuleKind::Sharing(_) | RuleKind::Softmax(_) => Vec::new(),
         });
         of_groups.chain(
             meterings.flat_map(|metering| &mut metering.sources).map(|source| &mut source.matcher),

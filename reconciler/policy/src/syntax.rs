@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::document::{Duration, Name, Named, Number, OneOrMany, Text, Timestamp};
+use crate::document::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 use crate::with_schema;
 
 /// One site's fairshare policy.
@@ -101,6 +101,8 @@ pub enum KindSpec {
     Fixed,
     Balance,
     Sharing,
+    Softmax,
+    Budget,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -121,7 +123,7 @@ pub struct RuleSpec {
     /// The groups that the rule covers. Default: all.
     #[schemars(extend("minItems" = 1, "uniqueItems" = true))]
     pub groups: Option<Vec<Name>>,
-    /// The clusters on which groups contribute.
+    /// The clusters on which groups contribute, or spend a budget.
     pub ubs: Option<OneOrMany<Name>>,
     /// The cluster on which the rule sets values.
     pub obs: Option<Name>,
@@ -166,6 +168,29 @@ pub struct RuleSpec {
     pub dynamic: Option<DynamicSpec>,
     /// For sharing: how long cores must have been spare before more are shared. Default: 10m.
     pub share_after: Option<Duration>,
+    /// For softmax: the groups in order of precedence, or `contribution` to rank them by what they gave.
+    pub order: Option<OrderSpec>,
+    /// For softmax: the first group's value, or the property of the cloud's project that gives it.
+    pub capacity: Option<NumberOr<PropertySpec>>,
+    /// For softmax: how much less each next group gets. With min and max, it follows the first group's idle jobs.
+    pub headroom: Option<NumberOr<HeadroomSpec>>,
+    /// For softmax: the least that headroom leaves a group. 0 retires all its VMs.
+    pub floor: Option<Number>,
+    /// For budget: the grant, or each group's.
+    #[schemars(with = "Option<NumberOr<Named<Number>>>")]
+    pub core_hours: Option<NumberOr<IndexMap<String, Number>>>,
+    /// For budget: when the grant begins.
+    pub start: Option<Timestamp>,
+    /// For budget: the first moment after the grant.
+    pub end: Option<Timestamp>,
+    /// For budget: the grant is given anew each month, quarter, year, or a duration such as 30d.
+    pub period: Option<PeriodSpec>,
+    /// For budget: the core-hours by which spending may run ahead of an even pace.
+    pub burst: Option<Number>,
+    /// For budget: the limit is rounded down to a multiple of this. Default: 1.
+    pub step: Option<Number>,
+    /// For budget: the highest limit.
+    pub max_cores: Option<Number>,
     /// The setting to write, such as partition.priority_job_factor.
     pub set: Option<Name>,
     /// The partition, account or other object of each group. Default: the group's name.
@@ -210,6 +235,46 @@ pub struct DynamicSpec {
     #[schemars(extend("maximum" = 1))]
     pub max: Option<Number>,
 }
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum OrderSpec {
+    Listed(Vec<Name>),
+    Contribution(#[expect(dead_code, reason = "the schema allows one word only")] String),
+}
+
+crate::hybrid_schema!(OrderSpec, Vec<Name>, {
+    "type": ["string", "array"], "pattern": "^contribution$", "minItems": 1, "uniqueItems": true,
+    "x-expects": "a list of groups, or `contribution`"
+});
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["property"]))]
+pub struct PropertySpec {
+    /// The property of the OpenStack project, such as dynamic-cores.
+    pub property: Option<Name>,
+    /// The most that is taken, whatever the property says.
+    pub max: Option<Number>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["min", "max"]))]
+pub struct HeadroomSpec {
+    /// The headroom while the first group has no idle jobs.
+    pub min: Option<Number>,
+    /// The headroom while it has many.
+    pub max: Option<Number>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PeriodSpec(pub String);
+
+with_schema!(PeriodSpec, {
+    "type": "string", "pattern": "^(month|quarter|year|([0-9]+[wdhms])+)$",
+    "x-expects": "month, quarter, year, or a duration such as 30d"
+});
 
 pub struct OnRemoveSchema;
 with_schema!(OnRemoveSchema, {"type": "string", "enum": [OnRemove::Keep, OnRemove::Restore]});

@@ -107,3 +107,81 @@ fn a_changed_sharing_rule_is_put_in_words() {
         ]
     );
 }
+
+const CLOUD: &str = "\
+version: 1
+site: home
+groups: {belle: {}, atlas: {}, cms: {}}
+clusters: {cloud: {kind: csv2}}
+rules:
+  - name: turns
+    kind: softmax
+    obs: cloud
+    set: cloud.cores_softmax
+    order: [belle, atlas]
+    capacity: 4000
+    headroom: 1000
+  - name: grant
+    kind: budget
+    obs: cloud
+    set: cloud.cores_ctl
+    ubs: cloud
+    groups: [cms]
+    core_hours: 5000
+    start: 2027-01-01
+    end: 2027-08-01
+    max_cores: 100
+";
+
+#[test]
+fn a_mistake_in_a_softmax_or_budget_rule_gives_one_error() {
+    assert_refused(
+        CLOUD,
+        &[
+            (
+                "headroom: 1000",
+                "headroom: 4000",
+                "12:15: of 4000 cores, a headroom of 4000 leaves the last group none",
+            ),
+            ("headroom: 1000", "headroom: {min: 0, max: 5000}", "retires all its VMs"),
+            ("capacity: 4000", "capacity: {property: p, max: 900}", "retires all its VMs"),
+            ("headroom: 1000", "headroom: {min: 9, max: 8}", "`min` (9) is above `max` (8)"),
+            ("headroom: 1000", "headroom: {min: 9}", "`max` is missing"),
+            ("headroom: 1000", "headroom: -1", "`headroom` must be at least 0"),
+            ("capacity: 4000", "capacity: 4000.5", "takes whole numbers"),
+            ("capacity: 4000", "capacity: pool", "`capacity` takes a number or a map"),
+            ("    capacity: 4000\n", "", "the rule needs `capacity`"),
+            ("[belle, atlas]", "[belle, atlsa]", "10:20: unknown group `atlsa`"),
+            ("[belle, atlas]", "[belle, belle]", "lists something twice"),
+            ("[belle, atlas]", "belle", "takes a list of groups, or `contribution`"),
+            ("[belle, atlas]", "contribution\n    ubs: cloud", "the rule needs `window`"),
+            ("[belle, atlas]", "[belle, atlas]\n    window: 1d", "when `order` lists the groups"),
+            ("set: cloud.cores_softmax", "set: cloud.cores_ctl", "a softmax rule cannot set"),
+            ("set: cloud.cores_ctl", "set: cloud.cores_softmax", "does not limit a group's cores"),
+            ("    max_cores: 100\n", "", "the rule needs `max_cores`"),
+            ("    end: 2027-08-01\n", "", "the rule needs `end`"),
+            ("2027-08-01", "2027-01-01", "`end` is not after `start`"),
+            ("2027-08-01", "2027-08-01\n    period: quarter", "`end` falls inside a period"),
+            ("2027-08-01", "2027-08-01\n    period: monthly", "takes month, quarter, year"),
+            ("max_cores: 100", "max_cores: 100\n    step: 0", "`step` must be above 0"),
+            ("max_cores: 100", "max_cores: 100\n    window: 1d", "no meaning in a budget rule"),
+            ("core_hours: 5000", "core_hours: {}", "no entry for cms"),
+            ("groups: [cms]", "groups: [cms, atlas]", "each of 2 groups gets this whole grant"),
+        ],
+    );
+}
+
+#[test]
+fn changed_softmax_and_budget_rules_are_put_in_words() {
+    let new = (CLOUD.replace("[belle, atlas]", "[atlas, belle]"))
+        .replace("5000", "6000")
+        .replace("end: 2027-08-01", "period: month");
+    assert_eq!(
+        changes(set(CLOUD).site(None).unwrap(), set(&new).site(None).unwrap()),
+        [
+            "rule turns: order belle > atlas → atlas > belle",
+            "rule grant: period from 2027-01-01T00:00:00Z to 2027-08-01T00:00:00Z → every month from 2027-01-01T00:00:00Z",
+            "rule grant: core_hours of cms 5000 → 6000",
+        ]
+    );
+}

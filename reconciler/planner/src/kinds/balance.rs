@@ -1,6 +1,6 @@
 //! `balance`: a group's weight falls as its consumed fraction u outgrows its due fraction s.
 
-use fairsync_model::Span;
+use fairsync_policy::Window;
 use num_bigint::BigUint;
 use num_traits::{FromPrimitive, One, ToPrimitive, Zero};
 
@@ -12,7 +12,7 @@ use crate::metering::Metered;
 const PLACES: u32 = 128;
 
 /// `due` says what each group is entitled to: what it gave, or what was declared for it.
-pub fn weigh(due: Weights, consumed: &Metered, window: Span, is_rank: bool) -> Weights {
+pub fn weigh(due: Weights, consumed: &Metered, window: Window, is_rank: bool) -> Weights {
     let all_due = due.sum();
     let one = BigUint::one() << PLACES;
     let all_used = consumed.report.show(consumed.report.total());

@@ -1,13 +1,14 @@
 //! `contribution`: a group's weight is what it gave.
 
-use fairsync_model::{Span, stamp};
+use fairsync_model::stamp;
+use fairsync_policy::Window;
 use num_traits::Zero;
 
 use super::{Weight, Weights};
 use crate::exact::{big, percent};
 use crate::metering::{Metered, SCALE};
 
-pub fn weigh(given: &Metered, window: Span) -> Result<Weights, String> {
+pub fn weigh(given: &Metered, window: Window) -> Result<Weights, String> {
     if given.total.is_zero() {
         return Err(format!("no group contributed in the last {window}"));
     }

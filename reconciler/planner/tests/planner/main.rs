@@ -1,7 +1,9 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod budget;
 mod guards;
 mod properties;
 mod rules;
 mod sharing;
+mod softmax;
 mod world;

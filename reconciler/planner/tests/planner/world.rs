@@ -13,6 +13,8 @@ pub struct World {
     /// Core-seconds by cluster and group.
     pub usage: Vec<(&'static str, &'static str, i64)>,
     pub last_seen: Time,
+    /// When usage was taken in, if not now.
+    pub usage_at: Option<Time>,
     pub cluster: ClusterSnapshot,
     pub state: State,
     pub at: Time,
@@ -59,6 +61,7 @@ impl World {
             policy: policy_on(kind, rule, ""),
             usage: Vec::new(),
             last_seen: at,
+            usage_at: None,
             cluster,
             state: State::default(),
             at,
@@ -100,9 +103,9 @@ impl World {
             closed: self.usage.iter().map(row).collect(),
             ..UsageTable::default()
         });
-        let tables =
-            queries(&self.policy, self.at).into_iter().map(|query| (query, Ok(table.clone())));
-        let usage = Usage { at: self.at, tables: tables.collect() };
+        let at = self.usage_at.unwrap_or(self.at);
+        let tables = queries(&self.policy, at).into_iter().map(|query| (query, Ok(table.clone())));
+        let usage = Usage { at, tables: tables.collect() };
         let snapshot =
             Snapshot { taken_at: self.at, clusters: [("obs".into(), self.cluster.clone())].into() };
         let (policy, state) = (&self.policy, &self.state);

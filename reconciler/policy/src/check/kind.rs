@@ -7,18 +7,21 @@ use indexmap::IndexMap;
 use super::Checker;
 use crate::document::{Duration, Number, Path};
 use crate::syntax::{KindSpec, RuleSpec};
-use crate::{Basis, Member, Metering, RuleKind, Shares, Source};
+use crate::{Basis, Member, Metering, RuleKind, Shares, Source, Window};
 
 /// The keys that only some kinds of rule take.
-const OWN_KEYS: [(&[&str], &[KindSpec]); 7] = {
-    use KindSpec::{Balance, Contribution, Fixed, Sharing};
+const OWN_KEYS: [(&[&str], &[KindSpec]); 10] = {
+    use KindSpec::{Balance, Budget, Contribution, Fixed, Sharing, Softmax};
     [
         (&["p_min", "p_max", "spread", "total", "limits"], &[Contribution, Fixed, Balance]),
-        (&["ubs", "window", "measure", "default_score"], &[Contribution, Balance]),
+        (&["ubs"], &[Contribution, Balance, Softmax, Budget]),
+        (&["window", "measure", "default_score"], &[Contribution, Balance, Softmax]),
         (&["consumed_on", "consumed_measure"], &[Balance]),
         (&["shares"], &[Fixed, Balance]),
         (&["values"], &[Fixed]),
-        (&["guards"], &[Contribution, Fixed, Balance]),
+        (&["guards"], &[Contribution, Fixed, Balance, Softmax, Budget]),
+        (&["order", "capacity", "headroom", "floor"], &[Softmax]),
+        (&["core_hours", "start", "end", "period", "burst", "step", "max_cores"], &[Budget]),
         (&["owners", "rate", "dynamic", "share_after"], &[Sharing]),
     ]
 };
@@ -55,6 +58,10 @@ impl Checker<'_> {
             KindSpec::Fixed => self.fixed(path, rule, members, spec).map(RuleKind::Fixed),
             KindSpec::Balance => self.balance(path, rule, members, ubs),
             KindSpec::Sharing => self.sharing(path, rule, members).map(RuleKind::Sharing),
+            KindSpec::Softmax => {
+                self.softmax(path, rule, members, ubs, spec).map(RuleKind::Softmax)
+            }
+            KindSpec::Budget => self.budget(path, rule, members, ubs, spec).map(RuleKind::Budget),
         }
     }
 
@@ -116,7 +123,7 @@ impl Checker<'_> {
     }
 
     /// A forgotten group must not become a group with nothing.
-    fn one_each(
+    pub(super) fn one_each(
         &mut self,
         path: &Path,
         given: &IndexMap<String, Number>,
@@ -133,7 +140,7 @@ impl Checker<'_> {
         groups().map(|group| Some(given.get(group)?.0)).collect()
     }
 
-    fn metering(
+    pub(super) fn metering(
         &mut self,
         path: &Path,
         rule: &RuleSpec,
@@ -164,6 +171,6 @@ impl Checker<'_> {
         }
         let measure = if factors.is_empty() { Measure::cores(None) } else { Measure(factors) };
         default_scores.resize(measure.0.len(), None);
-        Some(Metering { sources: sources?, window: window?, measure, default_scores })
+        Some(Metering { sources: sources?, window: Window::Last(window?), measure, default_scores })
     }
 }

@@ -1,5 +1,6 @@
 //! What a schema cannot check: that names resolve, and that the parts fit together.
 
+mod budget;
 mod clusters;
 mod form;
 mod groups;
@@ -7,6 +8,7 @@ mod kind;
 mod overrides;
 mod rule;
 mod sharing;
+mod softmax;
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -6,10 +6,13 @@ use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, Decimal, SHARED_GROUPS, Settin
 
 use super::Checker;
 use crate::document::{Duration, Number, Path};
-use crate::syntax::{KindSpec, RuleSpec};
+use crate::syntax::{KindSpec, OrderSpec, RuleSpec};
 use crate::{Bounds, Guards, Member, Rule, did_you_mean};
 
 const TIER: &str = "partition.priority_tier";
+const SOFTMAX: &str = "cloud.cores_softmax";
+const CORE_LIMITS: [&str; 4] =
+    ["cloud.cores_ctl", "account.max_cores", "group.quota", "pool.max_cores"];
 const DEFAULT_SHARE_AFTER: Span = Span::from_seconds(600);
 
 pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>) -> String {
@@ -82,7 +85,7 @@ impl Checker<'_> {
             self.document.error(&path.at("set"), message, hint);
             return None;
         };
-        self.check_fit(path, rule, name);
+        self.check_fit(path, rule, name, kind == ClusterKind::Command);
         let from_usage = rule.kind.is_some_and(|kind| kind != KindSpec::Fixed);
         if name == TIER && from_usage && rule.allow_tier != Some(true) {
             self.document.error(
@@ -114,7 +117,7 @@ impl Checker<'_> {
     }
 
     /// Reports a setting that the rule's kind or other keys do not go with.
-    fn check_fit(&mut self, path: &Path, rule: &RuleSpec, setting: &str) {
+    fn check_fit(&mut self, path: &Path, rule: &RuleSpec, setting: &str, is_custom: bool) {
         if !["group.quota", "group.quota_dynamic"].contains(&setting) {
             self.forbid(path, &["accept_surplus"], "unless the rule sets an HTCondor quota");
         }
@@ -127,6 +130,19 @@ impl Checker<'_> {
             (_, SHARED_GROUPS) => {
                 (format!("only a sharing rule can set `{setting}`"), "write `kind: sharing`")
             }
+            (Some(KindSpec::Softmax), _) if !is_custom && setting != SOFTMAX => (
+                format!("a softmax rule cannot set `{setting}`"),
+                "write `set: cloud.cores_softmax`",
+            ),
+            (Some(KindSpec::Budget), _) if !is_custom && !CORE_LIMITS.contains(&setting) => (
+                format!("`{setting}` does not limit a group's cores"),
+                "set cloud.cores_ctl, account.max_cores, group.quota or pool.max_cores",
+            ),
+            (Some(KindSpec::Budget), _) if rule.accept_surplus == Some(true) => (
+                "a group that accepts surplus runs past its quota, and so past its grant"
+                    .to_owned(),
+                "write `accept_surplus: false`",
+            ),
             (_, ACCEPT_SURPLUS) if rule.values.is_none() => (
                 format!("`{setting}` is 1 or 0, and does not follow weights"),
                 "use `accept_surplus: true` on the quota's rule, or a fixed rule with `values`",
@@ -138,7 +154,11 @@ impl Checker<'_> {
 
     /// The known groups that a rule covers, in the order of the file's groups.
     pub(super) fn covered(&self, path: &Path, rule: &RuleSpec) -> Vec<String> {
-        let Some(listed) = &rule.groups else {
+        let listed = match &rule.order {
+            Some(OrderSpec::Listed(order)) if rule.kind == Some(KindSpec::Softmax) => Some(order),
+            _ => rule.groups.as_ref(),
+        };
+        let Some(listed) = listed else {
             let faulty = self.document.mentions(&path.at("groups"));
             return if faulty { Vec::new() } else { self.group_names.iter().cloned().collect() };
         };
@@ -163,7 +183,7 @@ impl Checker<'_> {
             self.document.error(path, "the rule covers no group", hint);
         }
         let covered = self.covered(path, rule);
-        for section in ["objects", "limits", "shares", "values", "owners"] {
+        for section in ["objects", "limits", "shares", "values", "owners", "core_hours"] {
             self.check_group_keys(&path.at(section), &covered);
         }
         let mut members = Vec::new();
@@ -219,8 +239,12 @@ impl Checker<'_> {
                 hint,
             );
         }
-        if guards.stale_after.is_some() && rule.kind == Some(KindSpec::Fixed) {
-            let message = "a fixed rule reads no usage, so `stale_after` has no effect";
+        let reads_nothing = match rule.kind {
+            Some(KindSpec::Softmax) => matches!(rule.order, Some(OrderSpec::Listed(_))),
+            kind => kind == Some(KindSpec::Fixed),
+        };
+        if guards.stale_after.is_some() && reads_nothing {
+            let message = "this rule reads no usage, so `stale_after` has no effect";
             self.document.warn(&path.at("stale_after"), message, "remove it");
         }
         let mut span = |key, found| Duration::read(found, self.document, &path.at(key));

@@ -11,7 +11,7 @@ mod violations;
 
 use serde::de::DeserializeOwned;
 
-pub use scalars::{Duration, Name, Named, Number, OneOrMany, Text, Timestamp};
+pub use scalars::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 pub use schema::{Schema, schema_for};
 pub use tree::LARGEST_FILE;
 

@@ -138,6 +138,36 @@ impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
     }
 }
 
+/// A number, or a map that says more.
+#[derive(Clone, Debug)]
+pub enum NumberOr<T> {
+    Number(Number),
+    Map(T),
+}
+
+impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for NumberOr<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let read = match serde_json::Value::deserialize(deserializer)? {
+            map @ serde_json::Value::Object(_) => serde_json::from_value(map).map(Self::Map),
+            number => serde_json::from_value(number).map(Self::Number),
+        };
+        read.map_err(serde::de::Error::custom)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for NumberOr<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("NumberOr{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = generator.subschema_for::<T>();
+        schema.ensure_object().append(generator.subschema_for::<Number>().ensure_object());
+        schema.insert("type".to_owned(), serde_json::json!(["number", "object"]));
+        schema
+    }
+}
+
 /// The schema of a map whose keys are names.
 pub struct Named<T>(std::marker::PhantomData<T>);
 

@@ -1,0 +1,172 @@
+//! `budget`: the core limit that makes a grant last.
+
+use std::ops::Range;
+
+use fairsync_model::text::{grouped, hours};
+use fairsync_model::{Decimal, Figure, Figures, MILLION, Time, stamp};
+use fairsync_policy::{Budget, Rule};
+
+use super::Verdict;
+use crate::Inputs;
+use crate::exact::{big, percent, ratio, small};
+use crate::metering::{Metered, SCALE};
+use crate::values::Wanted;
+
+/// One group's grant. Amounts are core-seconds in millionths.
+struct Account<'a> {
+    terms: &'a Budget,
+    period: Range<Time>,
+    grant: i128,
+    spent: i128,
+    /// Up to when `spent` is known.
+    known: Time,
+}
+
+pub fn judge(
+    inputs: Inputs,
+    rule: &Rule,
+    terms: &Budget,
+    spent: Result<&Metered, String>,
+) -> Verdict {
+    let period = terms.schedule.period(inputs.at);
+    let closed = match inputs.at {
+        at if at < period.start => Some(format!("the grant begins at {}", stamp(period.start))),
+        at if at >= period.end => Some(format!("the grant ended at {}", stamp(period.end))),
+        _ => None,
+    };
+    let doubt = spent.as_ref().map_or_else(|why| Some(why.clone()), |spent| spent.doubt.clone());
+    let wanted = |index: usize| {
+        let account = spent.as_ref().ok().map(|spent| {
+            // Usage that was taken in before this period began holds nothing of it.
+            let is_current = inputs.usage.at > period.start;
+            let sum = &spent.sums[index] / big(SCALE / MILLION);
+            let account = Account {
+                terms,
+                period: period.clone(),
+                grant: terms.core_hours[index].millionths() * 3_600,
+                spent: if is_current { small(&sum) } else { 0 },
+                known: inputs.usage.at.max(period.start),
+            };
+            (account, if is_current { &spent.steps[index][..] } else { &[] })
+        });
+        let mut wanted = match (&closed, &account) {
+            (Some(why), _) => stop(why.clone()),
+            // Missing records can only add to what is spent.
+            (None, Some((account, _))) if account.left() == 0 => {
+                stop(format!("the grant of {} core-hours is spent", in_hours(account.grant)))
+            }
+            (None, Some((account, _))) if doubt.is_none() => account.pace(inputs.at),
+            (None, _) => return None,
+        };
+        if let Some((account, parts)) = account {
+            let parts = parts.iter().map(|part| format!("spent {part}"));
+            wanted.steps = parts.chain(account.describe()).chain(wanted.steps).collect();
+            wanted.figures = account.figures();
+        }
+        Some(wanted)
+    };
+    let members: Vec<_> = (0..rule.members.len()).map(wanted).collect();
+    Verdict { held: doubt.filter(|_| members.iter().any(Option::is_none)), members }
+}
+
+fn stop(reason: String) -> Wanted {
+    let steps = vec![format!("{reason}, so the limit is 0")];
+    Wanted { falls_at_once: true, ..Wanted::new(Decimal::ZERO, reason, steps) }
+}
+
+fn in_hours(amount: i128) -> String {
+    hours(Decimal::from_millionths(amount))
+}
+
+fn seconds(from: Time, to: Time) -> i128 {
+    (to - from).num_seconds().into()
+}
+
+impl Account<'_> {
+    fn left(&self) -> i128 {
+        (self.grant - self.spent).max(0)
+    }
+
+    /// When the grant would be spent at the average pace so far, if within a thousand years.
+    fn projected_end(&self) -> Option<Time> {
+        let elapsed = seconds(self.period.start, self.known);
+        let lasts =
+            (self.spent > 0).then(|| small(&(big(elapsed) * big(self.grant) / big(self.spent))))?;
+        let lasts = i64::try_from(lasts).ok().filter(|&lasts| lasts < 1 << 35)?;
+        Time::from_timestamp(self.period.start.timestamp() + lasts, 0)
+    }
+
+    fn describe(&self) -> impl Iterator<Item = String> {
+        let balance = format!(
+            "that is {} of the {} core-hours granted from {} to {}, and leaves {}",
+            percent(&big(self.spent), &big(self.grant)),
+            in_hours(self.grant),
+            stamp(self.period.start),
+            stamp(self.period.end),
+            in_hours(self.left())
+        );
+        let end = self.projected_end().filter(|_| self.left() > 0);
+        let end =
+            end.map(|end| format!("at the average pace so far it would last until {}", stamp(end)));
+        [balance].into_iter().chain(end)
+    }
+
+    fn figures(&self) -> Figures {
+        let core_hours = |amount| Decimal::from_millionths(amount / 3_600);
+        let end = self.projected_end().map(|end| Decimal::whole(end.timestamp()));
+        let all = [
+            (Figure::BudgetSpentCoreHours, core_hours(self.spent)),
+            (Figure::BudgetLeftCoreHours, core_hours(self.left())),
+        ];
+        all.into_iter().chain(end.map(|end| (Figure::BudgetProjectedEnd, end))).collect()
+    }
+
+    fn pace(&self, at: Time) -> Wanted {
+        let Budget { burst, step, max_cores, .. } = *self.terms;
+        let remaining = seconds(self.known, self.period.end).max(1);
+        let hours_left = in_hours(remaining * MILLION);
+        let even = self.left() / remaining;
+        let rounded = Decimal::from_millionths(even - even % step.millionths());
+        let mut value = rounded.min(max_cores);
+        let mut reason =
+            format!("{} core-hours left for {hours_left} hours", in_hours(self.left()));
+        let mut steps = vec![format!(
+            "limit = {} core-hours / {hours_left} hours = {}",
+            in_hours(self.left()),
+            grouped(ratio(&big(self.left()), &big(remaining * MILLION)))
+        )];
+        if value < rounded {
+            steps.push(format!("that is cut to max_cores, {max_cores}"));
+        } else if rounded.millionths() < even {
+            steps.push(format!("rounded down to a multiple of {step}, that is {rounded}"));
+        }
+        if let Some(burst) = burst {
+            let Range { start, end } = self.period;
+            let due =
+                big(self.grant) * big(seconds(start, self.known)) / big(seconds(start, end).max(1));
+            let ahead = self.spent - small(&due);
+            let side = if ahead < 0 { "behind" } else { "ahead of" };
+            let lead =
+                format!("spending is {} core-hours {side} an even pace", in_hours(ahead.abs()));
+            if ahead < burst.millionths() * 3_600 {
+                value = max_cores;
+                reason += "; within the burst";
+                steps.push(format!(
+                    "{lead}, within the burst of {burst}, so the limit is max_cores, {max_cores}"
+                ));
+            } else {
+                steps.push(format!("{lead}, so the burst of {burst} is used up"));
+            }
+        }
+        // Usage is taken in less often than limits are set, and a burst could overrun in between.
+        if value.millionths().saturating_mul(seconds(self.known, at)) >= self.left() {
+            let mut stopped = stop(format!(
+                "at {value} cores since {}, the grant may be spent",
+                stamp(self.known)
+            ));
+            stopped.steps.splice(..0, steps);
+            return stopped;
+        }
+        Wanted::new(value, reason, steps)
+    }
+}

@@ -1,0 +1,172 @@
+//! `softmax`: the first group may fill the cloud, and each next one leaves more of it free.
+
+use std::cmp::Reverse;
+
+use fairsync_model::text::{excerpt, grouped};
+use fairsync_model::{ClusterSnapshot, Decimal, Figure, Value};
+use fairsync_policy::{Capacity, Headroom, Order, Rule, Softmax};
+
+use super::{Verdict, Weights};
+use crate::Inputs;
+use crate::values::Wanted;
+
+/// The cores that the first group gets, and how that is known.
+struct Size {
+    cores: Decimal,
+    steps: Vec<String>,
+    /// What the provider allows.
+    provided: Option<Decimal>,
+}
+
+/// `given` is what the groups contributed, if the order follows that.
+pub fn judge(
+    inputs: Inputs,
+    rule: &Rule,
+    terms: &Softmax,
+    given: Option<Result<Weights, String>>,
+    warnings: &mut Vec<String>,
+) -> Verdict {
+    let cluster = inputs.snapshot.and_then(|snapshot| snapshot.clusters.get(&rule.cluster));
+    let size = match size(rule, &terms.capacity, cluster) {
+        Ok(size) => size,
+        Err(why) => return Verdict::new(rule, Err(why)),
+    };
+    let standing: Vec<_> = rule.members.iter().map(|m| inputs.standing(&rule.key(m))).collect();
+    let exceeds = |value: &Option<Decimal>| size.provided.zip(*value).is_some_and(|(p, v)| v > p);
+    let values = ladder(rule, terms, &size, given, (cluster, &standing), warnings);
+    let mut verdict = Verdict::new(rule, values);
+    // An override above the provider's value would otherwise lift the guards of all for good.
+    let is_lowered = rule.members.iter().zip(&standing).any(|(member, value)| {
+        exceeds(value) && member.overridden.as_ref().map(|given| given.value) != *value
+    });
+    for (wanted, value) in verdict.members.iter_mut().zip(&standing) {
+        if wanted.is_none() && exceeds(value) {
+            let reason = format!("the provider allows only {}", grouped(size.cores));
+            *wanted = Some(Wanted::new(size.cores, reason, size.steps.clone()));
+        }
+        if let Some(wanted) = wanted {
+            wanted.falls_at_once = is_lowered;
+            wanted.figures.insert(Figure::CapacityCores, size.cores);
+        }
+    }
+    verdict
+}
+
+fn size(
+    rule: &Rule,
+    capacity: &Capacity,
+    cluster: Option<&ClusterSnapshot>,
+) -> Result<Size, String> {
+    let (name, max) = match capacity {
+        Capacity::Cores(cores) => {
+            let steps = vec![format!("the policy gives a capacity of {}", grouped(cores))];
+            return Ok(Size { cores: *cores, steps, provided: None });
+        }
+        Capacity::Property { name, max } => (name, max),
+    };
+    let property = format!("the property {name} of {}", rule.cluster);
+    let cluster = cluster.ok_or_else(|| format!("{property} was not observed"))?;
+    if let Some(error) = cluster.property_error.as_ref() {
+        return Err(format!("{property} cannot be read: {error}"));
+    }
+    let provided = match cluster.properties.get(name) {
+        Some(Value::Number(cores)) if cores.is_whole() && *cores >= Decimal::ZERO => *cores,
+        Some(other) => {
+            let shown = excerpt(&other.to_string(), 40);
+            return Err(format!("{property} is `{shown}`, and not a whole number of 0 or more"));
+        }
+        None if cluster.error.is_some() => return Err(format!("{property} was not observed")),
+        None => return Err(format!("{property} is not set")),
+    };
+    let cores = max.map_or(provided, |max| provided.min(max));
+    let cut = if cores < provided { format!(", cut to the max of {cores}") } else { String::new() };
+    let steps = vec![format!("{property} gives a capacity of {}{cut}", grouped(provided))];
+    Ok(Size { cores, steps, provided: Some(provided) })
+}
+
+fn ladder(
+    rule: &Rule,
+    terms: &Softmax,
+    size: &Size,
+    given: Option<Result<Weights, String>>,
+    (cluster, standing): (Option<&ClusterSnapshot>, &[Option<Decimal>]),
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Wanted>, String> {
+    let given = given.transpose()?.map(|weights| weights.members).unwrap_or_default();
+    let order = match &terms.order {
+        Order::Listed(order) => order.clone(),
+        Order::Contribution(_) => {
+            let mut order: Vec<usize> = (0..given.len()).collect();
+            order.sort_by_key(|&index| (Reverse(&given[index].amount), &rule.members[index].group));
+            order
+        }
+    };
+    let first = order.first().ok_or("the rule covers no group")?;
+    let (headroom, why) = headroom(rule, terms.headroom, *first, cluster)?;
+    let mut values = vec![Wanted::new(size.cores, String::new(), Vec::new()); order.len()];
+    let mut above = size.cores;
+    for (place, &index) in order.iter().enumerate() {
+        let Wanted { value, reason, steps, figures, .. } = &mut values[index];
+        *reason =
+            format!("place {} of {} on {} cores", place + 1, order.len(), grouped(size.cores));
+        if let Some(weight) = given.get(index) {
+            *reason += &format!(" for {}", weight.reason);
+            steps.clone_from(&weight.steps);
+        }
+        steps.extend(size.steps.clone());
+        figures.insert(Figure::HeadroomCores, headroom);
+        if place == 0 {
+            steps.push("it comes first, and so gets all of it".to_owned());
+            continue;
+        }
+        let left = size.cores.millionths() - place as i128 * headroom.millionths();
+        *value = Decimal::from_millionths(left);
+        *reason += &format!(", headroom {}", grouped(headroom));
+        steps.extend(why.clone());
+        steps.push(format!("value = {} − {place} × {headroom} = {value}", size.cores));
+        let note = match terms.floor.map(|floor| floor.min(above)) {
+            Some(floor) if *value < floor => {
+                *value = floor;
+                Some(format!("raised to the floor of {floor}"))
+            }
+            None if left <= 0 && size.cores > Decimal::ZERO => {
+                *value =
+                    standing[index].filter(|&now| now > Decimal::ZERO).unwrap_or(above).min(above);
+                warnings.push(format!(
+                    "rule {}: headroom would leave {} no cores, which retires all its VMs; it keeps {value} until the policy sets a `floor`",
+                    rule.name, rule.members[index].group
+                ));
+                Some(format!("keeps {value}, since nobody asked for 0"))
+            }
+            _ => None,
+        };
+        *value = (*value).max(Decimal::ZERO);
+        reason.extend(note.iter().map(|note| format!("; {note}")));
+        steps.extend(note);
+        above = *value;
+    }
+    Ok(values)
+}
+
+/// Also says why, unless it is fixed.
+fn headroom(
+    rule: &Rule,
+    Headroom { min, max }: Headroom,
+    first: usize,
+    cluster: Option<&ClusterSnapshot>,
+) -> Result<(Decimal, Option<String>), String> {
+    if min == max {
+        return Ok((min, None));
+    }
+    let demand = cluster.and_then(|cluster| cluster.demand.as_ref());
+    let demand = demand.ok_or_else(|| format!("the jobs of {} were not observed", rule.cluster))?;
+    let first = &rule.members[first];
+    let idle = demand.get(&first.object).map_or(0, |jobs| jobs.idle);
+    let headroom = Decimal::whole(idle).max(min).min(max);
+    let why = format!(
+        "the idle jobs of {} ask for {} cores, so within {min} and {max} the headroom is {headroom}",
+        first.group,
+        grouped(idle)
+    );
+    Ok((headroom, Some(why)))
+}

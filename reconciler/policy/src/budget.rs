@@ -1,0 +1,113 @@
+//! A grant of core-hours, and the time that it must last.
+
+use std::fmt;
+use std::ops::Range;
+
+use chrono::{Datelike, Months};
+use fairsync_model::{Decimal, Span, Time, stamp};
+
+use crate::{Metering, Shares};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Budget {
+    /// Its window is the `schedule`.
+    pub spent: Metering,
+    pub schedule: Schedule,
+    /// Each member's grant, for one period.
+    pub core_hours: Shares,
+    /// The core-hours by which spending may run ahead of an even pace.
+    pub burst: Option<Decimal>,
+    pub step: Decimal,
+    pub max_cores: Decimal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    Once { start: Time, end: Time },
+    Repeating { start: Time, every: Period, end: Option<Time> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Period {
+    Months(u32),
+    Span(Span),
+}
+
+impl Period {
+    /// Counted from `start`, so that a short month does not shift the later ones.
+    fn nth(self, start: Time, count: i64) -> Time {
+        let time = match self {
+            Self::Months(months) => (u32::try_from(count * i64::from(months)).ok())
+                .and_then(|months| start.checked_add_months(Months::new(months))),
+            Self::Span(span) => Time::from_timestamp(start.timestamp() + count * span.seconds(), 0),
+        };
+        time.unwrap_or(Time::MAX_UTC)
+    }
+
+    /// The period that holds `at`, or the first one.
+    pub fn around(self, start: Time, at: Time) -> Range<Time> {
+        let guess = match self {
+            Self::Months(months) => {
+                let number = |time: Time| i64::from(time.year()) * 12 + i64::from(time.month());
+                (number(at) - number(start)) / i64::from(months)
+            }
+            Self::Span(span) => (at - start).num_seconds() / span.seconds(),
+        };
+        let count = (guess - i64::from(self.nth(start, guess.max(0)) > at)).max(0);
+        self.nth(start, count)..self.nth(start, count + 1)
+    }
+}
+
+impl Schedule {
+    /// The period that holds `at`, else the nearest one.
+    pub fn period(self, at: Time) -> Range<Time> {
+        match self {
+            Self::Once { start, end } => start..end,
+            Self::Repeating { start, every, end } => {
+                every.around(start, end.map_or(at, |end| at.min(end - Span::SECOND.delta())))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (start, end) = match *self {
+            Self::Once { start, end } => (start, Some(end)),
+            Self::Repeating { start, every, end } => {
+                match every {
+                    Period::Months(1) => f.write_str("every month ")?,
+                    Period::Months(months) => write!(f, "every {months} months ")?,
+                    Period::Span(span) => write!(f, "every {span} ")?,
+                }
+                (start, end)
+            }
+        };
+        write!(f, "from {}", stamp(start))?;
+        end.map_or(Ok(()), |end| write!(f, " to {}", stamp(end)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fairsync_model::parse_time;
+
+    use super::*;
+
+    #[test]
+    fn months_follow_the_calendar_and_do_not_drift() {
+        let day = |text| parse_time(text).unwrap();
+        let every = Period::Months(1);
+        let schedule =
+            Schedule::Repeating { start: day("2028-01-31"), every, end: Some(day("2029-01-31")) };
+        for (at, from, to) in [
+            ("2020-06-01", "2028-01-31", "2028-02-29"),
+            ("2028-02-28", "2028-01-31", "2028-02-29"),
+            ("2028-02-29", "2028-02-29", "2028-03-31"),
+            ("2028-03-30", "2028-02-29", "2028-03-31"),
+            ("2029-01-31", "2028-12-31", "2029-01-31"),
+        ] {
+            assert_eq!(schedule.period(day(at)), day(from)..day(to), "{at}");
+        }
+    }
+}
