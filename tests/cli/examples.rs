@@ -17,3 +17,18 @@ fn session(example: &str) -> String {
 fn ihep() {
     insta::assert_snapshot!(session("ihep"));
 }
+
+#[test]
+fn uvic() {
+    insta::assert_snapshot!(session("uvic"));
+}
+
+#[test]
+fn aachen() {
+    insta::assert_snapshot!(session("aachen"));
+}
+
+#[test]
+fn lending() {
+    insta::assert_snapshot!(session("lending"));
+}

@@ -14,6 +14,7 @@ mod examples;
 mod host_config;
 mod htcondor_faults;
 mod importing;
+mod lending;
 mod moving;
 mod operating;
 mod planning;

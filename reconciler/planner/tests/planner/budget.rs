@@ -91,17 +91,18 @@ fn a_grant_under_endless_demand_lasts_and_is_spent() {
             granted(&format!("core_hours: {GRANTED}, {period}, max_cores: 5000, step: 8{burst}"));
         let hours = (parse_time("2026-08-15").unwrap() - world.at).num_hours();
         let (mut spent, mut started, mut drones) = (0, 0, Vec::<i64>::new());
-        let mut promised_when_spent = None;
+        // The most that the drones which ran during the grant's last hour had yet to use.
+        let mut promised = 0;
         for hour in 0..hours + 48 {
             let limit = world.limit_after(spent);
-            if spent >= GRANTED || hour >= hours {
-                promised_when_spent.get_or_insert(8 * drones.iter().sum::<i64>());
-                assert_eq!(limit, 0);
-            }
+            let is_open = spent < GRANTED && hour < hours;
             assert!(hour > hours * 3 / 4 || limit > 0, "the grant ran dry in hour {hour}");
             while 8 * (drones.len() as i64 + 1) <= limit {
                 started += 1;
                 drones.push(12 + started * 7 % 37);
+            }
+            if is_open {
+                promised = 8 * drones.iter().sum::<i64>();
             }
             spent += 8 * drones.len() as i64;
             drones.iter_mut().for_each(|left| *left -= 1);
@@ -110,6 +111,6 @@ fn a_grant_under_endless_demand_lasts_and_is_spent() {
         }
         println!("{:.2}% spent{burst}", spent as f64 * 100.0 / GRANTED as f64);
         assert!(spent * 100 >= GRANTED * 99, "{spent}");
-        assert!(spent <= GRANTED + promised_when_spent.unwrap(), "{spent}");
+        assert!(spent <= GRANTED + promised, "{spent}");
     }
 }

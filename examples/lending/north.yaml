@@ -1,0 +1,23 @@
+# yaml-language-server: $schema=../../schemas/policy.schema.json
+version: 1
+site: north
+
+# A group is a site's users. In `offered`, it is the site that gave the cores.
+groups:
+  north: {}
+  south: {}
+
+clusters:
+  offered: {match: {site_id: north-offered}}
+  batch: {kind: slurm, match: {site_id: north-batch}}
+
+rules:
+  - name: lending
+    kind: balance
+    ubs: [offered, south/offered]
+    consumed_on: [batch, south/batch]
+    obs: batch
+    window: 30d
+    set: account.fairshare
+    total: 1000
+    guards: {stale_after: 2d}
