@@ -7,6 +7,7 @@ mod basics;
 mod collecting;
 mod commenting;
 mod credentials;
+mod csv2;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;

@@ -99,7 +99,7 @@ impl Clusters {
                 let target = Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT));
                 Ok(Connection { kind, target, permit: None })
             }
-            (_, ClusterKind::Csv2 | ClusterKind::Cobald) => Err(format!(
+            (_, ClusterKind::Cobald) => Err(format!(
                 "this release plans {kind} clusters with --offline, but cannot reach them"
             )),
             (Self::AtKeyboard, _) => {

@@ -104,6 +104,7 @@ fn secrets(config: &HostConfig, findings: &mut Findings) {
         }
         watch.webhook_secret.iter().for_each(|secret| findings.secret("webhook secret", secret));
     }
+    config.cluster_secrets.iter().for_each(|(check, secret)| findings.secret(check, secret));
     config.alerts.webhook.iter().for_each(|secret| findings.secret("alert webhook", secret));
     if let Some(Auth::Accounts(accounts)) = config.http.as_ref().map(|http| &http.auth) {
         for (proof, account) in accounts {

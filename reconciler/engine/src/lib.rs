@@ -5,6 +5,7 @@ mod backoff;
 mod clusters;
 pub mod config;
 pub mod convert;
+mod csv2;
 mod cycle;
 pub mod doctor;
 mod error;

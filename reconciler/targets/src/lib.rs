@@ -1,6 +1,7 @@
 //! The systems that a policy governs. A target observes and writes; it decides nothing.
 
 pub mod command;
+pub mod csv2;
 pub mod htcondor;
 pub mod process;
 pub mod slurm;

@@ -17,8 +17,9 @@ use crate::Clusters;
 use crate::clusters::{Connection, DEFAULT_TIME_LIMIT};
 
 /// The keys that only one kind of cluster has.
-const OWN_KEYS: [(ClusterKind, &[&str]); 3] = [
+const OWN_KEYS: [(ClusterKind, &[&str]); 4] = [
     (ClusterKind::Command, &["settings"]),
+    (ClusterKind::Csv2, &["csv2"]),
     (ClusterKind::Htcondor, &["drop_in", "condor_config", "node_attributes"]),
     (ClusterKind::Slurm, &["slurm_conf", "cluster_name"]),
 ];
@@ -35,7 +36,7 @@ impl GrantSpec {
 impl Checker {
     pub(super) fn clusters(&mut self, specs: &IndexMap<String, ClusterSpec>) -> Clusters {
         let connect = |(name, spec): (&String, _)| {
-            (name.clone(), self.cluster(&Path::root().at("clusters").at(name), spec))
+            (name.clone(), self.cluster(name, &Path::root().at("clusters").at(name), spec))
         };
         Clusters::Configured(specs.iter().map(connect).collect())
     }
@@ -45,7 +46,9 @@ impl Checker {
         let has = |key: &&str| self.document.mentions(&path.at(*key));
         let by_keys = OWN_KEYS.iter().find(|(_, keys)| keys.iter().any(has)).map(|&(kind, _)| kind);
         let first = spec.allow.first().map_or("", GrantSpec::setting);
-        let by_setting = Some(ClusterKind::Htcondor).filter(|kind| kind.spec(first).is_some());
+        let by_setting = [ClusterKind::Htcondor, ClusterKind::Csv2]
+            .into_iter()
+            .find(|kind| kind.spec(first).is_some());
         let kind = spec.kind.or(by_keys).or(by_setting).unwrap_or(ClusterKind::Slurm);
         for (_, keys) in OWN_KEYS.iter().filter(|(other, _)| *other != kind) {
             self.forbid(path, keys, &format!("on a {kind} cluster"));
@@ -53,7 +56,7 @@ impl Checker {
         kind
     }
 
-    fn cluster(&mut self, path: &Path, spec: &ClusterSpec) -> Connection {
+    fn cluster(&mut self, name: &str, path: &Path, spec: &ClusterSpec) -> Connection {
         if !["allow", "ledger"].iter().any(|key| self.document.mentions(&path.at(key))) {
             self.document.key_error(
                 path,
@@ -76,6 +79,7 @@ impl Checker {
                     .map(|(name, spec)| (name.clone(), self.programs(&section.at(name), spec)));
                 Arc::new(Command::new(programs.collect(), limit))
             }
+            ClusterKind::Csv2 => Arc::new(self.csv2(name, path, spec.csv2.as_ref(), limit)),
             ClusterKind::Htcondor => Arc::new(Htcondor::new(self.htcondor(path, spec), limit)),
             _ => {
                 let name = spec.cluster_name.as_ref().map(|name| name.0.clone());

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod collectors;
+mod csv2;
 mod secret;
 mod services;
 mod source;
@@ -37,6 +38,8 @@ pub struct HostConfig {
     pub mode: Mode,
     pub http: Option<Http>,
     pub clusters: Clusters,
+    /// The secrets that clusters log in with, each with what `doctor` calls it.
+    pub cluster_secrets: Vec<(String, Secret)>,
     pub alerts: Alerts,
     pub publish: Option<Publish>,
     pub warnings: Vec<Diagnostic>,
@@ -51,6 +54,7 @@ struct Checker {
     document: Document,
     /// Relative paths start at the file's directory, wherever the command is run.
     base: PathBuf,
+    cluster_secrets: Vec<(String, Secret)>,
 }
 
 impl HostConfig {
@@ -60,7 +64,8 @@ impl HostConfig {
         let text = decode(&name, &bytes).map_err(|problem| invalid(vec![*problem]))?;
         let (document, file) = Document::read::<HostFile>(&name, &text, &Schema::of::<HostFile>());
         let base = std::path::absolute(path).map_err(Error::reading(path))?;
-        let mut checker = Checker { document, base: base.parent().unwrap_or(&base).to_owned() };
+        let base = base.parent().unwrap_or(&base).to_owned();
+        let mut checker = Checker { document, base, cluster_secrets: Vec::new() };
         let config = file.map(|file| checker.config(&file));
         match config {
             Some(config) if !checker.document.has_errors() => {
@@ -158,6 +163,7 @@ impl Checker {
             mode: file.mode.unwrap_or_default(),
             http: file.http.as_ref().and_then(|spec| self.http(spec)),
             clusters: self.clusters(&file.clusters),
+            cluster_secrets: std::mem::take(&mut self.cluster_secrets),
             alerts: self.alerts(&file.alerts),
             publish: file.publish.as_ref().and_then(|spec| {
                 Some(Publish {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::collectors::{CollectorSpec, LocationSpec};
+use super::csv2::Csv2Spec;
 
 /// One host's connections, credentials, and what it lets a policy touch.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -212,6 +213,8 @@ pub struct ClusterSpec {
     pub condor_config: Option<Text>,
     /// For a shared HTCondor pool: the attributes in which startds advertise their groups.
     pub node_attributes: NodeAttributesSpec,
+    /// For a cloud behind CSV2: the server, and how to log in.
+    pub csv2: Option<Csv2Spec>,
     /// For a command cluster: the programs of each setting.
     #[schemars(with = "Named<ProgramSpec>")]
     pub settings: IndexMap<String, ProgramSpec>,
@@ -219,7 +222,7 @@ pub struct ClusterSpec {
 
 struct KindSchema;
 with_schema!(KindSchema, {
-    "type": "string", "enum": [ClusterKind::Slurm, ClusterKind::Htcondor, ClusterKind::Command]
+    "type": "string", "enum": [ClusterKind::Slurm, ClusterKind::Htcondor, ClusterKind::Csv2, ClusterKind::Command]
 });
 
 #[derive(Default, Deserialize, JsonSchema)]

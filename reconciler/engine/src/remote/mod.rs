@@ -86,6 +86,10 @@ impl Endpoint {
     }
 
     fn client(&self) -> Result<Client, String> {
+        self.builder()?.build().map_err(web::describe)
+    }
+
+    pub(crate) fn builder(&self) -> Result<reqwest::ClientBuilder, String> {
         let read = |file: &PathBuf| {
             std::fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))
         };
@@ -103,7 +107,7 @@ impl Endpoint {
                     .map_err(web::describe)?,
             );
         }
-        client.build().map_err(web::describe)
+        Ok(client)
     }
 
     fn request_by(
