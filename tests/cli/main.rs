@@ -15,6 +15,7 @@ mod examples;
 mod host_config;
 mod htcondor_faults;
 mod importing;
+mod keystone;
 mod lending;
 mod moving;
 mod operating;

@@ -1,6 +1,6 @@
 //! The way from a policy's cluster names to the systems behind them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +11,10 @@ use fairsync_policy::{Form, Policy, Total};
 use fairsync_targets::htcondor::{Htcondor, Setup};
 use fairsync_targets::slurm::Slurm;
 use fairsync_targets::{Scope, Target};
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 
 use crate::Retries;
+use crate::openstack::{self, Project};
 
 /// How long one call to a cluster may take, unless the host config says otherwise.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -24,6 +25,7 @@ pub struct Connection {
     pub target: Arc<dyn Target>,
     /// Absent without a host config.
     pub permit: Option<Permit>,
+    pub(crate) openstack: Option<Arc<Project>>,
 }
 
 #[derive(Clone)]
@@ -35,7 +37,11 @@ pub enum Clusters {
 
 /// What to observe on each cluster.
 #[derive(Clone, Debug, Default)]
-pub struct Survey(BTreeMap<String, (ClusterKind, Scope)>);
+pub struct Survey {
+    scopes: BTreeMap<String, (ClusterKind, Scope)>,
+    /// Of each cluster's OpenStack project.
+    properties: BTreeMap<String, BTreeSet<String>>,
+}
 
 impl Survey {
     /// What the rules write, and what fairsync still owns.
@@ -49,6 +55,9 @@ impl Survey {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
             scope.pool |= rule.form == Form::Split(Total::Pool);
             scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
+            if let Some(name) = rule.property() {
+                survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());
+            }
         }
         state.owned.iter().for_each(|(key, owned)| survey.add_key(key, owned.kind));
         survey
@@ -77,13 +86,13 @@ impl Survey {
     }
 
     pub fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {
-        let (_, scope) = self.0.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
+        let (_, scope) = self.scopes.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
         scope.settings.insert(setting.to_owned());
         scope
     }
 
     pub fn kind(&self, cluster: &str) -> Option<ClusterKind> {
-        self.0.get(cluster).map(|&(kind, _)| kind)
+        self.scopes.get(cluster).map(|&(kind, _)| kind)
     }
 }
 
@@ -92,12 +101,12 @@ impl Clusters {
         match (self, kind) {
             (Self::AtKeyboard, ClusterKind::Slurm) => {
                 let target = Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT));
-                Ok(Connection { kind, target, permit: None })
+                Ok(Connection { kind, target, permit: None, openstack: None })
             }
             // It can be observed, but only a host config can name a file to write.
             (Self::AtKeyboard, ClusterKind::Htcondor) => {
                 let target = Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT));
-                Ok(Connection { kind, target, permit: None })
+                Ok(Connection { kind, target, permit: None, openstack: None })
             }
             (_, ClusterKind::Cobald) => Err(format!(
                 "this release plans {kind} clusters with --offline, but cannot reach them"
@@ -136,14 +145,23 @@ impl Clusters {
         taken_at: Time,
         retries: &Retries,
     ) -> Snapshot {
-        let observing = survey.0.iter().map(|(name, (kind, scope))| async move {
+        let observing = survey.scopes.iter().map(|(name, (kind, scope))| async move {
             let cluster = match self.connect(name, *kind) {
-                Ok(Connection { target, permit, .. }) => match retries.resting(name, taken_at) {
-                    Some(error) => {
-                        ClusterSnapshot { permit, ..ClusterSnapshot::failed(error.clone()) }
+                Ok(Connection { target, permit, openstack, .. }) => {
+                    let settings = async {
+                        match retries.resting(name, taken_at) {
+                            Some(error) => ClusterSnapshot::failed(error.clone()),
+                            None => target.observe(scope).await,
+                        }
+                    };
+                    let asked = survey.properties.get(name);
+                    match join(settings, openstack::properties(openstack.as_deref(), asked)).await {
+                        (seen, Ok(properties)) => ClusterSnapshot { permit, properties, ..seen },
+                        (seen, Err(error)) => {
+                            ClusterSnapshot { permit, property_error: Some(error), ..seen }
+                        }
                     }
-                    None => ClusterSnapshot { permit, ..target.observe(scope).await },
-                },
+                }
                 Err(error) => {
                     let permit = matches!(self, Self::Configured(_)).then(Permit::default);
                     ClusterSnapshot { permit, ..ClusterSnapshot::failed(error) }

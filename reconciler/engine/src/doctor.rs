@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::clusters::Survey;
 use crate::config::{Auth, HostConfig, Proof, Secret};
 use crate::source::{Accepted, Source};
-use crate::{Cycle, Intake};
+use crate::{Cycle, Intake, openstack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -78,6 +78,7 @@ pub async fn examine(config: &HostConfig) -> Findings {
             peer.check_health().await.map(|()| format!("{} answers", peer.name())),
         );
     }
+    openstack::checks::logins(&config.clusters, &mut findings).await;
     let ledger = ledger(config, &mut findings).await;
     if let (Some(accepted), Some(ledger)) = (policy(config, &mut findings).await, &ledger) {
         clusters(config, &accepted, ledger, &mut findings).await;
@@ -192,6 +193,7 @@ async fn clusters(
         };
         findings.add(&format!("{} on {}", rule.setting, rule.cluster), outcome.await);
     }
+    openstack::checks::properties(policy, &snapshot, findings);
     let intake = Intake::take(ledger, &config.peers, policy, now()).await;
     let clusters = &config.clusters;
     let cycle = Cycle {

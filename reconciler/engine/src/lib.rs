@@ -12,6 +12,7 @@ mod error;
 mod execute;
 pub mod forge;
 mod intake;
+mod openstack;
 pub mod operate;
 mod published;
 mod reconciler;

@@ -91,7 +91,8 @@ impl Checker {
         });
         let permit =
             Permit { allow: grants.collect(), on_remove: spec.on_remove.unwrap_or_default() };
-        Connection { kind, target, permit: Some(permit) }
+        let openstack = self.openstack(spec.openstack.as_ref(), limit);
+        Connection { kind, target, permit: Some(permit), openstack }
     }
 
     fn htcondor(&mut self, path: &Path, spec: &ClusterSpec) -> Setup {

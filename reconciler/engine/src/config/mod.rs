@@ -3,6 +3,7 @@
 mod clusters;
 mod collectors;
 mod csv2;
+mod openstack;
 mod secret;
 mod services;
 mod source;

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::collectors::{CollectorSpec, LocationSpec};
 use super::csv2::Csv2Spec;
+use super::openstack::OpenstackSpec;
 
 /// One host's connections, credentials, and what it lets a policy touch.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -203,6 +204,8 @@ pub struct ClusterSpec {
     pub on_remove: Option<OnRemove>,
     /// How long one call to the cluster may take. Default: 30s.
     pub timeout: Option<Duration>,
+    /// The OpenStack project whose properties rules may read.
+    pub openstack: Option<OpenstackSpec>,
     /// For Slurm: its slurm.conf. Default: SLURM_CONF, else Slurm's own default.
     pub slurm_conf: Option<Text>,
     /// For Slurm: the ClusterName to expect. With any other, nothing is written.

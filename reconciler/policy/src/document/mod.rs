@@ -4,6 +4,7 @@
 //! shows everything that is wrong. Types read this way therefore hold `Option`s throughout.
 
 mod convert;
+mod plain;
 mod scalars;
 mod schema;
 mod tree;
@@ -11,6 +12,7 @@ mod violations;
 
 use serde::de::DeserializeOwned;
 
+pub use plain::read_plain;
 pub use scalars::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 pub use schema::{Schema, schema_for};
 pub use tree::LARGEST_FILE;
