@@ -3,6 +3,7 @@
 
 mod auditor_clients;
 mod collecting;
+mod csv2;
 mod daemon;
 mod htcondor;
 mod kubernetes;
