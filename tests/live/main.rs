@@ -6,6 +6,7 @@ mod collecting;
 mod csv2;
 mod daemon;
 mod htcondor;
+mod keystone;
 mod kubernetes;
 mod lab;
 mod pipelines;
