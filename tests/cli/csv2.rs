@@ -194,7 +194,7 @@ fn an_unknown_cloud_is_named_with_those_that_exist() {
     assert_eq!(csv2.updates(), [""; 0]);
     connect(&site, &csv2.section(&site));
     csv2.state().clouds.remove(&("atlas".into(), "arbutus".into()));
-    site.operate("apply").exits(1).says("`atlas` does not exist on arbutus");
+    site.operate("apply").exits(1).says("group `atlas` does not exist on arbutus");
 }
 
 #[test]

@@ -97,7 +97,11 @@ impl ClusterSnapshot {
     pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
         let reading = self.reading(key)?;
         reading.values.get(&key.object).or(reading.unlisted.as_ref()).ok_or_else(|| {
-            let noun = key.setting.split_once('.').map_or("object", |(noun, _)| noun);
+            let noun = match key.setting.split_once('.') {
+                // The cloud is the cluster, and its objects are groups.
+                _ if ClusterKind::Csv2.spec(&key.setting).is_some() => "group",
+                parts => parts.map_or("object", |(noun, _)| noun),
+            };
             format!(
                 "{noun} `{}` does not exist on {}; create it, or name the right one under `objects`",
                 key.object, key.cluster
