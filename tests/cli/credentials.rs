@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn guarded() -> (Site, String) {
     let (site, address) = Site::ledger_server(
-        "auth: {tokens: [{name: ci, token: {file: read}}, {name: nemo, token: {file: write}, role: write, sites: [nemo]}]}",
+        "auth: {tokens: [{name: ci, token: {file: read}}, {name: nemo, token: {file: write}, role: [write, report], sites: [nemo]}]}",
     );
     site.write("read", "the-readers-token-0123456789");
     site.write("write", "the-writers-token-0123456789");

@@ -4,6 +4,7 @@
 mod agent;
 mod auditor_api;
 mod basics;
+mod cobald;
 mod collecting;
 mod commenting;
 mod credentials;

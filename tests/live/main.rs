@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
 mod auditor_clients;
+mod cobald;
 mod collecting;
 mod csv2;
 mod daemon;

@@ -148,7 +148,8 @@ fn values(scrape: &Scrape, plan: &Plan) -> Result<()> {
 
 fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
     let labels = ["rule", "group", "cluster"];
-    let lagging = scrape.gauge("lagging", "Nodes that do not show their value yet.", &labels)?;
+    let lagging =
+        scrape.gauge("lagging", "Nodes or pools that do not show their value yet.", &labels)?;
     let mut gauges = BTreeMap::new();
     for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
         let of = [&setting.rule, &setting.group, &setting.cluster];

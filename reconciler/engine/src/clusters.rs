@@ -8,6 +8,7 @@ use fairsync_model::{
     ACCEPT_SURPLUS, ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time,
 };
 use fairsync_policy::{Form, Policy, Total};
+use fairsync_targets::cobald::Cobald;
 use fairsync_targets::htcondor::{Htcondor, Setup};
 use fairsync_targets::slurm::Slurm;
 use fairsync_targets::{Scope, Target};
@@ -108,9 +109,9 @@ impl Clusters {
                 let target = Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT));
                 Ok(Connection { kind, target, permit: None, openstack: None })
             }
-            (_, ClusterKind::Cobald) => Err(format!(
-                "this release plans {kind} clusters with --offline, but cannot reach them"
-            )),
+            (Self::AtKeyboard, ClusterKind::Cobald) => {
+                Ok(Connection { kind, target: Arc::new(Cobald), permit: None, openstack: None })
+            }
             (Self::AtKeyboard, _) => {
                 Err(format!("a {kind} cluster needs a host config; give --config"))
             }

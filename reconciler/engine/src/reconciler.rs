@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_ledger::{JournalFilter, Ledger};
-use fairsync_model::{Cause, Mode, Outcome, Plan, SettingKey, Span, Time};
+use fairsync_model::{Cause, Mode, Outcome, POOL_MAX_CORES, Plan, SettingKey, Span, Time};
 
 use crate::config::HostConfig;
 use crate::cycle::LOCK_PATIENCE;
@@ -116,10 +116,13 @@ impl Reconciler {
             ignore_guards: false,
             operator: None,
         };
-        let plan = match self.mode {
+        let mut plan = match self.mode {
             Mode::Apply => cycle.apply_locked(&lock, &mut self.retries).await?,
             Mode::DryRun => cycle.plan_with(&mut self.retries).await?,
         };
+        for setting in plan.settings.iter_mut().filter(|s| s.setting == POOL_MAX_CORES) {
+            setting.note_report(ledger.pool_report(site, &setting.key()).await?, plan.at);
+        }
         // Live figures move with every cycle, and are kept once an interval.
         let is_news = |last: &Plan| {
             !last.decides_like(&plan)

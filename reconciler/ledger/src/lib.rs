@@ -9,6 +9,7 @@ mod edges;
 mod error;
 mod journal;
 mod migrate;
+mod pools;
 mod retention;
 mod rows;
 mod search;

@@ -22,6 +22,8 @@ pub enum Figure {
     BudgetLeftCoreHours,
     /// In seconds since 1970.
     BudgetProjectedEnd,
+    EnforcedCores,
+    DemandedCores,
 }
 
 impl Figure {
@@ -37,6 +39,8 @@ impl Figure {
             Self::IdleCores => ("idle_cores", "The cores that a group's waiting jobs ask for."),
             Self::CapacityCores => ("capacity_cores", "The capacity that a softmax starts from."),
             Self::HeadroomCores => ("headroom_cores", "How much less each next group gets."),
+            Self::EnforcedCores => ("enforced_cores", "The limit that a pool says it enforces."),
+            Self::DemandedCores => ("demanded_cores", "What a pool's controller asks for."),
             Self::BudgetSpentCoreHours => ("budget_spent_core_hours", "Spent of a group's grant."),
             Self::BudgetLeftCoreHours => ("budget_left_core_hours", "Left of a group's grant."),
             Self::BudgetProjectedEnd => (

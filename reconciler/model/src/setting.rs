@@ -60,7 +60,7 @@ const HTCONDOR: [(&str, SettingSpec); 4] = [
 ];
 const CSV2: [(&str, SettingSpec); 2] =
     [("cloud.cores_softmax", amount(INT_MAX, false)), ("cloud.cores_ctl", amount(INT_MAX, false))];
-const COBALD: [(&str, SettingSpec); 1] = [("pool.max_cores", amount(INT_MAX, false))];
+const COBALD: [(&str, SettingSpec); 1] = [(crate::POOL_MAX_CORES, amount(INT_MAX, false))];
 
 impl ClusterKind {
     pub const ALL: [Self; 5] =

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hostlist::compress;
 use crate::text::{count, excerpt, short};
-use crate::{Action, Outcome, Plan, PlannedSetting, Revision, Span, Time};
+use crate::{Action, Outcome, POOL_MAX_CORES, Plan, PlannedSetting, Revision, Span, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -82,7 +82,7 @@ impl From<&Revision> for RevisionInfo {
 #[serde(rename_all = "snake_case")]
 pub enum RuleState {
     InSync,
-    /// A guard is letting the values through slowly, or nodes have yet to pull them.
+    /// A guard is letting the values through slowly, or nodes or pools have yet to pull them.
     Converging,
     /// A dry run has found changes.
     Pending,
@@ -112,7 +112,7 @@ pub struct RuleStatus {
     pub rule: String,
     pub state: RuleState,
     pub reason: String,
-    /// The nodes that do not show their value yet.
+    /// The nodes or pools that do not show their value yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lagging: Vec<String>,
 }
@@ -131,8 +131,13 @@ impl RuleStatus {
             let (mut state, mut reason) = judge(plan, rule, &settings);
             let lagging: Vec<String> = settings.iter().flat_map(|s| s.lagging.clone()).collect();
             if !lagging.is_empty() && state != RuleState::Pending {
-                let names = excerpt(&compress(&lagging), 300);
-                reason += &format!("; {} lagging: {names}", count(lagging.len(), "node"));
+                let (noun, names) = if settings.iter().any(|s| s.setting == POOL_MAX_CORES) {
+                    ("pool", lagging.join(", "))
+                } else {
+                    ("node", compress(&lagging))
+                };
+                let names = excerpt(&names, 300);
+                reason += &format!("; {} lagging: {names}", count(lagging.len(), noun));
                 if state == RuleState::InSync {
                     state = RuleState::Converging;
                 }

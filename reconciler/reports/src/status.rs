@@ -3,8 +3,8 @@
 use anstyle::Style;
 use fairsync_model::text::short;
 use fairsync_model::{
-    JournalEntry, Mode, Plan, Problem, Resumed, RevisionInfo, RuleState, Span, State, Status,
-    Suspension, Time, stamp,
+    Enforcement, JournalEntry, Mode, Plan, PoolStatus, Problem, Resumed, RevisionInfo, RuleState,
+    Span, State, Status, Suspension, Time, stamp,
 };
 use serde::Serialize;
 
@@ -24,6 +24,8 @@ pub struct Report {
     pub resumed: Vec<Resumed>,
     pub last_change: Option<JournalEntry>,
     pub records: Records,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<PoolStatus>,
 }
 
 /// How records are arriving.
@@ -82,6 +84,7 @@ impl Report {
             resumed: state.resumed,
             last_change: None,
             records: Records::default(),
+            pools: Vec::new(),
         }
     }
 
@@ -213,6 +216,7 @@ impl Report {
                 ),
             );
         }
+        self.pools.iter().for_each(|pool| fact("Pool", self.pool(pool)));
         if let Some(entry) = &self.last_change {
             let (old, new) =
                 (crate::plan::shown(entry.old.as_ref()), crate::plan::shown(entry.new.as_ref()));
@@ -236,6 +240,19 @@ impl Report {
             );
         }
         table.render("")
+    }
+
+    fn pool(&self, PoolStatus { cluster, pool, limit, report }: &PoolStatus) -> String {
+        let said = report.map_or("it has never reported".to_owned(), |report| {
+            let Enforcement { max_cores, demand, .. } = report.enforcement;
+            let verb = if report.is_stale(self.at) {
+                "it has stopped reporting, and last enforced"
+            } else {
+                "enforces"
+            };
+            format!("{verb} {max_cores} on a demand of {demand}, {}", self.ago(Some(report.at)))
+        });
+        format!("{pool} on {cluster}: limit {limit}; {said}")
     }
 
     fn rules(&self) -> String {

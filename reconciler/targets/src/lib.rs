@@ -1,5 +1,6 @@
 //! The systems that a policy governs. A target observes and writes; it decides nothing.
 
+pub mod cobald;
 pub mod command;
 pub mod csv2;
 pub mod htcondor;

@@ -34,9 +34,9 @@ fn answer<T: Serialize, E: ToString>(found: Result<Option<T>, E>) -> Response {
     }
 }
 
-async fn body<T: DeserializeOwned>(request: Request) -> Result<T, Response> {
+pub async fn body<T: DeserializeOwned>(request: Request, largest: usize) -> Result<T, Response> {
     let mut bytes = Vec::new();
-    read_body(request.into_body(), LARGEST_BODY, &mut bytes)
+    read_body(request.into_body(), largest, &mut bytes)
         .await
         .map_err(|(status, why)| error(status, why))?;
     serde_json::from_slice(&bytes).map_err(|why| error(StatusCode::BAD_REQUEST, why))
@@ -52,12 +52,12 @@ pub async fn deliver(
     Extension(account): Extension<Account>,
     request: Request,
 ) -> Answer {
-    Ok(Json(submit(&context, account, Change::Deliver(body(request).await?)).await?)
+    Ok(Json(submit(&context, account, Change::Deliver(body(request, LARGEST_BODY).await?)).await?)
         .into_response())
 }
 
 pub async fn usage(State(context): Shared, request: Request) -> Answer {
-    let query: UsageQuery = body(request).await?;
+    let query: UsageQuery = body(request, LARGEST_BODY).await?;
     if query.from >= query.to
         || query.keys.len() > 16
         || !(1..=8).contains(&query.measure.0.len())

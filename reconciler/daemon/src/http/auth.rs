@@ -35,11 +35,13 @@ pub async fn require(
     let path = request.uri().path();
     let writes =
         !matches!(*request.method(), Method::GET | Method::HEAD) && path != "/api/v1/usage";
+    let has_role = |account: &Account| match writes {
+        true if path.starts_with("/api/v1/pools/") => account.may_report,
+        true => account.may_write,
+        false => account.may_read,
+    };
     let refusal = match account {
-        Some(account)
-            if path == "/health_check"
-                || (if writes { account.may_write } else { account.may_read }) =>
-        {
+        Some(account) if path == "/health_check" || has_role(&account) => {
             request.extensions_mut().insert(account);
             return next.run(request).await;
         }

@@ -6,6 +6,7 @@ mod auth;
 mod health;
 mod nodes;
 mod orders;
+mod pools;
 mod query;
 mod tls;
 mod webhook;
@@ -17,7 +18,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use fairsync_engine::config::Http;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -72,6 +73,8 @@ fn routes(context: Arc<Context>) -> Router {
         .route("/api/v1/status", get(api::status))
         .route("/api/v1/state", get(api::state))
         .route("/api/v1/nodes/{node}", get(nodes::assignment))
+        .route("/api/v1/pools/{cluster}/{pool}", get(pools::limit))
+        .route("/api/v1/pools/{cluster}/{pool}/report", put(pools::report))
         .route("/api/v1/snapshot", get(api::snapshot))
         .route("/api/v1/history", get(api::history));
     // A daemon that reads its usage elsewhere would take records that nothing ever counts.

@@ -6,6 +6,7 @@ use fairsync_model::{ClusterKind, Grant, Permit, SHARED_GROUPS};
 use fairsync_policy::did_you_mean;
 use fairsync_policy::document::{Name, Path, Text};
 use fairsync_targets::Target;
+use fairsync_targets::cobald::Cobald;
 use fairsync_targets::command::{Command, Programs};
 use fairsync_targets::htcondor::{Htcondor, NodeAttributes, Setup};
 use fairsync_targets::slurm::Slurm;
@@ -46,7 +47,7 @@ impl Checker {
         let has = |key: &&str| self.document.mentions(&path.at(*key));
         let by_keys = OWN_KEYS.iter().find(|(_, keys)| keys.iter().any(has)).map(|&(kind, _)| kind);
         let first = spec.allow.first().map_or("", GrantSpec::setting);
-        let by_setting = [ClusterKind::Htcondor, ClusterKind::Csv2]
+        let by_setting = [ClusterKind::Htcondor, ClusterKind::Csv2, ClusterKind::Cobald]
             .into_iter()
             .find(|kind| kind.spec(first).is_some());
         let kind = spec.kind.or(by_keys).or(by_setting).unwrap_or(ClusterKind::Slurm);
@@ -79,6 +80,7 @@ impl Checker {
                     .map(|(name, spec)| (name.clone(), self.programs(&section.at(name), spec)));
                 Arc::new(Command::new(programs.collect(), limit))
             }
+            ClusterKind::Cobald => Arc::new(Cobald),
             ClusterKind::Csv2 => Arc::new(self.csv2(name, path, spec.csv2.as_ref(), limit)),
             ClusterKind::Htcondor => Arc::new(Htcondor::new(self.htcondor(path, spec), limit)),
             _ => {

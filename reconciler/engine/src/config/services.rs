@@ -41,13 +41,21 @@ pub struct Account {
     pub name: String,
     pub may_read: bool,
     pub may_write: bool,
+    /// It may say what a pool enforces, which moves no value.
+    pub may_report: bool,
     /// The only `site_id`s that it may write.
     pub sites: Option<std::collections::BTreeSet<String>>,
 }
 
 impl Account {
     pub fn anyone() -> Self {
-        Self { name: "anyone".to_owned(), may_read: true, may_write: true, sites: None }
+        Self {
+            name: "anyone".to_owned(),
+            may_read: true,
+            may_write: true,
+            may_report: true,
+            sites: None,
+        }
     }
 }
 
@@ -156,7 +164,13 @@ impl Checker {
             spec.sites.as_ref().map(|sites| sites.0.iter().map(|site| site.0.clone()).collect());
         Some((
             proof,
-            Account { name, may_read: has(Role::Read), may_write: has(Role::Write), sites },
+            Account {
+                name,
+                may_read: has(Role::Read),
+                may_write: has(Role::Write),
+                may_report: has(Role::Report),
+                sites,
+            },
         ))
     }
 

@@ -171,6 +171,7 @@ pub struct Credentials {
 pub enum Role {
     Read,
     Write,
+    Report,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -181,8 +182,8 @@ pub struct AccountSpec {
     pub name: Option<Name>,
     /// The token.
     pub token: Option<SecretSpec>,
-    /// What it may do: read, write or both. Default: read.
-    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write)$", "x-expects" = "read, write, or a list of both"))]
+    /// What it may do: read, write (records), report (what a pool enforces), or several. Default: read.
+    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write|report)$", "x-expects" = "read, write, report, or a list of them"))]
     pub role: Option<OneOrMany<Role>>,
     /// The only site_ids that it may write. Default: all.
     pub sites: Option<OneOrMany<Name>>,
@@ -225,7 +226,7 @@ pub struct ClusterSpec {
 
 struct KindSchema;
 with_schema!(KindSchema, {
-    "type": "string", "enum": [ClusterKind::Slurm, ClusterKind::Htcondor, ClusterKind::Csv2, ClusterKind::Command]
+    "type": "string", "enum": ClusterKind::ALL
 });
 
 #[derive(Default, Deserialize, JsonSchema)]
