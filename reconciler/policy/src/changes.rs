@@ -101,6 +101,7 @@ fn facts(policy: &Policy) -> Facts {
             );
         }
     }
+    facts.extend(policy.apel.iter().map(|apel| ("the APEL mapping".to_owned(), apel.facts())));
     facts
 }
 

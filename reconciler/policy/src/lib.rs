@@ -1,5 +1,6 @@
 //! The policy language: from a directory of YAML files to checked [`Policy`] values.
 
+pub mod apel;
 mod budget;
 mod changes;
 mod check;

@@ -17,6 +17,7 @@ pub struct Policy {
     /// The site's own clusters that name a kind.
     pub targets: BTreeMap<String, ClusterKind>,
     pub rules: Vec<Rule>,
+    pub apel: Option<crate::apel::Apel>,
     /// The file has no `rules` key: it only lends usage to other sites, or it was cut short.
     pub lacks_rules: bool,
 }

@@ -28,6 +28,8 @@ pub struct SiteFile {
     pub rules: Vec<RuleSpec>,
     /// Values set by hand for a time.
     pub overrides: Vec<OverrideSpec>,
+    /// How records are reported to APEL.
+    pub apel: Option<crate::apel::syntax::ApelSpec>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! What a schema cannot check: that names resolve, and that the parts fit together.
 
+mod apel;
 mod budget;
 mod clusters;
 mod form;
@@ -68,6 +69,7 @@ pub fn site(
         revision: revision.to_owned(),
         groups,
         targets: targets.collect(),
+        apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
         lacks_rules,
         rules,
     };

@@ -1,0 +1,278 @@
+//! Deciding which months to send, and sending them so that a crash neither loses nor doubles one.
+
+mod update;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fairsync_ledger::{Error as LedgerError, Ledger};
+use fairsync_model::text::{count, short};
+use fairsync_model::{Revision, Time, stamp};
+use fairsync_policy::apel::{Apel, Messages};
+use fairsync_policy::{Policy, PolicySet};
+use serde::Serialize;
+
+use crate::message::{self, Batch};
+use crate::tally::{day_of, each_job};
+use crate::{Error, Month, Queue, Result, Sent, SiteTally, Tally, Totals, Unreported};
+use update::Update;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Months {
+    /// For the daemon: the open month, and closed ones from the first that fairsync has sent.
+    Scheduled,
+    /// For a person: all since `publish_since`.
+    All,
+    /// This one, whether or not it has changed. Only so does a new mapping reach a closed month.
+    One(Month),
+}
+
+pub struct Publisher<'a> {
+    pub ledger: &'a Ledger,
+    pub policy: &'a Policy,
+    pub revision: &'a Revision,
+    /// Without one nothing is written or remembered.
+    pub queue: Option<&'a Queue>,
+    /// The GOCDB sites that this host may report for. Default: all.
+    pub sites: Option<&'a [String]>,
+    pub now: Time,
+    /// How many ids to list for each reason that records are not reported for.
+    pub listed: usize,
+    /// Goes on although APEL holds individual jobs that would then count twice.
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "outcome", content = "reason")]
+pub enum Outcome {
+    Published,
+    /// A dry run found something to send.
+    Pending,
+    Unchanged,
+    /// It is not this run's to send.
+    Skipped(String),
+    /// It should be sent, and cannot be.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub month: Month,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub messages: usize,
+    /// Summaries of an earlier mapping that are set to 0.
+    pub zeroed: usize,
+    /// By GOCDB site, then by VO.
+    pub totals: BTreeMap<String, BTreeMap<String, Totals>>,
+    /// By GOCDB site, then by reason.
+    pub unreported: BTreeMap<String, BTreeMap<String, Unreported>>,
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    fn new(month: Month, outcome: Outcome) -> Self {
+        let (totals, unreported, notes) = Default::default();
+        Self { month, outcome, messages: 0, zeroed: 0, totals, unreported, notes }
+    }
+}
+
+impl Publisher<'_> {
+    pub async fn publish(&self, months: Months) -> Result<Vec<Report>> {
+        let (ledger, site) = (self.ledger, &self.policy.site);
+        let no_mapping = || Error::Other(format!("the policy of {site} has no `apel` section"));
+        let apel = self.policy.apel.as_ref().ok_or_else(no_mapping)?;
+        let _lock = match self.queue {
+            Some(_) => Some(ledger.lock_site(&format!("{site}/apel"), LOCK_PATIENCE).await?),
+            None => None,
+        };
+        let (first, open) = (Month::of(apel.publish_since), Month::of(self.now));
+        let range = match months {
+            Months::One(month) if !(first..=open).contains(&month) => {
+                let why = match month < first {
+                    true => format!("it is before `publish_since`, {}", stamp(apel.publish_since)),
+                    false => "it has not begun".to_owned(),
+                };
+                return Ok(vec![Report::new(month, Outcome::Refused(why))]);
+            }
+            Months::One(month) => month.through(month),
+            _ => first.through(open),
+        };
+        let (mut reports, mut has_begun) = (Vec::new(), months != Months::Scheduled);
+        for month in range {
+            let sent = Sent::load(ledger, site, month).await?;
+            has_begun |= sent.is_some() || month == open;
+            let again = months == Months::One(month);
+            // Moving `publish_since` back must not replace what another program reported.
+            let outcome = if has_begun {
+                self.month(apel, month, sent.clone(), again).await
+            } else {
+                let why = "fairsync has never sent it; to do so, run `fairsync apel`".to_owned();
+                Ok(Report::new(month, Outcome::Skipped(why)))
+            };
+            reports.push(match outcome {
+                Err(Error::Ledger(pruned @ LedgerError::Pruned(_))) => {
+                    let is_whole =
+                        |sent: Sent| sent.sites.values().all(|site| site.digest.is_some());
+                    let settled = !again && month < open && sent.is_some_and(is_whole);
+                    let outcome = if settled { Outcome::Skipped } else { Outcome::Refused };
+                    Report::new(month, outcome(pruned.to_string()))
+                }
+                Err(Error::Other(why)) => Report::new(month, Outcome::Refused(why)),
+                outcome => outcome?,
+            });
+        }
+        Ok(reports)
+    }
+
+    /// The mapping that a month was sent under.
+    async fn mapping_of(&self, month: Month, sent: &Sent) -> Result<Apel> {
+        let site = &self.policy.site;
+        let revision = self.ledger.revision(site, &sent.revision).await?;
+        let set = revision.map(|revision| PolicySet::new(&revision, Vec::new()));
+        set.and_then(|set| set.site(Some(site)).ok()?.apel.clone()).ok_or_else(|| {
+            Error::Other(format!(
+                "the policy that it was sent under cannot be read; to send it under today's, give `--month {month}`"
+            ))
+        })
+    }
+
+    async fn month(
+        &self,
+        today: &Apel,
+        month: Month,
+        before: Option<Sent>,
+        again: bool,
+    ) -> Result<Report> {
+        let (ledger, now) = (self.ledger, self.now);
+        let mut report = Report::new(month, Outcome::Unchanged);
+        let mut sent = before.clone().unwrap_or_default();
+        let mut apel = today.clone();
+        if before.is_some() && month < Month::of(now) && !again {
+            apel = self.mapping_of(month, &sent).await?;
+            if apel.facts() != today.facts() {
+                report.notes.push(format!(
+                    "it stays under the mapping of revision {}; for today's, give `--month {month}`",
+                    short(&sent.revision)
+                ));
+            }
+        } else {
+            sent.revision.clone_from(&self.revision.id);
+        }
+        let Tally(mut tallies) = Tally::take(ledger, &apel, month, now, self.listed).await?;
+        for site in self.givers(&apel, &sent)? {
+            tallies.entry(site).or_default();
+        }
+        let mut updates = BTreeMap::new();
+        for (site, tally) in tallies {
+            if !self.may_report(&site) {
+                report
+                    .notes
+                    .push(format!("{site} is left out, since the host config does not list it"));
+                continue;
+            }
+            let earlier = sent.sites.get(&site).cloned().unwrap_or_default();
+            let update = Update::new(&apel, (&site, month), &earlier, &tally, (now, again))?;
+            if apel.messages == Messages::Summaries && !earlier.days.is_empty() && !self.force {
+                return Err(stranded_jobs(&site));
+            }
+            note(&mut report, &site, tally, &update);
+            updates.extend(update.is_needed.then_some((site, update)));
+        }
+        report.outcome = match self.queue {
+            _ if updates.is_empty() => Outcome::Unchanged,
+            None => Outcome::Pending,
+            Some(_) => Outcome::Published,
+        };
+        let Some(queue) = self.queue else { return Ok(report) };
+        sent.sites
+            .extend(updates.iter().map(|(site, update)| (site.clone(), update.during.clone())));
+        // An empty closed month stays unsent, or the daemon would take later ones for its own.
+        let is_worth_noting = before.is_some() || !updates.is_empty() || month == Month::of(now);
+        if is_worth_noting && before.as_ref() != Some(&sent) {
+            ledger.keep_revision(&self.policy.site, self.revision).await?;
+            sent.store(ledger, &self.policy.site, month).await?;
+        }
+        if !updates.is_empty() {
+            report.messages = self.send(queue, &apel, month, &updates).await?;
+            sent.sites.extend(updates.into_iter().map(|(site, update)| (site, update.after)));
+            sent.store(ledger, &self.policy.site, month).await?;
+        }
+        Ok(report)
+    }
+
+    fn may_report(&self, site: &str) -> bool {
+        self.sites.is_none_or(|sites| sites.iter().any(|listed| listed == site))
+    }
+
+    /// The sites that reported a cluster which another now does. They must give it up in the same
+    /// run, even if they have left the mapping. One that has only left keeps what it reported.
+    fn givers(&self, apel: &Apel, sent: &Sent) -> Result<Vec<String>> {
+        let mut givers = Vec::new();
+        for (site, earlier) in sent.sites.iter().filter(|(_, earlier)| !earlier.is_blank()) {
+            let mut takers = apel.sites.iter().filter(|(other, clusters)| {
+                *other != site && clusters.iter().any(|one| earlier.clusters.contains(&one.name))
+            });
+            let Some((taker, _)) = takers.next() else { continue };
+            if !self.may_report(site) || !self.may_report(taker) {
+                return Err(Error::Other(format!(
+                    "a cluster has moved from {site} to {taker}, and would count twice or not at all unless the host config lists both"
+                )));
+            }
+            if !earlier.days.is_empty() && !self.force {
+                return Err(stranded_jobs(site));
+            }
+            givers.push(site.clone());
+        }
+        Ok(givers)
+    }
+
+    async fn send(
+        &self,
+        queue: &Queue,
+        apel: &Apel,
+        month: Month,
+        updates: &BTreeMap<String, Update>,
+    ) -> Result<usize> {
+        let send_all = |header, records: fn(&Update) -> &Vec<String>| {
+            let mut batch = Batch::new(queue, header);
+            updates.values().flat_map(records).try_for_each(|record| batch.push(record.clone()))?;
+            batch.finish()
+        };
+        let mut messages = send_all(message::SUMMARIES, |update| &update.summaries)?;
+        if updates.values().any(|update| !update.days.is_empty()) {
+            let mut batch = Batch::new(queue, message::JOBS);
+            each_job(self.ledger, apel, month, self.now, |site, _, job| {
+                match (updates.get(site), job) {
+                    (Some(update), Ok(job)) if update.days.contains(&day_of(&job)) => {
+                        batch.push(message::job(site, &job))
+                    }
+                    _ => Ok(()),
+                }
+            })
+            .await?;
+            messages += batch.finish()?;
+        }
+        Ok(messages + send_all(message::SYNC, |update| &update.syncs)?)
+    }
+}
+
+fn stranded_jobs(site: &str) -> Error {
+    Error::Other(format!(
+        "APEL holds individual jobs of {site}, which cannot be taken back and would count twice; have APEL's operators remove them, then give `--force`"
+    ))
+}
+
+fn note(report: &mut Report, site: &str, tally: SiteTally, update: &Update) {
+    report.zeroed += update.zeroed;
+    report.totals.insert(site.to_owned(), update.after.by_vo.clone());
+    if !tally.unreported.is_empty() {
+        report.unreported.insert(site.to_owned(), tally.unreported);
+    }
+    if update.stranded > 0 {
+        let jobs = count(update.stranded, "job");
+        report.notes.push(format!("APEL keeps {jobs} of {site} that would no longer be reported"));
+    }
+}

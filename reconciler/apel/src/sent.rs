@@ -1,0 +1,56 @@
+//! What APEL may hold of a month, as the ledger remembers it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fairsync_ledger::Ledger;
+use fairsync_model::Time;
+use serde::{Deserialize, Serialize};
+
+use crate::tally::Day;
+use crate::{Key, Month, Result, Totals};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sent {
+    /// The policy whose mapping the month is reported under.
+    pub revision: String,
+    /// By GOCDB name.
+    pub sites: BTreeMap<String, SentSite>,
+}
+
+/// Keys are noted before they are sent, so that none is ever at APEL and unknown here.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SentSite {
+    pub clusters: BTreeSet<String>,
+    /// The summaries that may not be 0.
+    pub keys: BTreeSet<Key>,
+    /// Likewise for the sync records. An empty name stands for none.
+    pub submit_hosts: BTreeSet<String>,
+    pub(crate) days: BTreeMap<i64, Day>,
+    /// Of all its messages, once they are in the queue.
+    pub digest: Option<String>,
+    pub time: Option<Time>,
+    pub by_vo: BTreeMap<String, Totals>,
+}
+
+impl Sent {
+    /// `site` is the policy's.
+    pub async fn load(ledger: &Ledger, site: &str, month: Month) -> Result<Option<Self>> {
+        Ok(ledger.document(site, &name(month)).await?)
+    }
+
+    pub async fn store(&self, ledger: &Ledger, site: &str, month: Month) -> Result<()> {
+        Ok(ledger.put_document(site, &name(month), self).await?)
+    }
+}
+
+impl SentSite {
+    pub(crate) fn is_blank(&self) -> bool {
+        self.keys.is_empty() && self.submit_hosts.is_empty() && self.days.is_empty()
+    }
+}
+
+fn name(month: Month) -> String {
+    format!("apel {month}")
+}

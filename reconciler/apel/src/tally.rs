@@ -1,0 +1,194 @@
+//! A month's jobs, summed as APEL wants them.
+
+use std::collections::BTreeMap;
+
+use fairsync_ledger::Ledger;
+use fairsync_model::{Field, Operator, Record, Search, Time};
+use fairsync_policy::apel::{Apel, Messages};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Job, Key, Mapper, Month, Result, message};
+
+/// Durations are seconds, and are not multiplied by cores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub jobs: u64,
+    pub wall: i128,
+    pub cpu: i128,
+    pub normalised_wall: i128,
+    pub normalised_cpu: i128,
+    /// Normalised wall time times cores: the work that sites are funded on.
+    pub work: i128,
+    /// The earliest and the latest end.
+    pub ends: Option<(i64, i64)>,
+}
+
+impl Totals {
+    fn of(job: &Job) -> Self {
+        let normalised_wall = job.normalised(job.wall);
+        Self {
+            jobs: 1,
+            wall: job.wall.into(),
+            cpu: job.cpu.into(),
+            normalised_wall,
+            normalised_cpu: job.normalised(job.cpu),
+            work: normalised_wall * i128::from(job.key.processors),
+            ends: Some((job.end, job.end)),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.jobs += other.jobs;
+        self.wall += other.wall;
+        self.cpu += other.cpu;
+        self.normalised_wall += other.normalised_wall;
+        self.normalised_cpu += other.normalised_cpu;
+        self.work += other.work;
+        let both = self.ends.zip(other.ends).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+        self.ends = both.or(self.ends).or(other.ends);
+    }
+}
+
+/// The records that cannot be reported for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Unreported {
+    pub count: u64,
+    /// The first ones.
+    pub record_ids: Vec<String>,
+}
+
+/// The individual jobs of one day, in a form that tells whether any has changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Day {
+    pub jobs: u64,
+    pub checksum: u128,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SiteTally {
+    /// By folded key: the first of its spellings, and its totals.
+    rows: BTreeMap<Key, (Key, Totals)>,
+    /// By days since 1970; only where individual jobs are sent.
+    pub(crate) days: BTreeMap<i64, Day>,
+    /// By reason.
+    pub unreported: BTreeMap<String, Unreported>,
+}
+
+impl SiteTally {
+    pub fn summaries(&self) -> impl Iterator<Item = &(Key, Totals)> {
+        self.rows.values()
+    }
+
+    pub fn by_vo(&self) -> BTreeMap<String, Totals> {
+        self.by(|key| &key.vo)
+    }
+
+    pub fn by_submit_host(&self) -> BTreeMap<String, Totals> {
+        self.by(|key| &key.submit_host)
+    }
+
+    fn by(&self, field: impl Fn(&Key) -> &Option<String>) -> BTreeMap<String, Totals> {
+        let mut sums = BTreeMap::<_, (String, Totals)>::new();
+        for (folded, (key, totals)) in &self.rows {
+            let first = || (field(key).clone().unwrap_or_default(), Totals::default());
+            sums.entry(field(folded)).or_insert_with(first).1 += *totals;
+        }
+        sums.into_values().collect()
+    }
+
+    fn add(&mut self, job: Job) {
+        let totals = Totals::of(&job);
+        let first = || (job.key.clone(), Totals::default());
+        let (spelling, sum) = self.rows.entry(job.key.folded()).or_insert_with(first);
+        *sum += totals;
+        if job.key < *spelling {
+            *spelling = job.key;
+        }
+    }
+}
+
+/// Every site of a mapping, with or without jobs.
+#[derive(Clone, Debug)]
+pub struct Tally(pub BTreeMap<String, SiteTally>);
+
+pub(crate) fn day_of(job: &Job) -> i64 {
+    job.end / 86_400
+}
+
+impl Tally {
+    /// `listed` is how many ids to keep for each reason that records are not reported for.
+    pub async fn take(
+        ledger: &Ledger,
+        apel: &Apel,
+        month: Month,
+        now: Time,
+        listed: usize,
+    ) -> Result<Self> {
+        let mut sites: BTreeMap<_, _> =
+            apel.sites.keys().map(|site| (site.clone(), SiteTally::default())).collect();
+        each_job(ledger, apel, month, now, |site, record, job| {
+            let Some(tally) = sites.get_mut(site) else { return Ok(()) };
+            match job {
+                Ok(job) => {
+                    if apel.messages == Messages::Jobs {
+                        let digest = Sha256::digest(message::job(site, &job));
+                        let number =
+                            digest.iter().fold(0, |sum: u128, &byte| sum << 8 | u128::from(byte));
+                        let day = tally.days.entry(day_of(&job)).or_default();
+                        *day =
+                            Day { jobs: day.jobs + 1, checksum: day.checksum.wrapping_add(number) };
+                    }
+                    tally.add(job);
+                }
+                Err(why) => {
+                    let unreported = tally.unreported.entry(why).or_default();
+                    unreported.count += 1;
+                    if unreported.record_ids.len() < listed {
+                        unreported.record_ids.push(record.record_id.clone());
+                    }
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        Ok(Self(sites))
+    }
+}
+
+/// Shows `visit` each record of the mapping's sites that ended in `month`, in constant memory.
+/// It fails if some of them have been pruned.
+pub(crate) async fn each_job(
+    ledger: &Ledger,
+    apel: &Apel,
+    month: Month,
+    now: Time,
+    mut visit: impl FnMut(&str, &Record, Result<Job, String>) -> Result<()>,
+) -> Result<()> {
+    let from = month.start().max(apel.publish_since);
+    let bounds = [(Operator::Gte, from), (Operator::Lt, month.next().start())];
+    let bounds =
+        bounds.map(|(operator, time)| (Field::StopTime, operator, time.timestamp_micros()));
+    let search = Search { bounds: bounds.into(), ..Search::default() };
+    let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
+    let mut mapper = Mapper::new(apel, now);
+    let mapping = async move {
+        while let Some(batch) = batches.recv().await {
+            for record in &batch {
+                if let Some(site) = mapper.site(record) {
+                    visit(site, record, mapper.job(record))?;
+                }
+            }
+        }
+        Result::<()>::Ok(())
+    };
+    let (read, mapped) = tokio::join!(ledger.search(&search, sender), mapping);
+    mapped.and(read.map_err(Into::into))?;
+    // Asked last, since records may be pruned while they are read.
+    match ledger.horizon().await? {
+        Some(horizon) if horizon >= from => Err(fairsync_ledger::Error::Pruned(horizon).into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,7 @@
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod agreement;
+mod mapping;
+mod republishing;
+mod server;
+mod site;

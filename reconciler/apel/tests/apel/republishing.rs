@@ -1,0 +1,120 @@
+//! Whatever changes, APEL ends up with each job once.
+
+use fairsync_apel::Months::{All, Scheduled};
+use fairsync_model::parse_time;
+
+use crate::server::number;
+use crate::site::*;
+
+/// One job in May, which is closed, and one in June, on each of two clusters.
+async fn published() -> Site {
+    let ends = [("m", "2026-05-10"), ("j", "2026-06-10")];
+    let on = |(id, end), cluster| with(record(&format!("{id}-{cluster}"), end), "site_id", cluster);
+    let mut site =
+        Site::new(ends.iter().flat_map(|&end| [on(end, "one"), on(end, "two")]).collect()).await;
+    assert_eq!(site.publish(All).await, "Unchanged Published Published");
+    site
+}
+
+#[tokio::test]
+async fn a_late_record_republishes_its_month_and_no_other() {
+    let mut site = published().await;
+    assert_eq!(site.publish(All).await, "Unchanged Unchanged Unchanged");
+    site.add(vec![record("late", "2026-05-31T23:59:59Z")]).await;
+    assert!(site.publish(Scheduled).await.ends_with(" Published Unchanged"));
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 5"]);
+}
+
+#[tokio::test]
+async fn a_changed_mapping_zeroes_old_rows_and_reaches_closed_months_only_on_request() {
+    let mut site = published().await;
+    site.edit("{meta: voms, regex: '(?<=/)[^/]+'}", "{value: lhc}")
+        .edit("ce.example", "ce2.example");
+    site.add(vec![record("late", "2026-05-11")]).await;
+    let reports = site.try_publish(All).await.unwrap();
+    assert!(reports[1].notes[0].contains("give `--month 2026-05`"));
+    assert_eq!((reports[1].zeroed, reports[2].zeroed), (0, 1));
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 3", "EXAMPLE-T2 lhc 2"]);
+    site.edit("HEPscore23", "Si2k").publish(one("2026-05")).await;
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 lhc 5"]);
+    assert_eq!(
+        site.server.syncs.values().map(|row| number::<u64>(row, "NumberOfJobs")).sum::<u64>(),
+        5
+    );
+}
+
+#[tokio::test]
+async fn a_cluster_that_moves_leaves_its_old_site_and_a_site_that_leaves_keeps_its_rows() {
+    let mut site = published().await;
+    site.edit("EXAMPLE-T2: [one, two]", "NEW: two").allowed = Some(vec!["NEW".into()]);
+    assert!(site.publish(Scheduled).await.contains("unless the host config lists both"));
+    assert_eq!(site.messages, [""; 0]);
+    site.allowed = None;
+    site.edit("NEW: two", "NEW: two, OTHER: one").publish(Scheduled).await;
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 2", "NEW atlas 1", "OTHER atlas 1"]);
+    site.edit(", OTHER: one", "").publish(Scheduled).await;
+    assert_eq!(site.messages, [""; 0]);
+}
+
+#[tokio::test]
+async fn the_daemon_keeps_to_listed_sites_and_to_months_since_its_first() {
+    let mut site = Site::new(vec![
+        record("m", "2026-05-10"),
+        record("j", "2026-06-10"),
+        record("l", "2026-07-10"),
+    ])
+    .await;
+    site.allowed = Some(Vec::new());
+    site.publish(Scheduled).await;
+    assert_eq!(site.messages, [""; 0]);
+    site.allowed = Some(vec!["EXAMPLE-T2".into()]);
+    site.now = parse_time("2026-08-02").unwrap();
+    let outcomes = site.publish(Scheduled).await;
+    assert!(
+        outcomes.starts_with("Skipped") && outcomes.ends_with(") Published Published Unchanged")
+    );
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 2"]);
+}
+
+#[tokio::test]
+async fn a_month_with_pruned_records_or_outside_the_range_is_refused() {
+    let mut site = published().await;
+    site.add(vec![record("later", "2026-05-20")]).await;
+    let archive = tempfile::tempdir().unwrap();
+    site.ledger.prune(parse_time("2026-05-15").unwrap(), archive.path()).await.unwrap();
+    for (month, why) in
+        [("2026-05", "archive"), ("2026-03", "publish_since"), ("2026-07", "not begun")]
+    {
+        let outcome = site.publish(one(month)).await;
+        assert!(outcome.starts_with("Refused") && outcome.contains(why), "{outcome}");
+    }
+    site.publish(Scheduled).await;
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 4"]);
+}
+
+#[tokio::test]
+async fn jobs_replace_summaries_but_cannot_be_replaced() {
+    let mut site = published().await;
+    site.send_jobs().publish(Scheduled).await;
+    assert_eq!(
+        (site.server.counts(), site.server.jobs.len()),
+        (vec!["EXAMPLE-T2 atlas 4".to_owned()], 2)
+    );
+    site.add(vec![record("next day", "2026-06-11")]).await;
+    site.publish(Scheduled).await;
+    assert_eq!(site.messages[0].matches("%%").count(), 1, "only the changed day is sent");
+    let outcome = site.edit("messages: jobs", "messages: summaries").publish(Scheduled).await;
+    assert!(outcome.contains("cannot be taken back") && site.messages.is_empty(), "{outcome}");
+}
+
+#[tokio::test]
+async fn keys_of_a_run_that_failed_are_zeroed_although_they_may_never_have_arrived() {
+    let mut site = published().await;
+    let queue = site.queue.path.clone();
+    site.queue.path.push("missing");
+    assert!(site.edit("HEPscore23", "Si2k").try_publish(Scheduled).await.is_err());
+    site.queue.path = queue;
+    site.edit("Si2k", "HEPscore23").publish(Scheduled).await;
+    assert!(site.messages[0].contains("{si2k: 0}"));
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 4"]);
+}

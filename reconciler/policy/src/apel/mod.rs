@@ -1,0 +1,125 @@
+//! How records become what a site reports to APEL.
+
+mod field;
+pub(crate) mod syntax;
+
+use std::collections::BTreeMap;
+
+use fairsync_model::{Time, stamp};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use field::{Field, Origin, Pattern, Pick, check_text};
+
+use crate::Source;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Apel {
+    /// By GOCDB name. A record counts for the first cluster that matches.
+    pub sites: IndexMap<String, Vec<Source>>,
+    pub publish_since: Time,
+    pub messages: Messages,
+    pub benchmark: Benchmark,
+    /// The component that carries the score, and the score's name.
+    pub score: (String, String),
+    /// The component, and how many of its units make a second.
+    pub cpu_time: (String, i64),
+    pub processors: Count,
+    pub node_count: Count,
+    pub infrastructure: Infrastructure,
+    /// For each, where to look: the first place that gives a value wins.
+    pub fields: BTreeMap<Field, Vec<Origin>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Messages {
+    #[default]
+    Summaries,
+    Jobs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Benchmark {
+    #[serde(rename = "HEPscore23", alias = "hepscore23")]
+    Hepscore23,
+    #[serde(rename = "HEPSPEC", alias = "hepspec")]
+    Hepspec,
+    #[serde(rename = "Si2k", alias = "si2k")]
+    Si2k,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Infrastructure {
+    #[default]
+    Grid,
+    Local,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Count {
+    Fixed(i64),
+    Component(String),
+}
+
+impl Benchmark {
+    /// As a message spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hepscore23 => "HEPscore23",
+            Self::Hepspec => "hepspec",
+            Self::Si2k => "si2k",
+        }
+    }
+}
+
+impl Infrastructure {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Grid => "grid",
+            Self::Local => "local",
+        }
+    }
+}
+
+impl Messages {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Summaries => "summaries",
+            Self::Jobs => "jobs",
+        }
+    }
+}
+
+impl Apel {
+    /// Each of its properties in words. Mappings with the same facts report the same.
+    pub fn facts(&self) -> IndexMap<String, String> {
+        let count = |count: &Count| match count {
+            Count::Fixed(number) => number.to_string(),
+            Count::Component(name) => format!("from {name}"),
+        };
+        let ((carrier, score), (cpu_time, per_second)) = (&self.score, &self.cpu_time);
+        let plain = [
+            ("messages", self.messages.name().to_owned()),
+            ("publish_since", stamp(self.publish_since)),
+            ("benchmark", format!("{} from the score {score} of {carrier}", self.benchmark.name())),
+            ("cpu_time", format!("from {cpu_time}, at {per_second} a second")),
+            ("processors", count(&self.processors)),
+            ("node_count", count(&self.node_count)),
+            ("infrastructure", self.infrastructure.name().to_owned()),
+        ];
+        let sites = self.sites.iter().map(|(site, clusters)| {
+            let cluster = |cluster: &Source| format!("{} ({})", cluster.name, cluster.matcher);
+            (format!("site {site}"), clusters.iter().map(cluster).collect::<Vec<_>>().join(" + "))
+        });
+        let fields = self.fields.iter().map(|(field, origins)| {
+            let origins: Vec<String> = origins.iter().map(Origin::to_string).collect();
+            (field.name().to_owned(), origins.join(", else "))
+        });
+        sites.chain(plain.map(|(name, value)| (name.to_owned(), value))).chain(fields).collect()
+    }
+}

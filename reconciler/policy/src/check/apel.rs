@@ -1,0 +1,182 @@
+//! The `apel` section.
+
+use std::collections::HashMap;
+
+use chrono::{Datelike, NaiveTime};
+use fairsync_model::CORES;
+use fairsync_model::text::excerpt;
+use indexmap::IndexMap;
+
+use super::Checker;
+use crate::Source;
+use crate::apel::syntax::{ApelSpec, ComponentSpec, OriginSpec, Unit};
+use crate::apel::{Apel, Count, Field, Origin, Pattern, Pick, check_text};
+use crate::document::{NumberOr, Path, Text, Timestamp};
+
+impl Checker<'_> {
+    pub(super) fn apel(&mut self, spec: &ApelSpec) -> Option<Apel> {
+        let path = Path::root().at("apel");
+        let sites = self.gocdb_sites(&path.at("sites"), spec);
+        let at = path.at("publish_since");
+        let since = Timestamp::read(spec.publish_since.as_ref(), self.document, &at);
+        if since.is_some_and(|since| since.day() != 1 || since.time() != NaiveTime::MIN) {
+            let message =
+                "its first month will be reported in part, which replaces any earlier report of it";
+            self.document.warn(&at, message, "use the first of a month");
+        }
+        let processors = self.count(&path.at("processors"), spec.processors.as_ref());
+        let node_count = self.count(&path.at("node_count"), spec.node_count.as_ref());
+        let given = &spec.fields;
+        let given = [
+            &given.global_user_name,
+            &given.vo,
+            &given.vo_group,
+            &given.vo_role,
+            &given.submit_host,
+        ];
+        let fields = Field::ALL.into_iter().zip(given).filter_map(|(field, origins)| {
+            let path = path.at("fields").at(field.name());
+            let origins = origins.as_ref()?.0.iter().enumerate();
+            Some((
+                field,
+                origins.filter_map(|(index, spec)| self.origin(&path, index, spec)).collect(),
+            ))
+        });
+        let fields = fields.collect();
+        let carrier = spec.benchmark.component.as_deref().unwrap_or(CORES);
+        let per_second = match spec.cpu_time.unit? {
+            Unit::Seconds => 1,
+            Unit::Milliseconds => 1_000,
+            Unit::Microseconds => 1_000_000,
+        };
+        Some(Apel {
+            sites: sites?,
+            publish_since: since?,
+            messages: spec.messages.unwrap_or_default(),
+            benchmark: spec.benchmark.kind?,
+            score: (carrier.to_owned(), spec.benchmark.score.as_ref()?.0.clone()),
+            cpu_time: (spec.cpu_time.component.as_ref()?.0.clone(), per_second),
+            processors: processors.unwrap_or(Count::Component(CORES.to_owned())),
+            node_count: node_count.unwrap_or(Count::Fixed(1)),
+            infrastructure: spec.infrastructure.unwrap_or_default(),
+            fields,
+        })
+    }
+
+    fn gocdb_sites(
+        &mut self,
+        section: &Path,
+        spec: &ApelSpec,
+    ) -> Option<IndexMap<String, Vec<Source>>> {
+        let (mut reporters, mut spellings, mut sites) =
+            (HashMap::new(), HashMap::new(), Vec::new());
+        for (site, names) in &spec.sites {
+            let path = section.at(site);
+            if let Err(why) = check_text(site) {
+                self.document.key_error(
+                    &path,
+                    format!("the site name {why}"),
+                    "copy it from GOCDB",
+                );
+            }
+            if let Some(other) = spellings.insert(site.to_lowercase(), site) {
+                let message = format!("`{other}` and `{site}` differ only in case");
+                self.document.key_error(&path, message, "keep the one that GOCDB has");
+            }
+            let clusters = self.sources(&path, &names.0);
+            for (index, Source { name, .. }) in clusters.iter().flatten().enumerate() {
+                if name.contains('/') {
+                    let hint = "a site reports its own clusters; move it to that site's file";
+                    self.document.error(
+                        &path.at(index),
+                        format!("`{name}` belongs to another site"),
+                        hint,
+                    );
+                } else if let Some(other) = reporters.insert(name.clone(), site) {
+                    let message = format!("`{name}` is reported for `{other}` already");
+                    self.document.error(
+                        &path.at(index),
+                        message,
+                        "list it once, or it would count twice",
+                    );
+                }
+            }
+            sites.push(clusters.map(|clusters| (site.clone(), clusters)));
+        }
+        sites.into_iter().collect()
+    }
+
+    fn count(&mut self, path: &Path, spec: Option<&NumberOr<ComponentSpec>>) -> Option<Count> {
+        match spec? {
+            NumberOr::Map(spec) => Some(Count::Component(spec.component.as_ref()?.0.clone())),
+            NumberOr::Number(number) => {
+                let whole = number.0.to_string().parse::<i32>().ok();
+                if whole.is_none() {
+                    let message =
+                        format!("APEL takes a whole number below 2^31 here, not {}", number.0);
+                    self.document.error(path, message, "write one, or `{component: NAME}`");
+                }
+                whole.map(|count| Count::Fixed(count.into()))
+            }
+        }
+    }
+
+    fn origin(&mut self, field: &Path, index: usize, spec: &OriginSpec) -> Option<Origin> {
+        // A single origin is written without a list.
+        let path =
+            if self.document.keys(field).is_empty() { field.at(index) } else { field.clone() };
+        let picks = ["regex", "issuers", "prefixes"];
+        if self.document.mentions(&path.at("value")) {
+            self.forbid(&path, &[&picks[..], &["meta", "decode"]].concat(), "beside `value`");
+            return Some(Origin::Value(self.apel_text(&path.at("value"), spec.value.as_ref()?)));
+        }
+        if !self.document.mentions(&path.at("meta")) {
+            self.document.error(
+                &path,
+                "the field has no source",
+                "add `meta: KEY`, or `value: TEXT`",
+            );
+        }
+        if let Some(first) = picks.iter().position(|key| self.document.mentions(&path.at(key))) {
+            let because = format!("beside `{}`; to try both, list two sources", picks[first]);
+            self.forbid(&path, &picks[first + 1..], &because);
+        }
+        let mut table = |key, given: &IndexMap<String, Text>| -> Vec<_> {
+            let pair = |(from, to): (&String, _)| {
+                (from.clone(), self.apel_text(&path.at(key).at(from), to))
+            };
+            given.iter().map(pair).collect()
+        };
+        let pick = if let Some(issuers) = &spec.issuers {
+            let trimmed = |(issuer, vo): (String, _)| (issuer.trim_end_matches('/').to_owned(), vo);
+            Pick::Issuers(table("issuers", issuers).into_iter().map(trimmed).collect())
+        } else if let Some(prefixes) = &spec.prefixes {
+            Pick::Prefixes(table("prefixes", prefixes))
+        } else if let Some(text) = &spec.regex {
+            let report = |cause| {
+                let message = format!("this is not a valid regular expression: {cause}");
+                self.document.error(
+                    &path.at("regex"),
+                    message,
+                    "put it in single quotes, and check its brackets",
+                );
+            };
+            Pick::Pattern(Pattern::new(&text.0).map_err(report).ok()?)
+        } else {
+            Pick::Whole
+        };
+        Some(Origin::Meta {
+            key: spec.meta.as_ref()?.0.clone(),
+            pick,
+            decodes: spec.decode != Some(false),
+        })
+    }
+
+    fn apel_text(&mut self, path: &Path, Text(text): &Text) -> String {
+        if let Err(why) = check_text(text) {
+            let message = format!("APEL cannot take `{}`, which {why}", excerpt(text, 60));
+            self.document.error(path, message, "write the value that APEL is to show");
+        }
+        text.clone()
+    }
+}
