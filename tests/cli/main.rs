@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod agent;
+mod apel;
 mod auditor_api;
 mod basics;
 mod cobald;

@@ -6,6 +6,7 @@ mod cobald;
 mod collecting;
 mod csv2;
 mod daemon;
+mod dirq;
 mod htcondor;
 mod keystone;
 mod kubernetes;

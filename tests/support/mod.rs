@@ -1,5 +1,6 @@
 //! Running the binary in a directory of its own.
 
+pub mod apel;
 pub mod csv2;
 pub mod daemon;
 pub mod forge;

@@ -29,6 +29,12 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// Whether messages could be added, found without adding one.
+    pub fn check(&self) -> Result<()> {
+        let made = tempfile::tempdir_in(&self.path);
+        made.map(drop).map_err(|cause| Error::Queue { path: self.path.clone(), cause })
+    }
+
     pub fn add(&self, message: &str) -> Result<()> {
         let mut attempts = 1;
         loop {

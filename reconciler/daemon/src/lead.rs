@@ -62,6 +62,9 @@ async fn term(context: &Arc<Context>) -> Result<(), Error> {
     if let Some(publish) = context.config.publish.clone() {
         helpers.spawn(preview::run(context.clone(), publish));
     }
+    if let Some(apel) = context.config.apel.clone() {
+        helpers.spawn(crate::apel::run(context.clone(), apel));
+    }
     if let Some(retention) = context.config.retention.clone() {
         helpers.spawn(prune(context.clone(), retention));
     }

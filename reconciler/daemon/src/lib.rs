@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod alerts;
+mod apel;
 mod board;
 pub mod collect;
 mod follow;
@@ -208,6 +209,10 @@ pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut 
             Err(error) => Err(format!("{error}; free the port, or change `http.listen`")),
         };
         findings.add("http", outcome);
+    }
+    if let Some(queue) = config.apel.as_ref().map(|apel| &apel.queue) {
+        let outcome = queue.check().map(|()| format!("{} can be written", queue.path.display()));
+        findings.add("APEL queue", outcome.map_err(|error| error.to_string()));
     }
     alerts::examine(config, send_test_alert, findings).await;
 }

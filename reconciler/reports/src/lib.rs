@@ -3,6 +3,7 @@
 //! Terminal text always carries colour codes; the caller strips them where they are not wanted.
 
 pub mod annotations;
+pub mod apel;
 mod document;
 pub mod explain;
 pub mod history;

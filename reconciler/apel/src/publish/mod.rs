@@ -73,6 +73,11 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn refusal(&self) -> Option<String> {
+        let Outcome::Refused(why) = &self.outcome else { return None };
+        Some(format!("{} is refused: {why}", self.month))
+    }
+
     fn new(month: Month, outcome: Outcome) -> Self {
         let (totals, unreported, notes) = Default::default();
         Self { month, outcome, messages: 0, zeroed: 0, totals, unreported, notes }

@@ -1,6 +1,7 @@
 //! One module a command: its flags, its help, and what it does.
 
 pub mod agent;
+pub mod apel;
 pub mod apply;
 pub mod collect;
 pub mod doctor;

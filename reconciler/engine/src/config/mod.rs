@@ -1,5 +1,6 @@
 //! The administrator's file: connections, credentials, and what a policy may touch.
 
+mod apel;
 mod clusters;
 mod collectors;
 mod csv2;
@@ -15,6 +16,7 @@ use fairsync_model::{Mode, Span};
 use fairsync_policy::Diagnostic;
 use fairsync_policy::document::{self, Document, Duration, Schema, Text};
 
+pub use apel::Apel;
 pub use collectors::Collector;
 pub use secret::Secret;
 pub use services::{Account, Alerts, Auth, Http, Mail, Proof, Publish, Retention, Tls};
@@ -43,6 +45,7 @@ pub struct HostConfig {
     pub cluster_secrets: Vec<(String, Secret)>,
     pub alerts: Alerts,
     pub publish: Option<Publish>,
+    pub apel: Option<Apel>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -151,6 +154,14 @@ impl Checker {
                 "add `http: {listen: …, auth: …}`",
             );
         }
+        if file.apel.is_some() && !self.document.mentions(&root.at("policy")) {
+            let message = "without `policy` the daemon has no mapping, and publishes nothing";
+            self.document.warn(
+                &root.at("apel"),
+                message,
+                "add it, or run `fairsync apel --policy DIR`",
+            );
+        }
         HostConfig {
             site: file.site.as_deref().unwrap_or_default().to_owned(),
             ledger,
@@ -172,6 +183,7 @@ impl Checker {
                     keys: spec.keys.iter().map(|key| key.0.clone()).collect(),
                 })
             }),
+            apel: file.apel.as_ref().and_then(|spec| self.apel(spec)),
             warnings: Vec::new(),
         }
     }

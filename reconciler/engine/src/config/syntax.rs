@@ -40,6 +40,8 @@ pub struct HostFile {
     pub alerts: AlertSpec,
     /// The file from which merge requests are previewed.
     pub publish: Option<PublishSpec>,
+    /// What the daemon may report to APEL, and where to. Default: nothing.
+    pub apel: Option<super::apel::ApelSpec>,
     /// Where records come from.
     pub collectors: Vec<CollectorSpec>,
     /// Moves old records from the ledger to files. Default: all are kept.

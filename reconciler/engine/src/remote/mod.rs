@@ -40,6 +40,20 @@ pub struct Peers {
 }
 
 impl Peers {
+    /// For work that needs the records themselves, and would take none for no usage.
+    pub fn check_local<'a>(
+        &self,
+        mut clusters: impl Iterator<Item = &'a str>,
+    ) -> Result<(), String> {
+        match clusters.find_map(|cluster| Some((cluster, self.of(cluster)?))) {
+            Some((cluster, peer)) => Err(format!(
+                "the records of {cluster} are in another ledger, {}; run this there, or copy them with `fairsync migrate records`",
+                peer.name()
+            )),
+            None => Ok(()),
+        }
+    }
+
     pub fn of(&self, cluster: &str) -> Option<&Endpoint> {
         self.by_cluster.get(cluster).or(self.all.as_ref())
     }

@@ -96,6 +96,10 @@ impl Messages {
 }
 
 impl Apel {
+    pub fn clusters(&self) -> impl Iterator<Item = &str> {
+        self.sites.values().flatten().map(|cluster| cluster.name.as_str())
+    }
+
     /// Each of its properties in words. Mappings with the same facts report the same.
     pub fn facts(&self) -> IndexMap<String, String> {
         let count = |count: &Count| match count {

@@ -1,0 +1,78 @@
+//! Publishing to APEL on a schedule.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fairsync_apel::{Months, Outcome, Publisher, Report};
+use fairsync_engine::Backoff;
+use fairsync_engine::config::Apel;
+use fairsync_engine::source::{Accepted, last_good};
+use fairsync_model::text::count;
+use fairsync_model::{Mode, now};
+
+use crate::Context;
+
+pub async fn run(context: Arc<Context>, apel: Apel) {
+    let interval = apel.interval.duration();
+    let mut backoff = Backoff::new(Duration::from_secs(60).min(interval), interval);
+    // The sender lives as long as the context, so this cannot fail.
+    let _ = context.board.subscribe().wait_for(|board| board.policy.is_some()).await;
+    loop {
+        let wait = match publish(&context, &apel).await {
+            Ok(reports) => {
+                tell(&context, &reports);
+                backoff.reset();
+                interval
+            }
+            Err(why) => {
+                context.note_task("APEL", Some(why));
+                backoff.next_wait()
+            }
+        };
+        tokio::time::sleep(wait).await;
+    }
+}
+
+async fn publish(context: &Context, apel: &Apel) -> Result<Vec<Report>, String> {
+    let (config, ledger) = (&context.config, &context.ledger);
+    let accepted = last_good(ledger, &config.site).await.map_err(|error| error.to_string())?;
+    let Accepted { policy, revision, .. } = accepted.ok_or("no policy is in force")?;
+    config.peers.check_local(policy.apel.iter().flat_map(|mapping| mapping.clusters()))?;
+    let orders = ledger.state(&config.site).await.map_err(|error| error.to_string())?.suspensions;
+    let is_suspended = orders.iter().any(|order| order.rule.is_none() && order.is_active(now()));
+    let publisher = Publisher {
+        ledger,
+        policy: &policy,
+        revision: &revision,
+        queue: (config.mode == Mode::Apply && !is_suspended).then_some(&apel.queue),
+        sites: Some(&apel.sites),
+        now: now(),
+        listed: 0,
+        force: false,
+    };
+    publisher.publish(Months::Scheduled).await.map_err(|error| error.to_string())
+}
+
+fn tell(context: &Context, reports: &[Report]) {
+    for Report { month, outcome, messages, notes, .. } in reports {
+        match outcome {
+            Outcome::Published => {
+                tracing::info!("APEL: {month} is queued in {}", count(messages, "message"))
+            }
+            Outcome::Pending => tracing::info!("APEL: {month} would be published"),
+            Outcome::Skipped(why) => tracing::info!("APEL: {month} is skipped: {why}"),
+            Outcome::Unchanged | Outcome::Refused(_) => {}
+        }
+        notes.iter().for_each(|note| tracing::info!("APEL: {month}: {note}"));
+    }
+    context.note_task("APEL", reports.iter().find_map(Report::refusal));
+    // Older months must not keep the problem open for ever.
+    let mut recent = reports.iter().rev().take(2);
+    let unreported = recent.find_map(|report| {
+        let mut reasons = report.unreported.values().flatten();
+        let records = count(reasons.clone().map(|(_, some)| some.count).sum::<u64>(), "record");
+        let (why, month) = (reasons.next()?.0, report.month);
+        Some(format!("{records} of {month} cannot be reported, one because {why}; `fairsync apel --dry-run` lists them"))
+    });
+    context.note_task("the APEL mapping", unreported);
+}

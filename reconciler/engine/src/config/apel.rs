@@ -1,0 +1,50 @@
+//! The `apel` section: what this host may report, and where to.
+
+use fairsync_apel::{Layout, Queue};
+use fairsync_model::Span;
+use fairsync_policy::document::{Duration, Name, OneOrMany, Path, Text};
+use fairsync_policy::with_schema;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Checker;
+
+#[derive(Clone, Debug)]
+pub struct Apel {
+    /// GOCDB names.
+    pub sites: Vec<String>,
+    pub queue: Queue,
+    pub interval: Span,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["sites", "queue"]))]
+pub struct ApelSpec {
+    /// The GOCDB sites that this host may report for.
+    pub sites: Option<OneOrMany<Name>>,
+    /// The directory that ssmsend delivers, such as /var/spool/apel/outgoing.
+    pub queue: Option<Text>,
+    /// As in SSM's own config. Default: dirq.
+    #[schemars(with = "Option<LayoutSchema>")]
+    pub path_type: Option<Layout>,
+    /// How often the daemon publishes. Default: 1d.
+    pub interval: Option<Duration>,
+}
+
+struct LayoutSchema;
+with_schema!(LayoutSchema, {"type": "string", "enum": [Layout::Dirq, Layout::Directory]});
+
+impl Checker {
+    pub(super) fn apel(&mut self, spec: &ApelSpec) -> Option<Apel> {
+        let interval = self.span(&spec.interval, &Path::root().at("apel").at("interval"), 86_400);
+        Some(Apel {
+            sites: spec.sites.as_ref()?.0.iter().map(|site| site.0.clone()).collect(),
+            queue: Queue {
+                path: self.path(&spec.queue)?,
+                layout: spec.path_type.unwrap_or_default(),
+            },
+            interval,
+        })
+    }
+}
