@@ -114,3 +114,33 @@ fn the_daemon_publishes_the_open_month_for_the_sites_that_the_host_lists() {
     site.reports("1 record of");
     assert!(!messages(&site).concat().contains("OTHER"));
 }
+
+#[test]
+fn a_review_shows_the_monthly_totals_that_move() {
+    let records = jobs(0..2, "2026-05-10T12:00:00Z")
+        + &jobs(2..3, "2026-06-10T12:00:00Z").replace("/atlas", "/cms")
+        + &jobs(3..4, "2026-06-10T12:00:00Z");
+    let (site, address) = Site::ledger_server("auth: none");
+    site.write("records", records);
+    site.run("import records --ledger ledger.db").exits(0);
+    site.write("base/lab.yaml", POLICY);
+    site.write(
+        "policy/lab.yaml",
+        POLICY.replace("[^/]+", "atlas").replace("seconds", "milliseconds"),
+    );
+    let review = |flags: &str| {
+        site.run(&format!("plan --policy policy --base base --offline --at 2026-06-15 {flags}"))
+            .exits(0)
+    };
+    let markdown = review("--ledger ledger.db --format markdown").stdout;
+    insta::assert_snapshot!(markdown);
+    let moves = review("--ledger ledger.db --format json").json()["apel"]["moves"].take();
+    assert_eq!(moves[0]["without"], json!({"jobs": 2, "work": 720_000, "cpu_seconds": 54_000}));
+    let daemon = site.start();
+    daemon.address();
+    assert_eq!(review(&format!("--ledger http://{address} --format markdown")).stdout, markdown);
+    review("").says("its totals cannot be previewed");
+    site.run("plan --policy base --offline")
+        .exits(0)
+        .says("HEPscore23 from the score HEPscore23 of Cores");
+}

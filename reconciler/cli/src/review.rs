@@ -206,6 +206,7 @@ async fn review_all(
             base: None,
             head,
             changes: Vec::new(),
+            apel: None,
         });
     }
     Ok(reviews)

@@ -1,5 +1,6 @@
 //! Host config, policy sources, and one cycle: gather inputs, plan, apply, read back, journal.
 
+mod accounting;
 pub mod adopt;
 mod backoff;
 mod clusters;

@@ -205,6 +205,7 @@ impl Rollback<'_> {
             observed_at: Some(snapshot.taken_at),
             warnings: released.into_iter().map(left_alone).collect(),
             rules: Vec::new(),
+            apel_mapping: Vec::new(),
             settings,
         }
     }

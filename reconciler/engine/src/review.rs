@@ -76,7 +76,13 @@ impl Evidence<'_> {
         if let (Some(Side::Valid(base)), Side::Valid(head)) = (&base, &mut head) {
             add_dropped(&base.plan, &mut head.plan);
         }
+        let mappings = [old, new].map(|policy| policy?.apel.as_ref());
+        let apel = match (&base, new) {
+            (None | Some(Side::Invalid(_)), _) | (_, None) => None,
+            _ => crate::accounting::review(self.ledger, self.peers, mappings, self.at).await,
+        };
         Ok(Review {
+            apel,
             site: site.to_owned(),
             at: self.at,
             published_at: self.saved.map(|saved| saved.snapshot.taken_at),

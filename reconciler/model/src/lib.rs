@@ -1,5 +1,6 @@
 //! The words that every part of fairsync shares, as plain types.
 
+mod accounting;
 mod collector;
 mod decimal;
 mod figure;
@@ -21,6 +22,7 @@ pub mod text;
 mod time;
 mod usage;
 
+pub use accounting::{Accounted, AccountingMove, AccountingReview};
 pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use figure::{Figure, Figures};

@@ -16,6 +16,9 @@ pub struct Plan {
     pub warnings: Vec<String>,
     pub rules: Vec<PlannedRule>,
     pub settings: Vec<PlannedSetting>,
+    /// Each property of the APEL mapping, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub apel_mapping: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

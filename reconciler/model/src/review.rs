@@ -55,6 +55,8 @@ pub struct Review {
     pub head: Side<Prospect>,
     /// What differs in the policy, in words.
     pub changes: Vec<String>,
+    /// Present when the APEL mapping differs.
+    pub apel: Option<crate::AccountingReview>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

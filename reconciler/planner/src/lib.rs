@@ -56,6 +56,7 @@ pub fn plan(inputs: Inputs) -> Plan {
         warnings: Vec::new(),
         rules: Vec::new(),
         settings: Vec::new(),
+        apel_mapping: inputs.policy.apel.iter().flat_map(|mapping| mapping.facts()).collect(),
     };
     for rule in &inputs.policy.rules {
         let (planned, settings) = rule::plan(inputs, rule, &mut plan.warnings);

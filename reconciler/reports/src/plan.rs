@@ -78,6 +78,11 @@ fn body(plan: &Plan) -> String {
         }
         out += &format!("{}\n{}\n", title(plan, &block[0]), table.render("  "));
     }
+    if !plan.apel_mapping.is_empty() {
+        let mut table = Table::new("ll");
+        plan.apel_mapping.iter().for_each(|(name, value)| table.row(DIM, [name, value]));
+        out += &format!("{}\n{}\n", paint(BOLD, "APEL mapping"), table.render("     "));
+    }
     out + &warnings(&plan.warnings)
 }
 

@@ -136,6 +136,19 @@ impl Endpoint {
         Ok(UsageTable { origin: String::new(), closed: classes.into_values().collect(), open })
     }
 
+    /// A scratch ledger with the open records, and those that stopped at `since` or later.
+    pub async fn copy_since(&self, since: Time) -> Result<Ledger, String> {
+        let failed = |error: fairsync_ledger::Error| error.to_string();
+        let ledger = Ledger::scratch().await.map_err(failed)?;
+        ledger.put_document("", &self.bookmark(), &since).await.map_err(failed)?;
+        self.copy_to(&ledger, false, |_, _| {}).await.map(|()| ledger)
+    }
+
+    /// The document that says how far a copy has come.
+    fn bookmark(&self) -> String {
+        format!("copied from {}", self.name())
+    }
+
     /// Copies all records into `ledger`. It goes on where an earlier copy stopped, unless `afresh`.
     /// `progress` is told what became of each record; nothing, if it is not valid.
     pub async fn copy_to(
@@ -158,7 +171,7 @@ impl Endpoint {
         };
         let (open, latest) = self.open_records().await?;
         store(open).await?;
-        let (bookmark, began) = (format!("copied from {}", self.name()), fairsync_model::now());
+        let (bookmark, began) = (self.bookmark(), fairsync_model::now());
         let mut reached: Option<Time> =
             ledger.document("", &bookmark).await.map_err(failed)?.filter(|_| !afresh);
         let mut limit = PAGE;

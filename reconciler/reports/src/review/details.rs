@@ -33,6 +33,7 @@ pub fn blocks(review: &Review) -> Vec<Block> {
     let title =
         if review.base.is_some() { "What this change does" } else { "What applying it does" };
     section(title, comparisons.chunk_by(same_block).flat_map(effects).collect());
+    section("APEL totals that move", review.apel.iter().map(super::accounting::table).collect());
     section("What new usage would do anyway", vec![anyway(&comparisons)]);
     section("Drift, which is repaired anyway", vec![drift(&comparisons)]);
     let old_errors =

@@ -1,5 +1,6 @@
 //! What a change of policy does, for its reviewer: the summary first.
 
+mod accounting;
 mod details;
 mod json;
 mod summary;

@@ -16,6 +16,7 @@ pub fn headline(reviews: &[Review]) -> String {
         ("releases", with(&[Effect::Released]), "setting"),
         ("breaks", all.iter().filter(|one| one.new_error().is_some()).count(), "setting"),
         ("removes", reviews.iter().filter(|review| review.removes_site()).count(), "site"),
+        ("alters", reviews.iter().filter(|review| review.apel.is_some()).count(), "APEL mapping"),
         ("cannot be previewed for", with(&[Effect::Unknown]), "setting"),
     ];
     let parts: Vec<String> = parts
@@ -86,6 +87,7 @@ pub fn points(review: &Review) -> Vec<Line> {
     }
     let comparisons = review.comparisons();
     points.extend(comparisons.chunk_by(same_block).filter_map(|block| rule_point(review, block)));
+    points.extend(review.apel.iter().map(super::accounting::point));
     points.extend(review.published_at.map(|time| {
         vec![own(format!("The site's published data is {} old.", Span::roughly(time, review.at)))]
     }));
