@@ -7,7 +7,10 @@ use std::time::Duration;
     reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
 )]
 pub fn cryptography() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    let mut provider = rustls::crypto::ring::default_provider();
+    // P-384 comes first by default, and takes most of the time of a daemon that serves agents.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    provider
 }
 
 /// Lets any number of clients resume their TLS sessions, with nothing stored for each.
