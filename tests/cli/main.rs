@@ -27,3 +27,4 @@ mod slurm_faults;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;
+mod throttling;

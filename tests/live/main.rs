@@ -23,4 +23,5 @@ mod slurm;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;
+mod throttling;
 mod tls;

@@ -6,6 +6,7 @@ pub mod daemon;
 pub mod forge;
 pub mod git;
 pub mod records;
+pub mod throttling;
 pub mod web;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@ use fairsync_collectors::Odd;
 use fairsync_collectors::live::{self, Cursor, Host, Service};
 use fairsync_engine::config::Collector;
 use fairsync_engine::process::Runner;
+use fairsync_engine::remote::Endpoint;
 use fairsync_engine::spool::{Destination, Spool, write_durably};
 use fairsync_engine::{Backoff, web};
 use fairsync_model::text::excerpt;
@@ -46,29 +47,35 @@ impl Host for Running<'_> {
             &self.collector.prometheus
         }
         .as_ref()?;
-        let asking = async {
-            let response = endpoint
-                .request(reqwest::Method::GET, path)?
-                .query(query)
-                .send()
-                .await
-                .map_err(web::describe)?;
-            let status = response.status().as_u16();
-            if service == Service::Prometheus && status != 200 {
+        let answer = get_json(endpoint, path, query).await;
+        match &answer {
+            Ok((status, _)) if service == Service::Prometheus && *status != 200 => {
                 tracing::warn!(
                     "{} answered {status}; pods get no CPU time or memory",
                     endpoint.name()
-                );
+                )
             }
-            Ok((
-                status,
-                serde_json::from_slice(&web::body(response, 256 << 20).await?).unwrap_or_default(),
-            ))
-        };
-        let answer =
-            asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()));
-        Some(answer.inspect_err(|why| tracing::warn!("{why}")))
+            Ok(_) => {}
+            Err(why) => tracing::warn!("{why}"),
+        }
+        Some(answer)
     }
+}
+
+/// The status and the body, which is null unless it is JSON.
+pub(crate) async fn get_json(
+    endpoint: &Endpoint,
+    path: &str,
+    query: &[(&str, &str)],
+) -> Result<(u16, serde_json::Value), String> {
+    let asking = async {
+        let request = endpoint.request(reqwest::Method::GET, path)?.query(query);
+        let response = request.send().await.map_err(web::describe)?;
+        let status = response.status().as_u16();
+        let body = web::body(response, 256 << 20).await?;
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    };
+    asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()))
 }
 
 impl<'a> Running<'a> {

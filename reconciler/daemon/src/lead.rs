@@ -65,6 +65,9 @@ async fn term(context: &Arc<Context>) -> Result<(), Error> {
     if let Some(apel) = context.config.apel.clone() {
         helpers.spawn(crate::apel::run(context.clone(), apel));
     }
+    for throttle in &context.config.throttling {
+        helpers.spawn(crate::throttling::run(context.clone(), throttle.clone()));
+    }
     if let Some(retention) = context.config.retention.clone() {
         helpers.spawn(prune(context.clone(), retention));
     }

@@ -15,6 +15,7 @@ mod preview;
 mod reconcile;
 mod stored_status;
 mod systemd;
+pub mod throttling;
 
 use std::fs::{File, TryLockError};
 use std::sync::Arc;

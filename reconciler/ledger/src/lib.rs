@@ -17,6 +17,7 @@ mod sql;
 mod submit;
 mod tally;
 mod texts;
+pub mod throttled;
 mod usage;
 mod writer;
 

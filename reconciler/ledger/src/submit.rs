@@ -7,7 +7,7 @@ use fairsync_model::{
 use sqlx::Row;
 
 use crate::sql::Statement;
-use crate::{Ledger, Result, Stored, Writer};
+use crate::{Ledger, Result, Stored, Writer, throttled};
 
 const MOST_REFUSED: i64 = 1_000;
 const EARLY_STOP_KEPT: Span = Span::days(30);
@@ -162,7 +162,11 @@ impl Writer {
                 .await
                 .map(drop);
         };
-        let closed = Record { stop_time: Some(stop), ..stored };
+        let mut closed = Record { stop_time: Some(stop), ..stored };
+        // Storing gives a scaled score back if the stop is the same.
+        if stored.stop_time.is_some() {
+            throttled::forget(&mut closed);
+        }
         if !submission.may_write(&closed) {
             receipt.forbidden += 1;
             return self

@@ -11,7 +11,7 @@ use crate::rows::{self, Pages, Reader};
 use crate::sql::{BATCH, Statement};
 use crate::tally::{self, Definition, Tally};
 use crate::texts::Interner;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Ledger, Result, throttled};
 
 /// Unwritten changes to sums, over all tallies, at which they are written: some 35 MB.
 const LARGEST_BACKLOG: usize = 250_000;
@@ -78,7 +78,7 @@ impl Writer {
             record.start_time = record.start_time.trunc_subsecs(6);
             record.stop_time = record.stop_time.map(|stop| stop.trunc_subsecs(6));
         }
-        for batch in records.chunks(BATCH) {
+        for batch in records.chunks_mut(BATCH) {
             self.store_batch(batch, on_clash, &mut outcomes).await?;
             if self.tallies.iter().map(Tally::backlog).sum::<usize>() > LARGEST_BACKLOG {
                 self.flush().await?;
@@ -89,7 +89,7 @@ impl Writer {
 
     async fn store_batch(
         &mut self,
-        batch: &[Record],
+        batch: &mut [Record],
         on_clash: OnClash,
         outcomes: &mut Vec<Stored>,
     ) -> Result<()> {
@@ -97,8 +97,13 @@ impl Writer {
             self.find(batch.iter().map(|record| record.record_id.clone()).collect()).await?;
         let mut known: HashMap<&str, &Record> =
             stored.iter().map(|record| (&*record.record_id, record)).collect();
+        for record in batch.iter_mut() {
+            if let Some(stored) = known.get(&*record.record_id) {
+                throttled::inherit(record, stored);
+            }
+        }
         let mut changed = Vec::new();
-        for record in batch {
+        for record in &*batch {
             let before = known.get(&*record.record_id).copied();
             let outcome = judge(before, record, on_clash);
             if matches!(outcome, Stored::New | Stored::Updated) {

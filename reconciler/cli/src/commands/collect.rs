@@ -3,6 +3,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use fairsync_daemon::collect::Running;
+use fairsync_daemon::throttling;
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::spool::Destination;
 use fairsync_ledger::Ledger;
@@ -13,17 +14,19 @@ use crate::host::{ConfigArg, past_time};
 use crate::output;
 
 const EPILOG: &str = "slurm-epilog";
+const THROTTLING: &str = "throttling";
 
 /// Run the host config's collectors of one kind, without the daemon
 ///
 /// Records go to the host config's ledger, and wait on disk while it is away. `slurm-epilog` is for
-/// EpilogSlurmctld: it returns at once, and always with success.
+/// EpilogSlurmctld: it returns at once, and always with success. `throttling` gives finished records
+/// their scaled scores, and lists those that it cannot scale.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  fairsync collect slurm --config collector.yaml --from 2026-01-01 --to 2026-01-08"
 )]
 pub struct Args {
-    #[arg(value_parser = ["slurm", EPILOG, "htcondor", "kubernetes"])]
+    #[arg(value_parser = ["slurm", EPILOG, "htcondor", "kubernetes", THROTTLING])]
     kind: String,
     /// Read up to the present, send, and exit
     #[arg(long)]
@@ -58,6 +61,9 @@ pub fn detach() {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.config.require()?;
+        if self.kind == THROTTLING {
+            return self.scale(&config).await;
+        }
         let destination = destination(&config).await?;
         let chosen =
             config.collectors.iter().filter(|collector| collector.setup.source.kind() == self.kind);
@@ -80,16 +86,7 @@ impl Args {
             return outcome.map(|()| ExitCode::SUCCESS).map_err(anyhow::Error::msg);
         }
         if !self.once && self.from.is_none() {
-            let warn =
-                |error: Option<String>| error.iter().for_each(|error| tracing::warn!("{error}"));
-            let mut terminate =
-                tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-            // It may be cut off anywhere, so there is nothing to finish.
-            tokio::select! {
-                _ = futures_util::future::join_all(running.iter().map(|one| one.keep_polling(warn))) => {}
-                _ = terminate.recv() => {}
-            }
-            return Ok(ExitCode::SUCCESS);
+            return until_terminated(running.iter().map(|one| one.keep_polling(warn))).await;
         }
         let (mut news, mut failure) = (0, None);
         for one in &running {
@@ -104,6 +101,47 @@ impl Args {
             |error| Err(anyhow!(error)),
         )
     }
+
+    async fn scale(&self, config: &HostConfig) -> Result<ExitCode> {
+        ensure!(!config.throttling.is_empty(), "the host config has no `throttling` section");
+        let ledger = Ledger::open_patiently(&config.ledger).await?;
+        if !self.once && self.from.is_none() {
+            let all = config.throttling.iter();
+            return until_terminated(all.map(|one| throttling::keep_scaling(&ledger, one, warn)))
+                .await;
+        }
+        let again = self.from.map(|from| (from, self.to.unwrap_or_else(now)));
+        ensure!(again.is_none_or(|(from, to)| from <= to), "--from is after --to");
+        let (mut text, mut problems) = (String::new(), Vec::new());
+        for throttle in &config.throttling {
+            let site_id = &throttle.site_id;
+            let problem =
+                throttling::scale(&ledger, throttle, again).await.map_or_else(Some, |outcome| {
+                    text += &format!("{site_id}: {} scaled\n", count(outcome.scaled, "record"));
+                    text.extend(outcome.listed().map(|line| format!("  {line}\n")));
+                    outcome.problem()
+                });
+            problems.extend(problem.map(|problem| format!("{site_id}: {problem}")));
+        }
+        ledger.close().await;
+        let code = output::text(&text)?;
+        ensure!(problems.is_empty(), "{}", problems.join("; "));
+        Ok(code)
+    }
+}
+
+fn warn(error: Option<String>) {
+    error.iter().for_each(|error| tracing::warn!("{error}"));
+}
+
+/// The tasks may be cut off anywhere, so there is nothing to finish.
+async fn until_terminated(tasks: impl Iterator<Item = impl Future>) -> Result<ExitCode> {
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    tokio::select! {
+        _ = futures_util::future::join_all(tasks) => {}
+        _ = terminate.recv() => {}
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn destination(config: &HostConfig) -> Result<Destination> {

@@ -9,6 +9,7 @@ mod secret;
 mod services;
 mod source;
 mod syntax;
+mod throttling;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,7 @@ pub use apel::Apel;
 pub use collectors::Collector;
 pub use secret::Secret;
 pub use services::{Account, Alerts, Auth, Http, Mail, Proof, Publish, Retention, Tls};
+pub use throttling::Throttle;
 
 use crate::remote::Peers;
 use crate::source::{Watch, decode, directory};
@@ -33,6 +35,7 @@ pub struct HostConfig {
     pub ledger: String,
     pub peers: Peers,
     pub collectors: Vec<Collector>,
+    pub throttling: Vec<Throttle>,
     pub retention: Option<Retention>,
     pub state_dir: PathBuf,
     pub policy: Option<Watch>,
@@ -167,6 +170,7 @@ impl Checker {
             ledger,
             peers,
             collectors: self.collectors(&file.collectors),
+            throttling: self.throttling(file),
             retention,
             state_dir,
             policy,

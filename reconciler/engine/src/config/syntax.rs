@@ -44,6 +44,8 @@ pub struct HostFile {
     pub apel: Option<super::apel::ApelSpec>,
     /// Where records come from.
     pub collectors: Vec<CollectorSpec>,
+    /// The clusters whose scores follow a Prometheus query.
+    pub throttling: Vec<super::throttling::ThrottleSpec>,
     /// Moves old records from the ledger to files. Default: all are kept.
     pub retention: Option<RetentionSpec>,
 }

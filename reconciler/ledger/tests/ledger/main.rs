@@ -4,6 +4,7 @@
 mod storing;
 mod submitting;
 mod sums;
+mod throttled;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
