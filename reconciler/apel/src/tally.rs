@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_ledger::Ledger;
-use fairsync_model::{Field, Operator, Record, Search, Time};
+use fairsync_model::{Record, Time};
 use fairsync_policy::apel::{Apel, Messages};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -69,6 +69,8 @@ pub struct Day {
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteTally {
+    /// Sums that are not yet in `rows`. Folding the key of every job would be slow.
+    spellings: BTreeMap<Key, Totals>,
     /// By folded key: the first of its spellings, and its totals.
     rows: BTreeMap<Key, (Key, Totals)>,
     /// By days since 1970; only where individual jobs are sent.
@@ -101,11 +103,12 @@ impl SiteTally {
 
     fn add(&mut self, job: Job) {
         let totals = Totals::of(&job);
-        let first = || (job.key.clone(), Totals::default());
-        let (spelling, sum) = self.rows.entry(job.key.folded()).or_insert_with(first);
-        *sum += totals;
-        if job.key < *spelling {
-            *spelling = job.key;
+        *self.spellings.entry(job.key).or_default() += totals;
+    }
+
+    fn fold(&mut self) {
+        for (key, totals) in std::mem::take(&mut self.spellings) {
+            self.rows.entry(key.folded()).or_insert((key, Totals::default())).1 += totals;
         }
     }
 }
@@ -154,6 +157,7 @@ impl Tally {
             Ok(())
         })
         .await?;
+        sites.values_mut().for_each(SiteTally::fold);
         Ok(Self(sites))
     }
 }
@@ -168,24 +172,12 @@ pub(crate) async fn each_job(
     mut visit: impl FnMut(&str, &Record, Result<Job, String>) -> Result<()>,
 ) -> Result<()> {
     let from = month.start().max(apel.publish_since);
-    let bounds = [(Operator::Gte, from), (Operator::Lt, month.next().start())];
-    let bounds =
-        bounds.map(|(operator, time)| (Field::StopTime, operator, time.timestamp_micros()));
-    let search = Search { bounds: bounds.into(), ..Search::default() };
-    let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
     let mut mapper = Mapper::new(apel, now);
-    let mapping = async move {
-        while let Some(batch) = batches.recv().await {
-            for record in &batch {
-                if let Some(site) = mapper.site(record) {
-                    visit(site, record, mapper.job(record))?;
-                }
-            }
-        }
-        Result::<()>::Ok(())
+    let map = |record: &Record| match mapper.site(record) {
+        Some(site) => visit(site, record, mapper.job(record)),
+        None => Ok(()),
     };
-    let (read, mapped) = tokio::join!(ledger.search(&search, sender), mapping);
-    mapped.and(read.map_err(Into::into))?;
+    ledger.each_stopped((from, month.next().start()), map).await?;
     // Asked last, since records may be pruned while they are read.
     match ledger.horizon().await? {
         Some(horizon) if horizon >= from => Err(fairsync_ledger::Error::Pruned(horizon).into()),

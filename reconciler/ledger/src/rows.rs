@@ -48,26 +48,34 @@ impl Reader {
 
 /// The record in a row that starts with the columns of [`SELECT`].
 pub fn record(row: &AnyRow, (meta, components): Shape) -> Result<Record> {
+    let components =
+        components.into_iter().map(|(name, scores)| Component { name, amount: 0, scores });
+    let mut record = Record {
+        record_id: String::new(),
+        meta,
+        components: components.collect(),
+        start_time: Time::UNIX_EPOCH,
+        stop_time: None,
+    };
+    overwrite(&mut record, row).map(|()| record)
+}
+
+/// Turns a record of the same shape into this row's.
+pub fn overwrite(record: &mut Record, row: &AnyRow) -> Result<()> {
     let damaged = |what: &str| Error::Damaged(what.to_owned());
     let time = |micros| {
         Time::from_timestamp_micros(micros).ok_or_else(|| damaged("a time is out of range"))
     };
     let amounts: String = row.try_get(5)?;
-    let components =
-        components.into_iter().zip(amounts.split(',')).map(|((name, scores), amount)| {
-            Ok(Component {
-                name,
-                amount: amount.parse().map_err(|_| damaged("an amount is not a number"))?,
-                scores,
-            })
-        });
-    Ok(Record {
-        record_id: row.try_get(1)?,
-        meta,
-        components: components.collect::<Result<_>>()?,
-        start_time: time(row.try_get(2)?)?,
-        stop_time: row.try_get::<Option<i64>, _>(3)?.map(time).transpose()?,
-    })
+    let mut amounts = amounts.split(',');
+    for component in &mut record.components {
+        let amount = amounts.next().and_then(|amount| amount.parse().ok());
+        component.amount = amount.ok_or_else(|| damaged("an amount is not a number"))?;
+    }
+    record.record_id = row.try_get(1)?;
+    record.start_time = time(row.try_get(2)?)?;
+    record.stop_time = row.try_get::<Option<i64>, _>(3)?.map(time).transpose()?;
+    Ok(())
 }
 
 /// Walks the records that meet a condition in the order of their arrival, a page at a time.
