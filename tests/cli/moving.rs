@@ -150,3 +150,59 @@ fn a_daemon_without_a_policy_does_not_keep_the_reconciler_waiting() {
     reconciler.stop();
     site.operate("status --check").exits(1);
 }
+
+#[test]
+fn a_migrated_apel_mapping_shows_the_plugins_months_and_never_sends_them() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut jobs: Vec<_> = (0..7).map(|id| apel_plugin::job(id, 1, &mut random)).collect();
+    jobs[0]["stop_time"] = json!(fairsync_model::stamp(fairsync_model::now()));
+    jobs[1]["meta"]["site_id"] = json!(["unlisted"]);
+    jobs[1]["meta"]["site"] = json!(["bfg"]);
+    let site = Site::with("", &jobs.iter().map(|job| format!("{job}\n")).collect::<String>());
+    // The plugin sends no optional field that is listed as mandatory.
+    let config = apel_plugin::CONFIG.replace("  optional:\n", "");
+    let config = config.replace("field: site_id", "field: [site_id, site]");
+    site.write("plugin.yaml", format!("\u{feff}{}", config.replace('\n', "\r\n")));
+    site.run("migrate config plugin.yaml --site lab")
+        .exits(0)
+        .says("VORole is left out")
+        .says("stop the plugin before");
+    let policy = site.read("policies/lab.yaml");
+    assert!(policy.contains("would count twice") && !policy.contains("VORole"), "{policy}");
+    site.run("validate policies --config fairsync.yaml").exits(0);
+    let shown = site.run("apel --config fairsync.yaml --dry-run --month 2026-05 --format json");
+    let month = &shown.exits(0).json()["months"][0];
+    assert_eq!(month["outcome"], "skipped");
+    assert_eq!(month["totals"]["LAB"]["atlas"]["jobs"], 6);
+    let send = "apel --policy policies --ledger ledger.db --out queue";
+    site.run(send).exits(0);
+    site.run(&format!("{send} --month 2026-05")).exits(1).says("before `publish_since`");
+    assert_eq!(apel::messages(&site), [""; 0]);
+}
+
+#[test]
+fn what_the_apel_plugin_does_and_we_cannot_is_an_error() {
+    let site = Site::new();
+    for (old, new, error) in [
+        ("by: 1000", "by: 60", "`CpuDuration` cannot be converted"),
+        ("*cpu", "!ComponentField {name: TotalCPU}", "`NormalisedCpuDuration` cannot"),
+        ("*score", "!ScoreField {name: other, component_name: Cores}", "`NormalisedCpuDuration`"),
+        ("score: *score", "score: *score\n      base_value: *cpu", "`NormalisedWallDuration`"),
+        ("!ComponentField {name: Cores}", "!MetaField {name: Cores}", "`Processors` cannot"),
+        ("!MetaField {name: subject}", "!RecordField {name: record_id}", "`GlobalUserName` cannot"),
+        ("name: vo_mapping", "name: other", "`VO` cannot"),
+        ("pilot)'", r"pilot)\1'", r"without `\1`"),
+        ("pilot)'", "pilot'", "not a valid regular expression"),
+        ("value: grid", "value: cloud", "`grid` or `local`"),
+        ("NodeCount:", "WallDuration:", "no setting for `WallDuration`"),
+        ("    SubmitHost: !MetaField {name: headnode}\n", "", "lacks `SubmitHost`"),
+        ("[bfg, nemo]", "[bfg]\n    OTHER: [bfg]", "`bfg` counts twice"),
+        ("[bfg, nemo]", "[bfg]\n    LAB: [nemo]", "a repeated key"),
+        ("[bfg, nemo]", "[bfg", "not valid YAML"),
+        ("type: HEPscore23", "type: HS23", "`benchmark_type` cannot"),
+    ] {
+        site.write("plugin.yaml", apel_plugin::CONFIG.replace(old, new));
+        site.run("migrate config plugin.yaml --site lab").exits(1).says(error);
+        assert!(!site.path("policies").exists());
+    }
+}

@@ -1,6 +1,7 @@
 //! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
+mod apel_plugin;
 mod auditor_clients;
 mod cobald;
 mod collecting;

@@ -1,6 +1,8 @@
 //! Running the binary in a directory of its own.
 
 pub mod apel;
+#[allow(dead_code, reason = "only the live tests run the plugin")]
+pub mod apel_plugin;
 pub mod csv2;
 pub mod daemon;
 pub mod forge;

@@ -1,4 +1,7 @@
-//! From the config of AUDITOR's priority plugin to a policy and a host config.
+//! From the config of AUDITOR's priority plugin, or its APEL plugin, to a policy and a host config.
+
+mod apel;
+mod tagged;
 
 use std::path::Path;
 
@@ -18,6 +21,8 @@ pub struct Converted {
     pub host: String,
     /// Where fairsync will differ, or the administrator must finish the work.
     pub notes: Vec<String>,
+    /// The command to try them with.
+    pub next: String,
 }
 
 /// One of the plugin's commands, understood.
@@ -28,10 +33,15 @@ struct Command {
     object: String,
 }
 
-pub fn priority_plugin(path: &Path, site: &str) -> Result<Converted> {
+pub fn plugin(path: &Path, site: &str) -> Result<Converted> {
     let name = path.display().to_string();
     let text = decode(&name, &directory::read_bounded(path).map_err(Error::reading(path))?)
         .map_err(|problem| Error::Other(problem.one_line()))?;
+    if text.lines().any(|line| line.starts_with("summary_fields:")) {
+        let converted = tagged::read(&text)
+            .and_then(|config| apel::convert(&config, site, fairsync_model::now()));
+        return converted.map_err(|why| Error::Other(format!("{name}: {why}")));
+    }
     // With no schema to say otherwise, every scalar stays text.
     match Document::read::<Value>(&name, &text, &Schema::of::<Value>()) {
         (document, Some(config)) if !document.has_errors() => {
@@ -153,6 +163,7 @@ fn convert(config: &Value, site: &str) -> std::result::Result<Converted, String>
              state_dir: state\npolicy: {{dir: policies}}\ninterval: {interval}\nmode: dry-run\nclusters:\n{programs}"
         ),
         notes,
+        next: "plan".to_owned(),
     })
 }
 

@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::message::{self, Batch};
 use crate::tally::{day_of, each_job};
 use crate::{Error, Month, Queue, Result, Sent, SiteTally, Tally, Totals, Unreported};
-use update::Update;
+use update::{Records, Update};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -95,6 +95,9 @@ impl Publisher<'_> {
         };
         let (first, open) = (Month::of(apel.publish_since), Month::of(self.now));
         let range = match months {
+            Months::One(month) if month < first && month <= open && self.queue.is_none() => {
+                return Ok(vec![self.preview(apel, month).await?]);
+            }
             Months::One(month) if !(first..=open).contains(&month) => {
                 let why = match month < first {
                     true => format!("it is before `publish_since`, {}", stamp(apel.publish_since)),
@@ -130,6 +133,13 @@ impl Publisher<'_> {
             });
         }
         Ok(reports)
+    }
+
+    /// The totals of a month before `publish_since`, to compare with another program's.
+    async fn preview(&self, apel: &Apel, month: Month) -> Result<Report> {
+        let apel = Apel { publish_since: month.start(), ..apel.clone() };
+        let why = "it is before `publish_since`, so it is only shown".to_owned();
+        Ok(Report { outcome: Outcome::Skipped(why), ..self.month(&apel, month, None, true).await? })
     }
 
     /// The mapping that a month was sent under.
@@ -241,9 +251,13 @@ impl Publisher<'_> {
         month: Month,
         updates: &BTreeMap<String, Update>,
     ) -> Result<usize> {
-        let send_all = |header, records: fn(&Update) -> &Vec<String>| {
+        let send_all = |header, records: fn(&Update) -> &Records| {
             let mut batch = Batch::new(queue, header);
-            updates.values().flat_map(records).try_for_each(|record| batch.push(record.clone()))?;
+            // The zeros of all sites go first. Where a name has changed only in case, that is right
+            // whether or not APEL's database tells the two apart.
+            let zeros = updates.values().flat_map(|update| &records(update).zeros);
+            let current = updates.values().flat_map(|update| &records(update).current);
+            zeros.chain(current).try_for_each(|record| batch.push(record.clone()))?;
             batch.finish()
         };
         let mut messages = send_all(message::SUMMARIES, |update| &update.summaries)?;
@@ -271,7 +285,7 @@ fn stranded_jobs(site: &str) -> Error {
 }
 
 fn note(report: &mut Report, site: &str, tally: SiteTally, update: &Update) {
-    report.zeroed += update.zeroed;
+    report.zeroed += update.summaries.zeros.len();
     report.totals.insert(site.to_owned(), update.after.by_vo.clone());
     if !tally.unreported.is_empty() {
         report.unreported.insert(site.to_owned(), tally.unreported);

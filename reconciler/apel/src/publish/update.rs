@@ -9,11 +9,15 @@ use fairsync_policy::digest;
 use crate::tally::Day;
 use crate::{Key, Month, Result, SentSite, SiteTally, Totals, message};
 
+pub struct Records {
+    /// They set to 0 what was sent and is no longer right.
+    pub zeros: Vec<String>,
+    pub current: Vec<String>,
+}
+
 pub struct Update {
-    /// Those that are set to 0 come first.
-    pub summaries: Vec<String>,
-    pub zeroed: usize,
-    pub syncs: Vec<String>,
+    pub summaries: Records,
+    pub syncs: Records,
     /// The days whose individual jobs are sent.
     pub days: BTreeSet<i64>,
     /// Individual jobs that were sent, and no longer would be. APEL cannot be told.
@@ -53,13 +57,11 @@ impl Update {
             by_vo: tally.by_vo(),
         };
 
-        // One that differs only in case is zeroed too, but first: that is right whether or not
-        // APEL's database tells the two apart.
         let zero = |key: &Key| message::summary(site, month, key, &Totals::default());
         let zeros: Vec<String> =
             before.keys.difference(&after.keys).map(zero).collect::<Result<_>>()?;
         let gone = before.submit_hosts.difference(&after.submit_hosts);
-        let syncs = gone.map(|host| message::sync(site, month, host, 0)).chain(syncs).collect();
+        let sync_zeros = gone.map(|host| message::sync(site, month, host, 0)).collect();
         let changed =
             after.days.iter().filter(|&(day, jobs)| again || before.days.get(day) != Some(jobs));
         let days: BTreeSet<i64> = changed.map(|(&day, _)| day).collect();
@@ -75,9 +77,8 @@ impl Update {
         let lost =
             before.days.iter().map(|(&day, sent)| sent.jobs.saturating_sub(jobs(&after.days, day)));
         Ok(Self {
-            zeroed: zeros.len(),
-            summaries: [zeros, summaries].concat(),
-            syncs,
+            summaries: Records { zeros, current: summaries },
+            syncs: Records { zeros: sync_zeros, current: syncs },
             days,
             stranded: lost.sum(),
             is_needed: (again || before.digest != after.digest) && !during.is_blank(),

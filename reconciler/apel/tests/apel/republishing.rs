@@ -118,3 +118,15 @@ async fn keys_of_a_run_that_failed_are_zeroed_although_they_may_never_have_arriv
     assert!(site.messages[0].contains("{si2k: 0}"));
     assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 4"]);
 }
+
+#[tokio::test]
+async fn a_site_whose_name_changes_in_case_keeps_its_month() {
+    let mut site = published().await;
+    for (old, new) in [("EXAMPLE-T2", "example-t2"), ("example-t2", "EXAMPLE-T2")] {
+        site.edit(old, new).publish(Scheduled).await;
+        let total = |rows: &std::collections::BTreeMap<_, _>| {
+            rows.values().map(|row| number::<u64>(row, "NumberOfJobs")).sum::<u64>()
+        };
+        assert_eq!((total(&site.server.summaries), total(&site.server.syncs)), (4, 4), "{new}");
+    }
+}

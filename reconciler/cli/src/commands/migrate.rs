@@ -10,7 +10,7 @@ use fairsync_model::text::{excerpt, grouped};
 
 use crate::output;
 
-/// Move in from AUDITOR: its records, and its priority plugin's config
+/// Move in from AUDITOR: its records, and its plugins' configs
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -37,7 +37,7 @@ enum What {
         #[arg(long)]
         afresh: bool,
     },
-    /// Turn the priority plugin's config into a policy and a host config
+    /// Turn the priority or APEL plugin's config into a policy and a host config
     Config {
         /// The plugin's YAML file
         file: PathBuf,
@@ -62,7 +62,7 @@ impl Args {
                 copy(&source, &Ledger::open(&ledger, Access::Create).await?, afresh).await
             }
             What::Config { file, site, out } => {
-                let converted = convert::priority_plugin(&file, &site)?;
+                let converted = convert::plugin(&file, &site)?;
                 let files = [
                     (out.join(format!("policies/{site}.yaml")), converted.policy),
                     (out.join("fairsync.yaml"), converted.host),
@@ -79,9 +79,10 @@ impl Args {
                 converted.notes.iter().for_each(|note| output::warn(note));
                 let [(policy, _), (host, _)] = &files;
                 output::text(&format!(
-                    "wrote {}\nwrote {1}\n\nNext: fairsync plan --config {1}\n",
+                    "wrote {}\nwrote {1}\n\nNext: fairsync {2} --config {1}\n",
                     policy.display(),
-                    host.display()
+                    host.display(),
+                    converted.next
                 ))
             }
         }
