@@ -8,7 +8,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{RootCertStore, ServerConfig, ServerConnection};
+use tokio_rustls::rustls::{NamedGroup, RootCertStore, ServerConfig, ServerConnection};
 
 /// Of the connection's verified client certificate, if it has one.
 #[derive(Clone)]
@@ -35,7 +35,10 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
 }
 
 pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
-    let provider = Arc::new(fairsync_engine::web::cryptography());
+    let mut provider = fairsync_engine::web::cryptography();
+    // rustls picks P-384 whenever both sides have it, and it costs more than all else in a request.
+    provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    let provider = Arc::new(provider);
     let verifier = match &tls.client_ca_file {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(file) => {
