@@ -13,7 +13,8 @@ use crate::{Entry, Options, Output, Result, auditor, malformed, table};
 
 pub const ATTRIBUTES: &str = "GlobalJobId,JobStatus,JobUniverse,AcctGroup,AcctGroupUser,Owner,CpusProvisioned,RequestCpus,\
     MemoryProvisioned,RequestMemory,GPUsProvisioned,RequestGPUs,JobCurrentStartDate,CompletionDate,EnteredCurrentStatus,\
-    RemoteWallClockTime,LastRemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,CumulativeRemoteUserCpu,CumulativeRemoteSysCpu,RemoteHost,LastRemoteHost";
+    RemoteWallClockTime,LastRemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,CumulativeRemoteUserCpu,CumulativeRemoteSysCpu,RemoteHost,LastRemoteHost,\
+    MemoryUsage,ResidentSetSize_RAW,ResidentSetSize";
 const MOST_ATTRIBUTES: usize = 10_000;
 
 /// Attributes by lower-case name.
@@ -146,6 +147,9 @@ impl Ad {
             ["cumulativeremotesyscpu", "remotesyscpu"],
         ]
         .map(|names| self.number(&names));
+        // MemoryUsage is mostly an expression over the resident size, which is in KiB.
+        let resident = self.number(&["residentsetsize_raw", "residentsetsize"]);
+        let peak = self.number(&["memoryusage"]).or(resident.map(|size| (size + 1_023) / 1_024));
         let amounts = [
             (CORES, Some(cores)),
             ("Memory", self.number(&["memoryprovisioned", "requestmemory"])),
@@ -157,6 +161,7 @@ impl Ad {
                     .reduce(|user, system| user + system)
                     .filter(|_| running_since.is_none()),
             ),
+            ("MaxMemory", peak.filter(|_| running_since.is_none())),
         ];
         let site = site_id.unwrap_or_else(|| id.split('#').next().unwrap_or(id));
         let record = Record {

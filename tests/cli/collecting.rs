@@ -49,7 +49,7 @@ fn a_corrected_weight_recomputes_the_past() {
 
 fn row(job: u32, state: &str, start: i64, end: &str) -> String {
     format!(
-        "c|{job}|atlher|u|gpu|normal|{state}|{start}|{end}|60|4|cpu=4,mem=1000M,gres/gpu=2|01:30|n[01-02]\n"
+        "c|{job}|atlher|u|gpu|normal|{state}|{start}|{end}|60|4|cpu=4,mem=1000M,gres/gpu=2|01:30|n[01-02]||\n"
     )
 }
 
@@ -94,6 +94,16 @@ fn a_range_is_read_again_after_a_slip_in_the_config() {
     site.write("host.yaml", site.read("host.yaml").replace("100", "10"));
     site.operate("collect slurm --from 1h").exits(0);
     assert_eq!(score(), json!([{"name": "HS", "value": 10.0}]));
+}
+
+#[test]
+fn a_step_gives_its_job_a_peak_memory() {
+    let (site, start) = (on_script(""), fairsync_model::now().timestamp() - 600);
+    let job = row(1, "COMPLETED", start, &(start + 60).to_string());
+    site.write("rows", job.clone() + &job.replace("c|1|", "c|1.0|").replace("||", "|2048K|3"));
+    site.operate("collect slurm --once").exits(0).says("1 record sent");
+    let peak = json!({"name": "MaxMemory", "amount": 6, "scores": []});
+    assert!(site.exported()[0]["components"].as_array().unwrap().contains(&peak));
 }
 
 #[test]

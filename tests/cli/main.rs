@@ -22,6 +22,7 @@ mod lending;
 mod moving;
 mod operating;
 mod planning;
+mod report;
 mod reviewing;
 mod slurm_faults;
 #[path = "../support/mod.rs"]

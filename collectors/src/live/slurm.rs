@@ -10,9 +10,9 @@ use crate::sacct::{Columns, FREE_TEXT};
 use crate::table::Header;
 use crate::{Entry, Options};
 
-/// No free text, so a user's words cannot pass for a row. Steps are listed too, and skipped,
-/// because sacct sums CPU time only then.
-const FIELDS: &str = "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES,TotalCPU,NodeList";
+/// No free text, so a user's words cannot pass for a row. Steps are listed too: they hold the peak
+/// memory, and sacct sums CPU time only then.
+const FIELDS: &str = "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES,TotalCPU,NodeList,MaxRSS,NTasks";
 /// One query's reach, which keeps a backlog within memory and within MaxQueryTimeRange.
 const SLICE: Span = Span::days(1);
 const MOST_NODES: usize = 100_000;
@@ -81,6 +81,9 @@ fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), Stri
     for line in text.lines().filter(|line| !line.is_empty()) {
         let cells: Vec<&str> = line.split('|').map(str::trim).collect();
         let entry = if cells.len() == header.names.len() {
+            if let Some(Ok(job)) = sighting.jobs.last_mut() {
+                columns.add_step(&cells, &mut job.record);
+            }
             columns.entry(&cells, &options)
         } else {
             Err("the row has too many or too few cells".to_owned())

@@ -46,10 +46,21 @@ pub fn resources(tres: &str) -> impl Iterator<Item = Component> {
     memory.into_iter().chain(gpus.map(|amount| Component::unscored("GPUs", amount.into())))
 }
 
+/// A step's peak in MiB, as if each task were as large as the largest. MaxRSS without a unit is bytes.
+pub fn step_peak(max_rss: &str, tasks: &str) -> Option<i64> {
+    let largest =
+        max_rss.parse::<i128>().ok().map(|bytes| bytes / 1_024).or_else(|| kibibytes(max_rss))?;
+    let all = largest.checked_mul(count(tasks).ok()?.into())?.checked_add(1_023)?;
+    i64::try_from(all / 1_024).ok().filter(|&peak| peak > 0)
+}
+
 fn mebibytes(text: &str) -> Option<i64> {
+    i64::try_from((kibibytes(text)? + 512) / 1_024).ok().filter(|&amount| amount >= 0)
+}
+
+fn kibibytes(text: &str) -> Option<i128> {
     let units = [('K', 0), ('M', 10), ('G', 20), ('T', 30), ('P', 40)];
     let found = units.into_iter().find_map(|(unit, shift)| Some((text.strip_suffix(unit)?, shift)));
     let (number, shift) = found.unwrap_or((text, 10));
-    let kibibytes = number.parse::<Decimal>().ok()?.millionths().checked_mul(1 << shift)? / MILLION;
-    i64::try_from((kibibytes + 512) / 1_024).ok().filter(|&amount| amount >= 0)
+    Some(number.parse::<Decimal>().ok()?.millionths().checked_mul(1 << shift)? / MILLION)
 }

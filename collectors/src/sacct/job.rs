@@ -24,10 +24,12 @@ enum Field {
     Qos,
     Tres,
     CpuTime,
+    MaxRss,
+    Tasks,
 }
 
 /// The header names of each [`Field`], the preferred one first.
-const NAMES: [&[&str]; 13] = [
+const NAMES: [&[&str]; 15] = [
     &["jobidraw", "jobid"],
     &["account"],
     &["alloccpus", "ncpus"],
@@ -41,6 +43,8 @@ const NAMES: [&[&str]; 13] = [
     &["qos"],
     &["alloctres"],
     &["totalcpu"],
+    &["maxrss"],
+    &["ntasks"],
 ];
 
 pub struct Columns([Option<usize>; NAMES.len()]);
@@ -85,6 +89,24 @@ impl Columns {
         let (start, _) =
             times::run(times::parse(cell(Field::Start)?, options).ok()?, None, None).ok()?;
         Some(record_id(cell(Field::Cluster)?, cell(Field::Id)?, start))
+    }
+
+    pub fn has_peaks(&self) -> bool {
+        self.index(Field::MaxRss).and(self.index(Field::Tasks)).is_some()
+    }
+
+    /// If the row is a step of `job`, which is over, raises the job's peak memory to the step's.
+    pub fn add_step(&self, cells: &[&str], job: &mut Record) {
+        let text =
+            |field| self.index(field).and_then(|index| cells.get(index)).map_or("", |cell| *cell);
+        let Some((id, _)) = text(Field::Id).split_once('.') else { return };
+        let is_its_step = job.record_id.ends_with(&format!("-{id}-{}", job.start_time.timestamp()));
+        let peak = fields::step_peak(text(Field::MaxRss), text(Field::Tasks));
+        let Some(peak) = peak.filter(|_| is_its_step && job.stop_time.is_some()) else { return };
+        match job.components.iter_mut().find(|component| component.name == "MaxMemory") {
+            Some(known) => known.amount = known.amount.max(peak),
+            None => job.components.push(Component::unscored("MaxMemory", peak)),
+        }
     }
 
     pub fn entry(&self, cells: &[&str], options: &Options) -> Result<Entry, String> {

@@ -8,6 +8,8 @@ mod job;
 
 use std::ops::RangeInclusive;
 
+use fairsync_model::Record;
+
 use crate::input::{Input, LONGEST};
 use crate::table::{Header, normal};
 use crate::{Entry, Options, Output, Result, malformed};
@@ -42,6 +44,8 @@ struct Layout {
 pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result<()> {
     let first = Header::seek(input, header, "run `sacct --parsable2` without --noheader")?;
     let mut layout = Layout::new(first, options, input.line)?;
+    // A job waits for its steps, which follow it and hold its peak memory.
+    let mut waiting: Option<(u64, Record)> = None;
     while let Some(text) = input.next_line()? {
         let line = input.line;
         if layout.header.is_blank(&text) {
@@ -54,12 +58,17 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
             continue;
         }
         let text = layout.complete(text, input)?;
-        output.emit(
-            line,
-            layout.entry(&text, options).map_err(|problem| malformed(line, problem))?,
-        )?;
+        let entry = layout.entry(&text, options, waiting.as_mut().map(|(_, job)| job));
+        match entry.map_err(|problem| malformed(line, problem))? {
+            Entry::Record(job) if layout.columns.has_peaks() || waiting.is_some() => {
+                if let Some((line, job)) = waiting.replace((line, job)) {
+                    output.emit(line, Entry::Record(job))?;
+                }
+            }
+            entry => output.emit(line, entry)?,
+        }
     }
-    Ok(())
+    waiting.map_or(Ok(()), |(line, job)| output.emit(line, Entry::Record(job)))
 }
 
 impl Layout {
@@ -94,7 +103,12 @@ impl Layout {
         Ok(text)
     }
 
-    fn entry(&self, text: &str, options: &Options) -> std::result::Result<Entry, String> {
+    fn entry(
+        &self,
+        text: &str,
+        options: &Options,
+        last_job: Option<&mut Record>,
+    ) -> std::result::Result<Entry, String> {
         let mut cells: Vec<&str> = text.split(self.header.separator).map(str::trim).collect();
         let (found, expected) = (cells.len(), self.header.names.len());
         match &self.free_text {
@@ -115,6 +129,9 @@ impl Layout {
                     "the row has {found} cells, and the header {expected}; is the dump cut short?"
                 ));
             }
+        }
+        if let Some(job) = last_job {
+            self.columns.add_step(&cells, job);
         }
         self.columns.entry(&cells, options)
     }

@@ -10,6 +10,7 @@ use fairsync_engine::process::{Runner, find_program};
 use fairsync_model::text::{count, printable};
 use fairsync_model::{Problem, Time, now};
 use lettre::message::header::ContentType;
+use lettre::message::{Message, MessageBuilder};
 use serde::Serialize;
 
 use crate::Context;
@@ -179,14 +180,22 @@ async fn post(url: &str, alert: &Alert<'_>) -> reqwest::Result<()> {
 }
 
 async fn send_mail(mail: &Mail, alert: &Alert<'_>) -> Result<(), String> {
-    let builder = lettre::Message::builder()
-        .from(mail.from.clone())
-        .subject(alert.subject())
-        .header(ContentType::TEXT_PLAIN);
-    let builder = mail.to.iter().cloned().fold(builder, lettre::message::MessageBuilder::to);
-    let message = builder
-        .body(alert.body() + "\nRun `fairsync status` on the host for more.\n")
-        .map_err(|error| error.to_string())?;
+    let body = alert.body() + "\nRun `fairsync status` on the host for more.\n";
+    sendmail(mail, envelope(mail, &alert.subject()).header(ContentType::TEXT_PLAIN).body(body))
+        .await
+}
+
+/// `sendmail -t` takes the recipients from the headers, so a subject must stay on its line.
+pub fn envelope(mail: &Mail, subject: &str) -> MessageBuilder {
+    let builder = Message::builder().from(mail.from.clone()).subject(printable(subject));
+    mail.to.iter().cloned().fold(builder, MessageBuilder::to)
+}
+
+pub async fn sendmail(
+    mail: &Mail,
+    message: Result<Message, lettre::error::Error>,
+) -> Result<(), String> {
+    let message = message.map_err(|error| error.to_string())?;
     let (runner, program) = (Runner::new(TIME_LIMIT), mail.sendmail.to_string_lossy());
     runner
         .feed(&program, &["-i", "-t"], &message.formatted())
@@ -216,5 +225,19 @@ pub async fn examine(config: &HostConfig, send_test: bool, findings: &mut Findin
             "set up; --send-test-alert tries it"
         };
         findings.add(&format!("alerts by {}", channel.name()), outcome.map(|()| found.to_owned()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_cannot_add_a_header() {
+        let address = || "ops@example.org".parse().unwrap();
+        let mail = Mail { to: vec![address()], from: address(), sendmail: Default::default() };
+        let message = envelope(&mail, "lab\r\nBcc: x@example.org").body(String::new()).unwrap();
+        let text = String::from_utf8(message.formatted()).unwrap();
+        assert!(text.contains("Subject: lab\\r\\nBcc: x@example.org\r\n"), "{text}");
     }
 }

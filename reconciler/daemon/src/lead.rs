@@ -59,6 +59,9 @@ async fn term(context: &Arc<Context>) -> Result<(), Error> {
     if let Some(policy) = context.config.policy.clone() {
         helpers.spawn(follow::run(context.clone(), policy, offer));
     }
+    if let Some(weekly) = context.config.report.clone() {
+        helpers.spawn(crate::report::run(context.clone(), weekly));
+    }
     if let Some(publish) = context.config.publish.clone() {
         helpers.spawn(preview::run(context.clone(), publish));
     }

@@ -13,6 +13,7 @@ mod metrics;
 mod notifier;
 mod preview;
 mod reconcile;
+mod report;
 mod stored_status;
 mod systemd;
 pub mod throttling;
@@ -214,6 +215,9 @@ pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut 
     if let Some(queue) = config.apel.as_ref().map(|apel| &apel.queue) {
         let outcome = queue.check().map(|()| format!("{} can be written", queue.path.display()));
         findings.add("APEL queue", outcome.map_err(|error| error.to_string()));
+    }
+    if let Some(weekly) = &config.report {
+        report::examine(weekly, findings);
     }
     alerts::examine(config, send_test_alert, findings).await;
 }

@@ -83,6 +83,9 @@ fn facts(policy: &Policy) -> Facts {
             all.map(|(name, value)| (name.to_owned(), value)).into(),
         );
     }
+    facts.extend(policy.clusters.iter().filter_map(|cluster| {
+        Some((format!("energy of cluster {}", cluster.source.name), cluster.energy?.facts()))
+    }));
     for rule in &policy.rules {
         facts.insert(format!("rule {}", rule.name), rule_facts(rule));
         for (member, given) in

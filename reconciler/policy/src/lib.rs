@@ -6,6 +6,7 @@ mod changes;
 mod check;
 mod diagnostic;
 pub mod document;
+mod energy;
 mod matching;
 mod policy;
 mod set;
@@ -16,6 +17,7 @@ mod syntax;
 pub use budget::{Budget, Period, Schedule};
 pub use changes::changes;
 pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean};
+pub use energy::{Energy, OwnCluster};
 pub use matching::{Condition, GroupIndex, Matcher};
 pub use policy::{
     Basis, Bounds, Form, Group, Guards, Member, Metering, Override, Policy, Rule, RuleKind, Shares,

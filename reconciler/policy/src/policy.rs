@@ -14,6 +14,8 @@ pub struct Policy {
     pub revision: String,
     /// In the order of the file, which decides between overlapping matches.
     pub groups: Vec<Group>,
+    /// The site's own, in the order of the file.
+    pub clusters: Vec<crate::OwnCluster>,
     /// The site's own clusters that name a kind.
     pub targets: BTreeMap<String, ClusterKind>,
     pub rules: Vec<Rule>,

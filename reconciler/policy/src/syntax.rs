@@ -54,6 +54,8 @@ pub struct ClusterSpec {
     /// Which records are the cluster's. Default: `site_id` is its name.
     #[serde(rename = "match")]
     pub matches: Option<MatchSpec>,
+    /// What its cores draw, for the energy and CO₂ in reports.
+    pub energy: Option<crate::energy::EnergySpec>,
     /// What its usage is multiplied by. Default: 1.
     pub weight: Option<Number>,
     /// How long a record without a stop time may count. Default: 30d.

@@ -4,14 +4,17 @@
 
 pub mod annotations;
 pub mod apel;
+pub mod csv;
 mod document;
 pub mod explain;
 pub mod history;
+pub mod html;
 pub mod plan;
 pub mod review;
 pub mod status;
 pub mod table;
 pub mod usage;
+pub mod utilization;
 
 use anstyle::{AnsiColor, Style};
 

@@ -12,6 +12,7 @@ pub mod import;
 pub mod init;
 pub mod migrate;
 pub mod plan;
+pub mod report;
 pub mod rollback;
 pub mod run;
 pub mod schema;

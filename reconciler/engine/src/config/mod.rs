@@ -5,6 +5,7 @@ mod clusters;
 mod collectors;
 mod csv2;
 mod openstack;
+mod report;
 mod secret;
 mod services;
 mod source;
@@ -19,6 +20,7 @@ use fairsync_policy::document::{self, Document, Duration, Schema, Text};
 
 pub use apel::Apel;
 pub use collectors::Collector;
+pub use report::WeeklyReport;
 pub use secret::Secret;
 pub use services::{Account, Alerts, Auth, Http, Mail, Proof, Publish, Retention, Tls};
 pub use throttling::Throttle;
@@ -48,6 +50,7 @@ pub struct HostConfig {
     pub cluster_secrets: Vec<(String, Secret)>,
     pub alerts: Alerts,
     pub publish: Option<Publish>,
+    pub report: Option<WeeklyReport>,
     pub apel: Option<Apel>,
     pub warnings: Vec<Diagnostic>,
 }
@@ -187,6 +190,7 @@ impl Checker {
                     keys: spec.keys.iter().map(|key| key.0.clone()).collect(),
                 })
             }),
+            report: file.report.as_ref().map(|spec| self.weekly_report(spec)),
             apel: file.apel.as_ref().and_then(|spec| self.apel(spec)),
             warnings: Vec::new(),
         }

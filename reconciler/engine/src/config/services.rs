@@ -182,7 +182,7 @@ impl Checker {
         }
     }
 
-    fn mail(&mut self, spec: &MailSpec, path: &Path) -> Option<Mail> {
+    pub(super) fn mail(&mut self, spec: &MailSpec, path: &Path) -> Option<Mail> {
         let mut mailbox = |path: Path, text: &str| {
             let report = |_| {
                 self.document.error(

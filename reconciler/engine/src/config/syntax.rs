@@ -40,6 +40,8 @@ pub struct HostFile {
     pub alerts: AlertSpec,
     /// The file from which merge requests are previewed.
     pub publish: Option<PublishSpec>,
+    /// The weekly utilization report. Default: none.
+    pub report: Option<super::report::ReportSpec>,
     /// What the daemon may report to APEL, and where to. Default: nothing.
     pub apel: Option<super::apel::ApelSpec>,
     /// Where records come from.

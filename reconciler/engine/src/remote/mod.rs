@@ -54,6 +54,12 @@ impl Peers {
         }
     }
 
+    /// Likewise for all of a site's records, those of no cluster too.
+    pub fn check_all_local(&self, policy: &crate::Policy) -> Result<(), String> {
+        let own = policy.clusters.iter().map(|cluster| &*cluster.source.name);
+        self.check_local(own.chain(self.all.as_ref().map(|_| "the site")))
+    }
+
     pub fn of(&self, cluster: &str) -> Option<&Endpoint> {
         self.by_cluster.get(cluster).or(self.all.as_ref())
     }

@@ -25,6 +25,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    pub(super) fn source(&self, site: &str, cluster: &str) -> Option<&Source> {
+        Some(&self.sites.get(site)?.get(cluster)?.source)
+    }
+
     pub fn add(&mut self, document: &mut Document, file: &SiteFile) {
         let site = file.site.as_deref().unwrap_or_default();
         let clusters = self.sites.entry(site.to_owned()).or_default();

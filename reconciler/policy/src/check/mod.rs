@@ -3,6 +3,7 @@
 mod apel;
 mod budget;
 mod clusters;
+mod energy;
 mod form;
 mod groups;
 mod kind;
@@ -68,6 +69,7 @@ pub fn site(
         site: site.to_owned(),
         revision: revision.to_owned(),
         groups,
+        clusters: checker.own_clusters(file),
         targets: targets.collect(),
         apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
         lacks_rules,

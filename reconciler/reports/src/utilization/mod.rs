@@ -1,0 +1,130 @@
+//! What was requested and what was used over a period, and the energy that it stands for.
+
+mod figures;
+mod render;
+mod tally;
+
+use chrono::{Datelike, NaiveTime, TimeDelta};
+use fairsync_ledger::Ledger;
+use fairsync_model::{Field, Operator, Record, Search, Time, stamp};
+use fairsync_policy::{Energy, Policy};
+
+use figures::Totals;
+use tally::Tally;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum By {
+    Group,
+    User,
+    Cluster,
+}
+
+impl By {
+    pub const ALL: [Self; 3] = [Self::Group, Self::User, Self::Cluster];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Group => "group",
+            Self::User => "user",
+            Self::Cluster => "cluster",
+        }
+    }
+}
+
+/// It holds `from`, and not `to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Period {
+    /// The last whole week from Monday to Sunday, in UTC.
+    pub fn week_before(time: Time) -> Self {
+        let midnight = time.date_naive().and_time(NaiveTime::MIN).and_utc();
+        let to = midnight - TimeDelta::days(time.weekday().num_days_from_monday().into());
+        Self { from: to - TimeDelta::weeks(1), to }
+    }
+
+    fn seconds(self) -> i64 {
+        (self.to - self.from).num_seconds()
+    }
+}
+
+pub struct Report {
+    site: String,
+    period: Period,
+    total: Totals,
+    /// In the order of [`By::ALL`], and each with the most core hours first.
+    rows: [Vec<Row>; 3],
+    /// The period in equal parts, of which the last may be shorter.
+    slices: Vec<(Period, Totals)>,
+    energy: Vec<(String, Energy)>,
+    /// What is missing or odd.
+    notes: Vec<String>,
+}
+
+struct Row {
+    /// None for the records that have or match none.
+    name: Option<String>,
+    totals: Totals,
+}
+
+impl Report {
+    /// Reads the records in one pass, and keeps none. The period is cut at `now`.
+    pub async fn make(
+        ledger: &Ledger,
+        policy: &Policy,
+        asked: Period,
+        now: Time,
+    ) -> Result<Self, String> {
+        let period = Period { to: asked.to.min(now), ..asked };
+        if asked.from >= now {
+            return Err(format!("the period from {} has not begun", stamp(asked.from)));
+        } else if asked.from >= asked.to {
+            return Err(format!("the period must end after its start, {}", stamp(asked.from)));
+        }
+        // Open records, then the latest stops: one query sees a job that ends meanwhile once.
+        let search = Search {
+            bounds: vec![(Field::StartTime, Operator::Lt, period.to.timestamp_micros())],
+            order: Some((Field::StopTime, true)),
+            ..Search::default()
+        };
+        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
+        let counting = async move {
+            let mut tally = Tally::new(policy, period);
+            while let Some(batch) = batches.recv().await {
+                batch.iter().for_each(|record| tally.add(record));
+                if batch
+                    .last()
+                    .and_then(|last| last.stop_time)
+                    .is_some_and(|stop| stop < period.from)
+                {
+                    break;
+                }
+            }
+            tally
+        };
+        let (read, tally) = tokio::join!(ledger.search(&search, sender), counting);
+        read.map_err(|error| error.to_string())?;
+        // Asked last, since records may be pruned while they are read.
+        let horizon = ledger.horizon().await.map_err(|error| error.to_string())?;
+        if let Some(horizon) = horizon.filter(|&horizon| horizon >= period.from) {
+            return Err(format!(
+                "records that stopped up to {} were moved to the archive; start later, or give its files and an export with --records",
+                stamp(horizon)
+            ));
+        }
+        let mut report = tally.finish();
+        if period != asked {
+            report
+                .notes
+                .insert(0, format!("The period is not over: it runs until {}.", stamp(asked.to)));
+        }
+        Ok(report)
+    }
+
+    fn rows(&self, by: By) -> &[Row] {
+        &self.rows[by as usize]
+    }
+}
