@@ -55,3 +55,23 @@ jobs:
           ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
           ${GITHUB_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
           | tee -a "$GITHUB_STEP_SUMMARY"
+
+      # Replays the last 30 days under both revisions. It needs the records, and stops no merge.
+      - name: Backtest
+        id: backtest
+        if: ${{ !cancelled() && github.event_name == 'pull_request' && vars.FAIRSYNC_LEDGER }}
+        continue-on-error: true
+        env:
+          FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER }}
+          FAIRSYNC_SITE: ${{ vars.FAIRSYNC_SITE }}
+          FAIRSYNC_CA_FILE: ${{ vars.FAIRSYNC_CA_FILE }}
+          FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
+        run: >-
+          fairsync backtest --policy . --base HEAD^1 --ledger "$FAIRSYNC_LEDGER"
+          ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"} --out backtest.html
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.backtest.outcome == 'success' }}
+        with:
+          name: backtest
+          path: backtest.html

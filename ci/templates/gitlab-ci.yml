@@ -39,3 +39,18 @@ preview:
       fairsync plan --policy . --base "$base" --snapshot "${FAIRSYNC_SNAPSHOTS:-}"
       ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
       ${FAIRSYNC_FORGE_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
+
+# Replays the last 30 days under both revisions. It needs the records, and stops no merge.
+backtest:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $FAIRSYNC_LEDGER
+  allow_failure: true
+  script:
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+    - git fetch --depth=1 origin "$base"
+    - >-
+      fairsync backtest --policy . --base "$base" --ledger "$FAIRSYNC_LEDGER"
+      ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"} --out backtest.html
+  artifacts:
+    expose_as: backtest
+    paths: [backtest.html]

@@ -4,6 +4,7 @@
 mod agent;
 mod apel;
 mod auditor_api;
+mod backtest;
 mod basics;
 mod cobald;
 mod collecting;

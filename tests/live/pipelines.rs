@@ -48,6 +48,7 @@ fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> 
         ))
     };
     let mut variables = forge.variables();
+    let has_ledger = settings.iter().any(|(name, _)| *name == "FAIRSYNC_LEDGER");
     let shown = |ran: Ran| {
         eprintln!("{}{}", ran.stdout, ran.stderr);
         ran.code
@@ -71,7 +72,11 @@ fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> 
                 &variables,
             ))
         };
-        return vec![job("validate"), job("preview")];
+        let codes = vec![job("validate"), job("preview")];
+        if has_ledger {
+            job("backtest");
+        }
+        return codes;
     }
     for line in [
         "checkout -q -B merge main",
@@ -102,9 +107,11 @@ fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> 
             &variables.iter().cloned().chain(declared).collect::<Vec<_>>(),
         ))
     };
-    let codes: Vec<i32> = steps.iter().filter(|step| step["run"].is_string()).map(step).collect();
+    let runs = |step: &&Value| step["run"].is_string() && (has_ledger || step["id"] != "backtest");
+    let codes: Vec<i32> = steps.iter().filter(runs).map(step).collect();
     assert_eq!(codes[0], 0, "the step that installs");
-    codes[1..].to_vec()
+    // A backtest that fails stops nothing.
+    codes[1..3].to_vec()
 }
 
 fn from_branch_to_cluster(kind: Kind) {
@@ -169,6 +176,7 @@ fn from_branch_to_cluster(kind: Kind) {
     served.push(("FAIRSYNC_TOKEN", site.read("token")));
     assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
     assert!(forge.ours()[0].contains("3001"), "{}", forge.ours()[0]);
+    assert!(site.read("checkout/backtest.html").contains("atlher"));
     served.push(("FAIRSYNC_SNAPSHOTS", format!("{}/api/v1/snapshot", served[0].1)));
     assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
     assert_eq!(column(&forge.ours()[0]), promised);

@@ -1,5 +1,6 @@
 //! `cargo bench --bench plan [-- RECORDS...]`: import and `plan` over synthetic records that all
-//! touch the window, through the binary. Needs GNU time.
+//! touch the window, through the binary. With `backtest` among the arguments, the records span a
+//! year, which is replayed hourly. Needs GNU time.
 
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -16,6 +17,7 @@ const RUNS: usize = 31;
 
 fn main() -> Result<()> {
     let given: Vec<u64> = std::env::args().filter_map(|word| word.parse().ok()).collect();
+    let replays = std::env::args().any(|word| word == "backtest");
     println!(
         "{:>10} {:>10} {:>11} {:>13} {:>14} {:>15} {:>9}",
         "records",
@@ -30,7 +32,7 @@ fn main() -> Result<()> {
         let directory = tempfile::tempdir()?;
         let (file, ledger) =
             (directory.path().join("records.jsonl"), directory.path().join("ledger.db"));
-        generate(&file, records)?;
+        generate(&file, records, if replays { 365 + 14 } else { 14 })?;
         let (file, ledger_name) = (file.display().to_string(), ledger.display().to_string());
         let (import, import_memory) = measure(&["import", &file, "--ledger", &ledger_name])?;
         let policy = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/freiburg");
@@ -45,19 +47,27 @@ fn main() -> Result<()> {
             first * 1e3,
             runs[RUNS / 2].0 * 1e3,
         );
+        for format in ["html", "csv", "json"].into_iter().filter(|_| replays) {
+            let range = ["--from", "2025-01-15T10:16:55Z", "--to", AT, "--format", format];
+            let backtest = [&["backtest"], &plan[1..5], &range].concat();
+            let mut times = (0..5).map(|_| measure(&backtest)).collect::<Result<Vec<_>>>()?;
+            times.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let ((seconds, memory), one_plan) = (times[2], runs[RUNS / 2].0);
+            println!("backtest as {format}: {seconds:.2} s, {memory:.0} MB, {:.0} plans", seconds / one_plan);
+        }
     }
     Ok(())
 }
 
 /// Jobs of a minute to a day, in no order, by 4 groups and 100 users on 3 sites.
-fn generate(path: &Path, records: u64) -> Result<()> {
+fn generate(path: &Path, records: u64, days: u32) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(std::fs::File::create(path)?);
     let at = parse_time(AT).map_err(anyhow::Error::msg)?;
     for id in 0..records {
         let length = Span::from_seconds(random.u32(60..86_400)).delta();
         let start = at
-            - Span::from_seconds(random.u32(1..14 * 86_400 + length.num_seconds() as u32)).delta();
+            - Span::from_seconds(random.u32(1..days * 86_400 + length.num_seconds() as u32)).delta();
         let record = serde_json::json!({
             "record_id": format!("job-{id}"),
             "meta": {

@@ -133,7 +133,7 @@ async fn head(args: &Args, config: Option<&HostConfig>) -> Result<(Option<PathBu
     Ok((Some(path), committed.unwrap_or(found)))
 }
 
-fn base(directory: Option<&Path>, reference: &str) -> Result<Loaded> {
+pub fn base(directory: Option<&Path>, reference: &str) -> Result<Loaded> {
     let in_git = directory
         .context("--base needs --policy, a directory in a git checkout")
         .and_then(|path| read_revision(path, reference).map_err(anyhow::Error::msg));

@@ -3,6 +3,7 @@
 mod accounting;
 pub mod adopt;
 mod backoff;
+pub mod backtest;
 mod clusters;
 pub mod config;
 pub mod convert;

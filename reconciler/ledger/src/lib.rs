@@ -13,6 +13,7 @@ mod pools;
 mod retention;
 mod rows;
 mod search;
+mod series;
 mod sql;
 mod submit;
 mod tally;
@@ -33,6 +34,7 @@ pub use backend::{Access, SiteLock};
 pub use error::{Error, Result};
 pub use fairsync_model::OnClash;
 pub use journal::{JournalFilter, Pending, StateChange};
+pub use series::UsageSeries;
 pub use writer::{Stored, Writer};
 
 use backend::Backend;

@@ -19,7 +19,7 @@ use crate::{Error, Ledger, Result};
 /// By class, the sums of all edges before some time.
 type Prefix = BTreeMap<Class, Sums>;
 
-const MICROS: i64 = 1_000_000;
+pub const MICROS: i64 = 1_000_000;
 
 impl Ledger {
     /// The first query for new keys or a new measure builds its sums, if the ledger can be written.
@@ -42,7 +42,7 @@ impl Ledger {
         {
             return Err(Error::Pruned(horizon));
         }
-        let beats = self.life_signs(keys, to).await?;
+        let beats: Vec<_> = self.life_signs(keys, to).await?.into_iter().map(|(_, sign)| sign).collect();
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
         let mut transaction = self.begin_read().await?;
         let mut tally = find(&mut transaction, &wanted).await?;
@@ -73,16 +73,17 @@ impl Ledger {
         Ok((closed.collect(), open_records(&mut transaction, &wanted, to).await?))
     }
 
-    /// A collector that finds no job still shows that its cluster is being watched.
-    async fn life_signs(&self, keys: &BTreeSet<String>, to: Time) -> Result<Vec<ClassUsage>> {
+    /// A collector that finds no job still shows that its cluster is being watched. Each sign
+    /// comes with the time of its first beat.
+    pub(crate) async fn life_signs(&self, keys: &BTreeSet<String>, to: Time) -> Result<Vec<(Time, ClassUsage)>> {
         let begun = self.heartbeats().await?.into_iter().filter(|(first, _)| *first <= to);
-        let sign = |(_, beat): (_, Heartbeat)| ClassUsage {
+        let sign = |beat: Heartbeat| ClassUsage {
             class: Class::new(&[(SITE_ID.to_owned(), vec![beat.site_id])].into(), keys, None),
             amount: Decimal::ZERO,
             records: 0,
             last_seen: beat.time.min(to),
         };
-        Ok(begun.map(sign).collect())
+        Ok(begun.map(|(first, beat)| (first, sign(beat))).collect())
     }
 
     /// Plain cores, and cores by each score that sums are kept for.
@@ -209,23 +210,26 @@ async fn scan(
 }
 
 fn between(before: &Prefix, upto: &Prefix, start: Time, end: Time) -> Vec<ClassUsage> {
-    let (from, to) = (start.timestamp(), end.timestamp());
-    // A class whose records were all replaced leaves sums of nothing.
-    let present = upto.iter().filter(|(_, sums)| sums.starts != 0 || sums.stops != 0);
-    let usage = present.map(|(class, upto)| {
-        let before = before.get(class).copied().unwrap_or_default();
-        let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
-        ClassUsage {
-            class: class.clone(),
-            amount: Decimal::from_millionths(upto.integral(to) - before.integral(from)),
-            records: (upto.starts - before.stops).max(0).unsigned_abs(),
-            last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(end),
-        }
+    let usage = upto.iter().filter_map(|(class, upto)| {
+        class_usage(class, before.get(class).copied().unwrap_or_default(), *upto, start..end)
     });
     usage.collect()
 }
 
-async fn open_records(
+/// From the sums of the edges before each end of the window. Nothing if there are none.
+pub fn class_usage(class: &Class, before: Sums, upto: Sums, window: std::ops::Range<Time>) -> Option<ClassUsage> {
+    let (from, to) = (window.start.timestamp(), window.end.timestamp());
+    let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
+    // A class whose records were all replaced leaves sums of nothing.
+    (upto.starts != 0 || upto.stops != 0).then(|| ClassUsage {
+        class: class.clone(),
+        amount: Decimal::from_millionths(upto.integral(to) - before.integral(from)),
+        records: (upto.starts - before.stops).max(0).unsigned_abs(),
+        last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(window.end),
+    })
+}
+
+pub async fn open_records(
     connection: &mut AnyConnection,
     wanted: &Definition,
     to: Time,

@@ -1,6 +1,7 @@
 //! The words that every part of fairsync shares, as plain types.
 
 mod accounting;
+mod backtest;
 mod collector;
 mod decimal;
 mod figure;
@@ -23,6 +24,7 @@ mod time;
 mod usage;
 
 pub use accounting::{Accounted, AccountingMove, AccountingReview};
+pub use backtest::{Backtest, Replay, ReplayedGroup, ReplayedRule, Standing, Unreplayed};
 pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use figure::{Figure, Figures};

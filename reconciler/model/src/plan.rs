@@ -69,6 +69,11 @@ impl RuleUsage {
         }
     }
 
+    /// The unit that people read it in, and how many of its own make one.
+    pub fn shown_unit(&self) -> (String, i64) {
+        if self.cumulative { (self.unit.clone(), 1) } else { (format!("{}-hours", self.unit), 3_600) }
+    }
+
     pub fn total(&self) -> Decimal {
         let sum = self.groups.values().fold(0_i128, |sum, c| sum.saturating_add(c.millionths()));
         Decimal::from_millionths(sum)

@@ -13,6 +13,7 @@ mod kinds;
 mod metering;
 mod release;
 mod rule;
+mod standings;
 mod values;
 mod warnings;
 
@@ -23,6 +24,7 @@ use fairsync_policy::Policy;
 
 pub use forecast::forecast;
 pub use metering::{Attribution, queries, query};
+pub use standings::{standing_queries, standings};
 
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {

@@ -98,6 +98,8 @@ pub struct Rule {
     pub guards: Guards,
     pub on_remove: Option<OnRemove>,
     pub accept_surplus: Option<bool>,
+    /// For a rule that weighs groups and ignores what they consume: that usage, only to be shown.
+    pub watched: Option<Metering>,
     /// Changes whenever the text that decides the rule's values does.
     pub digest: String,
 }
@@ -227,6 +229,7 @@ impl Rule {
             members: self.members.iter().map(plain).collect(),
             guards: Guards::default(),
             accept_surplus: None,
+            watched: None,
             ..self.clone()
         })
     }

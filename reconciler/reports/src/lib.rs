@@ -5,6 +5,7 @@
 pub mod annotations;
 pub mod apel;
 pub mod csv;
+pub mod backtest;
 mod document;
 pub mod explain;
 pub mod history;

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod apel;
 pub mod apply;
+pub mod backtest;
 pub mod collect;
 pub mod doctor;
 pub mod explain;

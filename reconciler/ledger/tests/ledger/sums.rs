@@ -146,3 +146,30 @@ proptest! {
         });
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), cases: 60, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_series_gives_what_each_query_would(
+        records in prop::collection::vec(any_record(), 0..40),
+        measure in any_measure(),
+        ends in prop::collection::btree_set(offset(), 1..8),
+        length in prop_oneof![1..5_i64, 1..5_000_000_i64],
+    ) {
+        let records = records.into_iter().zip(0..).map(|(r, id)| Record { record_id: format!("{id}"), ..r });
+        let queries: Vec<_> = ends.iter().map(|&end| query(measure.clone(), end - length, end)).collect();
+        run(async {
+            let (_place, ledger) = fresh().await;
+            ledger.store(records.collect(), OnClash::Keep).await.unwrap();
+            let windows = queries.iter().map(|query| query.from..query.to).collect();
+            let series = ledger.usage_series(&queries[0].keys, &measure, windows, Time::UNIX_EPOCH);
+            let tables: Vec<_> = series.await.unwrap().collect();
+            assert_eq!(tables.len(), queries.len());
+            for (table, query) in tables.iter().zip(&queries) {
+                let expected = ledger.usage(query).await.unwrap();
+                assert_eq!((totals(table), &table.open), (totals(&expected), &expected.open));
+            }
+        });
+    }
+}

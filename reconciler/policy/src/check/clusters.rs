@@ -86,6 +86,11 @@ impl<'a> Checker<'a> {
         None
     }
 
+    /// One of this site's clusters, if there is one of that name.
+    pub(super) fn own_source(&self, name: &str) -> Option<Source> {
+        Some(self.catalog.sites.get(self.site)?.get(self.local_name(name))?.source.clone())
+    }
+
     /// The clusters of a list, as sources of usage.
     pub(super) fn sources<N: std::ops::Deref<Target = str>>(
         &mut self,

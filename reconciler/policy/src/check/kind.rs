@@ -1,13 +1,13 @@
 //! The keys that give a rule's groups their weights.
 
 use fairsync_model::text::some_of;
-use fairsync_model::{Decimal, Factor, Measure, SettingSpec};
+use fairsync_model::{Decimal, Factor, Measure, SettingSpec, Span};
 use indexmap::IndexMap;
 
 use super::Checker;
 use crate::document::{Duration, Number, Path};
 use crate::syntax::{KindSpec, RuleSpec};
-use crate::{Basis, Member, Metering, RuleKind, Shares, Source, Window};
+use crate::{Basis, Form, Member, Metering, RuleKind, Shares, Source, Window};
 
 /// The keys that only some kinds of rule take.
 const OWN_KEYS: [(&[&str], &[KindSpec]); 10] = {
@@ -63,6 +63,16 @@ impl Checker<'_> {
             }
             KindSpec::Budget => self.budget(path, rule, members, ubs, spec).map(RuleKind::Budget),
         }
+    }
+
+    /// Cores on the rule's own cluster, over its window.
+    pub(super) fn watched(&self, rule: &RuleSpec, kind: &RuleKind, form: Form) -> Option<Metering> {
+        let window = match kind {
+            RuleKind::Fixed(_) if form != Form::AsGiven => Window::Last(Span::days(14)),
+            _ => kind.contributed().filter(|_| kind.consumed().is_none())?.window,
+        };
+        let sources = vec![self.own_source(rule.obs.as_ref()?)?];
+        Some(Metering { sources, window, measure: Measure::cores(None), default_scores: vec![None] })
     }
 
     fn fixed(

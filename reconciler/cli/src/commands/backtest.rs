@@ -1,0 +1,91 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use fairsync_engine::backtest::History;
+use fairsync_ledger::Ledger;
+use fairsync_model::{Span, Time, now};
+use fairsync_reports::backtest;
+
+use crate::inputs::{DataArgs, PolicyArgs, accept, whole_second};
+use crate::{output, review};
+
+/// Replay the policy over recorded history
+///
+/// Runs the planner, guards included, at each step from --from to --to. The recorded jobs stay as
+/// they were, and nothing is observed or written.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  fairsync backtest --policy policies --ledger ledger.db --base main --from 2026-01-01 --to 2026-07-01 --out backtest.html"
+)]
+pub struct Args {
+    /// The first step, such as 2026-01-01 [default: 30 days before --to]
+    #[arg(long, value_name = "TIME", value_parser = whole_second)]
+    from: Option<Time>,
+    /// The last step is at this time or before [default: now]
+    #[arg(long, value_name = "TIME", value_parser = whole_second)]
+    to: Option<Time>,
+    /// The time between plans
+    #[arg(long, default_value = "1h", value_name = "DURATION")]
+    step: Span,
+    /// Replay this git revision of the policy, or another directory, beside it
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    #[arg(long, default_value = "html")]
+    format: Format,
+    /// Write to this file, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Html,
+    Csv,
+    Json,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let config = self.policy.config.load()?;
+        let head = self.policy.load(config.as_ref()).await?.policy;
+        let base = self.base.as_ref().map(|reference| {
+            let loaded = review::base(self.policy.policy.as_deref(), reference)?;
+            accept(&loaded, Some(&head.site), reference.as_ref()).context("the base cannot be replayed")
+        });
+        let base = base.transpose()?.map(|accepted| accepted.policy);
+        let ledger = self.data.open_if_given(config.as_ref()).await?;
+        let needs_usage = base.iter().chain([&head]).any(|policy| policy.needs_usage());
+        ensure!(ledger.is_some() || !needs_usage, "the policy reads usage; give --ledger or --records");
+        let ledger = match ledger {
+            Some(ledger) => ledger,
+            None => Ledger::scratch().await?,
+        };
+        let to = self.to.unwrap_or_else(now);
+        let history = History {
+            ledger: &ledger,
+            peers: &self.data.peers(config.as_ref()),
+            from: self.from.unwrap_or(to - Span::days(30).delta()),
+            to,
+            step: self.step,
+        };
+        let result = history.backtest(&head, base.as_ref()).await?;
+        ledger.close().await;
+        // A table has no place for them.
+        if let Format::Csv = self.format {
+            backtest::caveats(&result).iter().for_each(|caveat| output::warn(caveat));
+        }
+        let text = match self.format {
+            Format::Html => backtest::html(&result),
+            Format::Csv => backtest::csv(&result),
+            Format::Json => serde_json::to_string(&result)? + "\n",
+        };
+        let Some(path) = &self.out else { return output::raw(&text) };
+        let written = std::fs::write(path, text);
+        written.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", path.display()))
+    }
+}

@@ -1,0 +1,180 @@
+//! The real planner, run over recorded history with a state of its own.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fairsync_ledger::{Ledger, UsageSeries};
+use fairsync_model::text::grouped;
+use fairsync_model::{
+    Backtest, Plan, Replay, ReplayedGroup, ReplayedRule, RuleUsage, Span, State, Time, Unreplayed,
+    Usage, Value,
+};
+use fairsync_planner::{Inputs, plan, query, standings};
+use fairsync_policy::{Metering, Policy, Rule};
+
+use crate::remote::Peers;
+use crate::{Error, Result};
+
+const MOST_STEPS: i64 = 100_000;
+/// Steps times settings, for one policy. Each takes about 160 bytes.
+const MOST_POINTS: usize = 5_000_000;
+
+const NOTES: [&str; 2] = [
+    "A replay keeps the recorded jobs as they were. Under other values, other jobs would have run, so it shows what the policy would have set, and not what the groups would then have got.",
+    "It starts with no values and no suspensions. Every write succeeds, late records count from the start, and so does each override, up to its end.",
+];
+
+pub struct History<'a> {
+    pub ledger: &'a Ledger,
+    pub peers: &'a Peers,
+    pub from: Time,
+    /// The last step is at this time or before.
+    pub to: Time,
+    pub step: Span,
+}
+
+/// One metering's usage on the clusters that share a ledger.
+struct Feed<'a> {
+    metering: &'a Metering,
+    clusters: Vec<&'a str>,
+    series: UsageSeries,
+}
+
+impl History<'_> {
+    pub async fn backtest(&self, head: &Policy, base: Option<&Policy>) -> Result<Backtest> {
+        let steps = (self.to - self.from).num_seconds() / self.step.seconds() + 1;
+        if self.to <= self.from || steps > MOST_STEPS {
+            let most = grouped(MOST_STEPS);
+            return Err(Error::Other(format!("--to must be after --from, by at most {most} steps")));
+        }
+        let times: Vec<Time> = (0..steps as i32).map(|n| self.from + self.step.delta() * n).collect();
+        let rules = || base.into_iter().chain([head]).flat_map(|policy| &policy.rules);
+        let earliest = |rule: &Rule| {
+            let stale = self.from - rule.guards.stale_after.unwrap_or(Span::SECOND).delta();
+            meterings(rule).map(|metering| metering.window.start(self.from)).fold(stale, Time::min)
+        };
+        let since = rules().map(earliest).min().unwrap_or(self.from);
+        let mut copies = BTreeMap::new();
+        let sources = rules().filter(|rule| !rule.follows_cluster()).flat_map(meterings).flat_map(|m| &m.sources);
+        for peer in sources.filter_map(|source| self.peers.of(&source.name)) {
+            if !copies.contains_key(&peer.url) {
+                copies.insert(peer.url.clone(), peer.copy_since(since).await.map_err(Error::Other)?);
+            }
+        }
+        let base = match base {
+            Some(base) => Some(self.replay(base, &times, since, &copies).await?),
+            None => None,
+        };
+        let head_replay = self.replay(head, &times, since, &copies).await?;
+        let notes = NOTES.map(str::to_owned).into();
+        Ok(Backtest { site: head.site.clone(), step: self.step, times, notes, head: head_replay, base })
+    }
+
+    async fn replay(
+        &self,
+        policy: &Policy,
+        times: &[Time],
+        since: Time,
+        copies: &BTreeMap<String, Ledger>,
+    ) -> Result<Replay> {
+        let (live, rules): (Vec<_>, Vec<_>) = policy.rules.iter().cloned().partition(Rule::follows_cluster);
+        let plain = rules.into_iter().map(|rule| Rule { accept_surplus: None, ..rule });
+        let policy = Policy { rules: plain.collect(), apel: None, ..policy.clone() };
+        if times.len() * policy.rules.iter().map(|rule| rule.members.len()).sum::<usize>() > MOST_POINTS {
+            let most = grouped(MOST_POINTS);
+            return Err(Error::Other(format!("that is more than {most} values; take a longer --step")));
+        }
+        let mut feeds = self.feeds(&policy, times, since, copies).await?;
+        let mut rules: Vec<_> = policy.rules.iter().map(blank).collect();
+        let mut state = State::default();
+        for &at in times {
+            let mut usage = Usage { at, tables: BTreeMap::new() };
+            for (origin, Feed { metering, clusters, series }) in &mut feeds {
+                let mut table = series.next().unwrap_or_default();
+                table.origin.clone_from(origin);
+                let (table, query) = (Arc::new(table), query(&policy, metering, at));
+                let answer = |cluster: &&str| ((cluster.to_string(), query.clone()), Ok(table.clone()));
+                usage.tables.extend(clusters.iter().map(answer));
+            }
+            let inputs = Inputs { policy: &policy, usage: &usage, snapshot: None, state: &state, at, ignore_guards: false };
+            let plan = plan(inputs);
+            note(&policy, &plan, &usage, &mut rules);
+            state.owned.extend(plan.settings.into_iter().filter_map(|s| Some((s.key(), s.next?))));
+        }
+        let unreplayed = |rule: Rule| Unreplayed {
+            rule: rule.name,
+            reason: "it follows the cluster's size, nodes, queues or capacity, of which there is no history".to_owned(),
+        };
+        Ok(Replay { revision: policy.revision, rules, not_replayed: live.into_iter().map(unreplayed).collect() })
+    }
+
+    /// Each with the name of its ledger. Meterings that ask the same share one pass.
+    async fn feeds<'p>(
+        &self,
+        policy: &'p Policy,
+        times: &[Time],
+        since: Time,
+        copies: &BTreeMap<String, Ledger>,
+    ) -> Result<Vec<(String, Feed<'p>)>> {
+        let mut feeds = Vec::<(String, Feed)>::new();
+        for metering in policy.rules.iter().flat_map(meterings) {
+            let asked = query(policy, metering, self.from);
+            for source in &metering.sources {
+                let origin = self.peers.of(&source.name).map(|peer| peer.url.clone()).unwrap_or_default();
+                let is_same = |(known, feed): &&mut (String, Feed)| {
+                    (known, feed.metering.window) == (&origin, metering.window)
+                        && query(policy, feed.metering, self.from) == asked
+                };
+                if let Some((_, feed)) = feeds.iter_mut().find(is_same) {
+                    feed.clusters.push(&source.name);
+                    continue;
+                }
+                let windows = times.iter().map(|&at| metering.window.start(at)..at).collect();
+                let ledger = copies.get(&origin).unwrap_or(self.ledger);
+                let series = ledger.usage_series(&asked.keys, &asked.measure, windows, since).await?;
+                feeds.push((origin, Feed { metering, clusters: vec![&source.name], series }));
+            }
+        }
+        Ok(feeds)
+    }
+}
+
+fn meterings(rule: &Rule) -> impl Iterator<Item = &Metering> {
+    rule.kind.meterings().chain(&rule.watched)
+}
+
+fn blank(rule: &Rule) -> ReplayedRule {
+    let group = |group: &String| ReplayedGroup { group: group.clone(), ..ReplayedGroup::default() };
+    ReplayedRule {
+        rule: rule.name.clone(),
+        kind: rule.kind.name().to_owned(),
+        cluster: rule.cluster.clone(),
+        setting: rule.setting.clone(),
+        units: [None, rule.watched.as_ref().map(|_| ("core-hours".to_owned(), 3_600))],
+        held_steps: 0,
+        first_hold: None,
+        groups: rule.members.iter().map(|member| group(&member.group)).collect(),
+    }
+}
+
+/// The plan has the policy's rules, and then their members, in order.
+fn note(policy: &Policy, plan: &Plan, usage: &Usage, rules: &mut [ReplayedRule]) {
+    let mut settings = plan.settings.iter();
+    for ((rule, planned), replayed) in policy.rules.iter().zip(&plan.rules).zip(rules) {
+        if let Some(why) = &planned.held {
+            replayed.held_steps += 1;
+            replayed.first_hold.get_or_insert_with(|| why.clone());
+        }
+        for (unit, usage) in replayed.units.iter_mut().zip([&planned.contributed, &planned.consumed]) {
+            if unit.is_none() {
+                *unit = usage.as_ref().map(RuleUsage::shown_unit);
+            }
+        }
+        let standings = standings(policy, rule, planned, usage);
+        for ((group, standing), setting) in replayed.groups.iter_mut().zip(standings).zip(&mut settings) {
+            group.changes += usize::from(setting.write().is_some() && setting.last_applied.is_some());
+            group.values.push(setting.desired.as_ref().and_then(Value::number));
+            group.standings.push(standing);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A backtest as one HTML file.
+
+use fairsync_model::text::{count, grouped, short};
+use fairsync_model::{Backtest, Decimal, ReplayedGroup, ReplayedRule, Standing, Time, stamp};
+use maud::html;
+
+use super::{caveats, sides};
+use crate::html::{Bar, BarChart, LineChart, Markup, Series, list, page, table, text};
+
+/// More than a chart is wide.
+const MOST_POINTS: usize = 700;
+/// So many lines can be told apart in one chart.
+const MOST_LINES: usize = 6;
+/// Over the whole page, so that it stays small with many groups.
+const POINT_BUDGET: usize = 150_000;
+
+/// A rule under each revision that has it.
+type Sides<'a> = Vec<(&'static str, &'a ReplayedRule)>;
+
+pub fn html(backtest: &Backtest) -> String {
+    let mut rules = Vec::<Sides>::new();
+    for (side, replay) in sides(backtest) {
+        for rule in &replay.rules {
+            match rules.iter_mut().find(|sides| sides[0].1.rule == rule.rule) {
+                Some(sides) => sides.push((side, rule)),
+                None => rules.push(vec![(side, rule)]),
+            }
+        }
+    }
+    let lines = 5 * rules.iter().flatten().map(|(_, rule)| rule.groups.len()).sum::<usize>();
+    let points = (POINT_BUDGET / lines.max(1)).clamp(60, MOST_POINTS);
+    let plots = Plots { times: &backtest.times, stride: backtest.times.len().div_ceil(points), compares: backtest.base.is_some() };
+    let revisions: Vec<_> = sides(backtest).map(|(side, replay)| format!("{} {}", plots.name("policy", side), short(&replay.revision))).collect();
+    let body = html! {
+        p {
+            (revisions.join(" and ")) ", planned every " (backtest.step) " from " (stamp(plots.from()))
+            " to " (stamp(plots.to())) ": " (count(backtest.times.len(), "step")) "."
+            @if plots.stride > 1 { " Plots show one step in " (plots.stride) "; the tables count all." }
+        }
+        (list(&caveats(backtest)))
+        nav { @for (index, sides) in rules.iter().enumerate() {
+            a href=(format!("#rule-{index}")) { (text(&sides[0].1.rule)) }
+        } }
+        @for (index, sides) in rules.iter().enumerate() {
+            h2 id=(format!("rule-{index}")) { "Rule " (text(&sides[0].1.rule)) }
+            (plots.rule(sides))
+        }
+    };
+    page(&format!("Backtest of {}", backtest.site), body)
+}
+
+struct Plots<'a> {
+    times: &'a [Time],
+    stride: usize,
+    compares: bool,
+}
+
+/// Over the steps at which it is known, in percent.
+fn mean(group: &ReplayedGroup, share: fn(&Standing) -> Option<Decimal>) -> Option<f64> {
+    let known = || group.standings.iter().filter_map(share);
+    let steps = known().count();
+    (steps > 0).then(|| 100.0 * known().map(Decimal::to_f64).sum::<f64>() / steps as f64)
+}
+
+fn shares(group: &ReplayedGroup) -> [Option<f64>; 2] {
+    [mean(group, |at| at.contributed_share), mean(group, |at| at.consumed_share)]
+}
+
+impl Plots<'_> {
+    fn from(&self) -> Time {
+        self.times.first().copied().unwrap_or_default()
+    }
+
+    fn to(&self) -> Time {
+        self.times.last().copied().unwrap_or_default()
+    }
+
+    fn name(&self, name: &str, side: &str) -> String {
+        if self.compares { format!("{name} ({side})") } else { name.to_owned() }
+    }
+
+    fn rule(&self, sides: &Sides) -> Markup {
+        let newest = sides[sides.len() - 1].1;
+        let mut groups: Vec<&str> = Vec::new();
+        for group in sides.iter().rev().flat_map(|(_, rule)| &rule.groups) {
+            groups.extend((!groups.contains(&&*group.group)).then_some(&*group.group));
+        }
+        let bar = |group: &ReplayedGroup| Bar { label: group.group.clone(), values: shares(group).into() };
+        let bars: Vec<Bar> = newest.groups.iter().map(bar).collect();
+        let has_shares = bars.iter().any(|bar| bar.values.iter().any(Option::is_some));
+        html! {
+            @for (side, rule) in sides {
+                p.dim { (text(&format!("{}: sets {} on {}.", self.name(&rule.kind, side), rule.setting, rule.cluster))) }
+            }
+            (self.summary(sides, &groups))
+            @if groups.len() <= MOST_LINES {
+                @if has_shares { (BarChart { title: "Contributed against consumed share, in percent, on average", series: &["contributed", "consumed"], bars }.render()) }
+                (self.together(sides))
+            }
+            h3 { "Each group" }
+            @for group in &groups {
+                details { summary { (text(group)) } (self.alone(sides, group)) }
+            }
+        }
+    }
+
+    fn summary(&self, sides: &Sides, groups: &[&str]) -> Markup {
+        let mut rows = Vec::new();
+        for (side, group) in groups.iter().flat_map(|name| members(sides, name)).map(|(side, _, group)| (side, group)) {
+            let [gave, got] = shares(group);
+            let percent = |share: Option<f64>| share.map(|share| format!("{share:.1}%"));
+            let values = || group.values.iter().flatten();
+            let cells = [
+                Some(self.name(&group.group, side)),
+                percent(gave),
+                percent(got),
+                gave.zip(got).map(|(gave, got)| format!("{:+.1}", got - gave)),
+                values().min().map(grouped),
+                values().max().map(grouped),
+                values().next_back().map(grouped),
+                Some(grouped(group.changes)),
+            ];
+            rows.push(cells.map(|cell| text(cell.as_deref().unwrap_or("unknown"))).into());
+        }
+        let header = ["Group", "Contributed", "Consumed", "Points apart", "Lowest value", "Highest", "Last", "Changes"];
+        table("Mean shares, and how the values moved", "lrrrrrrr", &header, &rows)
+    }
+
+    /// All groups in each chart.
+    fn together(&self, sides: &Sides) -> Markup {
+        html! {
+            @for (side, rule) in sides {
+                (self.chart(&self.name(&rule.setting, side), rule.groups.iter().map(|group| self.values(&group.group, group))))
+            }
+            @for (index, verb) in ["Contributed", "Consumed"].into_iter().enumerate() {
+                @for (side, rule) in sides {
+                    @if let Some((unit, _)) = &rule.units[index] {
+                        @let series = rule.groups.iter().map(|group| self.usage(&group.group, rule, group, index));
+                        (self.chart(&self.name(&format!("{verb} {unit} in the window"), side), series))
+                    }
+                }
+            }
+        }
+    }
+
+    /// One group, with the revisions in the same charts.
+    fn alone(&self, sides: &Sides, name: &str) -> Markup {
+        let (mut values, mut shares, mut usage) = (Vec::new(), Vec::new(), Vec::new());
+        for (side, rule, group) in members(sides, name) {
+            values.push(self.values(&self.name("value", side), group));
+            for (index, verb) in ["contributed", "consumed"].into_iter().enumerate() {
+                let share = |step: usize| {
+                    let at = group.standings[step];
+                    Some([at.contributed_share, at.consumed_share][index]?.to_f64() * 100.0)
+                };
+                shares.push(self.series(&self.name(verb, side), false, share));
+                let labelled = rule.units[index].iter().map(|(unit, _)| self.name(&format!("{verb} {unit}"), side));
+                usage.extend(labelled.map(|label| self.usage(&label, rule, group, index)));
+            }
+        }
+        html! {
+            (self.chart("Value", values))
+            (self.chart("Share, in percent", shares))
+            (self.chart("Usage in the window", usage))
+        }
+    }
+
+    fn values(&self, label: &str, group: &ReplayedGroup) -> Series {
+        self.series(label, true, |step| group.values[step].map(Decimal::to_f64))
+    }
+
+    /// `index` is 0 for contributed, and 1 for consumed.
+    fn usage(&self, label: &str, rule: &ReplayedRule, group: &ReplayedGroup, index: usize) -> Series {
+        self.series(label, false, |step| {
+            let at = group.standings[step];
+            Some([at.contributed, at.consumed][index]?.to_f64() / rule.units[index].as_ref()?.1 as f64)
+        })
+    }
+
+    fn series(&self, label: &str, steps: bool, value: impl Fn(usize) -> Option<f64>) -> Series {
+        let shown = (0..self.times.len()).rev().step_by(self.stride).rev();
+        Series { label: label.to_owned(), points: shown.map(|step| (self.times[step], value(step))).collect(), steps }
+    }
+
+    /// Nothing if no figure is known.
+    fn chart(&self, title: &str, series: impl IntoIterator<Item = Series>) -> Markup {
+        let series = Vec::from_iter(series);
+        let is_known = series.iter().flat_map(|series| &series.points).any(|point| point.1.is_some());
+        html! { @if is_known { (LineChart { title, from: self.from(), to: self.to(), series }.render()) } }
+    }
+}
+
+fn members<'a>(
+    sides: &'a Sides,
+    name: &'a str,
+) -> impl Iterator<Item = (&'static str, &'a ReplayedRule, &'a ReplayedGroup)> {
+    sides.iter().filter_map(move |&(side, rule)| Some((side, rule, rule.groups.iter().find(|group| group.group == name)?)))
+}
