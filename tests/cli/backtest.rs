@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use crate::support::daemon::file_policy;
 use crate::support::{GROUPS, Site};
 
-const RULE: &str = "kind: contribution, ubs: nemo, window: 1d, set: queue.weight, p_min: 0, p_max: 1000";
+const RULE: &str =
+    "kind: contribution, ubs: nemo, window: 1d, set: queue.weight, p_min: 0, p_max: 1000";
 const RECORDS: &str = "group_id,site_id,cores,start_time,stop_time
 atlher,nemo,3,2026-01-02,2026-01-04
 atljak,nemo,1,2026-01-02,2026-01-07
@@ -19,7 +20,10 @@ fn backtest(site: &Site, flags: &str) -> Value {
 #[test]
 fn a_replay_sets_what_applying_at_each_step_would() {
     let site = Site::on_files("dir: policy", "");
-    site.write("policy/lab.yaml", file_policy(&[&format!("{RULE}, guards: {{max_step: 200, decrease_after: 6h}}")]));
+    site.write(
+        "policy/lab.yaml",
+        file_policy(&[&format!("{RULE}, guards: {{max_step: 200, decrease_after: 6h}}")]),
+    );
     site.write("records", RECORDS);
     site.operate("import records").exits(0);
     let result = backtest(&site, "");
@@ -49,11 +53,17 @@ fn a_base_stands_beside_the_policy_and_what_cannot_be_replayed_is_named() {
     assert_eq!((first("base"), first("head")), (json!(75), json!(750)));
     assert_eq!(result["head"]["not_replayed"][0]["rule"], "rule2");
     for format in ["html", "csv"] {
-        let ran = site.run(&format!("{BACKTEST} --records records --base base --format {format}")).exits(0);
+        let ran = site
+            .run(&format!("{BACKTEST} --records records --base base --format {format}"))
+            .exits(0);
         let ran = ran.says("keeps the recorded jobs as they were").says("rule2 is not replayed");
         if format == "csv" {
             assert_eq!(ran.stdout.lines().count(), 1 + 2 * 9 * GROUPS.len());
-            assert!(ran.stdout.replace('"', "").contains("2026-01-03T00:00:00Z,head,rule1,atlher,750,259200,86400,0.75,0.2"));
+            assert!(
+                ran.stdout
+                    .replace('"', "")
+                    .contains("2026-01-03T00:00:00Z,head,rule1,atlher,750,259200,86400,0.75,0.2")
+            );
         }
     }
 }
@@ -73,8 +83,12 @@ fn a_server_gives_the_same_replay_as_its_ledger() {
 #[test]
 fn a_range_that_is_empty_or_huge_is_refused() {
     let site = Site::with(&file_policy(&[RULE]), RECORDS);
-    for range in ["--from 2026-01-02 --to 2026-01-01", "--from 2000-01-01 --to 2026-01-01 --step 1s"] {
-        site.run(&format!("backtest --policy policy --ledger ledger.db {range}")).exits(1).says("at most 100,000 steps");
+    for range in
+        ["--from 2026-01-02 --to 2026-01-01", "--from 2000-01-01 --to 2026-01-01 --step 1s"]
+    {
+        site.run(&format!("backtest --policy policy --ledger ledger.db {range}"))
+            .exits(1)
+            .says("at most 100,000 steps");
     }
     site.run(BACKTEST).exits(1).says("give --ledger or --records");
 }
@@ -86,7 +100,9 @@ fn hostile_names_stay_text() {
         .replace("atlher: {}", &format!("'{name}': {{match: {{group_id: atlher}}}}"))
         .replace("name: rule1", "name: '@<img src=x>'");
     let site = Site::with(&policy, RECORDS);
-    let output = |format| site.run(&format!("{BACKTEST} --ledger ledger.db --format {format}")).exits(0).stdout;
+    let output = |format| {
+        site.run(&format!("{BACKTEST} --ledger ledger.db --format {format}")).exits(0).stdout
+    };
     let html = output("html");
     assert!(html.contains("&lt;script&gt;") && !html.contains("<script") && !html.contains("<img"));
     assert!(output("csv").contains(",\"'@<img src=x>\",\"'=1+1\"\"><script>"));

@@ -58,6 +58,8 @@ pub struct Unreported {
     pub count: u64,
     /// The first ones.
     pub record_ids: Vec<String>,
+    #[serde(skip)]
+    pub earliest_end: Option<Time>,
 }
 
 /// The individual jobs of one day, in a form that tells whether any has changed.
@@ -149,6 +151,8 @@ impl Tally {
                 Err(why) => {
                     let unreported = tally.unreported.entry(why).or_default();
                     unreported.count += 1;
+                    unreported.earliest_end =
+                        unreported.earliest_end.into_iter().chain(record.stop_time).min();
                     if unreported.record_ids.len() < listed {
                         unreported.record_ids.push(record.record_id.clone());
                     }

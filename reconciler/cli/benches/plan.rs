@@ -53,7 +53,10 @@ fn main() -> Result<()> {
             let mut times = (0..5).map(|_| measure(&backtest)).collect::<Result<Vec<_>>>()?;
             times.sort_by(|a, b| a.0.total_cmp(&b.0));
             let ((seconds, memory), one_plan) = (times[2], runs[RUNS / 2].0);
-            println!("backtest as {format}: {seconds:.2} s, {memory:.0} MB, {:.0} plans", seconds / one_plan);
+            println!(
+                "backtest as {format}: {seconds:.2} s, {memory:.0} MB, {:.0} plans",
+                seconds / one_plan
+            );
         }
     }
     Ok(())
@@ -67,7 +70,8 @@ fn generate(path: &Path, records: u64, days: u32) -> Result<()> {
     for id in 0..records {
         let length = Span::from_seconds(random.u32(60..86_400)).delta();
         let start = at
-            - Span::from_seconds(random.u32(1..days * 86_400 + length.num_seconds() as u32)).delta();
+            - Span::from_seconds(random.u32(1..days * 86_400 + length.num_seconds() as u32))
+                .delta();
         let record = serde_json::json!({
             "record_id": format!("job-{id}"),
             "meta": {

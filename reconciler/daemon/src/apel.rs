@@ -66,10 +66,15 @@ fn tell(context: &Context, reports: &[Report]) {
         notes.iter().for_each(|note| tracing::info!("APEL: {month}: {note}"));
     }
     context.note_task("APEL", reports.iter().find_map(Report::refusal));
+    // A job that has just ended may still be waiting for its throttled score.
+    let waits =
+        context.config.throttling.iter().map(|one| one.delay.delta() + one.interval.delta() * 2);
+    let settled = waits.max().map(|wait| now() - wait);
     // Older months must not keep the problem open for ever.
     let mut recent = reports.iter().rev().take(2);
     let unreported = recent.find_map(|report| {
-        let mut reasons = report.unreported.values().flatten();
+        let all = report.unreported.values().flatten();
+        let mut reasons = all.filter(|(_, some)| settled.is_none() || some.earliest_end < settled);
         let records = count(reasons.clone().map(|(_, some)| some.count).sum::<u64>(), "record");
         let (why, month) = (reasons.next()?.0, report.month);
         Some(format!("{records} of {month} cannot be reported, one because {why}; `fairsync apel --dry-run` lists them"))

@@ -45,9 +45,12 @@ impl History<'_> {
         let steps = (self.to - self.from).num_seconds() / self.step.seconds() + 1;
         if self.to <= self.from || steps > MOST_STEPS {
             let most = grouped(MOST_STEPS);
-            return Err(Error::Other(format!("--to must be after --from, by at most {most} steps")));
+            return Err(Error::Other(format!(
+                "--to must be after --from, by at most {most} steps"
+            )));
         }
-        let times: Vec<Time> = (0..steps as i32).map(|n| self.from + self.step.delta() * n).collect();
+        let times: Vec<Time> =
+            (0..steps as i32).map(|n| self.from + self.step.delta() * n).collect();
         let rules = || base.into_iter().chain([head]).flat_map(|policy| &policy.rules);
         let earliest = |rule: &Rule| {
             let stale = self.from - rule.guards.stale_after.unwrap_or(Span::SECOND).delta();
@@ -55,10 +58,14 @@ impl History<'_> {
         };
         let since = rules().map(earliest).min().unwrap_or(self.from);
         let mut copies = BTreeMap::new();
-        let sources = rules().filter(|rule| !rule.follows_cluster()).flat_map(meterings).flat_map(|m| &m.sources);
+        let sources = rules()
+            .filter(|rule| !rule.follows_cluster())
+            .flat_map(meterings)
+            .flat_map(|m| &m.sources);
         for peer in sources.filter_map(|source| self.peers.of(&source.name)) {
             if !copies.contains_key(&peer.url) {
-                copies.insert(peer.url.clone(), peer.copy_since(since).await.map_err(Error::Other)?);
+                copies
+                    .insert(peer.url.clone(), peer.copy_since(since).await.map_err(Error::Other)?);
             }
         }
         let base = match base {
@@ -67,7 +74,14 @@ impl History<'_> {
         };
         let head_replay = self.replay(head, &times, since, &copies).await?;
         let notes = NOTES.map(str::to_owned).into();
-        Ok(Backtest { site: head.site.clone(), step: self.step, times, notes, head: head_replay, base })
+        Ok(Backtest {
+            site: head.site.clone(),
+            step: self.step,
+            times,
+            notes,
+            head: head_replay,
+            base,
+        })
     }
 
     async fn replay(
@@ -77,12 +91,17 @@ impl History<'_> {
         since: Time,
         copies: &BTreeMap<String, Ledger>,
     ) -> Result<Replay> {
-        let (live, rules): (Vec<_>, Vec<_>) = policy.rules.iter().cloned().partition(Rule::follows_cluster);
+        let (live, rules): (Vec<_>, Vec<_>) =
+            policy.rules.iter().cloned().partition(Rule::follows_cluster);
         let plain = rules.into_iter().map(|rule| Rule { accept_surplus: None, ..rule });
         let policy = Policy { rules: plain.collect(), apel: None, ..policy.clone() };
-        if times.len() * policy.rules.iter().map(|rule| rule.members.len()).sum::<usize>() > MOST_POINTS {
+        if times.len() * policy.rules.iter().map(|rule| rule.members.len()).sum::<usize>()
+            > MOST_POINTS
+        {
             let most = grouped(MOST_POINTS);
-            return Err(Error::Other(format!("that is more than {most} values; take a longer --step")));
+            return Err(Error::Other(format!(
+                "that is more than {most} values; take a longer --step"
+            )));
         }
         let mut feeds = self.feeds(&policy, times, since, copies).await?;
         let mut rules: Vec<_> = policy.rules.iter().map(blank).collect();
@@ -93,19 +112,33 @@ impl History<'_> {
                 let mut table = series.next().unwrap_or_default();
                 table.origin.clone_from(origin);
                 let (table, query) = (Arc::new(table), query(&policy, metering, at));
-                let answer = |cluster: &&str| ((cluster.to_string(), query.clone()), Ok(table.clone()));
+                let answer =
+                    |cluster: &&str| ((cluster.to_string(), query.clone()), Ok(table.clone()));
                 usage.tables.extend(clusters.iter().map(answer));
             }
-            let inputs = Inputs { policy: &policy, usage: &usage, snapshot: None, state: &state, at, ignore_guards: false };
+            let inputs = Inputs {
+                policy: &policy,
+                usage: &usage,
+                snapshot: None,
+                state: &state,
+                at,
+                ignore_guards: false,
+            };
             let plan = plan(inputs);
             note(&policy, &plan, &usage, &mut rules);
             state.owned.extend(plan.settings.into_iter().filter_map(|s| Some((s.key(), s.next?))));
         }
-        let unreplayed = |rule: Rule| Unreplayed {
+        let unreplayed = |rule: Rule| {
+            Unreplayed {
             rule: rule.name,
             reason: "it follows the cluster's size, nodes, queues or capacity, of which there is no history".to_owned(),
+        }
         };
-        Ok(Replay { revision: policy.revision, rules, not_replayed: live.into_iter().map(unreplayed).collect() })
+        Ok(Replay {
+            revision: policy.revision,
+            rules,
+            not_replayed: live.into_iter().map(unreplayed).collect(),
+        })
     }
 
     /// Each with the name of its ledger. Meterings that ask the same share one pass.
@@ -120,7 +153,8 @@ impl History<'_> {
         for metering in policy.rules.iter().flat_map(meterings) {
             let asked = query(policy, metering, self.from);
             for source in &metering.sources {
-                let origin = self.peers.of(&source.name).map(|peer| peer.url.clone()).unwrap_or_default();
+                let origin =
+                    self.peers.of(&source.name).map(|peer| peer.url.clone()).unwrap_or_default();
                 let is_same = |(known, feed): &&mut (String, Feed)| {
                     (known, feed.metering.window) == (&origin, metering.window)
                         && query(policy, feed.metering, self.from) == asked
@@ -131,7 +165,8 @@ impl History<'_> {
                 }
                 let windows = times.iter().map(|&at| metering.window.start(at)..at).collect();
                 let ledger = copies.get(&origin).unwrap_or(self.ledger);
-                let series = ledger.usage_series(&asked.keys, &asked.measure, windows, since).await?;
+                let series =
+                    ledger.usage_series(&asked.keys, &asked.measure, windows, since).await?;
                 feeds.push((origin, Feed { metering, clusters: vec![&source.name], series }));
             }
         }
@@ -165,14 +200,19 @@ fn note(policy: &Policy, plan: &Plan, usage: &Usage, rules: &mut [ReplayedRule])
             replayed.held_steps += 1;
             replayed.first_hold.get_or_insert_with(|| why.clone());
         }
-        for (unit, usage) in replayed.units.iter_mut().zip([&planned.contributed, &planned.consumed]) {
+        for (unit, usage) in
+            replayed.units.iter_mut().zip([&planned.contributed, &planned.consumed])
+        {
             if unit.is_none() {
                 *unit = usage.as_ref().map(RuleUsage::shown_unit);
             }
         }
         let standings = standings(policy, rule, planned, usage);
-        for ((group, standing), setting) in replayed.groups.iter_mut().zip(standings).zip(&mut settings) {
-            group.changes += usize::from(setting.write().is_some() && setting.last_applied.is_some());
+        for ((group, standing), setting) in
+            replayed.groups.iter_mut().zip(standings).zip(&mut settings)
+        {
+            group.changes +=
+                usize::from(setting.write().is_some() && setting.last_applied.is_some());
             group.values.push(setting.desired.as_ref().and_then(Value::number));
             group.standings.push(standing);
         }

@@ -61,13 +61,17 @@ impl Ledger {
         windows: Vec<Range<Time>>,
         since: Time,
     ) -> Result<UsageSeries> {
-        let (first, last) = (windows.first().map_or(since, |w| w.start), windows.last().map_or(since, |w| w.end));
+        let (first, last) =
+            (windows.first().map_or(since, |w| w.start), windows.last().map_or(since, |w| w.end));
         if let Some(horizon) = self.horizon().await?.filter(|&horizon| first < horizon) {
             return Err(Error::Pruned(horizon));
         }
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
-        let borders: BTreeSet<i64> =
-            windows.iter().flat_map(|window| [window.start, window.end]).map(|t| t.timestamp()).collect();
+        let borders: BTreeSet<i64> = windows
+            .iter()
+            .flat_map(|window| [window.start, window.end])
+            .map(|t| t.timestamp())
+            .collect();
         let beats = self.life_signs(keys, last).await?;
         let mut transaction = self.begin_read().await?;
         Ok(UsageSeries {
@@ -90,21 +94,29 @@ impl Edges {
     ) -> Result<Self> {
         let sums = vec![Vec::new(); borders.len()];
         let mut all = Self { borders: borders.into_iter().collect(), classes: Vec::new(), sums };
-        let (mut moulds, mut numbers) = (HashMap::<i64, Mould>::new(), HashMap::<Class, usize>::new());
+        let (mut moulds, mut numbers) =
+            (HashMap::<i64, Mould>::new(), HashMap::<Class, usize>::new());
         let mut after = 0;
         let next = |after| Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(after);
         while let Some(first) = next(after).number(connection).await? {
             after = first + PAGE - 1;
             let text = page(connection, first..after, &span).await?;
             let damaged = || Error::Damaged("a record's numbers cannot be read".to_owned());
-            let rows = text.split_terminator(';').map(parse).collect::<Option<Vec<_>>>().ok_or_else(damaged)?;
+            let rows = text
+                .split_terminator(';')
+                .map(parse)
+                .collect::<Option<Vec<_>>>()
+                .ok_or_else(damaged)?;
             if moulds.len() > MOST_SHAPES {
                 moulds.clear();
             }
-            let new: BTreeSet<i64> = rows.iter().map(|row| row.2).filter(|id| !moulds.contains_key(id)).collect();
+            let new: BTreeSet<i64> =
+                rows.iter().map(|row| row.2).filter(|id| !moulds.contains_key(id)).collect();
             let new = Vec::from_iter(new);
             let shapes = Resolver::<Shape>::default().values(connection, &new).await?;
-            moulds.extend(new.into_iter().zip(shapes).map(|(id, shape)| (id, Mould::new(&shape, wanted))));
+            moulds.extend(
+                new.into_iter().zip(shapes).map(|(id, shape)| (id, Mould::new(&shape, wanted))),
+            );
             for (start, stop, shape, amounts) in rows {
                 let mould = moulds.get_mut(&shape).ok_or_else(damaged)?;
                 for (component, amount) in mould.components.iter_mut().zip(amounts.split(',')) {
@@ -112,7 +124,9 @@ impl Edges {
                 }
                 let flow = wanted.measure.flow(&mould.components, Some(stop - start));
                 let class = mould.number(flow.lack, &mut numbers);
-                edges(flow, start, stop).into_iter().for_each(|edge| all.add(edge.second, class, edge.sums));
+                edges(flow, start, stop)
+                    .into_iter()
+                    .for_each(|edge| all.add(edge.second, class, edge.sums));
             }
         }
         let mut classes = Vec::from_iter(numbers);
@@ -132,12 +146,23 @@ impl Edges {
 }
 
 /// The closed records as one text, since the driver takes longer over a row than all the rest.
-async fn page(connection: &mut AnyConnection, ids: Range<i64>, span: &Range<Time>) -> Result<String> {
-    let select = "SELECT string_agg(start_us || ' ' || stop_us || ' ' || shape || ' ' || amounts, ';')
+async fn page(
+    connection: &mut AnyConnection,
+    ids: Range<i64>,
+    span: &Range<Time>,
+) -> Result<String> {
+    let select =
+        "SELECT string_agg(start_us || ' ' || stop_us || ' ' || shape || ' ' || amounts, ';')
                   FROM records WHERE id >= ? AND id <= ? AND stop_us + 0 >= ? AND start_us + 0 < ?";
-    let values = [ids.start, ids.end, span.start.timestamp_micros(), span.end.timestamp_micros() + MICROS];
-    let row = values.into_iter().fold(Statement::new(select), Statement::bind).first(connection).await?;
-    Ok(row.map(|row| row.try_get::<Option<String>, _>(0)).transpose()?.flatten().unwrap_or_default())
+    let values =
+        [ids.start, ids.end, span.start.timestamp_micros(), span.end.timestamp_micros() + MICROS];
+    let row =
+        values.into_iter().fold(Statement::new(select), Statement::bind).first(connection).await?;
+    Ok(row
+        .map(|row| row.try_get::<Option<String>, _>(0))
+        .transpose()?
+        .flatten()
+        .unwrap_or_default())
 }
 
 /// Start and stop in seconds, the shape, and the amounts.
@@ -150,7 +175,11 @@ fn parse(row: &str) -> Option<(i64, i64, i64, &str)> {
 
 impl Mould {
     fn new((meta, components): &Shape, wanted: &Definition) -> Self {
-        let empty = |(name, scores): &(String, Vec<_>)| Component { name: name.clone(), amount: 0, scores: scores.clone() };
+        let empty = |(name, scores): &(String, Vec<_>)| Component {
+            name: name.clone(),
+            amount: 0,
+            scores: scores.clone(),
+        };
         let class = Class::new(meta, &wanted.keys, None);
         Self { components: components.iter().map(empty).collect(), class, numbers: Vec::new() }
     }
@@ -185,10 +214,13 @@ impl Iterator for UsageSeries {
         before.advance(&self.edges, start);
         upto.advance(&self.edges, end);
         let all = self.edges.classes.iter().zip(before.sums.iter().zip(&upto.sums));
-        let closed = all.filter_map(|(class, (before, upto))| class_usage(class, *before, *upto, start..end));
+        let closed = all
+            .filter_map(|(class, (before, upto))| class_usage(class, *before, *upto, start..end));
         let beats = self.beats.iter().filter(|(first, _)| *first <= end);
-        let beats = beats.map(|(_, sign)| ClassUsage { last_seen: sign.last_seen.min(end), ..sign.clone() });
-        let open = self.open.iter().filter(|record| record.start_time.timestamp() < end.timestamp());
+        let beats = beats
+            .map(|(_, sign)| ClassUsage { last_seen: sign.last_seen.min(end), ..sign.clone() });
+        let open =
+            self.open.iter().filter(|record| record.start_time.timestamp() < end.timestamp());
         Some(UsageTable {
             origin: self.origin.clone(),
             closed: closed.chain(beats).collect(),

@@ -42,7 +42,8 @@ impl Ledger {
         {
             return Err(Error::Pruned(horizon));
         }
-        let beats: Vec<_> = self.life_signs(keys, to).await?.into_iter().map(|(_, sign)| sign).collect();
+        let beats: Vec<_> =
+            self.life_signs(keys, to).await?.into_iter().map(|(_, sign)| sign).collect();
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
         let mut transaction = self.begin_read().await?;
         let mut tally = find(&mut transaction, &wanted).await?;
@@ -75,7 +76,11 @@ impl Ledger {
 
     /// A collector that finds no job still shows that its cluster is being watched. Each sign
     /// comes with the time of its first beat.
-    pub(crate) async fn life_signs(&self, keys: &BTreeSet<String>, to: Time) -> Result<Vec<(Time, ClassUsage)>> {
+    pub(crate) async fn life_signs(
+        &self,
+        keys: &BTreeSet<String>,
+        to: Time,
+    ) -> Result<Vec<(Time, ClassUsage)>> {
         let begun = self.heartbeats().await?.into_iter().filter(|(first, _)| *first <= to);
         let sign = |beat: Heartbeat| ClassUsage {
             class: Class::new(&[(SITE_ID.to_owned(), vec![beat.site_id])].into(), keys, None),
@@ -217,7 +222,12 @@ fn between(before: &Prefix, upto: &Prefix, start: Time, end: Time) -> Vec<ClassU
 }
 
 /// From the sums of the edges before each end of the window. Nothing if there are none.
-pub fn class_usage(class: &Class, before: Sums, upto: Sums, window: std::ops::Range<Time>) -> Option<ClassUsage> {
+pub fn class_usage(
+    class: &Class,
+    before: Sums,
+    upto: Sums,
+    window: std::ops::Range<Time>,
+) -> Option<ClassUsage> {
     let (from, to) = (window.start.timestamp(), window.end.timestamp());
     let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
     // A class whose records were all replaced leaves sums of nothing.

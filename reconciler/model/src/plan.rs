@@ -71,7 +71,11 @@ impl RuleUsage {
 
     /// The unit that people read it in, and how many of its own make one.
     pub fn shown_unit(&self) -> (String, i64) {
-        if self.cumulative { (self.unit.clone(), 1) } else { (format!("{}-hours", self.unit), 3_600) }
+        if self.cumulative {
+            (self.unit.clone(), 1)
+        } else {
+            (format!("{}-hours", self.unit), 3_600)
+        }
     }
 
     pub fn total(&self) -> Decimal {

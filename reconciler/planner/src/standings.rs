@@ -12,14 +12,23 @@ use crate::metering::{meter, queries, query};
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
     let watched = policy.rules.iter().filter_map(|rule| rule.watched.as_ref());
     let more = watched.flat_map(|metering| {
-        metering.sources.iter().map(move |source| (source.name.clone(), query(policy, metering, at)))
+        metering
+            .sources
+            .iter()
+            .map(move |source| (source.name.clone(), query(policy, metering, at)))
     });
     queries(policy, at).into_iter().chain(more).collect()
 }
 
 /// One for each member. `planned` is the rule's part of a plan on the same usage.
-pub fn standings(policy: &Policy, rule: &Rule, planned: &PlannedRule, usage: &Usage) -> Vec<Standing> {
-    let watched = rule.watched.as_ref().map(|metering| meter(policy, rule, metering, usage, &mut Vec::new()));
+pub fn standings(
+    policy: &Policy,
+    rule: &Rule,
+    planned: &PlannedRule,
+    usage: &Usage,
+) -> Vec<Standing> {
+    let watched =
+        rule.watched.as_ref().map(|metering| meter(policy, rule, metering, usage, &mut Vec::new()));
     let watched = watched.and_then(Result::ok).map(|metered| metered.report);
     let amounts = |usage: Option<&RuleUsage>| -> Option<Vec<Decimal>> {
         // A cluster that has never shown life is not known to be idle.
@@ -30,7 +39,9 @@ pub fn standings(policy: &Policy, rule: &Rule, planned: &PlannedRule, usage: &Us
     let consumed = amounts(planned.consumed.as_ref().or(watched.as_ref()));
     let due = match &rule.kind {
         RuleKind::Fixed(_) if rule.form == Form::AsGiven => None,
-        RuleKind::Fixed(shares) | RuleKind::Balance { basis: Basis::Declared(shares), .. } => Some(shares),
+        RuleKind::Fixed(shares) | RuleKind::Balance { basis: Basis::Declared(shares), .. } => {
+            Some(shares)
+        }
         _ => contributed.as_ref(),
     };
     let (due, got) = (due.and_then(|all| fractions(all)), consumed.as_deref().and_then(fractions));

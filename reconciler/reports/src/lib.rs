@@ -4,8 +4,8 @@
 
 pub mod annotations;
 pub mod apel;
-pub mod csv;
 pub mod backtest;
+pub mod csv;
 mod document;
 pub mod explain;
 pub mod history;

@@ -55,12 +55,16 @@ impl Args {
         let head = self.policy.load(config.as_ref()).await?.policy;
         let base = self.base.as_ref().map(|reference| {
             let loaded = review::base(self.policy.policy.as_deref(), reference)?;
-            accept(&loaded, Some(&head.site), reference.as_ref()).context("the base cannot be replayed")
+            accept(&loaded, Some(&head.site), reference.as_ref())
+                .context("the base cannot be replayed")
         });
         let base = base.transpose()?.map(|accepted| accepted.policy);
         let ledger = self.data.open_if_given(config.as_ref()).await?;
         let needs_usage = base.iter().chain([&head]).any(|policy| policy.needs_usage());
-        ensure!(ledger.is_some() || !needs_usage, "the policy reads usage; give --ledger or --records");
+        ensure!(
+            ledger.is_some() || !needs_usage,
+            "the policy reads usage; give --ledger or --records"
+        );
         let ledger = match ledger {
             Some(ledger) => ledger,
             None => Ledger::scratch().await?,
@@ -86,6 +90,8 @@ impl Args {
         };
         let Some(path) = &self.out else { return output::raw(&text) };
         let written = std::fs::write(path, text);
-        written.map(|()| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", path.display()))
+        written
+            .map(|()| ExitCode::SUCCESS)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }

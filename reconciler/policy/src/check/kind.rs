@@ -72,7 +72,12 @@ impl Checker<'_> {
             _ => kind.contributed().filter(|_| kind.consumed().is_none())?.window,
         };
         let sources = vec![self.own_source(rule.obs.as_ref()?)?];
-        Some(Metering { sources, window, measure: Measure::cores(None), default_scores: vec![None] })
+        Some(Metering {
+            sources,
+            window,
+            measure: Measure::cores(None),
+            default_scores: vec![None],
+        })
     }
 
     fn fixed(

@@ -44,7 +44,8 @@ impl Checker<'_> {
                 Some(wait) => Duration::read(Some(wait), self.document, &path.at("share_after")),
             };
         }
-        let watched = kind.as_ref().zip(form).and_then(|(kind, form)| self.watched(rule, kind, form));
+        let watched =
+            kind.as_ref().zip(form).and_then(|(kind, form)| self.watched(rule, kind, form));
         Some(Rule {
             watched,
             name: rule.name.as_ref()?.0.clone(),

@@ -23,10 +23,17 @@ pub fn caveats(backtest: &Backtest) -> Vec<String> {
             None => String::new(),
         };
         let left_out = replay.not_replayed.iter();
-        caveats.extend(left_out.map(|one| format!("Rule {} is not replayed{of}: {}.", one.rule, one.reason)));
+        caveats.extend(
+            left_out.map(|one| format!("Rule {} is not replayed{of}: {}.", one.rule, one.reason)),
+        );
         for rule in &replay.rules {
             let (held, all) = (grouped(rule.held_steps), grouped(backtest.times.len()));
-            let hold = |why| format!("Rule {} held at {held} of {all} steps{of}, first because {why}.", rule.rule);
+            let hold = |why| {
+                format!(
+                    "Rule {} held at {held} of {all} steps{of}, first because {why}.",
+                    rule.rule
+                )
+            };
             caveats.extend(rule.first_hold.as_ref().map(hold));
         }
     }
@@ -35,16 +42,28 @@ pub fn caveats(backtest: &Backtest) -> Vec<String> {
 
 pub fn csv(backtest: &Backtest) -> String {
     let header = [
-        "time", "revision", "rule", "group", "value", "contributed", "consumed", "contributed_share", "consumed_share",
+        "time",
+        "revision",
+        "rule",
+        "group",
+        "value",
+        "contributed",
+        "consumed",
+        "contributed_share",
+        "consumed_share",
     ];
     let rows = backtest.times.iter().enumerate().flat_map(|(index, &time)| {
         let time = stamp(time);
-        let rules = sides(backtest).flat_map(|(side, replay)| replay.rules.iter().map(move |rule| (side, rule)));
-        let groups = rules.flat_map(|(side, rule)| rule.groups.iter().map(move |group| (side, rule, group)));
+        let rules = sides(backtest)
+            .flat_map(|(side, replay)| replay.rules.iter().map(move |rule| (side, rule)));
+        let groups =
+            rules.flat_map(|(side, rule)| rule.groups.iter().map(move |group| (side, rule, group)));
         groups.map(move |(side, rule, group)| {
-            let Standing { contributed, consumed, contributed_share, consumed_share } = group.standings[index];
+            let Standing { contributed, consumed, contributed_share, consumed_share } =
+                group.standings[index];
             let names = [&*time, side, &rule.rule, &group.group].map(Cell::text);
-            let figures = [group.values[index], contributed, consumed, contributed_share, consumed_share];
+            let figures =
+                [group.values[index], contributed, consumed, contributed_share, consumed_share];
             names.into_iter().chain(figures.map(Cell::from)).collect()
         })
     });

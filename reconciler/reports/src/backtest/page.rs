@@ -29,8 +29,14 @@ pub fn html(backtest: &Backtest) -> String {
     }
     let lines = 5 * rules.iter().flatten().map(|(_, rule)| rule.groups.len()).sum::<usize>();
     let points = (POINT_BUDGET / lines.max(1)).clamp(60, MOST_POINTS);
-    let plots = Plots { times: &backtest.times, stride: backtest.times.len().div_ceil(points), compares: backtest.base.is_some() };
-    let revisions: Vec<_> = sides(backtest).map(|(side, replay)| format!("{} {}", plots.name("policy", side), short(&replay.revision))).collect();
+    let plots = Plots {
+        times: &backtest.times,
+        stride: backtest.times.len().div_ceil(points),
+        compares: backtest.base.is_some(),
+    };
+    let revisions: Vec<_> = sides(backtest)
+        .map(|(side, replay)| format!("{} {}", plots.name("policy", side), short(&replay.revision)))
+        .collect();
     let body = html! {
         p {
             (revisions.join(" and ")) ", planned every " (backtest.step) " from " (stamp(plots.from()))
@@ -85,7 +91,10 @@ impl Plots<'_> {
         for group in sides.iter().rev().flat_map(|(_, rule)| &rule.groups) {
             groups.extend((!groups.contains(&&*group.group)).then_some(&*group.group));
         }
-        let bar = |group: &ReplayedGroup| Bar { label: group.group.clone(), values: shares(group).into() };
+        let bar = |group: &ReplayedGroup| Bar {
+            label: group.group.clone(),
+            values: shares(group).into(),
+        };
         let bars: Vec<Bar> = newest.groups.iter().map(bar).collect();
         let has_shares = bars.iter().any(|bar| bar.values.iter().any(Option::is_some));
         html! {
@@ -106,7 +115,11 @@ impl Plots<'_> {
 
     fn summary(&self, sides: &Sides, groups: &[&str]) -> Markup {
         let mut rows = Vec::new();
-        for (side, group) in groups.iter().flat_map(|name| members(sides, name)).map(|(side, _, group)| (side, group)) {
+        for (side, group) in groups
+            .iter()
+            .flat_map(|name| members(sides, name))
+            .map(|(side, _, group)| (side, group))
+        {
             let [gave, got] = shares(group);
             let percent = |share: Option<f64>| share.map(|share| format!("{share:.1}%"));
             let values = || group.values.iter().flatten();
@@ -122,7 +135,16 @@ impl Plots<'_> {
             ];
             rows.push(cells.map(|cell| text(cell.as_deref().unwrap_or("unknown"))).into());
         }
-        let header = ["Group", "Contributed", "Consumed", "Points apart", "Lowest value", "Highest", "Last", "Changes"];
+        let header = [
+            "Group",
+            "Contributed",
+            "Consumed",
+            "Points apart",
+            "Lowest value",
+            "Highest",
+            "Last",
+            "Changes",
+        ];
         table("Mean shares, and how the values moved", "lrrrrrrr", &header, &rows)
     }
 
@@ -154,7 +176,9 @@ impl Plots<'_> {
                     Some([at.contributed_share, at.consumed_share][index]?.to_f64() * 100.0)
                 };
                 shares.push(self.series(&self.name(verb, side), false, share));
-                let labelled = rule.units[index].iter().map(|(unit, _)| self.name(&format!("{verb} {unit}"), side));
+                let labelled = rule.units[index]
+                    .iter()
+                    .map(|(unit, _)| self.name(&format!("{verb} {unit}"), side));
                 usage.extend(labelled.map(|label| self.usage(&label, rule, group, index)));
             }
         }
@@ -170,22 +194,36 @@ impl Plots<'_> {
     }
 
     /// `index` is 0 for contributed, and 1 for consumed.
-    fn usage(&self, label: &str, rule: &ReplayedRule, group: &ReplayedGroup, index: usize) -> Series {
+    fn usage(
+        &self,
+        label: &str,
+        rule: &ReplayedRule,
+        group: &ReplayedGroup,
+        index: usize,
+    ) -> Series {
         self.series(label, false, |step| {
             let at = group.standings[step];
-            Some([at.contributed, at.consumed][index]?.to_f64() / rule.units[index].as_ref()?.1 as f64)
+            Some(
+                [at.contributed, at.consumed][index]?.to_f64()
+                    / rule.units[index].as_ref()?.1 as f64,
+            )
         })
     }
 
     fn series(&self, label: &str, steps: bool, value: impl Fn(usize) -> Option<f64>) -> Series {
         let shown = (0..self.times.len()).rev().step_by(self.stride).rev();
-        Series { label: label.to_owned(), points: shown.map(|step| (self.times[step], value(step))).collect(), steps }
+        Series {
+            label: label.to_owned(),
+            points: shown.map(|step| (self.times[step], value(step))).collect(),
+            steps,
+        }
     }
 
     /// Nothing if no figure is known.
     fn chart(&self, title: &str, series: impl IntoIterator<Item = Series>) -> Markup {
         let series = Vec::from_iter(series);
-        let is_known = series.iter().flat_map(|series| &series.points).any(|point| point.1.is_some());
+        let is_known =
+            series.iter().flat_map(|series| &series.points).any(|point| point.1.is_some());
         html! { @if is_known { (LineChart { title, from: self.from(), to: self.to(), series }.render()) } }
     }
 }
@@ -194,5 +232,7 @@ fn members<'a>(
     sides: &'a Sides,
     name: &'a str,
 ) -> impl Iterator<Item = (&'static str, &'a ReplayedRule, &'a ReplayedGroup)> {
-    sides.iter().filter_map(move |&(side, rule)| Some((side, rule, rule.groups.iter().find(|group| group.group == name)?)))
+    sides.iter().filter_map(move |&(side, rule)| {
+        Some((side, rule, rule.groups.iter().find(|group| group.group == name)?))
+    })
 }
