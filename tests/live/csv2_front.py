@@ -36,7 +36,10 @@ def main() -> None:
     print(listener.getsockname()[1], flush=True)
     while True:
         plain, _ = listener.accept()
-        with contextlib.suppress(OSError), context.wrap_socket(plain, server_side=True) as client:
+        with (
+            contextlib.suppress(OSError),
+            context.wrap_socket(plain, server_side=True) as client,
+        ):
             relay(client, int(sys.argv[1]), sys.argv[2])
 
 
