@@ -1,7 +1,8 @@
 //! From a record to a job that APEL will accept, or the reason why it is none.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use fairsync_model::{Component, Decimal, MILLION, Record, Time};
 use fairsync_policy::apel::{
@@ -47,8 +48,9 @@ impl Key {
 /// Times are seconds since 1970, and durations are seconds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
+    /// Empty unless individual jobs are sent.
     pub id: String,
-    pub key: Key,
+    pub key: Arc<Key>,
     pub start: i64,
     pub end: i64,
     pub wall: i64,
@@ -75,6 +77,19 @@ pub struct Mapper<'a> {
     picked: HashMap<(Field, usize), HashMap<String, Picked>>,
 }
 
+/// What follows from a record's meta and scores, which thousands of records have in common.
+pub struct Common<'a> {
+    site: Option<&'a str>,
+    terms: Result<(Decimal, Keys), String>,
+}
+
+struct Keys {
+    /// Without its counts.
+    blank: Key,
+    /// By node count and processors.
+    sized: BTreeMap<(i64, i64), Arc<Key>>,
+}
+
 type Picked = Result<Option<String>, String>;
 
 impl<'a> Mapper<'a> {
@@ -82,15 +97,48 @@ impl<'a> Mapper<'a> {
         Self { apel, now, picked: HashMap::new() }
     }
 
-    /// The GOCDB site that reports this record, if one does.
-    pub fn site(&self, record: &Record) -> Option<&'a str> {
-        let mut sites = self.apel.sites.iter();
-        let found = sites.find(|(_, all)| all.iter().any(|one| one.matcher.matches(&record.meta)));
-        found.map(|(site, _)| site.as_str())
+    /// Nothing if no site reports this record. `common` is shared only among records that have the
+    /// same meta and scores.
+    ///
+    /// A reason never holds the record's own values, so that records can be counted by it.
+    pub fn map(
+        &mut self,
+        record: &Record,
+        common: &mut Option<Common<'a>>,
+    ) -> Option<(&'a str, Result<Job, String>)> {
+        let Common { site, terms } = common.get_or_insert_with(|| {
+            let mut sites = self.apel.sites.iter();
+            let found =
+                sites.find(|(_, all)| all.iter().any(|one| one.matcher.matches(&record.meta)));
+            let site = found.map(|(site, _)| site.as_str());
+            Common { site, terms: site.ok_or_else(String::new).and_then(|_| self.terms(record)) }
+        });
+        let job = |(score, key): &mut (Decimal, Keys)| self.job(record, *score, key);
+        site.map(|site| (site, terms.as_mut().map_err(|why| why.clone()).and_then(job)))
     }
 
-    /// A reason never holds the record's own values, so that records can be counted by it.
-    pub fn job(&mut self, record: &Record) -> Result<Job, String> {
+    fn terms(&mut self, record: &Record) -> Result<(Decimal, Keys), String> {
+        let (carrier, name) = &self.apel.score;
+        let score = component(record, carrier)?.scores.iter().find(|score| score.name == *name);
+        let score = score.ok_or_else(|| format!("it has no score {name}"))?;
+        let score = Decimal::from_f64(score.value)
+            .filter(|&score| Decimal::ZERO < score && score < SCORE_LIMIT)
+            .ok_or_else(|| format!("its score {name} is 0, or out of range"))?;
+        let blank = Key {
+            vo: self.text(Field::Vo, record)?,
+            vo_group: self.text(Field::VoGroup, record)?,
+            vo_role: self.text(Field::VoRole, record)?,
+            user: self.text(Field::GlobalUserName, record)?,
+            submit_host: self.text(Field::SubmitHost, record)?,
+            infrastructure: Some(self.apel.infrastructure),
+            node_count: 0,
+            processors: 0,
+            benchmark: self.apel.benchmark,
+        };
+        Ok((score, Keys { blank, sized: BTreeMap::new() }))
+    }
+
+    fn job(&self, record: &Record, score: Decimal, keys: &mut Keys) -> Result<Job, String> {
         let apel = self.apel;
         let stop = record.stop_time.ok_or("it has not ended")?;
         if stop < record.start_time || record.start_time.timestamp() < 0 {
@@ -99,34 +147,22 @@ impl<'a> Mapper<'a> {
         if stop > self.now {
             return Err("it ends in the future".to_owned());
         }
-        let (carrier, name) = &apel.score;
-        let score = component(record, carrier)?.scores.iter().find(|score| score.name == *name);
-        let score = score.ok_or_else(|| format!("it has no score {name}"))?;
-        let score = Decimal::from_f64(score.value)
-            .filter(|&score| Decimal::ZERO < score && score < SCORE_LIMIT)
-            .ok_or_else(|| format!("its score {name} is 0, or out of range"))?;
         let (name, per_second) = &apel.cpu_time;
         let cpu = divide(component(record, name)?.amount.into(), (*per_second).into());
         let wall = (stop - record.start_time).num_seconds();
         let most = if apel.messages == Messages::Jobs { INT_MAX } else { 1 << 40 };
         let cpu = i64::try_from(cpu).ok().filter(|cpu| (0..=most).contains(cpu) && wall <= most);
-        let id = escape(&record.record_id);
-        if let (Messages::Jobs, Err(why)) = (apel.messages, check_text(&id)) {
-            return Err(format!("its id {why}"));
+        let mut id = String::new();
+        if apel.messages == Messages::Jobs {
+            id = escape(&record.record_id).into_owned();
+            check_text(&id).map_err(|why| format!("its id {why}"))?;
         }
+        let (node_count, processors) =
+            (count(record, &apel.node_count)?, count(record, &apel.processors)?);
+        let sized = || Arc::new(Key { node_count, processors, ..keys.blank.clone() });
         Ok(Job {
-            id: id.into_owned(),
-            key: Key {
-                vo: self.text(Field::Vo, record)?,
-                vo_group: self.text(Field::VoGroup, record)?,
-                vo_role: self.text(Field::VoRole, record)?,
-                user: self.text(Field::GlobalUserName, record)?,
-                submit_host: self.text(Field::SubmitHost, record)?,
-                infrastructure: Some(apel.infrastructure),
-                node_count: count(record, &apel.node_count)?,
-                processors: count(record, &apel.processors)?,
-                benchmark: apel.benchmark,
-            },
+            id,
+            key: keys.sized.entry((node_count, processors)).or_insert_with(sized).clone(),
             start: record.start_time.timestamp(),
             end: stop.timestamp(),
             wall,

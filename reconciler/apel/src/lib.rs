@@ -11,7 +11,7 @@ mod queue;
 mod sent;
 mod tally;
 
-pub use job::{Job, Key, Mapper};
+pub use job::{Common, Job, Key, Mapper};
 pub use month::Month;
 pub use publish::{Months, Outcome, Publisher, Report};
 pub use queue::{Layout, Queue};

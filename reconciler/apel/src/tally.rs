@@ -1,6 +1,7 @@
 //! A month's jobs, summed as APEL wants them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use fairsync_ledger::Ledger;
 use fairsync_model::{Record, Time};
@@ -9,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{Job, Key, Mapper, Month, Result, message};
+
+const MOST_UNFOLDED: usize = 20_000;
 
 /// Durations are seconds, and are not multiplied by cores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,8 +74,9 @@ pub struct Day {
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteTally {
-    /// Sums that are not yet in `rows`. Folding the key of every job would be slow.
-    spellings: BTreeMap<Key, Totals>,
+    /// Sums that are not yet in `rows`, by their key's address: comparing its texts for every job
+    /// would be slow.
+    unfolded: HashMap<usize, (Arc<Key>, Totals)>,
     /// By folded key: the first of its spellings, and its totals.
     rows: BTreeMap<Key, (Key, Totals)>,
     /// By days since 1970; only where individual jobs are sent.
@@ -105,12 +109,21 @@ impl SiteTally {
 
     fn add(&mut self, job: Job) {
         let totals = Totals::of(&job);
-        *self.spellings.entry(job.key).or_default() += totals;
+        let address = Arc::as_ptr(&job.key).addr();
+        self.unfolded.entry(address).or_insert((job.key, Totals::default())).1 += totals;
+        if self.unfolded.len() >= MOST_UNFOLDED {
+            self.fold();
+        }
     }
 
     fn fold(&mut self) {
-        for (key, totals) in std::mem::take(&mut self.spellings) {
-            self.rows.entry(key.folded()).or_insert((key, Totals::default())).1 += totals;
+        for (_, (key, totals)) in self.unfolded.drain() {
+            let first = || (Key::clone(&key), Totals::default());
+            let (spelling, sum) = self.rows.entry(key.folded()).or_insert_with(first);
+            *sum += totals;
+            if *key < *spelling {
+                spelling.clone_from(&key);
+            }
         }
     }
 }
@@ -177,8 +190,8 @@ pub(crate) async fn each_job(
 ) -> Result<()> {
     let from = month.start().max(apel.publish_since);
     let mut mapper = Mapper::new(apel, now);
-    let map = |record: &Record| match mapper.site(record) {
-        Some(site) => visit(site, record, mapper.job(record)),
+    let map = |record: &Record, common: &mut Option<_>| match mapper.map(record, common) {
+        Some((site, job)) => visit(site, record, job),
         None => Ok(()),
     };
     ledger.each_stopped((from, month.next().start()), map).await?;

@@ -16,6 +16,7 @@ mod search;
 mod series;
 mod sql;
 mod submit;
+mod sweep;
 mod tally;
 mod texts;
 pub mod throttled;

@@ -60,8 +60,8 @@ pub fn record(row: &AnyRow, (meta, components): Shape) -> Result<Record> {
     overwrite(&mut record, row).map(|()| record)
 }
 
-/// Turns a record of the same shape into this row's.
-pub fn overwrite(record: &mut Record, row: &AnyRow) -> Result<()> {
+/// Gives a record of this row's shape all the rest.
+fn overwrite(record: &mut Record, row: &AnyRow) -> Result<()> {
     let damaged = |what: &str| Error::Damaged(what.to_owned());
     let time = |micros| {
         Time::from_timestamp_micros(micros).ok_or_else(|| damaged("a time is out of range"))

@@ -1,24 +1,18 @@
 //! Listing records, in constant memory.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-
-use fairsync_model::{Field, Record, Search, Time};
+use fairsync_model::{Field, Record, Search};
 use futures_util::TryStreamExt;
 use sqlx::Row;
-use sqlx::any::AnyRow;
 use tokio::sync::mpsc::Sender;
 
 use crate::rows::{self, Shape};
 use crate::sql::Statement;
-use crate::{Error, Ledger, Result};
+use crate::{Ledger, Result};
 
 const BATCH: usize = 500;
 /// The columns of [`rows::SELECT`], and then the shape's text.
 const SELECT: &str = "SELECT records.id, record_id, start_us, stop_us, shape, amounts,
     (SELECT body FROM texts WHERE texts.id = shape) FROM records";
-/// Bytes of shapes that are kept parsed, which takes about six times as many.
-const REUSED_BYTES: usize = 4 << 20;
 
 fn column(field: Field) -> &'static str {
     match field {
@@ -76,51 +70,5 @@ impl Ledger {
             let _ = found.send(batch).await;
         }
         Ok(())
-    }
-
-    /// Lends `visit` each record that stopped in `[from, to)`, in the order of their stops.
-    pub async fn each_stopped<E: From<Error>>(
-        &self,
-        (from, to): (Time, Time),
-        mut visit: impl FnMut(&Record) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let select =
-            format!("{SELECT} WHERE stop_us >= ? AND stop_us < ? ORDER BY stop_us, records.id");
-        let select =
-            Statement::new(select).bind(from.timestamp_micros()).bind(to.timestamp_micros());
-        let mut connection = self.connection().await?;
-        let mut rows = select.stream(&mut connection)?;
-        let mut reused = Reused::default();
-        while let Some(row) = rows.try_next().await.map_err(Error::from)? {
-            visit(reused.record(&row)?)?;
-        }
-        Ok(())
-    }
-}
-
-/// One record for each shape, which every row of that shape overwrites.
-#[derive(Default)]
-struct Reused {
-    records: HashMap<i64, Record>,
-    bytes: usize,
-}
-
-impl Reused {
-    fn record(&mut self, row: &AnyRow) -> Result<&Record> {
-        if self.bytes > REUSED_BYTES {
-            *self = Self::default();
-        }
-        match self.records.entry(row.try_get(4)?) {
-            Entry::Occupied(known) => {
-                let record = known.into_mut();
-                rows::overwrite(record, row)?;
-                Ok(record)
-            }
-            Entry::Vacant(new) => {
-                let shape: String = row.try_get(6)?;
-                self.bytes += shape.len();
-                Ok(new.insert(rows::record(row, serde_json::from_str(&shape)?)?))
-            }
-        }
     }
 }

@@ -3,20 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use fairsync_model::{Class, ClassUsage, Component, Lack, Measure, OpenRecord, Time, UsageTable};
-use sqlx::{AnyConnection, Row};
+use fairsync_model::{Class, ClassUsage, Lack, Measure, OpenRecord, Record, Time, UsageTable};
+use sqlx::AnyConnection;
 
 use crate::edges::{Sums, edges};
-use crate::rows::Shape;
-use crate::sql::Statement;
+use crate::sweep::{Reach, sweep};
 use crate::tally::Definition;
-use crate::texts::Resolver;
 use crate::usage::{MICROS, class_usage, open_records};
 use crate::{Error, Ledger, Result};
-
-/// Row numbers in one statement.
-const PAGE: i64 = 20_000;
-const MOST_SHAPES: usize = 50_000;
 
 /// Gives each window's table in turn, as [`Ledger::usage`] would.
 pub struct UsageSeries {
@@ -42,14 +36,6 @@ struct Edges {
 struct Cursor {
     passed: usize,
     sums: Vec<Sums>,
-}
-
-/// One shape, ready to take a record's amounts.
-struct Mould {
-    components: Vec<Component>,
-    class: Class,
-    /// The number of its class, for each way in which it has lacked something.
-    numbers: Vec<(Option<Lack>, usize)>,
 }
 
 impl Ledger {
@@ -94,41 +80,29 @@ impl Edges {
     ) -> Result<Self> {
         let sums = vec![Vec::new(); borders.len()];
         let mut all = Self { borders: borders.into_iter().collect(), classes: Vec::new(), sums };
-        let (mut moulds, mut numbers) =
-            (HashMap::<i64, Mould>::new(), HashMap::<Class, usize>::new());
-        let mut after = 0;
-        let next = |after| Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(after);
-        while let Some(first) = next(after).number(connection).await? {
-            after = first + PAGE - 1;
-            let text = page(connection, first..after, &span).await?;
-            let damaged = || Error::Damaged("a record's numbers cannot be read".to_owned());
-            let rows = text
-                .split_terminator(';')
-                .map(parse)
-                .collect::<Option<Vec<_>>>()
-                .ok_or_else(damaged)?;
-            if moulds.len() > MOST_SHAPES {
-                moulds.clear();
-            }
-            let new: BTreeSet<i64> =
-                rows.iter().map(|row| row.2).filter(|id| !moulds.contains_key(id)).collect();
-            let new = Vec::from_iter(new);
-            let shapes = Resolver::<Shape>::default().values(connection, &new).await?;
-            moulds.extend(
-                new.into_iter().zip(shapes).map(|(id, shape)| (id, Mould::new(&shape, wanted))),
-            );
-            for (start, stop, shape, amounts) in rows {
-                let mould = moulds.get_mut(&shape).ok_or_else(damaged)?;
-                for (component, amount) in mould.components.iter_mut().zip(amounts.split(',')) {
-                    component.amount = amount.parse().map_err(|_| damaged())?;
-                }
-                let flow = wanted.measure.flow(&mould.components, Some(stop - start));
-                let class = mould.number(flow.lack, &mut numbers);
-                edges(flow, start, stop)
-                    .into_iter()
-                    .for_each(|edge| all.add(edge.second, class, edge.sums));
-            }
-        }
+        let mut numbers = HashMap::<Class, usize>::new();
+        // A shape keeps the number of its class, for each way in which it has lacked something.
+        let file = |record: &Record, known: &mut Vec<(Option<Lack>, usize)>| {
+            let start = record.start_time.timestamp();
+            let stop = record.stop_time.map_or(start, |stop| stop.timestamp());
+            let flow = wanted.measure.flow(&record.components, Some(stop - start));
+            let found = known.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
+            let class = found.unwrap_or_else(|| {
+                let next = numbers.len();
+                let class = *numbers
+                    .entry(Class::new(&record.meta, &wanted.keys, flow.lack))
+                    .or_insert(next);
+                known.push((flow.lack, class));
+                class
+            });
+            edges(flow, start, stop)
+                .into_iter()
+                .for_each(|edge| all.add(edge.second, class, edge.sums));
+            Result::<()>::Ok(())
+        };
+        let (stops, starts_before) =
+            (span.start.timestamp_micros()..i64::MAX, span.end.timestamp_micros() + MICROS);
+        sweep(connection, Reach { stops, starts_before }, file).await?;
         let mut classes = Vec::from_iter(numbers);
         classes.sort_by_key(|&(_, number)| number);
         all.classes = classes.into_iter().map(|(class, _)| class).collect();
@@ -142,56 +116,6 @@ impl Edges {
             Ok(index) => by_class[index].1 += sums,
             Err(index) => by_class.insert(index, (class, sums)),
         }
-    }
-}
-
-/// The closed records as one text, since the driver takes longer over a row than all the rest.
-async fn page(
-    connection: &mut AnyConnection,
-    ids: Range<i64>,
-    span: &Range<Time>,
-) -> Result<String> {
-    let select =
-        "SELECT string_agg(start_us || ' ' || stop_us || ' ' || shape || ' ' || amounts, ';')
-                  FROM records WHERE id >= ? AND id <= ? AND stop_us + 0 >= ? AND start_us + 0 < ?";
-    let values =
-        [ids.start, ids.end, span.start.timestamp_micros(), span.end.timestamp_micros() + MICROS];
-    let row =
-        values.into_iter().fold(Statement::new(select), Statement::bind).first(connection).await?;
-    Ok(row
-        .map(|row| row.try_get::<Option<String>, _>(0))
-        .transpose()?
-        .flatten()
-        .unwrap_or_default())
-}
-
-/// Start and stop in seconds, the shape, and the amounts.
-fn parse(row: &str) -> Option<(i64, i64, i64, &str)> {
-    let mut words = row.splitn(4, ' ');
-    let mut number = || words.next()?.parse::<i64>().ok();
-    let (start, stop, shape) = (number()?, number()?, number()?);
-    Some((start.div_euclid(MICROS), stop.div_euclid(MICROS), shape, words.next()?))
-}
-
-impl Mould {
-    fn new((meta, components): &Shape, wanted: &Definition) -> Self {
-        let empty = |(name, scores): &(String, Vec<_>)| Component {
-            name: name.clone(),
-            amount: 0,
-            scores: scores.clone(),
-        };
-        let class = Class::new(meta, &wanted.keys, None);
-        Self { components: components.iter().map(empty).collect(), class, numbers: Vec::new() }
-    }
-
-    fn number(&mut self, lack: Option<Lack>, all: &mut HashMap<Class, usize>) -> usize {
-        if let Some(&(_, number)) = self.numbers.iter().find(|(known, _)| *known == lack) {
-            return number;
-        }
-        let next = all.len();
-        let number = *all.entry(Class { lack, ..self.class.clone() }).or_insert(next);
-        self.numbers.push((lack, number));
-        number
     }
 }
 

@@ -8,7 +8,9 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{NamedGroup, RootCertStore, ServerConfig, ServerConnection};
+use tokio_rustls::rustls::{
+    CipherSuite, NamedGroup, RootCertStore, ServerConfig, ServerConnection,
+};
 
 /// Of the connection's verified client certificate, if it has one.
 #[derive(Clone)]
@@ -38,6 +40,10 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
     let mut provider = fairsync_engine::web::cryptography();
     // rustls picks P-384 whenever both sides have it, and it costs more than all else in a request.
     provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    // Processors have instructions for SHA-256, and seldom for SHA-384.
+    provider
+        .cipher_suites
+        .sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
     let provider = Arc::new(provider);
     let verifier = match &tls.client_ca_file {
         None => WebPkiClientVerifier::no_client_auth(),
@@ -61,5 +67,6 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
     // A pool's agents come back every minute, and a full handshake is most of what each would cost.
     server.ticketer = fairsync_engine::web::session_tickets()
         .map_err(|cause| format!("cannot set up TLS: {cause}"))?;
+    (server.send_tls13_tickets, server.ignore_client_order) = (1, true);
     Ok(Arc::new(server).into())
 }

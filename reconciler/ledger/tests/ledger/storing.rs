@@ -35,6 +35,29 @@ async fn a_record_comes_back_as_it_was_stored() {
 }
 
 #[tokio::test]
+async fn a_sweep_gives_every_record_of_its_range_as_it_was_stored() {
+    let (_place, ledger) = fresh().await;
+    let job = |n: i64| record(&format!("ü {n} 7 'x"), n, 0, Some(n % 100));
+    let mut records: Vec<_> = (0..9_000).map(job).collect();
+    records[50].components.clear();
+    ledger
+        .store([records.clone(), vec![record("open", 1, 0, None)]].concat(), OnClash::Keep)
+        .await
+        .unwrap();
+    let mut found = Vec::new();
+    let keep = |record: &Record, _: &mut ()| {
+        found.push(record.clone());
+        Ok::<_, Error>(())
+    };
+    ledger.each_stopped((time(50), time(52)), keep).await.unwrap();
+    records.retain(|record| (time(50)..time(52)).contains(&record.stop_time.unwrap()));
+    [&mut found, &mut records]
+        .into_iter()
+        .for_each(|all| all.sort_by(|a, b| a.record_id.cmp(&b.record_id)));
+    assert_eq!((found.len(), found), (180, records));
+}
+
+#[tokio::test]
 async fn a_writer_that_is_dropped_leaves_nothing() {
     let (_place, ledger) = fresh().await;
     assert_eq!(core_seconds(&ledger).await, "");
