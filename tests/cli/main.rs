@@ -14,6 +14,7 @@ mod csv2;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;
+mod demo;
 mod examples;
 mod host_config;
 mod htcondor_faults;

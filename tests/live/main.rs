@@ -7,6 +7,7 @@ mod cobald;
 mod collecting;
 mod csv2;
 mod daemon;
+mod dashboard;
 mod dirq;
 mod htcondor;
 mod keystone;

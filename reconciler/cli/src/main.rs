@@ -28,6 +28,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Init(init::Args),
     Validate(validate::Args),
     Import(import::Args),
@@ -63,6 +64,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => args.run().await,
             Self::Init(args) => args.run().await,
             Self::Validate(args) => args.run(),
             Self::Import(args) => args.run().await,
@@ -119,7 +121,7 @@ fn main() -> ExitCode {
     };
     cli.logging.start();
     let runtime = match cli.command {
-        Command::Run(_) => tokio::runtime::Runtime::new(),
+        Command::Run(_) | Command::Demo(_) => tokio::runtime::Runtime::new(),
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
     };
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

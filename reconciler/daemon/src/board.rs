@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fairsync_engine::config::HostConfig;
-use fairsync_engine::{Policy, Reconciled};
+use fairsync_engine::{Policy, Reconciled, Standings};
 use fairsync_model::{Cause, Outcome, Plan, SettingKey, SourceStatus, Status};
 
 /// Every call in a cycle has a time limit, so one that takes this long is stuck.
@@ -17,6 +17,8 @@ pub struct Board {
     pub plan: Option<Arc<Plan>>,
     /// The policy in force.
     pub policy: Option<Arc<Policy>>,
+    /// They follow the plan, and may still be those of the revision before.
+    pub standings: Option<Arc<Standings>>,
     /// Another daemon reconciles.
     pub standby: bool,
     pub cycle_began: Option<Instant>,

@@ -14,6 +14,7 @@ mod notifier;
 mod preview;
 mod reconcile;
 mod report;
+mod standings;
 mod stored_status;
 mod systemd;
 pub mod throttling;
@@ -130,6 +131,7 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
     polling.for_each(|collector| {
         drop(services.spawn(run_collector(context.clone(), collector.clone())))
     });
+    services.spawn(standings::run(context.clone()));
     services.spawn(systemd::report(context.clone()));
     let mut leading = tokio::spawn(lead::run(context.clone()));
     let outcome = loop {

@@ -3,6 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
+use fairsync_engine::Standings;
 use fairsync_model::{Mode, Plan, Problem, RuleState, Status, Time, Value, is_published};
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, Result, TextEncoder};
 
@@ -54,6 +55,8 @@ pub fn render(board: &Board, spooled: usize) -> Result<String> {
             values(&scrape, plan)?;
             figures(&scrape, plan)?;
             usage(&scrape, plan)?;
+            let mut standings = board.standings.iter().filter(|of| of.revision == plan.revision);
+            standings.try_for_each(|standings| shares(&scrape, standings))?;
         }
     }
     TextEncoder::new().encode_to_string(&scrape.0.gather())
@@ -163,6 +166,22 @@ fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
                 Entry::Vacant(new) => new.insert(scrape.gauge(name, help, &labels)?),
             };
             gauge.with_label_values(&of).set(value.to_f64());
+        }
+    }
+    Ok(())
+}
+
+fn shares(scrape: &Scrape, standings: &Standings) -> Result<()> {
+    let labels = ["rule", "group"];
+    let help = "A group's part of all contributions to a rule, or of its declared shares.";
+    let contributed = scrape.gauge("contributed_share", help, &labels)?;
+    let help = "A group's part of all that the rule's groups consumed.";
+    let consumed = scrape.gauge("consumed_share", help, &labels)?;
+    for ((rule, group), standing) in &standings.groups {
+        for (gauge, share) in
+            [(&contributed, standing.contributed_share), (&consumed, standing.consumed_share)]
+        {
+            share.inspect(|share| gauge.with_label_values(&[rule, group]).set(share.to_f64()));
         }
     }
     Ok(())

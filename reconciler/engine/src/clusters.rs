@@ -98,6 +98,12 @@ impl Survey {
 }
 
 impl Clusters {
+    /// One cluster, on which everything is allowed.
+    pub fn only(name: &str, kind: ClusterKind, target: Arc<dyn Target>) -> Self {
+        let connection = Connection { kind, target, permit: None, openstack: None };
+        Self::Configured([(name.to_owned(), connection)].into())
+    }
+
     pub fn connect(&self, name: &str, kind: ClusterKind) -> Result<Connection, String> {
         match (self, kind) {
             (Self::AtKeyboard, ClusterKind::Slurm) => {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fairsync_ledger::Ledger;
-use fairsync_model::{RecordShare, Time, Usage};
-use fairsync_planner::{Attribution, queries};
+use fairsync_model::{Plan, RecordShare, Standing, Time, Usage, UsageQuery};
+use fairsync_planner::{Attribution, queries, standing_queries, standings};
 use fairsync_policy::Policy;
 
 use crate::Result;
@@ -31,22 +31,8 @@ impl Intake {
         at: Time,
     ) -> Self {
         let needed: Vec<_> = policies.iter().flat_map(|policy| queries(policy, at)).collect();
-        let mut answers = BTreeMap::new();
-        let mut tables = BTreeMap::new();
-        for (cluster, query) in needed {
-            let peer = peers.of(&cluster);
-            let question = (peer.map(|peer| peer.url.clone()), query.clone());
-            if !answers.contains_key(&question) {
-                let answer = match peer {
-                    Some(peer) => peer.usage(&query).await,
-                    None => ledger.usage(&query).await.map_err(|error| error.to_string()),
-                };
-                answers.insert(question.clone(), answer.map(Arc::new));
-            }
-            tables.insert((cluster, query), answers[&question].clone());
-        }
         Self {
-            usage: Usage { at, tables },
+            usage: read(ledger, peers, needed, at).await,
             last_record: ledger.last_record().await.unwrap_or(i64::MAX),
         }
     }
@@ -55,6 +41,29 @@ impl Intake {
     pub fn failure(&self) -> Option<&String> {
         self.usage.tables.values().find_map(|table| table.as_ref().err())
     }
+}
+
+async fn read(
+    ledger: &Ledger,
+    peers: &Peers,
+    needed: Vec<(String, UsageQuery)>,
+    at: Time,
+) -> Usage {
+    let mut answers = BTreeMap::new();
+    let mut tables = BTreeMap::new();
+    for (cluster, query) in needed {
+        let peer = peers.of(&cluster);
+        let question = (peer.map(|peer| peer.url.clone()), query.clone());
+        if !answers.contains_key(&question) {
+            let answer = match peer {
+                Some(peer) => peer.usage(&query).await,
+                None => ledger.usage(&query).await.map_err(|error| error.to_string()),
+            };
+            answers.insert(question.clone(), answer.map(Arc::new));
+        }
+        tables.insert((cluster, query), answers[&question].clone());
+    }
+    Usage { at, tables }
 }
 
 /// For each of a group's rules, the `most` records that count most, up to the mark `last_record`.
@@ -106,4 +115,36 @@ pub async fn largest_records(
     });
     visit.await?;
     Ok(lists.into_iter().flat_map(|(.., top)| top).collect())
+}
+
+/// What each group is due and what it got, under one revision.
+pub struct Standings {
+    pub revision: String,
+    /// By rule and group.
+    pub groups: BTreeMap<(String, String), Standing>,
+}
+
+impl Standings {
+    /// Reads the consumption that `plan`, whose usage is of `at`, did not need. What cannot be
+    /// read is left out.
+    pub async fn take(
+        ledger: &Ledger,
+        peers: &Peers,
+        policy: &Policy,
+        plan: &Plan,
+        at: Time,
+    ) -> Self {
+        let watched = policy.rules.iter().filter_map(|rule| rule.watched.as_ref());
+        let sources: Vec<_> = watched.flat_map(|metering| &metering.sources).collect();
+        let mut needed = standing_queries(policy, at);
+        needed.retain(|(cluster, _)| sources.iter().any(|source| source.name == *cluster));
+        let usage = read(ledger, peers, needed.into_iter().collect(), at).await;
+        let mut groups = BTreeMap::new();
+        for rule in &policy.rules {
+            let Some(planned) = plan.rule(&rule.name) else { continue };
+            let keys = rule.members.iter().map(|member| (rule.name.clone(), member.group.clone()));
+            groups.extend(keys.zip(standings(policy, rule, planned, &usage)));
+        }
+        Self { revision: plan.revision.clone(), groups }
+    }
 }

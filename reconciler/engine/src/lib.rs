@@ -33,7 +33,7 @@ pub use error::{Error, Result};
 pub use fairsync_ledger as ledger;
 pub use fairsync_policy::Policy;
 pub use fairsync_targets::process;
-pub use intake::{Intake, largest_records};
+pub use intake::{Intake, Standings, largest_records};
 pub use reconciler::{Reconciled, Reconciler};
 pub use saved::{SavedSnapshot, without_names};
 

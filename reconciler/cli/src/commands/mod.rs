@@ -5,6 +5,7 @@ pub mod apel;
 pub mod apply;
 pub mod backtest;
 pub mod collect;
+pub mod demo;
 pub mod doctor;
 pub mod explain;
 pub mod export;

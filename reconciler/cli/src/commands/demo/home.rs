@@ -1,0 +1,100 @@
+//! The demo's directory.
+
+use std::fs::{self, File, TryLockError};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use fairsync_engine::config::HostConfig;
+use tempfile::TempDir;
+
+use super::past;
+
+/// Marks a directory as the demo's own, and is locked while one runs there.
+const MARK: &str = ".fairsync-demo";
+
+pub struct Home {
+    path: PathBuf,
+    _lock: File,
+    temporary: Option<TempDir>,
+}
+
+impl Home {
+    pub fn open(named: Option<PathBuf>) -> Result<Self> {
+        let (path, temporary) = match named {
+            Some(path) => (std::path::absolute(path)?, None),
+            None => {
+                let made = TempDir::with_prefix("fairsync-demo-")
+                    .context("cannot make a temporary directory; give --dir")?;
+                (std::path::absolute(made.path())?, Some(made))
+            }
+        };
+        let shown = path.display();
+        let unusable = || format!("cannot use the directory {shown}");
+        fs::create_dir_all(&path).with_context(unusable)?;
+        let mark = path.join(MARK);
+        if !mark.is_file() && path.read_dir().with_context(unusable)?.next().is_some() {
+            bail!("{shown} is not empty, and not a demo's; name a new or empty directory");
+        }
+        let lock = File::options().append(true).create(true).open(mark).with_context(unusable)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock, temporary }),
+            Err(TryLockError::WouldBlock) => bail!("a demo is running in {shown}; stop it first"),
+            Err(TryLockError::Error(cause)) => Err(cause).with_context(unusable),
+        }
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.temporary.is_some()
+    }
+
+    pub fn policy(&self) -> PathBuf {
+        self.path.join("policy").join(past::POLICY_FILE)
+    }
+
+    pub fn host_config(&self) -> PathBuf {
+        self.path.join("host.yaml")
+    }
+
+    pub fn ledger(&self) -> PathBuf {
+        self.path.join("ledger.db")
+    }
+
+    /// Writes the host config anew, and the policy if there is none. The config names no cluster,
+    /// so no other command that is given it can reach a scheduler either.
+    pub fn configure(&self, listen: SocketAddr) -> Result<HostConfig> {
+        if !self.policy().exists() {
+            write(&self.policy(), &past::present_policy())?;
+        }
+        let config = format!(
+            "# Written by `fairsync demo` at each start. Edits have no effect on it.\n\
+             site: freiburg\n\
+             ledger: ledger.db\n\
+             state_dir: state\n\
+             policy: {{dir: policy, poll: 5s}}\n\
+             interval: 5m\n\
+             drift_interval: 10s\n\
+             http: {{listen: '{listen}', auth: none}}\n"
+        );
+        write(&self.host_config(), &config)?;
+        Ok(HostConfig::read(&self.host_config())?)
+    }
+
+    /// Copies a closed ledger in, whole or not at all.
+    pub fn adopt_ledger(&self, from: &str) -> Result<()> {
+        let partial = self.path.join("ledger.partial");
+        // These would be taken for a part of the new one.
+        for stale in ["ledger.db-wal", "ledger.db-shm"] {
+            let _ = fs::remove_file(self.path.join(stale));
+        }
+        fs::copy(from, &partial)
+            .and_then(|_| fs::rename(&partial, self.ledger()))
+            .with_context(|| format!("cannot write {}", self.ledger().display()))
+    }
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

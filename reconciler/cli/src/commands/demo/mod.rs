@@ -1,0 +1,151 @@
+//! The real daemon on a made-up site.
+
+mod home;
+mod past;
+mod scheduler;
+mod workload;
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use fairsync_engine::config::HostConfig;
+use fairsync_ledger::{Access, Ledger};
+use fairsync_model::now;
+use rustix::process::{Signal, getpid, kill_process};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::output;
+use home::Home;
+use scheduler::Scheduler;
+
+/// How often the made-up collectors report.
+const POLL: Duration = Duration::from_secs(10);
+
+/// Run the daemon on a synthetic site, and print the address of its status page
+///
+/// The site is the Freiburg example, with three months of history. A stand-in in memory takes
+/// Slurm's place, so no scheduler is needed or touched. Ctrl-C ends it.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A loopback address to serve on; port 0 takes a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0", value_parser = loopback)]
+    listen: SocketAddr,
+    /// Keep the policy and the ledger here, and go on from them next time [default: a temporary
+    /// directory]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+}
+
+fn loopback(text: &str) -> Result<SocketAddr, String> {
+    let address: SocketAddr =
+        text.parse().map_err(|_| "write an address and a port, such as 127.0.0.1:8000")?;
+    let refusal = "the demo asks for no credentials, so it listens only on 127.0.0.1 or [::1]";
+    address.ip().is_loopback().then_some(address).ok_or_else(|| refusal.to_owned())
+}
+
+impl Args {
+    pub async fn run(self) -> Result<ExitCode> {
+        let mut stop = Box::pin(stop_signal()?);
+        // Held until the daemon binds it, so that a port in use is found before any work is done.
+        let port = TcpListener::bind(self.listen).map_err(|cause| {
+            anyhow!("cannot listen on {}: {cause}; choose another --listen", self.listen)
+        })?;
+        let address = port.local_addr()?;
+        let home = Home::open(self.dir)?;
+        let scheduler = Arc::new(Scheduler::default());
+        let config = HostConfig { clusters: scheduler.clusters(), ..home.configure(address)? };
+        let ledger = tokio::select! {
+            ledger = prepare(&home, &config, &scheduler) => ledger?,
+            () = &mut stop => return Ok(ExitCode::SUCCESS),
+        };
+        drop(port);
+        let attend = async {
+            is_ready(address).await;
+            output::text(&welcome(&home, address))?;
+            loop {
+                tokio::time::sleep(POLL).await;
+                if let Err(error) = workload::deliver(&ledger, now()).await {
+                    tracing::warn!("cannot store synthetic records: {error}");
+                }
+            }
+        };
+        // The daemon alone would outlive its terminal, and miss a signal from before its start.
+        let relay = async {
+            stop.await;
+            kill_process(getpid(), Signal::TERM)?;
+            std::future::pending().await
+        };
+        let outcome: Result<()> = tokio::select! {
+            biased;
+            ended = fairsync_daemon::run(config) => ended.map_err(Into::into),
+            failed = attend => failed,
+            failed = relay => failed,
+        };
+        ledger.close().await;
+        outcome.map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let listen = |kind| signal(kind).context("cannot handle signals");
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut hangup = listen(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Brings the ledger and the stand-in up to the present.
+async fn prepare(home: &Home, config: &HostConfig, scheduler: &Scheduler) -> Result<Ledger> {
+    if !home.ledger().exists() {
+        tracing::info!("making {} days of synthetic history", past::DAYS);
+        // A scratch ledger does not wait for the disk, and leaves nothing if this is cut off.
+        let scratch = Ledger::scratch().await?;
+        past::replay(&scratch, config, scheduler, now()).await?;
+        scratch.close().await;
+        home.adopt_ledger(&scratch.name())?;
+    }
+    let ledger = Ledger::open(&config.ledger, Access::Existing).await?;
+    scheduler.restore(&ledger.state(&config.site).await?);
+    workload::deliver(&ledger, now()).await?;
+    Ok(ledger)
+}
+
+/// Returns once the daemon has a plan to show.
+async fn is_ready(address: SocketAddr) {
+    let ask = || async {
+        let mut stream = TcpStream::connect(address).await?;
+        stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n").await?;
+        let mut head = [0; 12];
+        stream.read_exact(&mut head).await.map(|_| head.ends_with(b" 200"))
+    };
+    while !matches!(tokio::time::timeout(POLL, ask()).await, Ok(Ok(true))) {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+fn welcome(home: &Home, address: SocketAddr) -> String {
+    let (policy, config) = (home.policy(), home.host_config());
+    let fate = if home.is_temporary() { "and removes its files" } else { "and its files stay" };
+    format!(
+        "\nStatus page: http://{address}/\n\n\
+         This is the Freiburg example. All data is synthetic, and no scheduler is touched.\n\
+         Edit the policy, and the daemon follows it at once. Try `kind: balance` in\n  {}\n\
+         Look behind the page with `status`, `history` or `explain atlpr`, as in\n  \
+         fairsync status --config {}\n\
+         Ctrl-C ends the demo, {fate}.\n\n",
+        policy.display(),
+        config.display()
+    )
+}
