@@ -27,10 +27,11 @@ fn every_route_refuses_a_missing_or_wrong_credential() {
     // A route that is served and not described would escape this test.
     let source = include_str!("../../reconciler/daemon/src/http/mod.rs");
     for path in source.split(".route(\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
-        let is_open = ["/healthz", "/readyz", "/webhook"].contains(&path);
+        let is_open = ["/healthz", "/readyz", "/webhook", "/public"].contains(&path);
         assert!(is_open || described["paths"].get(path).is_some(), "{path}");
     }
-    for (path, methods) in described["paths"].as_object().unwrap() {
+    let paths = described["paths"].as_object().unwrap();
+    for (path, methods) in paths.iter().filter(|(path, _)| *path != "/public") {
         for method in methods.as_object().unwrap().keys() {
             let line = format!("{} {}", method.to_uppercase(), path.replace("{id}", "a"));
             let status = |header| request(&address, &line, &[JSON, header], "{}").0;

@@ -23,6 +23,7 @@ mod keystone;
 mod lending;
 mod moving;
 mod operating;
+mod page;
 mod planning;
 mod report;
 mod reviewing;

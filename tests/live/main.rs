@@ -3,6 +3,8 @@
 
 mod apel_plugin;
 mod auditor_clients;
+mod browser;
+mod chromium;
 mod cobald;
 mod collecting;
 mod csv2;

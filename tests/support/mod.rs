@@ -7,6 +7,7 @@ pub mod csv2;
 pub mod daemon;
 pub mod forge;
 pub mod git;
+pub mod page;
 pub mod records;
 pub mod throttling;
 pub mod web;

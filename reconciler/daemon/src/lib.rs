@@ -11,6 +11,7 @@ mod inbox;
 mod lead;
 mod metrics;
 mod notifier;
+mod page;
 mod preview;
 mod reconcile;
 mod report;
@@ -60,6 +61,7 @@ struct Context {
     inbox: Inbox,
     board: watch::Sender<Board>,
     orders: http::OrderCache,
+    public_page: page::PublicCache,
     /// Asks for a look at the policy source now.
     nudge: Notify,
     stopping: watch::Sender<bool>,
@@ -114,6 +116,7 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
         inbox,
         board,
         orders: http::OrderCache::default(),
+        public_page: page::PublicCache::default(),
         nudge: Notify::new(),
         stopping: watch::Sender::new(false),
     });

@@ -1,6 +1,6 @@
 //! Past plans and the policy revisions behind them, kept to explain any value later.
 
-use fairsync_model::{Plan, Revision, Time};
+use fairsync_model::{JournalEntry, Plan, Revision, Time};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -11,7 +11,21 @@ use sqlx::Row;
 use crate::sql::Statement;
 use crate::{Error, Ledger, Result};
 
+/// Which recorded plan is meant. Several may share a second.
+#[derive(Clone, Copy)]
+pub enum Pin {
+    /// The last one stored.
+    Latest,
+    /// The one in force at this time.
+    At(Time),
+    /// The same, but of those that share its second, the first.
+    FirstOf(Time),
+    /// The one with this time and id.
+    Exactly(Time, i64),
+}
+
 pub struct RecordedPlan {
+    pub id: i64,
     pub plan: Plan,
     /// The ledger's newest record when the plan's usage was taken in.
     pub last_record: i64,
@@ -41,19 +55,46 @@ impl Ledger {
 
     /// The plan that was in force at `time`; with no time, the last one stored.
     pub async fn plan_at(&self, site: &str, time: Option<Time>) -> Result<Option<RecordedPlan>> {
-        let order = if time.is_some() { "time DESC, id DESC" } else { "id DESC" };
+        self.pinned_plan(site, time.map_or(Pin::Latest, Pin::At)).await
+    }
+
+    pub async fn pinned_plan(&self, site: &str, pin: Pin) -> Result<Option<RecordedPlan>> {
+        let (time, choice) = match pin {
+            Pin::Latest => (None, "<= ? ORDER BY id DESC".to_owned()),
+            Pin::At(time) => (Some(time), "<= ? ORDER BY time DESC, id DESC".to_owned()),
+            Pin::FirstOf(time) => (Some(time), "<= ? ORDER BY time DESC, id".to_owned()),
+            Pin::Exactly(time, id) => (Some(time), format!("= ? AND id = {id}")),
+        };
         let select = format!(
-            "SELECT body, last_record FROM plans WHERE id =
-             (SELECT id FROM plans WHERE site = ? AND time <= ? ORDER BY {order} LIMIT 1)"
+            "SELECT body, last_record, id FROM plans WHERE id =
+             (SELECT id FROM plans WHERE site = ? AND time {choice} LIMIT 1)"
         );
         let select = Statement::new(select)
             .bind(site.to_owned())
             .bind(time.map_or(i64::MAX, |time| time.timestamp()));
         let row = select.first(&mut *self.connection().await?).await?;
         row.map(|row| {
-            Ok(RecordedPlan { plan: unpack(row.try_get(0)?)?, last_record: row.try_get(1)? })
+            let plan = unpack(row.try_get(0)?)?;
+            Ok(RecordedPlan { id: row.try_get(2)?, plan, last_record: row.try_get(1)? })
         })
         .transpose()
+    }
+
+    /// The journal between two times, newest first. It reads no more than `most` entries.
+    pub async fn last_changes(
+        &self,
+        site: &str,
+        from: Time,
+        to: Time,
+        most: usize,
+    ) -> Result<Vec<JournalEntry>> {
+        let select = Statement::new(format!(
+            "SELECT entry FROM journal WHERE site = ? AND time >= ? AND time <= ?
+             ORDER BY time DESC, id DESC LIMIT {most}"
+        ));
+        let select = select.bind(site.to_owned()).bind(from.timestamp()).bind(to.timestamp());
+        let rows = select.all(&mut *self.connection().await?).await?;
+        rows.iter().map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)).collect()
     }
 
     async fn write(&self, statement: Statement) -> Result<()> {

@@ -30,7 +30,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyPool, Transaction};
 use tokio::sync::OnceCell;
 
-pub use archive::RecordedPlan;
+pub use archive::{Pin, RecordedPlan};
 pub use backend::{Access, SiteLock};
 pub use error::{Error, Result};
 pub use fairsync_model::OnClash;

@@ -95,7 +95,7 @@ impl<'a> Explanation<'a> {
     }
 }
 
-fn verdict(setting: &PlannedSetting) -> String {
+pub(crate) fn verdict(setting: &PlannedSetting) -> String {
     let (now, desired) = (shown(setting.current()), shown(setting.desired.as_ref()));
     let result = match (setting.action, setting.outcome) {
         (_, Some(Outcome::Applied)) => {

@@ -12,6 +12,7 @@ pub mod history;
 pub mod html;
 pub mod plan;
 pub mod review;
+pub mod site;
 pub mod status;
 pub mod table;
 pub mod usage;

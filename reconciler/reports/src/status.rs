@@ -272,7 +272,7 @@ impl Report {
     }
 }
 
-fn revision(info: &Option<RevisionInfo>) -> String {
+pub(crate) fn revision(info: &Option<RevisionInfo>) -> String {
     let Some(RevisionInfo { id, author, subject }) = info else { return "none".to_owned() };
     match author {
         Some(author) => {

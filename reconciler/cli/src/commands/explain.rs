@@ -90,7 +90,7 @@ impl Args {
     async fn explain_recorded(
         &self,
         ledger: &Ledger,
-        RecordedPlan { plan, last_record }: RecordedPlan,
+        RecordedPlan { plan, last_record, .. }: RecordedPlan,
     ) -> Result<ExitCode> {
         let revision = ledger.revision(&plan.site, &plan.revision).await?;
         let policy = Loaded::from(revision.context("the ledger lacks the policy of that time")?)

@@ -6,6 +6,7 @@ use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use fairsync_engine::config::{Account, Auth, Proof};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -40,6 +41,8 @@ pub async fn require(
         true => account.may_write,
         false => account.may_read,
     };
+    let is_page = !writes && crate::page::GUARDED.contains(&path);
+    let challenge = if is_page { r#"Basic realm="fairsync", charset="UTF-8""# } else { "Bearer" };
     let refusal = match account {
         Some(account) if path == "/health_check" || has_role(&account) => {
             request.extensions_mut().insert(account);
@@ -50,7 +53,7 @@ pub async fn require(
         }
         None => (
             StatusCode::UNAUTHORIZED,
-            [(header::WWW_AUTHENTICATE, "Bearer")],
+            [(header::WWW_AUTHENTICATE, challenge)],
             "a valid token or client certificate is needed\n",
         )
             .into_response(),
@@ -72,16 +75,24 @@ fn is_given(proof: &Proof, request: &Request) -> bool {
         }
         Proof::Token(secret) => secret,
     };
-    let header = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).is_some_and(
-        |(_, offered)| {
-            let secret = secret
-                .reveal()
-                .inspect_err(|error| tracing::warn!("a token cannot be checked: {error}"));
-            secret.is_ok_and(|secret| same_secret(secret.as_bytes(), offered.trim().as_bytes()))
-        },
-    )
+    offered_token(request).is_some_and(|offered| {
+        let secret = secret
+            .reveal()
+            .inspect_err(|error| tracing::warn!("a token cannot be checked: {error}"));
+        secret.is_ok_and(|secret| same_secret(secret.as_bytes(), offered.trim().as_bytes()))
+    })
+}
+
+/// A browser repeats a Basic password on any site's behalf, so it is good for reading alone.
+fn offered_token(request: &Request) -> Option<String> {
+    let (scheme, offered) =
+        request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" => Some(offered.to_owned()),
+        "basic" if matches!(*request.method(), Method::GET | Method::HEAD) => {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(offered.trim()).ok()?).ok()?;
+            Some(pair.split_once(':')?.1.to_owned())
+        }
+        _ => None,
+    }
 }

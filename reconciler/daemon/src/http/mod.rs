@@ -30,7 +30,7 @@ use tokio_rustls::TlsAcceptor;
 
 pub use orders::OrderCache;
 
-use crate::{Context, Error};
+use crate::{Context, Error, page};
 use tls::CommonName;
 
 /// Far below the usual limit on open files, which the ledger and the clusters need too.
@@ -67,6 +67,9 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 fn routes(context: Arc<Context>) -> Router {
     let mut guarded = Router::new()
+        .route("/", get(page::front))
+        .route("/group", get(page::group))
+        .route("/explain", get(page::explain))
         .route("/metrics", get(health::metrics))
         .route("/api/v1/openapi.json", get(api::openapi))
         .route("/api/v1/plan", get(api::plan))
@@ -87,8 +90,11 @@ fn routes(context: Arc<Context>) -> Router {
             .route("/api/v1/records", post(api::deliver))
             .route("/api/v1/usage", post(api::usage));
     }
-    guarded
-        .route_layer(from_fn_with_state(context.clone(), auth::require))
+    let mut routes = guarded.route_layer(from_fn_with_state(context.clone(), auth::require));
+    if context.config.http.as_ref().is_some_and(|http| http.public) {
+        routes = routes.route("/public", get(page::public));
+    }
+    routes
         // Probes carry no credential, and the webhook has its own.
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))

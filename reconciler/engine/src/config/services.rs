@@ -14,6 +14,8 @@ pub struct Http {
     pub listen: SocketAddr,
     pub auth: Auth,
     pub tls: Option<Tls>,
+    /// Anyone may see each group's totals.
+    pub public: bool,
 }
 
 #[derive(Clone)]
@@ -138,7 +140,7 @@ impl Checker {
             }),
             None => None,
         };
-        Some(Http { listen: listen?, auth, tls })
+        Some(Http { listen: listen?, auth, tls, public: spec.public.unwrap_or(false) })
     }
 
     fn account(

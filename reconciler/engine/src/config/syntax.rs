@@ -133,6 +133,8 @@ pub struct HttpSpec {
     pub listen: Option<Text>,
     /// Who may use the server: `none` for anyone, or `tokens` and `certificates`. It has no default.
     pub auth: Option<AuthSpec>,
+    /// Shows each group's totals to anyone, at /public. Off by default.
+    pub public: Option<bool>,
     /// With it, the port speaks TLS alone.
     pub tls: Option<TlsSpec>,
 }

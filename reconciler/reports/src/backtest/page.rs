@@ -5,12 +5,11 @@ use fairsync_model::{Backtest, Decimal, ReplayedGroup, ReplayedRule, Standing, T
 use maud::html;
 
 use super::{caveats, sides};
-use crate::html::{Bar, BarChart, LineChart, Markup, Series, list, page, table, text};
+use crate::html::{Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, table, text};
 
 /// More than a chart is wide.
 const MOST_POINTS: usize = 700;
-/// So many lines can be told apart in one chart.
-const MOST_LINES: usize = 6;
+
 /// Over the whole page, so that it stays small with many groups.
 const POINT_BUDGET: usize = 150_000;
 

@@ -8,6 +8,9 @@ use super::{brief, percent, text};
 /// The side of the square that lines are drawn in, before it is stretched to the page.
 const SIDE: f64 = 1_000.0;
 
+/// So many lines can be told apart in one chart.
+pub const MOST_LINES: usize = 6;
+
 pub struct LineChart<'a> {
     pub title: &'a str,
     pub from: Time,

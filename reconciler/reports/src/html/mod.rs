@@ -9,7 +9,7 @@ use fairsync_model::text::printable;
 use maud::{DOCTYPE, PreEscaped, html};
 
 pub use bars::{Bar, BarChart};
-pub use lines::{LineChart, Series};
+pub use lines::{LineChart, MOST_LINES, Series};
 pub use maud::Markup;
 
 /// What a page needs, for a server's header too.
@@ -37,6 +37,16 @@ pub fn page(title: &str, body: Markup) -> String {
 /// Outside text, with control characters and those that reorder a line spelled out.
 pub fn text(text: &str) -> Markup {
     html! { (printable(text)) }
+}
+
+/// A sentence in a table, which a narrow screen must not squeeze to a word a line.
+pub fn prose(sentence: &str) -> Markup {
+    html! { span.prose { (text(sentence)) } }
+}
+
+/// A difference of percentages, with its sign unless it rounds to nothing.
+pub fn points(difference: f64) -> String {
+    if difference.abs() < 0.05 { "0.0".to_owned() } else { format!("{difference:+.1}") }
 }
 
 /// It scrolls within the page, while its header and first column stay in view.

@@ -1,0 +1,188 @@
+//! The status page's routes. `fairsync_reports::site` draws what is read here.
+
+mod reader;
+mod turns;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::{RawQuery, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use fairsync_engine::ledger::{self, Pin};
+use fairsync_model::{now, parse_time};
+use fairsync_reports::html::CONTENT_SECURITY_POLICY;
+use fairsync_reports::site::{self, Duty, Range};
+use fairsync_reports::status::Report;
+use tokio::sync::Mutex;
+
+use crate::{Context, status_report};
+use reader::Reader;
+use turns::in_turn;
+
+/// Those that a browser opens, and for which it must be asked for a password.
+pub const GUARDED: [&str; 3] = ["/", "/group", "/explain"];
+const PUBLIC_LIFE: Duration = Duration::from_secs(60);
+
+type Shared = State<Arc<Context>>;
+
+enum Failure {
+    BadRequest(String),
+    NotFound(String),
+    Ledger(ledger::Error),
+    Busy,
+}
+
+impl From<ledger::Error> for Failure {
+    fn from(error: ledger::Error) -> Self {
+        Self::Ledger(error)
+    }
+}
+
+/// A form sends its empty fields too; they count as absent.
+struct Query(BTreeMap<String, String>);
+
+impl Query {
+    fn new(RawQuery(query): RawQuery) -> Self {
+        let query = query.unwrap_or_default();
+        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
+        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    fn need(&self, key: &str) -> Result<&str, Failure> {
+        self.get(key).ok_or_else(|| Failure::BadRequest(format!("`{key}` is missing")))
+    }
+
+    fn range(&self) -> Result<Range, Failure> {
+        Range::read(self.get("range"), self.get("from"), self.get("to"), now())
+            .map_err(Failure::BadRequest)
+    }
+
+    fn pin(&self) -> Result<Pin, Failure> {
+        let Some(at) = self.get("at") else { return Ok(Pin::Latest) };
+        let at = parse_time(at).map_err(Failure::BadRequest)?;
+        match self.get("plan") {
+            None => Ok(Pin::At(at)),
+            Some("first") => Ok(Pin::FirstOf(at)),
+            Some(id) => id
+                .parse()
+                .map(|id| Pin::Exactly(at, id))
+                .map_err(|_| Failure::BadRequest("`plan` is not a number".to_owned())),
+        }
+    }
+}
+
+fn respond(status: StatusCode, caching: &str, page: String) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, caching),
+    ];
+    (status, headers, page).into_response()
+}
+
+fn answer(context: &Context, page: Result<String, Failure>) -> Response {
+    let (status, title, why) = match page {
+        Ok(page) => return respond(StatusCode::OK, "no-store", page),
+        Err(Failure::BadRequest(why)) => {
+            (StatusCode::BAD_REQUEST, "This address has a mistake", why)
+        }
+        Err(Failure::NotFound(why)) => (StatusCode::NOT_FOUND, "Nothing is recorded", why),
+        Err(Failure::Ledger(error)) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "The ledger cannot be read", error.to_string())
+        }
+        Err(Failure::Busy) => {
+            let why = "there are too many readers, or the ledger is slow; try again shortly";
+            (StatusCode::SERVICE_UNAVAILABLE, "The page is busy", why.to_owned())
+        }
+    };
+    let mut reasons = vec![why];
+    // Without its ledger, the daemon still knows what is wrong.
+    if status.is_server_error() {
+        reasons.extend(context.board.borrow().status.problems().into_iter().map(|one| one.text));
+    }
+    respond(status, "no-store", site::notice(title, &reasons))
+}
+
+async fn report(context: &Context) -> Result<(Report, Duty), Failure> {
+    let config = &context.config;
+    let mut report = status_report(&context.ledger, &config.site, Some(&config.state_dir)).await?;
+    let board = context.board.borrow();
+    // A leader that cannot write to the ledger has problems that are not stored there.
+    for problem in board.status.problems().into_iter().filter(|_| !board.standby) {
+        if !report.problems.iter().any(|stored| stored.is(&problem)) {
+            report.problems.push(problem);
+        }
+    }
+    let duty = match config.policy {
+        None => Duty::KeepsRecords,
+        Some(_) if board.standby => Duty::StandsBy,
+        Some(_) => Duty::Reconciles,
+    };
+    Ok((report, duty))
+}
+
+pub async fn front(State(context): Shared, query: RawQuery) -> Response {
+    let page = in_turn(&context, async |context| {
+        let (range, mut reader) = (Query::new(query).range()?, Reader::new(context));
+        let (report, duty) = report(context).await?;
+        let now = reader.moment(Pin::Latest).await?;
+        let plotted = now.as_ref().map(site::plotted_groups).unwrap_or_default();
+        let past = reader.past(range, &plotted, None).await?;
+        Ok(site::front(&report, duty, now.as_ref(), &past))
+    });
+    answer(&context, page.await)
+}
+
+pub async fn group(State(context): Shared, query: RawQuery) -> Response {
+    let page = in_turn(&context, async |context| {
+        let (query, mut reader) = (Query::new(query), Reader::new(context));
+        let (name, range) = (query.need("name")?, query.range()?);
+        let now = reader.moment_of(name, Pin::Latest).await?;
+        let past = reader.past(range, &[name].into(), Some(name)).await?;
+        Ok(site::group(name, report(context).await?.0.problems.len(), &now, &past))
+    });
+    answer(&context, page.await)
+}
+
+pub async fn explain(State(context): Shared, query: RawQuery) -> Response {
+    let page = in_turn(&context, async |context| {
+        let query = Query::new(query);
+        let group = query.need("group")?;
+        let moment = Reader::new(context).moment_of(group, query.pin()?).await?;
+        Ok(site::explanation(&moment, group, query.get("rule")))
+    });
+    answer(&context, page.await)
+}
+
+/// The public page and when it is due again. A failure is kept too, so that anyone's requests cost
+/// one reading a minute at most.
+#[derive(Default)]
+pub struct PublicCache(Mutex<Option<(Instant, Option<String>)>>);
+
+pub async fn public(State(context): Shared) -> Response {
+    // As a task of its own, the reading is kept even if its reader leaves.
+    let reading = tokio::spawn(async move {
+        let mut cache = context.public_page.0.lock().await;
+        if cache.as_ref().is_none_or(|(due, _)| *due <= Instant::now()) {
+            *cache = Some((Instant::now() + PUBLIC_LIFE, None));
+            let page = in_turn(&context, async |context| {
+                let now = Reader::new(context).moment(Pin::Latest).await?;
+                Ok(site::public(&context.config.site, now.as_ref()))
+            });
+            *cache = Some((Instant::now() + PUBLIC_LIFE, page.await.ok()));
+        }
+        cache.as_ref().and_then(|(_, page)| page.clone())
+    });
+    match reading.await.ok().flatten() {
+        Some(page) => respond(StatusCode::OK, "public, max-age=60", page),
+        None => (StatusCode::SERVICE_UNAVAILABLE, "try again in a minute\n").into_response(),
+    }
+}

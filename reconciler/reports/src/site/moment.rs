@@ -1,0 +1,71 @@
+//! One recorded plan, with the shares at its time.
+
+use fairsync_model::{Plan, PlannedSetting, Standing, Time};
+
+pub struct Moment {
+    /// The plan's number in the ledger.
+    pub id: i64,
+    pub plan: Plan,
+    /// By rule, and within it in the policy's order.
+    pub shares: Vec<Share>,
+}
+
+/// One group's standing under one rule.
+pub struct Share {
+    pub rule: String,
+    pub group: String,
+    pub standing: Standing,
+    /// The contributed and the consumed usage of all the rule's groups.
+    pub totals: [fairsync_model::Decimal; 2],
+    /// The window of consumed usage, if the plan did not use it and so did not record it.
+    pub watched: Option<(Time, Time)>,
+}
+
+impl Moment {
+    pub fn keep_groups(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.plan.settings.retain(|setting| is_kept(&setting.group));
+        self.plan.settings.shrink_to_fit();
+        self.shares.retain(|share| is_kept(&share.group));
+    }
+
+    /// The names of the rules that have settings, which includes those being released.
+    pub(super) fn rules(&self) -> Vec<&str> {
+        let mut rules = Vec::new();
+        for setting in &self.plan.settings {
+            rules.extend((!rules.contains(&&*setting.rule)).then_some(&*setting.rule));
+        }
+        rules
+    }
+
+    pub(super) fn settings_of<'a>(&'a self, rule: &str) -> Vec<&'a PlannedSetting> {
+        self.plan.settings.iter().filter(|setting| setting.rule == rule).collect()
+    }
+
+    pub(super) fn shares_of<'a>(&'a self, rule: &str) -> Vec<&'a Share> {
+        self.shares.iter().filter(|share| share.rule == rule).collect()
+    }
+
+    /// A group's main setting under a rule, which comes before any such as `accept_surplus`.
+    pub(super) fn setting(&self, rule: &str, group: &str) -> Option<&PlannedSetting> {
+        self.plan.settings.iter().find(|setting| setting.rule == rule && setting.group == group)
+    }
+
+    pub(super) fn share(&self, rule: &str, group: &str) -> Option<&Share> {
+        self.shares.iter().find(|share| share.rule == rule && share.group == group)
+    }
+
+    /// For contributed and for consumed usage: the unit shown, and the seconds in one.
+    pub(super) fn units(&self, rule: &str) -> [(String, i64); 2] {
+        let rule = self.plan.rule(rule);
+        [rule.and_then(|r| r.contributed.as_ref()), rule.and_then(|r| r.consumed.as_ref())]
+            .map(|usage| usage.map_or(("core-hours".to_owned(), 3_600), |usage| usage.shown_unit()))
+    }
+}
+
+impl Share {
+    /// Contributed and consumed.
+    pub(super) fn percents(&self) -> [Option<f64>; 2] {
+        [self.standing.contributed_share, self.standing.consumed_share]
+            .map(|share| Some(share?.to_f64() * 100.0))
+    }
+}

@@ -1,0 +1,144 @@
+//! Values, shares and figures over time.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use fairsync_model::text::count;
+use fairsync_model::{Allotment, Figure, SHARED_GROUPS, Value, stamp};
+use maud::html;
+
+use super::tables::{by_size, label};
+use super::{Moment, Past};
+use crate::html::{LineChart, MOST_LINES, Markup, Series, text};
+
+/// Those that the front page plots. A group's page has all.
+const MAIN_FIGURES: [Figure; 4] = [
+    Figure::SharedCores,
+    Figure::CapacityCores,
+    Figure::BudgetLeftCoreHours,
+    Figure::EnforcedCores,
+];
+
+/// A rule's largest groups, and how many it has.
+fn largest<'a>(now: &'a Moment, rule: &str) -> (Vec<&'a str>, usize) {
+    let mut settings = now.settings_of(rule);
+    settings.sort_by_key(|setting| Reverse(setting.desired.as_ref().and_then(Value::number)));
+    let by_share = by_size(now.shares_of(rule)).into_iter().map(|share| &*share.group);
+    let mut seen = BTreeSet::new();
+    let mut groups: Vec<&str> = by_share.chain(settings.iter().map(|s| &*s.group)).collect();
+    groups.retain(|&group| seen.insert(group));
+    groups.truncate(MOST_LINES);
+    (groups, seen.len())
+}
+
+/// The groups whose past the front page needs.
+pub fn plotted_groups(now: &Moment) -> BTreeSet<&str> {
+    now.rules().into_iter().flat_map(|rule| largest(now, rule).0).collect()
+}
+
+fn height(value: &Value) -> Option<f64> {
+    let nodes = || Some(Allotment::read(value)?.shared.len() as f64);
+    value.number().map(|number| number.to_f64()).or_else(nodes)
+}
+
+#[derive(Clone, Copy)]
+enum Quantity {
+    Desired,
+    Observed,
+    /// 0 is contributed, and 1 consumed.
+    Share(usize),
+    Figure(Figure),
+}
+
+impl Quantity {
+    fn of(self, moment: &Moment, rule: &str, group: &str) -> Option<f64> {
+        let setting = moment.setting(rule, group);
+        match self {
+            Self::Desired => height(setting?.desired.as_ref()?),
+            Self::Observed => height(setting?.standing()?),
+            Self::Share(side) => moment.share(rule, group)?.percents()[side],
+            Self::Figure(figure) => Some(setting?.figures.get(&figure)?.to_f64()),
+        }
+    }
+}
+
+impl Past {
+    /// Each line is a label, a group and a quantity. Those of which nothing is known are left out.
+    fn chart<'a>(
+        &self,
+        title: &str,
+        rule: &str,
+        lines: impl IntoIterator<Item = (&'a str, &'a str, Quantity)>,
+    ) -> Markup {
+        let series = lines.into_iter().map(|(label, group, quantity)| {
+            let point = |moment: &Moment| (moment.plan.at, quantity.of(moment, rule, group));
+            let points = self.moments.iter().map(point).collect();
+            Series { label: label.to_owned(), points, steps: true }
+        });
+        let series: Vec<_> = series.filter(|s| s.points.iter().any(|p| p.1.is_some())).collect();
+        let (from, to) = (self.range.from, self.range.to);
+        html! { @if !series.is_empty() { (LineChart { title, from, to, series }.render()) } }
+    }
+
+    fn introduction(&self, group: Option<&str>) -> Markup {
+        html! {
+            (self.range.chooser(group))
+            p.dim {
+                (stamp(self.range.from)) " to " (stamp(self.range.to)) ": "
+                @if self.moments.is_empty() { "no plan was recorded by then." }
+                @else { "a sample of " (count(self.moments.len(), "recorded plan")) "." }
+            }
+            @if self.is_cut_short { p.note { "The ledger is slow, so the earlier part of the range is missing." } }
+        }
+    }
+}
+
+fn what_is_set<'a>(now: &'a Moment, rule: &str) -> &'a str {
+    match now.settings_of(rule).first().map_or("", |setting| &setting.setting) {
+        SHARED_GROUPS => "shared nodes",
+        other => other,
+    }
+}
+
+pub fn all_groups(now: &Moment, past: &Past) -> Markup {
+    html! {
+        (past.introduction(None))
+        @for rule in now.rules().into_iter().filter(|_| !past.moments.is_empty()) {
+            @let (groups, all) = largest(now, rule);
+            @let chart = |title: &str, quantity| past.chart(title, rule, groups.iter().map(|&group| (group, group, quantity)));
+            h3 { "Rule " (text(rule)) }
+            @if all > groups.len() { p.dim { "The " (groups.len()) " largest of " (all) " groups. Each group's name in a table leads to its own plots." } }
+            .charts {
+                (chart("Contributed share, in percent", Quantity::Share(0)))
+                (chart("Consumed share, in percent", Quantity::Share(1)))
+                (chart(&format!("Desired {}", what_is_set(now, rule)), Quantity::Desired))
+                (chart(&format!("Observed {}", what_is_set(now, rule)), Quantity::Observed))
+                @for figure in MAIN_FIGURES { (chart(label(figure), Quantity::Figure(figure))) }
+            }
+        }
+    }
+}
+
+pub fn one_group(group: &str, now: &Moment, past: &Past) -> Markup {
+    use Figure::*;
+    let charts: [(&str, &[Figure]); 5] = [
+        ("Cores in the pool", &[OwnedCores, SharedCores, RunningCores, IdleCores]),
+        ("Sharing rate, from 0 to 1", &[SharingRate]),
+        ("Cores of the cloud", &[CapacityCores, HeadroomCores]),
+        ("Budget", &[BudgetSpentCoreHours, BudgetLeftCoreHours]),
+        ("What the pool reports", &[EnforcedCores, DemandedCores]),
+    ];
+    html! {
+        (past.introduction(Some(group)))
+        @for rule in now.rules().into_iter().filter(|_| !past.moments.is_empty()) {
+            h3 { "Rule " (text(rule)) }
+            .charts {
+                (past.chart("Share, in percent", rule, [("contributed", group, Quantity::Share(0)), ("consumed", group, Quantity::Share(1))]))
+                (past.chart(what_is_set(now, rule), rule, [("desired", group, Quantity::Desired), ("observed", group, Quantity::Observed)]))
+                @for (title, figures) in charts {
+                    (past.chart(title, rule, figures.iter().map(|&figure| (label(figure), group, Quantity::Figure(figure)))))
+                }
+            }
+        }
+    }
+}

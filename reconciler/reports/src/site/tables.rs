@@ -1,0 +1,213 @@
+//! Shares, values, figures and changes.
+
+use std::collections::BTreeSet;
+
+use fairsync_model::text::{count, grouped, short};
+use fairsync_model::{
+    Action, Decimal, Figure, JournalEntry, MILLION, Outcome, PlannedSetting, Time, Value, stamp,
+};
+use maud::html;
+
+use super::{Moment, Past, Share, links};
+use crate::html::{Bar, BarChart, Markup, prose, table, text};
+
+const MOST_BARS: usize = 8;
+
+pub fn value(value: Option<&Value>) -> String {
+    match value {
+        Some(Value::Number(number)) => grouped(number),
+        other => other.map_or("unknown".to_owned(), Value::brief),
+    }
+}
+
+/// In the shown unit, of which one is `seconds`.
+pub fn amount(amount: Decimal, seconds: i64) -> String {
+    rounded(Decimal::from_millionths(amount.millionths() / i128::from(seconds)))
+}
+
+fn rounded(number: Decimal) -> String {
+    let grain = if number.millionths() >= 100 * MILLION { MILLION } else { MILLION / 100 };
+    grouped(Decimal::from_millionths((number.millionths() + grain / 2) / grain * grain))
+}
+
+pub fn label(figure: Figure) -> &'static str {
+    match figure {
+        Figure::OwnedCores => "Owned cores",
+        Figure::SharedCores => "Shared cores",
+        Figure::SharingRate => "Sharing rate",
+        Figure::RunningCores => "Running cores",
+        Figure::IdleCores => "Waiting cores",
+        Figure::CapacityCores => "Capacity",
+        Figure::HeadroomCores => "Headroom",
+        Figure::BudgetSpentCoreHours => "Core-hours spent",
+        Figure::BudgetLeftCoreHours => "Core-hours left",
+        Figure::BudgetProjectedEnd => "At this pace, spent by",
+        Figure::EnforcedCores => "Enforced cores",
+        Figure::DemandedCores => "Demanded cores",
+    }
+}
+
+pub fn figure(figure: Figure, number: Decimal) -> String {
+    match figure {
+        Figure::BudgetProjectedEnd => Time::from_timestamp(number.to_f64() as i64, 0)
+            .map_or("never".to_owned(), |time| time.date_naive().to_string()),
+        Figure::SharingRate => format!("{:.1}%", number.to_f64() * 100.0),
+        _ => rounded(number),
+    }
+}
+
+/// A group's name and its cells. If `linked`, they lead to its page and to their explanation.
+fn row(
+    moment: &Moment,
+    (rule, group): (&str, &str),
+    cells: impl IntoIterator<Item = Option<String>>,
+    linked: bool,
+) -> Vec<Markup> {
+    let link = |address: &str, words: &str| {
+        html! { @if linked { a href=(address) { (text(words)) } } @else { (text(words)) } }
+    };
+    let why = links::explanation(moment, group, Some(rule));
+    let unknown = || html! { span.dim { "unknown" } };
+    let cells = cells.into_iter().map(|cell| cell.map_or_else(unknown, |cell| link(&why, &cell)));
+    [link(&links::group(group), group)].into_iter().chain(cells).collect()
+}
+
+/// Largest first, by the greater of the two shares.
+pub fn by_size(mut shares: Vec<&Share>) -> Vec<&Share> {
+    shares.sort_by_key(|share| {
+        std::cmp::Reverse(share.standing.contributed_share.max(share.standing.consumed_share))
+    });
+    shares
+}
+
+pub fn shares(moment: &Moment, linked: bool) -> Markup {
+    let rules = moment.rules().into_iter().map(|rule| (rule, by_size(moment.shares_of(rule))));
+    html! { @for (rule, shares) in rules.filter(|(_, shares)| !shares.is_empty()) {
+        (shares_of_rule(moment, rule, &shares, linked))
+    } }
+}
+
+fn shares_of_rule(moment: &Moment, rule: &str, shares: &[&Share], linked: bool) -> Markup {
+    let units = moment.units(rule);
+    let is_declared = shares.iter().all(|share| {
+        share.standing.contributed.is_none() && share.standing.contributed_share.is_some()
+    });
+    let due = if is_declared { "Declared" } else { "Contributed" };
+    let amounts = [format!("Consumed {}", units[1].0), format!("Contributed {}", units[0].0)];
+    let mut header = vec!["Group", due, "Consumed", "Points apart"];
+    header.extend(amounts.iter().take(if is_declared { 1 } else { 2 }).rev().map(String::as_str));
+    let rows = shares.iter().map(|share| {
+        let [gave, got] = share.percents();
+        let percent = |share: Option<f64>| share.map(|share| format!("{share:.1}%"));
+        let apart = gave.zip(got).map(|(gave, got)| crate::html::points(got - gave));
+        let mut cells = vec![percent(gave), percent(got), apart];
+        if !is_declared {
+            cells.push(share.standing.contributed.map(|sum| amount(sum, units[0].1)));
+        }
+        cells.push(share.standing.consumed.map(|sum| amount(sum, units[1].1)));
+        row(moment, (rule, &share.group), cells, linked)
+    });
+    let bar = |share: &&Share| Bar { label: share.group.clone(), values: share.percents().into() };
+    let title = match shares.len() {
+        ..=MOST_BARS => "Shares, in percent".to_owned(),
+        all => format!("The {MOST_BARS} largest of {all} groups, in percent"),
+    };
+    let bars = shares.iter().take(MOST_BARS).map(bar).collect();
+    html! {
+        (table(&format!("Rule {rule}"), "lrrrrr", &header, &Vec::from_iter(rows)))
+        @if shares.len() > 1 { (BarChart { title: &title, series: &[&due.to_lowercase(), "consumed"], bars }.render()) }
+    }
+}
+
+fn state(setting: &PlannedSetting) -> String {
+    match setting.action {
+        _ if setting.error.is_some() => "✗ failing".to_owned(),
+        _ if setting.is_released() => "released".to_owned(),
+        _ if !setting.lagging.is_empty() => format!("→ {} lagging", setting.lagging.len()),
+        Action::Hold => "‖ held".to_owned(),
+        Action::Release => "→ to be released".to_owned(),
+        Action::Update if setting.outcome != Some(Outcome::Applied) => "→ to change".to_owned(),
+        _ if setting.delayed => "→ converging".to_owned(),
+        _ => "✓ in sync".to_owned(),
+    }
+}
+
+pub fn values(moment: &Moment) -> Markup {
+    let rule_table = |rule: &str| {
+        let mut settings = moment.settings_of(rule);
+        let first = *settings.first()?;
+        settings.sort_by_key(|setting| setting.error.is_none());
+        let rows = settings.iter().map(|setting| {
+            let cells = [setting.desired.as_ref(), setting.standing()];
+            let cells = cells.map(|cell| cell.map(|cell| value(Some(cell))));
+            let mut row = row(moment, (rule, &setting.group), cells, true);
+            let mut why = setting.error.as_ref().unwrap_or(&setting.reason).clone();
+            if setting.setting != first.setting {
+                why = format!("{}: {why}", setting.setting);
+            }
+            row.extend([text(&state(setting).replace(' ', "\u{a0}")), prose(&why)]);
+            row
+        });
+        let caption = format!("Rule {rule}: {} on {}", first.setting, first.cluster);
+        let header = ["Group", "Desired", "Observed", "State", "Why"];
+        Some(table(&caption, "lrrll", &header, &Vec::from_iter(rows)))
+    };
+    html! {
+        p.dim { "From the plan of " (stamp(moment.plan.at)) ". Each number links to its explanation." }
+        @for table in moment.rules().into_iter().filter_map(rule_table) { (table) }
+    }
+}
+
+/// Cloud limits, budgets and shared nodes. Without `linked`, only their totals.
+pub fn figures(moment: &Moment, linked: bool) -> Markup {
+    let rule_table = |rule: &str| {
+        let settings = moment.settings_of(rule);
+        let columns: BTreeSet<Figure> =
+            settings.iter().flat_map(|setting| setting.figures.keys().copied()).collect();
+        columns.first()?;
+        let (title, main) = match moment.plan.rule(rule).map(|rule| &*rule.kind) {
+            Some("softmax") => ("Cloud limits", "Core limit"),
+            Some("budget") => ("Budget", "Core limit"),
+            Some("sharing") => ("Shared nodes", "Shared"),
+            _ => ("Pool limits", "Core limit"),
+        };
+        let header = ["Group"].into_iter().chain(linked.then_some(main));
+        let header: Vec<_> = header.chain(columns.iter().map(|&column| label(column))).collect();
+        let rows = settings.iter().map(|setting| {
+            let main = linked.then(|| setting.desired.as_ref().map(|main| value(Some(main))));
+            let cell = |&column| Some(figure(column, *setting.figures.get(&column)?));
+            let cells = main.into_iter().chain(columns.iter().map(cell));
+            row(moment, (rule, &setting.group), cells, linked)
+        });
+        let alignment = format!("l{}", "r".repeat(header.len()));
+        Some(table(&format!("{title}: rule {rule}"), &alignment, &header, &Vec::from_iter(rows)))
+    };
+    html! { @for table in moment.rules().into_iter().filter_map(rule_table) { (table) } }
+}
+
+pub fn history(past: &Past) -> Markup {
+    let row = |entry: &JournalEntry| {
+        let link = |words: &str| html! { a href=(links::change(entry)) { (text(words)) } };
+        let author = entry.author.as_deref().and_then(|author| author.split(" <").next());
+        let by = entry.operator.as_deref().or(author).map(|name| format!(", {name}"));
+        let why = entry.error.as_ref().unwrap_or(&entry.reason);
+        vec![
+            link(&entry.time.format("%Y-%m-%d %H:%M").to_string()),
+            html! { a href=(links::group(&entry.group)) { (text(&entry.group)) } },
+            link(&value(entry.old.as_ref())),
+            link(&entry.new.as_ref().map_or("none".to_owned(), |new| value(Some(new)))),
+            text(entry.outcome.name()),
+            text(entry.cause.name()),
+            prose(&format!("{}: {why}", entry.rule)),
+            text(&format!("{}{}", short(&entry.revision), by.unwrap_or_default())),
+        ]
+    };
+    let header = ["Time (UTC)", "Group", "Old", "New", "Outcome", "Cause", "Why", "Revision"];
+    let rows: Vec<_> = past.changes.iter().map(row).collect();
+    let caption = format!("The range's last {}", count(rows.len(), "change"));
+    html! {
+        @if !rows.is_empty() { (table(&caption, "llrrllll", &header, &rows)) }
+        @if past.has_more_changes { p.dim { "For older changes, end the range earlier, or run " code { "fairsync history" } "." } }
+        @else if rows.is_empty() { p { "Nothing was changed in this range." } }
+    }
+}

@@ -1,0 +1,198 @@
+//! The status page's content and guards. tests/live/browser.rs opens it in a browser.
+
+use std::io::{Read, Write};
+
+use crate::support::daemon::{Daemon, HTTP, file_policy};
+use crate::support::page::*;
+use crate::support::web::request;
+use crate::support::*;
+
+const PUBLIC: &str = "http: {listen: '127.0.0.1:0', auth: none, public: true}";
+
+/// The words of a page, one space apart.
+fn words(page: &str) -> String {
+    let body = page.split_once("<body>").unwrap().1;
+    let texts = body.split('<').map(|part| part.split_once('>').map_or(part, |(_, text)| text));
+    texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn shows(daemon: &Daemon, path: &str, text: &str) -> String {
+    let mut page = String::new();
+    eventually(&format!("{path} shows {text:?}"), || {
+        page = daemon.get(path).1;
+        words(&page).contains(text)
+    });
+    page
+}
+
+/// Where the first link with this text leads.
+#[track_caller]
+fn link(page: &str, text: &str) -> String {
+    let before = page.split_once(&format!("\">{text}</a>")).unwrap().0;
+    format!("/{}", before.rsplit_once("href=\"").unwrap().1.replace("&amp;", "&"))
+}
+
+fn head(daemon: &Daemon, path: &str, header: &str) -> String {
+    let (mut stream, mut head) =
+        (std::net::TcpStream::connect(daemon.address()).unwrap(), String::new());
+    write!(stream, "HEAD {path} HTTP/1.0\r\n{header}\r\n\r\n").unwrap();
+    stream.read_to_string(&mut head).unwrap();
+    head
+}
+
+#[test]
+fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan() {
+    let site = Site::with_past(HTTP, &file_policy(&[SHARES]));
+    let daemon = site.start();
+    let page = shows(&daemon, "/", "atlher 37.5% 20.0% -17.5 72 24");
+    for text in ["No problems", "atlher 375 375", "atlher 750 375 applied usage", "nemo 2d ago"] {
+        shows(&daemon, "/", text);
+    }
+    // The line of 75% steps down to 37.5%, on an axis that ends at 80.
+    assert!(page.contains(" 62.5h0H") && page.contains("V531.2"), "{page}");
+    let old = shows(&daemon, &format!("/?from={}&to={}", days_ago(8), days_ago(5)), "atlher 1 750");
+    assert!(!old.contains("V531.2") && !words(&old).contains("atlher 750 375"));
+    shows(&daemon, &link(&old, "750"), "was changed from 1 to 750, and read back");
+    let group = shows(&daemon, &link(&page, "atlher"), "atlher 750 375");
+    assert!(!group.contains("atljak"));
+
+    let pinned = link(&page, "37.5%");
+    let explained = shows(&daemon, &pinned, "Contributed: 72 of the 192 core-hours");
+    assert!(words(&explained).contains("Consumed: 24 of the 120 core-hours"));
+    site.write("policy/lab.yaml", file_policy(&[&SHARES.replace("1000", "2000")]));
+    shows(&daemon, "/", "atlher 750 750");
+    assert_eq!(daemon.get(&pinned).1, explained);
+
+    for (path, status) in [
+        ("/?range=36500d&from=&to=", 200),
+        ("/?range=soon", 400),
+        ("/?from=2026-02-01&to=2026-01-01", 400),
+        ("/group", 400),
+        ("/group?name=nobody", 404),
+        ("/explain?group=atlher&at=2001-01-01", 404),
+        ("/explain?group=atlher&at=2001-01-01&plan=x", 400),
+        ("/public", 404),
+    ] {
+        assert_eq!(daemon.get(path).0, status, "{path}");
+    }
+}
+
+#[test]
+fn a_budget_has_its_figures_and_plots() {
+    let (start, end) = (days_ago(20), "2200-01-01");
+    let budget = format!(
+        "kind: budget, ubs: nemo, groups: [atlher], set: queue.weight, core_hours: 9000000, start: '{start}', end: {end}, max_cores: 50"
+    );
+    let site = Site::with_past(HTTP, &file_policy(&[&budget]));
+    let daemon = site.start();
+    let page = shows(&daemon, "/", "Budget: rule rule1 Group Core limit Core-hours spent");
+    assert!(page.contains("<figcaption>Core-hours left"));
+    shows(&daemon, &link(&page, "8,999,928"), "Core-hours spent 72");
+}
+
+#[test]
+fn problems_come_first_and_neither_the_public_view_nor_an_explanation_names_anyone() {
+    let site = Site::with_past(PUBLIC, &file_policy(&[SHARES]));
+    site.write("open", "record_id,group_id,site_id,cores,start_time,stop_time\njob-4711,atlpr,nemo,0,2020-01-01,\n");
+    site.operate("import open").exits(0);
+    site.write("down", "");
+    let daemon = site.start();
+    let page = words(&shows(&daemon, "/", "rule rule1 is failing"));
+    assert!(page.starts_with("fairsync at lab ✗ 1 problem rule rule1 is failing"), "{page}");
+    site.operate("suspend --reason private-matter").exits(0);
+    shows(&daemon, "/explain?group=atlher", "suspended by an operator");
+    let (page, explained) = (daemon.get("/").1, daemon.get("/explain?group=atlpr").1);
+    let public = shows(&daemon, "/public", "atlher 37.5% 20.0%");
+    for secret in ["tester", "private-matter", "job-4711"] {
+        assert!(page.contains(secret) && !explained.contains(secret), "{secret}");
+    }
+    let revision = site.status()["in_force"]["id"].as_str().unwrap()[..8].to_owned();
+    for secret in ["tester", "private-matter", "job-4711", "nemo", "bfg", "href", &revision] {
+        assert!(page.contains(secret) && !public.contains(secret), "{secret}");
+    }
+    // A new plan is recorded, and the public view is not made again.
+    site.operate("resume").exits(0);
+    site.await_cycle();
+    assert_eq!(daemon.get("/public?again").1, public);
+}
+
+#[test]
+fn a_browser_is_asked_for_the_token_which_then_only_reads() {
+    let tokens = "[{name: all, token: {file: token}, role: [read, write]}]";
+    let (site, address) = Site::ledger_server(&format!("public: true, auth: {{tokens: {tokens}}}"));
+    site.write("token", "a:token");
+    let daemon = site.start();
+    // These are `me:a:token` and `a:token:`.
+    let right = "Authorization: Basic bWU6YTp0b2tlbg==";
+    let as_user = "Authorization: Basic YTp0b2tlbjo=";
+    for path in ["/", "/group", "/explain"] {
+        let refusal = head(&daemon, path, as_user);
+        assert!(refusal.contains(" 401 ") && refusal.contains("Basic realm="), "{refusal}");
+    }
+    assert!(head(&daemon, "/metrics", as_user).contains("www-authenticate: Bearer"));
+    let page = head(&daemon, "/", right);
+    assert!(page.contains(" 200 ") && page.contains("security-policy: default-src 'none'"));
+    assert!(request(&address, "GET /", &[right], "").1.contains("only keeps records"));
+    let write = |header| request(&address, "POST /records", &[records::JSON, header], "[]").0;
+    assert_eq!((write(right), write("Authorization: Bearer a:token")), (401, 200));
+    shows(&daemon, "/public", "no figures yet");
+}
+
+#[test]
+fn a_daemon_without_a_plan_and_a_standby_say_so() {
+    let site = Site::on_files("dir: policy, poll: 1s", HTTP);
+    let leader = site.start();
+    assert!(!shows(&leader, "/", "There is no plan yet").contains("standby"));
+    site.write("policy/lab.yaml", daemon::weights([7; 4]));
+    shows(&leader, "/", "atlher 7 7");
+    site.write("spare.yaml", site.read("host.yaml").replace("dir: state", "dir: spare"));
+    let spare = site.start_with(site.command("run --config spare.yaml"));
+    assert!(words(&shows(&spare, "/", "This instance is a standby")).contains("atlher 7 7"));
+}
+
+#[test]
+fn hostile_names_and_reasons_stay_text() {
+    let site = Site::with_past(PUBLIC, &hostile_policy());
+    site.operate(&format!("suspend --reason {HOSTILE}")).exits(0);
+    let daemon = site.start();
+    let escaped = "&quot;&gt;&lt;/svg&gt;&lt;script&gt;alert(1)&lt;&amp;script&gt;?a=b#c";
+    let front = shows(&daemon, "/", &format!("{escaped} 37.5%"));
+    assert!(front.contains(&format!("resumed: {escaped}")));
+    let (group, explained) = (link(&front, escaped), link(&front, "37.5%"));
+    let others = [&group, &explained, "/public", "/group?name=%3Cscript%3E", "/?range=%3Cimg%20"];
+    for page in others.map(|path| daemon.get(path).1).iter().chain([&front]) {
+        assert!(page.contains("&lt;") && !page.contains("<script") && !page.contains("<img"));
+    }
+    assert_eq!((daemon.get(&group).0, daemon.get(&explained).0), (200, 200));
+}
+
+#[test]
+fn a_crowd_waits_or_is_turned_away_while_drift_is_repaired() {
+    let site = Site::with_past(HTTP, &file_policy(&[SHARES]));
+    let daemon = site.start();
+    site.reaches([375, 625, 0, 0]);
+    site.await_cycle();
+    let (address, turned_away) = (daemon.address(), std::sync::atomic::AtomicBool::new(false));
+
+    std::thread::scope(|scope| {
+        // The crowd leaves when this is dropped, also by a failure.
+        let lasting = std::sync::Arc::new(());
+        for _ in 0..32 {
+            let (lasting, address, turned_away) =
+                (std::sync::Arc::downgrade(&lasting), &address, &turned_away);
+            scope.spawn(move || {
+                while lasting.strong_count() > 0 {
+                    if request(address, "GET /", &[], "").1.contains("The page is busy") {
+                        turned_away.store(true, std::sync::atomic::Ordering::Relaxed);
+                        std::thread::sleep(std::time::Duration::from_millis(200));
+                    }
+                }
+            });
+        }
+        eventually("one is turned away", || turned_away.load(std::sync::atomic::Ordering::Relaxed));
+        site.meddle("atlher", "9");
+        site.reaches([375, 625, 0, 0]);
+    });
+    shows(&daemon, "/", "atlher 9 375 applied drift");
+}
