@@ -55,6 +55,9 @@ fn it_has_a_past_follows_its_policy_and_goes_on_from_its_directory() {
         assert!(said.contains(part), "no {part:?} in {said}");
     }
 
+    let (status, page) = demo.get("/?range=90d");
+    assert!(status == 200 && page.contains("atlpr") && page.contains("<svg"), "{page}");
+
     let past = history();
     let all = |field: &str| -> BTreeSet<&str> {
         past.iter().map(|entry| entry[field].as_str().unwrap()).collect()
