@@ -212,7 +212,8 @@ impl Meter<'_> {
             if expiry < self.query.to.timestamp() {
                 reading.expired.push(printable(&open.record_id));
             }
-            let seconds = stop - start.max(self.query.from.timestamp());
+            let ahead = self.metering.lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds);
+            let seconds = stop + ahead - start.max(self.query.from.timestamp());
             if seconds > 0 {
                 let amount = open.per_second.millionths().saturating_mul(seconds.into());
                 self.count(&mut reading, &index, &open.class, amount, 1);
@@ -265,6 +266,9 @@ impl Meter<'_> {
                 source.name,
                 count(records, "record")
             );
+            if let Some(lookahead) = self.metering.lookahead {
+                step += &format!(", with running ones counted {lookahead} ahead");
+            }
             if source.weight != Decimal::ONE {
                 let result = metered.report.show(ratio(&weighted, &big(SCALE)));
                 step += &format!(", × weight {} = {result}", source.weight);

@@ -140,6 +140,7 @@ fn rule_facts(rule: &Rule) -> IndexMap<String, String> {
         note("headroom", Some(headroom.to_string()));
         note("floor", floor.map(|floor| floor.to_string()));
     }
+    note("lookahead", rule.kind.consumed().and_then(|used| Some(used.lookahead?.to_string())));
     note("measure", first.map(measure));
     note(
         "consumed_measure",

@@ -52,6 +52,8 @@ pub struct Source {
 pub struct Metering {
     pub sources: Vec<Source>,
     pub window: Window,
+    /// A record that is running counts for this much longer.
+    pub lookahead: Option<Span>,
     pub measure: Measure,
     /// For each factor of the measure.
     pub default_scores: Vec<Option<Decimal>>,

@@ -141,6 +141,8 @@ pub struct RuleSpec {
     /// For balance: what is summed on `consumed_on`. Default: `measure`.
     #[schemars(extend("maxItems" = 8))]
     pub consumed_measure: Option<OneOrMany<FactorSpec>>,
+    /// For balance: a running job counts as consumed for this much longer, such as 2m. It keeps a group from overshooting while the scheduler catches up.
+    pub lookahead: Option<Duration>,
     /// The score of a record that has none.
     pub default_score: Option<Number>,
     /// For fixed and balance: each group's declared share.

@@ -38,6 +38,7 @@ impl Checker<'_> {
         let spent = Metering {
             sources: ubs?,
             window: Window::Grant(schedule?),
+            lookahead: None,
             measure: Measure::cores(None),
             default_scores: vec![None],
         };

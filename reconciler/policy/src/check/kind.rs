@@ -16,7 +16,7 @@ const OWN_KEYS: [(&[&str], &[KindSpec]); 10] = {
         (&["p_min", "p_max", "spread", "total", "limits"], &[Contribution, Fixed, Balance]),
         (&["ubs"], &[Contribution, Balance, Softmax, Budget]),
         (&["window", "measure", "default_score"], &[Contribution, Balance, Softmax]),
-        (&["consumed_on", "consumed_measure"], &[Balance]),
+        (&["consumed_on", "consumed_measure", "lookahead"], &[Balance]),
         (&["shares"], &[Fixed, Balance]),
         (&["values"], &[Fixed]),
         (&["guards"], &[Contribution, Fixed, Balance, Softmax, Budget]),
@@ -75,6 +75,7 @@ impl Checker<'_> {
         Some(Metering {
             sources,
             window,
+            lookahead: None,
             measure: Measure::cores(None),
             default_scores: vec![None],
         })
@@ -121,7 +122,8 @@ impl Checker<'_> {
         };
         let key = if rule.consumed_measure.is_some() { "consumed_measure" } else { "measure" };
         let consumed = self.metering(path, rule, key, consumed_on);
-        Some(RuleKind::Balance { basis: basis?, consumed: consumed? })
+        let lookahead = Duration::read(rule.lookahead.as_ref(), self.document, &path.at("lookahead"));
+        Some(RuleKind::Balance { basis: basis?, consumed: Metering { lookahead, ..consumed? } })
     }
 
     fn shares(
@@ -186,6 +188,6 @@ impl Checker<'_> {
         }
         let measure = if factors.is_empty() { Measure::cores(None) } else { Measure(factors) };
         default_scores.resize(measure.0.len(), None);
-        Some(Metering { sources: sources?, window: Window::Last(window?), measure, default_scores })
+        Some(Metering { sources: sources?, lookahead: None, window: Window::Last(window?), measure, default_scores })
     }
 }
