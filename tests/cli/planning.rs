@@ -162,3 +162,14 @@ fn the_freiburg_example_is_planned_and_explained() {
         freiburg("usage") + "\n" + &freiburg("explain atlpr --snapshot snapshot.json --top 3")
     );
 }
+
+#[test]
+fn lookahead_counts_a_running_job_as_consumed_for_longer() {
+    let rule = "kind: balance, ubs: nemo, window: 14d, set: partition.priority_job_factor, p_min: 1, p_max: 9";
+    let jobs = "atlher,bfg,2,2026-01-14T23:00:00Z,\natljak,bfg,2,2026-01-14T23:00:00Z,2026-01-15\n";
+    let site = Site::with(&policy(&[&format!("{rule}, lookahead: 30m")]), &(lent([1; 4]) + jobs));
+    let usage = site.on_ledger("usage --format json").exits(0).json();
+    let consumed = &usage["rules"][0]["consumed"]["groups"];
+    assert_eq!((&consumed["atlher"], &consumed["atljak"]), (&json!(10_800), &json!(7_200)));
+    site.on_ledger("explain atlher --offline").says("with running ones counted 30m ahead");
+}

@@ -39,7 +39,8 @@ fn a_real_prometheus_scrapes_the_metrics() {
     for name in std::fs::read_to_string(&rules)
         .unwrap()
         .split(|c: char| !c.is_ascii_lowercase() && c != '_')
-        .filter(|word| word.starts_with("fairsync_"))
+        // That one needs a shared pool or COBalD, which the dashboard's test has.
+        .filter(|word| word.starts_with("fairsync_") && *word != "fairsync_lagging")
     {
         assert!(
             site.read("metrics").contains(&format!("\n{name}{{")),

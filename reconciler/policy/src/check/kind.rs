@@ -122,7 +122,8 @@ impl Checker<'_> {
         };
         let key = if rule.consumed_measure.is_some() { "consumed_measure" } else { "measure" };
         let consumed = self.metering(path, rule, key, consumed_on);
-        let lookahead = Duration::read(rule.lookahead.as_ref(), self.document, &path.at("lookahead"));
+        let lookahead =
+            Duration::read(rule.lookahead.as_ref(), self.document, &path.at("lookahead"));
         Some(RuleKind::Balance { basis: basis?, consumed: Metering { lookahead, ..consumed? } })
     }
 
@@ -188,6 +189,12 @@ impl Checker<'_> {
         }
         let measure = if factors.is_empty() { Measure::cores(None) } else { Measure(factors) };
         default_scores.resize(measure.0.len(), None);
-        Some(Metering { sources: sources?, lookahead: None, window: Window::Last(window?), measure, default_scores })
+        Some(Metering {
+            sources: sources?,
+            lookahead: None,
+            window: Window::Last(window?),
+            measure,
+            default_scores,
+        })
     }
 }
