@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 
+use fairsync_ledger::{Access, Ledger};
+
 use crate::support::daemon::{Daemon, HTTP, file_policy};
 use crate::support::page::*;
 use crate::support::web::request;
@@ -195,4 +197,32 @@ fn a_crowd_waits_or_is_turned_away_while_drift_is_repaired() {
         site.reaches([375, 625, 0, 0]);
     });
     shows(&daemon, "/", "atlher 9 375 applied drift");
+}
+
+#[test]
+fn shared_nodes_and_cloud_limits_are_shown_and_no_node_is_named_in_public() {
+    for (example, group, figures, inner) in [
+        ("ihep", "bes", "3,840 2,880 75.0% 960 0", "bws"),
+        ("uvic", "atlas", "1,000 240", "cores_softmax"),
+    ] {
+        let (site, _) = Site::ledger_server("auth: none, public: true");
+        let mut planning = site
+            .command(&format!("plan --policy . --snapshot snapshot.json --at {AT} --format json"));
+        let planned = planning.current_dir(repository().join("examples").join(example)).output();
+        let mut plan: fairsync_model::Plan =
+            serde_json::from_slice(&planned.unwrap().stdout).unwrap();
+        plan.site = "lab".to_owned();
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let file = site.path("ledger.db").display().to_string();
+            let ledger = Ledger::open(&file, Access::Create).await.unwrap();
+            ledger.keep_plan(&plan, 0).await.unwrap();
+            ledger.close().await;
+        });
+        let daemon = site.start();
+        assert!(shows(&daemon, "/", figures).contains(inner));
+        assert!(
+            shows(&daemon, &format!("/group?name={group}"), figures).contains("<figcaption>Cores ")
+        );
+        assert!(!shows(&daemon, "/public", &format!("{group} {figures}")).contains(inner));
+    }
 }

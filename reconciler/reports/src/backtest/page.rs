@@ -1,11 +1,15 @@
 //! A backtest as one HTML file.
 
+use std::cmp::Reverse;
+
 use fairsync_model::text::{count, grouped, short};
 use fairsync_model::{Backtest, Decimal, ReplayedGroup, ReplayedRule, Standing, Time, stamp};
 use maud::html;
 
 use super::{caveats, sides};
-use crate::html::{Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, table, text};
+use crate::html::{
+    Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, points, table, text,
+};
 
 /// More than a chart is wide.
 const MOST_POINTS: usize = 700;
@@ -34,7 +38,7 @@ pub fn html(backtest: &Backtest) -> String {
         compares: backtest.base.is_some(),
     };
     let revisions: Vec<_> = sides(backtest)
-        .map(|(side, replay)| format!("{} {}", plots.name("policy", side), short(&replay.revision)))
+        .map(|(side, replay)| format!("{} {}", plots.name("Policy", side), short(&replay.revision)))
         .collect();
     let body = html! {
         p {
@@ -43,7 +47,7 @@ pub fn html(backtest: &Backtest) -> String {
             @if plots.stride > 1 { " Plots show one step in " (plots.stride) "; the tables count all." }
         }
         (list(&caveats(backtest)))
-        nav { @for (index, sides) in rules.iter().enumerate() {
+        nav { @for (index, sides) in rules.iter().enumerate().filter(|_| rules.len() > 1) {
             a href=(format!("#rule-{index}")) { (text(&sides[0].1.rule)) }
         } }
         @for (index, sides) in rules.iter().enumerate() {
@@ -71,6 +75,16 @@ fn shares(group: &ReplayedGroup) -> [Option<f64>; 2] {
     [mean(group, |at| at.contributed_share), mean(group, |at| at.consumed_share)]
 }
 
+/// The greater of its mean shares, and for a rule without shares its highest value.
+fn size(group: &ReplayedGroup) -> (Option<Decimal>, Option<Decimal>) {
+    let shares = shares(group).into_iter().flatten().filter_map(Decimal::from_f64);
+    (shares.max(), group.values.iter().flatten().max().copied())
+}
+
+fn among<'a>(rule: &'a ReplayedRule, names: &[&str]) -> impl Iterator<Item = &'a ReplayedGroup> {
+    names.iter().filter_map(|&name| rule.groups.iter().find(|group| group.group == name))
+}
+
 impl Plots<'_> {
     fn from(&self) -> Time {
         self.times.first().copied().unwrap_or_default()
@@ -86,29 +100,31 @@ impl Plots<'_> {
 
     fn rule(&self, sides: &Sides) -> Markup {
         let newest = sides[sides.len() - 1].1;
+        let mut all: Vec<_> = sides.iter().rev().flat_map(|(_, rule)| &rule.groups).collect();
+        all.sort_by_cached_key(|group| Reverse(size(group)));
         let mut groups: Vec<&str> = Vec::new();
-        for group in sides.iter().rev().flat_map(|(_, rule)| &rule.groups) {
+        for group in all {
             groups.extend((!groups.contains(&&*group.group)).then_some(&*group.group));
         }
         let bar = |group: &ReplayedGroup| Bar {
             label: group.group.clone(),
             values: shares(group).into(),
         };
-        let bars: Vec<Bar> = newest.groups.iter().map(bar).collect();
+        let largest = &groups[..groups.len().min(MOST_LINES)];
+        let bars: Vec<Bar> = among(newest, largest).map(bar).collect();
         let has_shares = bars.iter().any(|bar| bar.values.iter().any(Option::is_some));
         html! {
             @for (side, rule) in sides {
                 p.dim { (text(&format!("{}: sets {} on {}.", self.name(&rule.kind, side), rule.setting, rule.cluster))) }
             }
             (self.summary(sides, &groups))
-            @if groups.len() <= MOST_LINES {
-                @if has_shares { (BarChart { title: "Contributed against consumed share, in percent, on average", series: &["contributed", "consumed"], bars }.render()) }
-                (self.together(sides))
-            }
+            @if groups.len() > largest.len() { p.dim { "The charts show the " (largest.len()) " largest of " (groups.len()) " groups. Each group has its own below." } }
+            @if has_shares { (BarChart { title: "Contributed against consumed share, in percent, on average", series: &["contributed", "consumed"], bars }.render()) }
+            .charts { (self.together(sides, largest)) }
             h3 { "Each group" }
-            @for group in &groups {
-                details { summary { (text(group)) } (self.alone(sides, group)) }
-            }
+            .folds { @for group in &groups {
+                details { summary { (text(group)) } .charts { (self.alone(sides, group)) } }
+            } }
         }
     }
 
@@ -126,7 +142,7 @@ impl Plots<'_> {
                 Some(self.name(&group.group, side)),
                 percent(gave),
                 percent(got),
-                gave.zip(got).map(|(gave, got)| format!("{:+.1}", got - gave)),
+                gave.zip(got).map(|(gave, got)| points(got - gave)),
                 values().min().map(grouped),
                 values().max().map(grouped),
                 values().next_back().map(grouped),
@@ -147,16 +163,16 @@ impl Plots<'_> {
         table("Mean shares, and how the values moved", "lrrrrrrr", &header, &rows)
     }
 
-    /// All groups in each chart.
-    fn together(&self, sides: &Sides) -> Markup {
+    /// These groups in each chart.
+    fn together(&self, sides: &Sides, groups: &[&str]) -> Markup {
         html! {
             @for (side, rule) in sides {
-                (self.chart(&self.name(&rule.setting, side), rule.groups.iter().map(|group| self.values(&group.group, group))))
+                (self.chart(&self.name(&rule.setting, side), among(rule, groups).map(|group| self.values(&group.group, group))))
             }
             @for (index, verb) in ["Contributed", "Consumed"].into_iter().enumerate() {
                 @for (side, rule) in sides {
                     @if let Some((unit, _)) = &rule.units[index] {
-                        @let series = rule.groups.iter().map(|group| self.usage(&group.group, rule, group, index));
+                        @let series = among(rule, groups).map(|group| self.usage(&group.group, rule, group, index));
                         (self.chart(&self.name(&format!("{verb} {unit} in the window"), side), series))
                     }
                 }

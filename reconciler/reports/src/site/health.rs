@@ -96,7 +96,10 @@ pub fn freshness(report: &Report) -> Markup {
         let (ago, when) = age(report, time);
         vec![text(name), text(&ago), text(&when)]
     };
-    let collectors = records.collectors.iter().map(|beat| row(&beat.collector, Some(beat.time)));
+    let collectors = records
+        .collectors
+        .iter()
+        .map(|beat| row(&format!("{} on {}", beat.collector, beat.site_id), Some(beat.time)));
     let clusters = report.last_seen.iter().map(|(cluster, &seen)| row(cluster, seen));
     html! {
         @if records.collectors.is_empty() { p { "No collector has reported to this ledger." } }

@@ -54,6 +54,16 @@ impl Moment {
         self.shares.iter().find(|share| share.rule == rule && share.group == group)
     }
 
+    /// Whether a rule's groups are due what they gave, or what the policy says.
+    pub(super) fn basis(&self, rule: &str) -> &'static str {
+        if self.declares_shares(rule) { "Declared" } else { "Contributed" }
+    }
+
+    pub(super) fn declares_shares(&self, rule: &str) -> bool {
+        self.plan.rule(rule).is_some_and(|rule| rule.contributed.is_none())
+            && self.shares_of(rule).iter().any(|share| share.standing.contributed_share.is_some())
+    }
+
     /// For contributed and for consumed usage: the unit shown, and the seconds in one.
     pub(super) fn units(&self, rule: &str) -> [(String, i64); 2] {
         let rule = self.plan.rule(rule);

@@ -12,12 +12,8 @@ use super::{Moment, Past};
 use crate::html::{LineChart, MOST_LINES, Markup, Series, text};
 
 /// Those that the front page plots. A group's page has all.
-const MAIN_FIGURES: [Figure; 4] = [
-    Figure::SharedCores,
-    Figure::CapacityCores,
-    Figure::BudgetLeftCoreHours,
-    Figure::EnforcedCores,
-];
+const MAIN_FIGURES: [Figure; 3] =
+    [Figure::SharedCores, Figure::BudgetLeftCoreHours, Figure::EnforcedCores];
 
 /// A rule's largest groups, and how many it has.
 fn largest<'a>(now: &'a Moment, rule: &str) -> (Vec<&'a str>, usize) {
@@ -63,7 +59,7 @@ impl Quantity {
 }
 
 impl Past {
-    /// Each line is a label, a group and a quantity. Those of which nothing is known are left out.
+    /// Each line is a label, a group and a quantity. Nothing if no line is known.
     fn chart<'a>(
         &self,
         title: &str,
@@ -75,9 +71,10 @@ impl Past {
             let points = self.moments.iter().map(point).collect();
             Series { label: label.to_owned(), points, steps: true }
         });
-        let series: Vec<_> = series.filter(|s| s.points.iter().any(|p| p.1.is_some())).collect();
+        let series = Vec::from_iter(series);
+        let is_known = series.iter().flat_map(|one| &one.points).any(|point| point.1.is_some());
         let (from, to) = (self.range.from, self.range.to);
-        html! { @if !series.is_empty() { (LineChart { title, from, to, series }.render()) } }
+        html! { @if is_known { (LineChart { title, from, to, series }.render()) } }
     }
 
     fn introduction(&self, group: Option<&str>) -> Markup {
@@ -109,10 +106,11 @@ pub fn all_groups(now: &Moment, past: &Past) -> Markup {
             h3 { "Rule " (text(rule)) }
             @if all > groups.len() { p.dim { "The " (groups.len()) " largest of " (all) " groups. Each group's name in a table leads to its own plots." } }
             .charts {
-                (chart("Contributed share, in percent", Quantity::Share(0)))
+                (chart(&format!("{} share, in percent", now.basis(rule)), Quantity::Share(0)))
                 (chart("Consumed share, in percent", Quantity::Share(1)))
                 (chart(&format!("Desired {}", what_is_set(now, rule)), Quantity::Desired))
                 (chart(&format!("Observed {}", what_is_set(now, rule)), Quantity::Observed))
+                (past.chart("Capacity", rule, groups.first().map(|&group| ("cores", group, Quantity::Figure(Figure::CapacityCores)))))
                 @for figure in MAIN_FIGURES { (chart(label(figure), Quantity::Figure(figure))) }
             }
         }
@@ -133,7 +131,7 @@ pub fn one_group(group: &str, now: &Moment, past: &Past) -> Markup {
         @for rule in now.rules().into_iter().filter(|_| !past.moments.is_empty()) {
             h3 { "Rule " (text(rule)) }
             .charts {
-                (past.chart("Share, in percent", rule, [("contributed", group, Quantity::Share(0)), ("consumed", group, Quantity::Share(1))]))
+                (past.chart("Share, in percent", rule, [(&*now.basis(rule).to_lowercase(), group, Quantity::Share(0)), ("consumed", group, Quantity::Share(1))]))
                 (past.chart(what_is_set(now, rule), rule, [("desired", group, Quantity::Desired), ("observed", group, Quantity::Observed)]))
                 @for (title, figures) in charts {
                     (past.chart(title, rule, figures.iter().map(|&figure| (label(figure), group, Quantity::Figure(figure)))))

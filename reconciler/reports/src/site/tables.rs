@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use fairsync_model::text::{count, grouped, short};
 use fairsync_model::{
-    Action, Decimal, Figure, JournalEntry, MILLION, Outcome, PlannedSetting, Time, Value, stamp,
+    Action, Cause, Decimal, Figure, JournalEntry, MILLION, Outcome, PlannedSetting, Time, Value,
+    stamp,
 };
 use maud::html;
 
@@ -89,10 +90,7 @@ pub fn shares(moment: &Moment, linked: bool) -> Markup {
 
 fn shares_of_rule(moment: &Moment, rule: &str, shares: &[&Share], linked: bool) -> Markup {
     let units = moment.units(rule);
-    let is_declared = shares.iter().all(|share| {
-        share.standing.contributed.is_none() && share.standing.contributed_share.is_some()
-    });
-    let due = if is_declared { "Declared" } else { "Contributed" };
+    let (is_declared, due) = (moment.declares_shares(rule), moment.basis(rule));
     let amounts = [format!("Consumed {}", units[1].0), format!("Contributed {}", units[0].0)];
     let mut header = vec!["Group", due, "Consumed", "Points apart"];
     header.extend(amounts.iter().take(if is_declared { 1 } else { 2 }).rev().map(String::as_str));
@@ -136,7 +134,10 @@ pub fn values(moment: &Moment) -> Markup {
     let rule_table = |rule: &str| {
         let mut settings = moment.settings_of(rule);
         let first = *settings.first()?;
-        settings.sort_by_key(|setting| setting.error.is_none());
+        let order = by_size(moment.shares_of(rule));
+        settings.sort_by_cached_key(|setting| {
+            (setting.error.is_none(), order.iter().position(|share| share.group == setting.group))
+        });
         let rows = settings.iter().map(|setting| {
             let cells = [setting.desired.as_ref(), setting.standing()];
             let cells = cells.map(|cell| cell.map(|cell| value(Some(cell))));
@@ -187,7 +188,11 @@ pub fn figures(moment: &Moment, linked: bool) -> Markup {
 
 pub fn history(past: &Past) -> Markup {
     let row = |entry: &JournalEntry| {
-        let link = |words: &str| html! { a href=(links::change(entry)) { (text(words)) } };
+        // A rollback follows no plan, so its reason is all that there is to say.
+        let link = |words: &str| match entry.cause {
+            Cause::Rollback => text(words),
+            _ => html! { a href=(links::change(entry)) { (text(words)) } },
+        };
         let author = entry.author.as_deref().and_then(|author| author.split(" <").next());
         let by = entry.operator.as_deref().or(author).map(|name| format!(", {name}"));
         let why = entry.error.as_ref().unwrap_or(&entry.reason);
