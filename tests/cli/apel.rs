@@ -30,6 +30,7 @@ fn a_dry_run_prints_totals_and_what_cannot_be_reported() {
 fn what_cannot_be_done_says_why() {
     let site = Site::with(POLICY, &jobs(0..1, "2026-05-10T12:00:00Z"));
     site.run(MAY).exits(1).says("give --out DIR or --dry-run");
+    site.run(&format!("{MAY} --out q --at 2026-05-05")).exits(1).says("add --dry-run");
     site.run(&MAY.replace("05", "13")).exits(1).says("is not a month");
     site.run(&format!("{} --out q --at 2999-02-01", MAY.replace("2026", "2998")))
         .exits(1)

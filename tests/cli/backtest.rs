@@ -27,6 +27,7 @@ fn a_replay_sets_what_applying_at_each_step_would() {
     site.write("records", RECORDS);
     site.operate("import records").exits(0);
     let result = backtest(&site, "");
+    assert!(result["notes"][2].as_str().unwrap().contains("only once in 12h"));
     let rule = &result["head"]["rules"][0];
     assert_eq!(rule["groups"][0]["values"], json!([null, 750, 750, 750, 750, 750, 600, 400, 200]));
     assert_eq!((&rule["held_steps"], &rule["groups"][0]["changes"]), (&json!(1), &json!(3)));
@@ -90,6 +91,8 @@ fn a_range_that_is_empty_or_huge_is_refused() {
             .exits(1)
             .says("at most 100,000 steps");
     }
+    site.run(&format!("{BACKTEST} --ledger ledger.db --out b.csv")).exits(0);
+    assert!(site.read("b.csv").starts_with("\"time\","));
     site.run(BACKTEST).exits(1).says("give --ledger or --records");
 }
 

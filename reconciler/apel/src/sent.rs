@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_ledger::Ledger;
 use fairsync_model::Time;
+use fairsync_policy::Source;
 use serde::{Deserialize, Serialize};
 
 use crate::tally::Day;
@@ -22,6 +23,7 @@ pub struct Sent {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SentSite {
+    /// Each by its name and by its match, since either may change alone.
     pub clusters: BTreeSet<String>,
     /// The summaries that may not be 0.
     pub keys: BTreeSet<Key>,
@@ -49,6 +51,11 @@ impl SentSite {
     pub(crate) fn is_blank(&self) -> bool {
         self.keys.is_empty() && self.submit_hosts.is_empty() && self.days.is_empty()
     }
+}
+
+/// What a cluster is recognised by.
+pub(crate) fn marks(cluster: &Source) -> [String; 2] {
+    [cluster.name.clone(), format!("/{}", cluster.matcher)]
 }
 
 fn name(month: Month) -> String {

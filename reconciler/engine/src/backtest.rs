@@ -73,7 +73,13 @@ impl History<'_> {
             None => None,
         };
         let head_replay = self.replay(head, &times, since, &copies).await?;
-        let notes = NOTES.map(str::to_owned).into();
+        let mut notes = Vec::from(NOTES.map(str::to_owned));
+        if self.step > Span::HOUR && rules().any(|rule| rule.guards.max_step.is_some()) {
+            notes.push(format!(
+                "max_step lets a value move once an hour, but here only once in {}, so values arrive later than they would.",
+                self.step
+            ));
+        }
         Ok(Backtest {
             site: head.site.clone(),
             step: self.step,

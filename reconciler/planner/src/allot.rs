@@ -128,14 +128,17 @@ impl Choice<'_> {
         let size = |node: &Node| i128::from(node.cores) * MILLION;
         loop {
             let mut moved = false;
-            for &(&name, node) in &to_take_back {
-                if 2 * excess > size(node) && shared.remove(name) {
-                    (excess, moved) = (excess - size(node), true);
+            // Nodes that fit the gap go before those that overshoot it.
+            for reach in [1, 2] {
+                for &(&name, node) in &to_take_back {
+                    if reach * excess > size(node) && shared.remove(name) {
+                        (excess, moved) = (excess - size(node), true);
+                    }
                 }
-            }
-            for &(&name, node) in &to_share {
-                if -2 * excess >= size(node) && shared.insert(name.to_owned()) {
-                    (excess, moved) = (excess + size(node), true);
+                for &(&name, node) in &to_share {
+                    if -reach * excess >= size(node) && shared.insert(name.to_owned()) {
+                        (excess, moved) = (excess + size(node), true);
+                    }
                 }
             }
             if !moved {

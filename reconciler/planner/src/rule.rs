@@ -39,7 +39,7 @@ pub fn plan(
                 found.and_then(|pool| sharing::rates(rule, owners, nodes.insert(pool))),
             )
         }
-        RuleKind::Softmax(terms) => softmax::judge(inputs, rule, terms, given, warnings),
+        RuleKind::Softmax(terms) => softmax::judge(inputs, rule, terms, given, &pinned, warnings),
         RuleKind::Budget(terms) => budget::judge(inputs, rule, terms, readable(&consumed)),
         _ => {
             let values = weigh(rule, given, &consumed).and_then(|weights| {

@@ -13,8 +13,9 @@ use fairsync_policy::{Policy, PolicySet};
 use serde::Serialize;
 
 use crate::message::{self, Batch};
+use crate::sent::marks;
 use crate::tally::{day_of, each_job};
-use crate::{Error, Month, Queue, Result, Sent, SiteTally, Tally, Totals, Unreported};
+use crate::{Error, Month, Queue, Result, Sent, SentSite, SiteTally, Tally, Totals, Unreported};
 use update::{Records, Update};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -40,7 +41,7 @@ pub struct Publisher<'a> {
     pub now: Time,
     /// How many ids to list for each reason that records are not reported for.
     pub listed: usize,
-    /// Goes on although APEL holds individual jobs that would then count twice.
+    /// Goes on although jobs that APEL holds may then count twice.
     pub force: bool,
 }
 
@@ -177,9 +178,14 @@ impl Publisher<'_> {
             sent.revision.clone_from(&self.revision.id);
         }
         let Tally(mut tallies) = Tally::take(ledger, &apel, month, now, self.listed).await?;
-        for site in self.givers(&apel, &sent)? {
-            tallies.entry(site).or_default();
+        let givers = self.givers(&apel, &sent)?;
+        for site in &givers {
+            tallies.entry(site.clone()).or_default();
         }
+        let has_left = |(site, earlier): &(&String, &SentSite)| {
+            !earlier.is_blank() && !tallies.contains_key(*site)
+        };
+        let left = sent.sites.iter().find(has_left).map(|(site, _)| site.clone());
         let mut updates = BTreeMap::new();
         for (site, tally) in tallies {
             if !self.may_report(&site) {
@@ -192,6 +198,18 @@ impl Publisher<'_> {
             let update = Update::new(&apel, (&site, month), &earlier, &tally, (now, again))?;
             if apel.messages == Messages::Summaries && !earlier.days.is_empty() && !self.force {
                 return Err(stranded_jobs(&site));
+            }
+            if let Some(left) =
+                left.as_ref().filter(|_| earlier.is_blank() && update.is_needed && !self.force)
+            {
+                return Err(Error::Other(format!(
+                    "{left} has left the mapping and {site} is new, so the same jobs may count twice. If it was renamed, keep its clusters' names for one run; if not, give `--month {month} --force`"
+                )));
+            }
+            if update.after.is_blank() && !earlier.is_blank() && !again && !givers.contains(&site) {
+                return Err(Error::Other(format!(
+                    "no job of {site} can be reported any more; mend the mapping, or give `--month {month}` to set all of it to 0"
+                )));
             }
             note(&mut report, &site, tally, &update);
             updates.extend(update.is_needed.then_some((site, update)));
@@ -228,7 +246,8 @@ impl Publisher<'_> {
         let mut givers = Vec::new();
         for (site, earlier) in sent.sites.iter().filter(|(_, earlier)| !earlier.is_blank()) {
             let mut takers = apel.sites.iter().filter(|(other, clusters)| {
-                *other != site && clusters.iter().any(|one| earlier.clusters.contains(&one.name))
+                *other != site
+                    && clusters.iter().flat_map(marks).any(|mark| earlier.clusters.contains(&mark))
             });
             let Some((taker, _)) = takers.next() else { continue };
             if !self.may_report(site) || !self.may_report(taker) {

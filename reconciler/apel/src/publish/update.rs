@@ -48,7 +48,7 @@ impl Update {
         let days = tally.days.iter().map(|(day, jobs)| format!("{day} {}", jobs.checksum));
         let clusters = apel.sites.get(site).into_iter().flatten();
         let after = SentSite {
-            clusters: clusters.map(|cluster| cluster.name.clone()).collect(),
+            clusters: clusters.flat_map(crate::sent::marks).collect(),
             keys: rows().map(|(key, _)| key.clone()).collect(),
             submit_hosts: hosts.into_keys().collect(),
             days: tally.days.clone(),

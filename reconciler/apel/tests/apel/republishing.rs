@@ -57,6 +57,26 @@ async fn a_cluster_that_moves_leaves_its_old_site_and_a_site_that_leaves_keeps_i
 }
 
 #[tokio::test]
+async fn a_site_that_is_renamed_with_its_clusters_never_counts_twice() {
+    let mut site = published().await;
+    site.edit("EXAMPLE-T2: [one, two]", "NEW: all");
+    let outcome =
+        site.edit("two: {}", "all: {match: {site_id: [one, two]}}").publish(Scheduled).await;
+    assert!(outcome.contains("may count twice") && site.messages.is_empty(), "{outcome}");
+    site.edit("[one, two]", "two").publish(Scheduled).await;
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 2", "NEW atlas 1"]);
+}
+
+#[tokio::test]
+async fn a_slip_in_the_mapping_does_not_empty_a_month() {
+    let mut site = published().await;
+    let outcome = site.edit("score: HS23", "score: HS32").publish(Scheduled).await;
+    assert!(outcome.contains("mend the mapping") && site.messages.is_empty(), "{outcome}");
+    site.publish(one("2026-06")).await;
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 2"]);
+}
+
+#[tokio::test]
 async fn the_daemon_keeps_to_listed_sites_and_to_months_since_its_first() {
     let mut site = Site::new(vec![
         record("m", "2026-05-10"),

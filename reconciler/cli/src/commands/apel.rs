@@ -34,7 +34,7 @@ pub struct Args {
     /// List every record that cannot be reported, and not the first 20 for each reason
     #[arg(long)]
     list: bool,
-    /// Go on although APEL holds individual jobs that would count twice
+    /// Go on although jobs that APEL holds may then count twice
     #[arg(long, requires = "month")]
     force: bool,
     #[arg(long, default_value = "text")]
@@ -67,6 +67,10 @@ impl Args {
                 "without --ledger the keys that are sent are not remembered, and a changed mapping would count twice",
             );
         }
+        ensure!(
+            queue.is_none() || ledger.is_scratch() || at.is_none_or(|at| at >= now()),
+            "an earlier --at would replace what was sent with less; add --dry-run"
+        );
         let publisher = Publisher {
             ledger: &ledger,
             policy: &accepted.policy,
@@ -87,10 +91,6 @@ impl Args {
 
     fn queue(&self, config: Option<&HostConfig>) -> Result<Queue> {
         host::refuse_in_dry_run(config)?;
-        ensure!(
-            self.inputs.at.is_none() || self.out.is_some(),
-            "with --at the totals may be short of what was sent; name a queue by --out"
-        );
         let Some(path) = self.out.clone() else {
             let own = config.and_then(|config| Some(config.apel.as_ref()?.queue.clone()));
             return own.context("give --out DIR or --dry-run, or add `apel` to the host config");

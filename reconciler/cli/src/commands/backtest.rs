@@ -31,8 +31,9 @@ pub struct Args {
     /// Replay this git revision of the policy, or another directory, beside it
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    #[arg(long, default_value = "html")]
-    format: Format,
+    /// [default: as --out ends, else html]
+    #[arg(long)]
+    format: Option<Format>,
     /// Write to this file, and not to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -79,11 +80,14 @@ impl Args {
         };
         let result = history.backtest(&head, base.as_ref()).await?;
         ledger.close().await;
+        let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
+        let by_ending = ending.and_then(|ending| clap::ValueEnum::from_str(ending, true).ok());
+        let format = self.format.or(by_ending).unwrap_or(Format::Html);
         // A table has no place for them.
-        if let Format::Csv = self.format {
+        if let Format::Csv = format {
             backtest::caveats(&result).iter().for_each(|caveat| output::warn(caveat));
         }
-        let text = match self.format {
+        let text = match format {
             Format::Html => backtest::html(&result),
             Format::Csv => backtest::csv(&result),
             Format::Json => serde_json::to_string(&result)? + "\n",

@@ -56,7 +56,18 @@ pub fn judge(
                 stop(format!("the grant of {} core-hours is spent", in_hours(account.grant)))
             }
             (None, Some((account, _))) if doubt.is_none() => account.pace(inputs.at),
-            (None, _) => return None,
+            // For that reason too, the true pace is no faster than the one that is known.
+            (None, account) => {
+                let grant = terms.core_hours[index].millionths() * 3_600;
+                let unspent =
+                    Account { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
+                let mut most =
+                    account.as_ref().map_or(&unspent, |(known, _)| known).pace(inputs.at);
+                let standing = inputs.standing(&rule.key(&rule.members[index]));
+                standing.filter(|&limit| limit > most.value)?;
+                most.reason += "; the most that can be right while the rule holds";
+                most
+            }
         };
         if let Some((account, parts)) = account {
             let parts = parts.iter().map(|part| format!("spent {part}"));
@@ -66,7 +77,9 @@ pub fn judge(
         Some(wanted)
     };
     let members: Vec<_> = (0..rule.members.len()).map(wanted).collect();
-    Verdict { held: doubt.filter(|_| members.iter().any(Option::is_none)), members }
+    let is_over =
+        |wanted: &Option<Wanted>| wanted.as_ref().is_some_and(|wanted| wanted.falls_at_once);
+    Verdict { held: doubt.filter(|_| !members.iter().all(is_over)), members }
 }
 
 fn stop(reason: String) -> Wanted {

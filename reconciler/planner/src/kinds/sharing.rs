@@ -74,6 +74,11 @@ pub fn survey<'a>(
     };
     warn(disputed, "the patterns of several owners match, and the first group in the file wins");
     warn(orphans, "the policy names no owner, so the last groups stay in force");
+    for (member, _) in
+        rule.members.iter().zip(&holdings).filter(|(_, holding)| holding.up.is_empty())
+    {
+        warnings.push(format!("rule {}: no node of {} is in the pool", rule.name, member.group));
+    }
     Ok(Pool { cluster, holdings })
 }
 

@@ -24,6 +24,7 @@ pub fn judge(
     rule: &Rule,
     terms: &Softmax,
     given: Option<Result<Weights, String>>,
+    overrides: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Verdict {
     let cluster = inputs.snapshot.and_then(|snapshot| snapshot.clusters.get(&rule.cluster));
@@ -36,11 +37,11 @@ pub fn judge(
     let values = ladder(rule, terms, &size, given, (cluster, &standing), warnings);
     let mut verdict = Verdict::new(rule, values);
     // An override above the provider's value would otherwise lift the guards of all for good.
-    let is_lowered = rule.members.iter().zip(&standing).any(|(member, value)| {
-        exceeds(value) && member.overridden.as_ref().map(|given| given.value) != *value
-    });
+    let is_lowered =
+        overrides.iter().zip(&standing).any(|(given, value)| exceeds(value) && given != value);
     for (wanted, value) in verdict.members.iter_mut().zip(&standing) {
-        if wanted.is_none() && exceeds(value) {
+        let is_unlimited = value.is_none() && size.provided.is_some();
+        if wanted.is_none() && (exceeds(value) || is_unlimited) {
             let reason = format!("the provider allows only {}", grouped(size.cores));
             *wanted = Some(Wanted::new(size.cores, reason, size.steps.clone()));
         }
@@ -130,13 +131,12 @@ fn ladder(
                 Some(format!("raised to the floor of {floor}"))
             }
             None if left <= 0 && size.cores > Decimal::ZERO => {
-                *value =
-                    standing[index].filter(|&now| now > Decimal::ZERO).unwrap_or(above).min(above);
+                *value = standing[index].unwrap_or(above).min(above);
                 warnings.push(format!(
                     "rule {}: headroom would leave {} no cores, which retires all its VMs; it keeps {value} until the policy sets a `floor`",
                     rule.name, rule.members[index].group
                 ));
-                Some(format!("keeps {value}, since nobody asked for 0"))
+                Some(format!("headroom leaves it nothing, so it keeps {value}"))
             }
             _ => None,
         };

@@ -63,6 +63,15 @@ fn no_guard_and_no_doubt_delays_the_end_of_a_grant() {
 }
 
 #[test]
+fn a_rule_that_holds_does_not_carry_a_high_limit_into_the_next_period() {
+    let keys = "core_hours: 7440, start: 2025-11-16, period: month, max_cores: 500";
+    let mut world = granted(&format!("{keys}, guards: {{stale_after: 1h}}"));
+    assert_eq!(world.limit_after(0), 310);
+    assert_eq!(world.wait(24 * 60).limit_after(0), 10);
+    assert!(world.plan().rules[0].held.is_some());
+}
+
+#[test]
 fn outside_its_period_a_grant_gives_nothing() {
     let mut world = granted("core_hours: 240, start: 2026-01-16, end: 2026-01-17, max_cores: 50");
     assert_eq!(world.limit_after(0), 0);

@@ -105,6 +105,16 @@ fn a_queue_that_comes_and_goes_moves_no_node() {
 }
 
 #[test]
+fn small_nodes_that_fit_go_before_a_large_one_that_overshoots() {
+    let mut world = pool("owners: {a: {nodes: 'a[01-03]', rate: 0.4}, b: {nodes: typo}}");
+    [("a01", 8), ("a02", 8), ("a03", 64)]
+        .into_iter()
+        .for_each(|(name, cores)| world.node(name).cores = cores);
+    assert_eq!(world.shared(), "a[01-02]");
+    assert_eq!(world.plan().warnings, ["rule r: no node of b is in the pool"]);
+}
+
+#[test]
 fn guests_get_the_nodes_that_the_owner_leaves_empty() {
     let mut world = pool(OWNERS);
     world.node("a10").used = [("a".to_owned(), 10)].into();

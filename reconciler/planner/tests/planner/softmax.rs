@@ -62,6 +62,8 @@ fn headroom_alone_never_retires_all_vms() {
     assert_eq!(world.provide("1000").converge(), [600, 1000]);
     assert!(world.plan().warnings[0].contains("would leave a no cores"));
     assert_eq!(world.provide("400").converge(), [400, 400]);
+    assert_eq!(world.provide("0").converge(), [0, 0]);
+    assert_eq!(world.provide("400").converge(), [0, 400], "nor does it lift a group to the first");
 }
 
 #[test]
@@ -80,6 +82,27 @@ fn a_property_that_is_no_count_holds_the_rule() {
     holds(&mut world, "dynamic-cores of obs is not set");
     world.cluster.property_error = Some("401".to_owned());
     holds(&mut world, "cannot be read: 401");
+}
+
+#[test]
+fn an_override_that_has_ended_does_not_delay_the_providers_order() {
+    let keys = format!("{FROM_CLOUD}, headroom: 600, guards: {{decrease_after: 2h}}");
+    let mut world = cloud(&keys);
+    assert_eq!(world.provide("2000").converge(), [1400, 2000]);
+    let ended = "overrides: [{rule: r, group: b, value: 2000, until: 2026-01-01}]";
+    world.policy = policy_on(
+        ClusterKind::Csv2,
+        &format!("kind: softmax, set: cloud.cores_softmax, {keys}"),
+        ended,
+    );
+    assert_eq!(world.provide("1500").converge(), [900, 1500]);
+}
+
+#[test]
+fn a_rule_that_holds_cuts_an_unlimited_group_to_the_providers_value() {
+    let mut world = cloud(&format!("{FROM_CLOUD}, headroom: {{min: 300, max: 400}}"));
+    world.values("cloud.cores_softmax").insert("a".into(), Value::parse("unlimited"));
+    assert_eq!(world.provide("800").converge(), [800, 800]);
 }
 
 #[test]
