@@ -61,6 +61,7 @@ struct Context {
     inbox: Inbox,
     board: watch::Sender<Board>,
     orders: http::OrderCache,
+    polls: http::Polls,
     public_page: page::PublicCache,
     /// Asks for a look at the policy source now.
     nudge: Notify,
@@ -116,6 +117,7 @@ pub async fn run(config: HostConfig) -> Result<(), Error> {
         inbox,
         board,
         orders: http::OrderCache::default(),
+        polls: http::Polls::default(),
         public_page: page::PublicCache::default(),
         nudge: Notify::new(),
         stopping: watch::Sender::new(false),

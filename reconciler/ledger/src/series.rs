@@ -78,8 +78,8 @@ impl Edges {
         borders: BTreeSet<i64>,
         span: Range<Time>,
     ) -> Result<Self> {
-        let sums = vec![Vec::new(); borders.len()];
-        let mut all = Self { borders: borders.into_iter().collect(), classes: Vec::new(), sums };
+        let borders = Vec::from_iter(borders);
+        let mut cells = HashMap::<(usize, usize), Sums>::new();
         let mut numbers = HashMap::<Class, usize>::new();
         // A shape keeps the number of its class, for each way in which it has lacked something.
         let file = |record: &Record, known: &mut Vec<(Option<Lack>, usize)>| {
@@ -95,9 +95,10 @@ impl Edges {
                 known.push((flow.lack, class));
                 class
             });
-            edges(flow, start, stop)
-                .into_iter()
-                .for_each(|edge| all.add(edge.second, class, edge.sums));
+            for edge in edges(flow, start, stop) {
+                let border = borders.partition_point(|&border| border <= edge.second);
+                *cells.entry((border, class)).or_default() += edge.sums;
+            }
             Result::<()>::Ok(())
         };
         let (stops, starts_before) =
@@ -105,17 +106,13 @@ impl Edges {
         sweep(connection, Reach { stops, starts_before }, file).await?;
         let mut classes = Vec::from_iter(numbers);
         classes.sort_by_key(|&(_, number)| number);
-        all.classes = classes.into_iter().map(|(class, _)| class).collect();
-        Ok(all)
-    }
-
-    fn add(&mut self, second: i64, class: usize, sums: Sums) {
-        let border = self.borders.partition_point(|&border| border <= second);
-        let Some(by_class) = self.sums.get_mut(border) else { return };
-        match by_class.binary_search_by_key(&class, |&(class, _)| class) {
-            Ok(index) => by_class[index].1 += sums,
-            Err(index) => by_class.insert(index, (class, sums)),
+        let mut sums = vec![Vec::new(); borders.len()];
+        for ((border, class), cell) in
+            cells.into_iter().filter(|((border, _), _)| *border < borders.len())
+        {
+            sums[border].push((class, cell));
         }
+        Ok(Self { borders, classes: classes.into_iter().map(|(class, _)| class).collect(), sums })
     }
 }
 

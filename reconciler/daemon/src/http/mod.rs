@@ -3,6 +3,7 @@
 mod api;
 mod auditor;
 mod auth;
+mod crowd;
 mod health;
 mod nodes;
 mod orders;
@@ -20,6 +21,7 @@ use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post, put};
 use fairsync_engine::config::Http;
+use futures_util::FutureExt;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -28,6 +30,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
+pub use crowd::Polls;
 pub use orders::OrderCache;
 
 use crate::{Context, Error, page};
@@ -111,9 +114,17 @@ pub async fn serve(context: Arc<Context>, Listener { socket, tls }: Listener) {
     if let Ok(address) = socket.local_addr() {
         tracing::info!("listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
     }
-    let (routes, places) = (routes(context), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+    let (routes, places) = (routes(context.clone()), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+    let mut crowd = crowd::Crowd::new();
     while let Ok(place) = places.clone().acquire_owned().await {
-        let stream = match socket.accept().await {
+        let accepted = match socket.accept().now_or_never() {
+            Some(waiting) => waiting,
+            None => {
+                crowd.gather(&context.polls).await;
+                socket.accept().await
+            }
+        };
+        let stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");

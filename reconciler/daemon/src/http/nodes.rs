@@ -17,6 +17,7 @@ pub async fn assignment(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Response, Response> {
+    context.polls.note();
     let mut wanted = None;
     for (key, value) in form_urlencoded::parse(query.as_deref().unwrap_or_default().as_bytes()) {
         if key != "cluster" {
