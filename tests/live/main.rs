@@ -15,6 +15,7 @@ mod htcondor;
 mod keystone;
 mod kubernetes;
 mod lab;
+mod manual;
 mod pipelines;
 mod pool;
 mod postgres;

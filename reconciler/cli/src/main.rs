@@ -3,6 +3,9 @@
 mod commands;
 mod host;
 mod inputs;
+#[cfg(test)]
+#[path = "../../../tests/manual/commands.rs"]
+mod manual;
 mod output;
 mod records;
 mod review;
