@@ -1,12 +1,14 @@
 //! `cargo bench --bench agents [-- AGENTS]`: the daemon's CPU time while a synthetic pool's agents
 //! each poll once a minute over TLS, with the agent's own client. Needs `openssl` and /proc.
 
+mod support;
+
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use fairsync_engine::config::Secret;
 use fairsync_engine::remote::{Endpoint, NodePoller};
 use fairsync_ledger::{Access, Ledger};
@@ -14,18 +16,10 @@ use fairsync_model::{Allotment, ClusterKind, Owned, SHARED_GROUPS, SettingKey};
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_fairsync");
+use support::{BINARY, Server};
+
 const MINUTE: Duration = Duration::from_secs(60);
 const OWNERS: [&str; 5] = ["bes", "juno", "dyw", "hxmt", "lhaaso"];
-
-struct Daemon(Child);
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 struct Worker {
     name: String,
@@ -127,7 +121,7 @@ async fn allot(ledger: &Ledger, names: &[String], percent_shared: u8) -> Result<
     Ok(change.commit().await?)
 }
 
-async fn start(directory: &Path, credential: &str) -> Result<(Daemon, Endpoint)> {
+async fn start(directory: &Path, credential: &str) -> Result<(Server, Endpoint)> {
     let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
     for (name, signer) in [("ca", ""), ("server", signed), ("agent", signed)] {
         let line = format!(
@@ -148,7 +142,7 @@ async fn start(directory: &Path, credential: &str) -> Result<(Daemon, Endpoint)>
     std::fs::write(directory.join("token"), "the-agents-token-0123456789")?;
     let mut run = Command::new(BINARY);
     run.args(["run", "--config", "host.yaml"]).current_dir(directory).stdout(Stdio::null());
-    let daemon = Daemon(run.env("FAIRSYNC_LOG", "warn").spawn()?);
+    let daemon = Server(run.env("FAIRSYNC_LOG", "warn").spawn()?);
     let endpoint = Endpoint {
         url: format!("https://{address}"),
         ca_file: Some(directory.join("ca.crt")),
@@ -163,20 +157,4 @@ async fn start(directory: &Path, credential: &str) -> Result<(Daemon, Endpoint)>
         sleep(Duration::from_millis(100)).await;
     }
     Ok((daemon, endpoint))
-}
-
-impl Daemon {
-    /// User and system time of all threads. /proc counts it in hundredths of a second.
-    fn cpu_seconds(&self) -> Result<f64> {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
-        let (_, fields) = stat.rsplit_once(')').ok_or_else(|| anyhow!("odd stat: {stat}"))?;
-        let ticks = fields.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
-        Ok(ticks.sum::<Result<f64, _>>()? / 100.0)
-    }
-
-    fn peak_megabytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("VmHWM")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)
-    }
 }

@@ -2,16 +2,16 @@
 //! touch the window, through the binary. With `backtest` among the arguments, the records span a
 //! year, which is replayed hourly. Needs GNU time.
 
+mod support;
+
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use fairsync_model::{Span, parse_time, stamp};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_fairsync");
-/// Both ends of the window fall late in a bucket, so that the most raw records are read.
+use support::Run;
+
 const AT: &str = "2026-01-15T10:16:55Z";
 const RUNS: usize = 31;
 
@@ -30,33 +30,30 @@ fn main() -> Result<()> {
     );
     for records in if given.is_empty() { vec![10_000, 1_000_000] } else { given } {
         let directory = tempfile::tempdir()?;
-        let (file, ledger) =
-            (directory.path().join("records.jsonl"), directory.path().join("ledger.db"));
-        generate(&file, records, if replays { 365 + 14 } else { 14 })?;
-        let (file, ledger_name) = (file.display().to_string(), ledger.display().to_string());
-        let (import, import_memory) = measure(&["import", &file, "--ledger", &ledger_name])?;
-        let policy = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/freiburg");
-        let plan = ["plan", "--policy", policy, "--ledger", &ledger_name, "--offline", "--at", AT];
-        let mut runs = (0..RUNS).map(|_| measure(&plan)).collect::<Result<Vec<_>>>()?;
-        let (first, memory) = (runs[0].0, runs.iter().map(|run| run.1).fold(0.0, f64::max));
-        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let here = directory.path();
+        generate(&here.join("records.jsonl"), records, if replays { 365 + 14 } else { 14 })?;
+        let import = Run::fairsync(here, "import records.jsonl --ledger ledger.db")?;
+        let policy = include_str!("../../../examples/freiburg/freiburg.yaml");
+        std::fs::write(here.join("freiburg.yaml"), policy)?;
+        let inputs = "--policy freiburg.yaml --ledger ledger.db";
+        let plan = || Run::fairsync(here, &format!("plan {inputs} --offline --at {AT}"));
+        let (first, plan) = (plan()?, Run::median(RUNS, plan)?);
         println!(
-            "{records:>10} {:>10.0} {import_memory:>11.1} {:>13} {:>14.1} {:>15.1} {memory:>9.1}",
-            records as f64 / import,
-            ledger.metadata()?.len() / records,
-            first * 1e3,
-            runs[RUNS / 2].0 * 1e3,
+            "{records:>10} {:>10.0} {:>11.1} {:>13} {:>14.1} {:>15.1} {:>9.1}",
+            records as f64 / import.wall,
+            import.megabytes,
+            here.join("ledger.db").metadata()?.len() / records,
+            first.wall * 1e3,
+            plan.wall * 1e3,
+            plan.megabytes,
         );
         for format in ["html", "csv", "json"].into_iter().filter(|_| replays) {
-            let range = ["--from", "2025-01-15T10:16:55Z", "--to", AT, "--format", format];
-            let backtest = [&["backtest"], &plan[1..5], &range].concat();
-            let mut times = (0..5).map(|_| measure(&backtest)).collect::<Result<Vec<_>>>()?;
-            times.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let ((seconds, memory), one_plan) = (times[2], runs[RUNS / 2].0);
-            println!(
-                "backtest as {format}: {seconds:.2} s, {memory:.0} MB, {:.0} plans",
-                seconds / one_plan
+            let line = format!(
+                "backtest {inputs} --from 2025-01-15T10:16:55Z --to {AT} --format {format}"
             );
+            let Run { wall, megabytes, .. } = Run::median(5, || Run::fairsync(here, &line))?;
+            let plans = wall / plan.wall;
+            println!("backtest as {format}: {wall:.2} s, {megabytes:.0} MB, {plans:.0} plans");
         }
     }
     Ok(())
@@ -89,18 +86,4 @@ fn generate(path: &Path, records: u64, days: u32) -> Result<()> {
         writeln!(file, "{record}")?;
     }
     Ok(file.flush()?)
-}
-
-/// Wall seconds and peak resident megabytes.
-fn measure(arguments: &[&str]) -> Result<(f64, f64)> {
-    let started = Instant::now();
-    let output = Command::new("time")
-        .args(["-f", "%M", BINARY])
-        .args(arguments)
-        .stdout(Stdio::null())
-        .output()
-        .context("GNU time")?;
-    let (seconds, log) = (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr)?);
-    ensure!(output.status.success(), "{log}");
-    Ok((seconds, log.lines().last().unwrap_or_default().parse::<f64>()? * 1024.0 / 1e6))
 }

@@ -1,15 +1,19 @@
 //! From many senders to the ledger, several to a commit; or to the spool while it is away.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fairsync_engine::ledger::Ledger;
 use fairsync_engine::spool::{Destination, Spool};
 use fairsync_model::{Receipt, Submission};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 const MOST_AT_ONCE: usize = 64;
 /// AUDITOR's clients give up after 30 s, and some then die.
 const PATIENCE: Duration = Duration::from_secs(8);
+
+/// Lets the records of a burst gather, to be summed together.
+const SUM_DELAY: Duration = Duration::from_secs(1);
 
 type Letter = (Submission, oneshot::Sender<Result<Receipt, String>>);
 
@@ -19,7 +23,16 @@ impl Inbox {
     /// The inbox, and the task that works it.
     pub fn new(ledger: Ledger, spool: Spool) -> (Self, impl Future<Output = ()>) {
         let (sender, letters) = mpsc::channel(MOST_AT_ONCE);
-        (Self(sender), work(ledger, spool, letters))
+        let task = async move {
+            // On a task of its own, so that it can have a core of its own.
+            let (stored, mut summing) = (Arc::new(Notify::new()), tokio::task::JoinSet::new());
+            summing.spawn(keep_sums(ledger.clone(), stored.clone()));
+            tokio::select! {
+                () = work(ledger, spool, letters, &stored) => {}
+                _ = summing.join_next() => {}
+            }
+        };
+        (Self(sender), task)
     }
 
     /// Returns only when the submission is on disk, in the ledger or in the spool.
@@ -30,7 +43,17 @@ impl Inbox {
     }
 }
 
-async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>) {
+async fn keep_sums(ledger: Ledger, stored: Arc<Notify>) {
+    loop {
+        stored.notified().await;
+        tokio::time::sleep(SUM_DELAY).await;
+        if let Err(error) = ledger.catch_up().await {
+            tracing::warn!("cannot keep sums of usage: {error}");
+        }
+    }
+}
+
+async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>, news: &Notify) {
     let destination = Destination::Local(ledger.clone());
     // While anything waits in the spool, all goes there, so that a stop never overtakes its start.
     let mut is_spooling = !spool.is_empty().unwrap_or(false);
@@ -63,11 +86,12 @@ async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>)
         };
         // A sender that has left needs no answer.
         replies.into_iter().zip(receipts).for_each(|(reply, receipt)| drop(reply.send(receipt)));
+        news.notify_one();
     }
 }
 
 async fn store(ledger: &Ledger, submissions: &[Submission]) -> Option<Vec<Receipt>> {
-    let outcome = tokio::time::timeout(PATIENCE, ledger.submit(submissions)).await;
+    let outcome = tokio::time::timeout(PATIENCE, ledger.submit_unsummed(submissions)).await;
     let outcome = outcome.map_or(Err("it does not answer".to_owned()), |done| {
         done.map_err(|error| error.to_string())
     });

@@ -7,10 +7,6 @@ use std::ops::AddAssign;
 
 use fairsync_model::Flow;
 
-/// A bucket of level `i` spans `2^LEVELS[i]` seconds: 2 minutes, 68 minutes, 36 hours, 49 days.
-/// Stored sums depend on these.
-pub const LEVELS: [u32; 4] = [7, 12, 17, 22];
-
 /// Sums over some edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sums {
@@ -18,7 +14,7 @@ pub struct Sums {
     pub stops: i64,
     pub rate: i128,
     pub moment: i128,
-    /// The latest edge's time. Taking a record back does not lower it.
+    /// The latest edge's time. Taking a record back need not lower it.
     pub last_edge: i64,
 }
 
@@ -43,6 +39,10 @@ impl Sums {
     /// Usage up to `time`, when these are the sums of all edges before it.
     pub fn integral(&self, time: i64) -> i128 {
         self.rate * i128::from(time) - self.moment
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self { last_edge: self.last_edge, ..Self::default() }
     }
 
     /// What cancels these sums.

@@ -3,12 +3,14 @@
 //! All statements are portable SQL on sqlx's `Any` driver. What differs between databases
 //! (connecting, the schema's types, locks) is confined to the `backend` module.
 
+mod append;
 mod archive;
 mod backend;
 mod edges;
 mod error;
 mod journal;
 mod migrate;
+mod pages;
 mod pools;
 mod retention;
 mod rows;
@@ -17,6 +19,7 @@ mod series;
 mod sql;
 mod submit;
 mod sweep;
+mod tail;
 mod tally;
 mod texts;
 pub mod throttled;
@@ -45,6 +48,7 @@ pub struct Ledger {
     pool: AnyPool,
     backend: Backend,
     migrated: Arc<OnceCell<()>>,
+    recent_texts: Arc<texts::Recent>,
 }
 
 impl Ledger {
@@ -67,7 +71,12 @@ impl Ledger {
     }
 
     async fn unchecked(backend: Backend) -> Result<Self> {
-        Ok(Self { pool: backend.connect().await?, backend, migrated: Arc::default() })
+        Ok(Self {
+            pool: backend.connect().await?,
+            backend,
+            migrated: Arc::default(),
+            recent_texts: Arc::default(),
+        })
     }
 
     async fn connect(backend: Backend) -> Result<Self> {

@@ -44,20 +44,17 @@ impl Ledger {
             ));
             write_archive(archive, last, old.iter().map(|(_, record)| record)).map_err(failed)?;
             for batch in old.chunks(BATCH) {
-                writer
-                    .tallies
-                    .iter_mut()
-                    .for_each(|tally| batch.iter().for_each(|(_, record)| tally.take_back(record)));
+                for tally in writer.tallies.iter_mut().flatten() {
+                    batch.iter().for_each(|(_, record)| tally.take_back(record));
+                }
                 Statement::with_list(
                     "DELETE FROM records WHERE id IN $list",
                     batch.iter().map(|row| row.0),
                 )
                 .execute(&mut writer.transaction)
                 .await?;
+                writer.limit_backlog().await?;
             }
-            writer.flush().await?;
-            let empty = "DELETE FROM sums WHERE starts = 0 AND stops = 0 AND rate_hi = 0 AND rate_lo = 0 AND moment_hi = 0 AND moment_lo = 0";
-            Statement::new(empty).execute(&mut writer.transaction).await?;
             let before: Option<Time> = get(&mut writer.transaction, HORIZON.0, HORIZON.1).await?;
             put(
                 &mut writer.transaction,

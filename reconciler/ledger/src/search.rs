@@ -1,6 +1,6 @@
 //! Listing records, in constant memory.
 
-use fairsync_model::{Field, Record, Search};
+use fairsync_model::{Field, Operator, Record, Search};
 use futures_util::TryStreamExt;
 use sqlx::Row;
 use tokio::sync::mpsc::Sender;
@@ -34,7 +34,13 @@ impl Ledger {
             .bounds
             .iter()
             .map(|&(field, operator, _)| format!(" AND {} {} ?", column(field), operator.symbol()));
+        // Starts have no index, but no record stops before it starts.
+        let is_earliest_start = |&&(field, operator, _): &&(Field, Operator, i64)| {
+            field == Field::StartTime && !matches!(operator, Operator::Lt | Operator::Lte)
+        };
+        let earliest = search.bounds.iter().filter(is_earliest_start).map(|bound| bound.2).max();
         let conditions: String = bounds
+            .chain(earliest.map(|_| " AND (stop_us >= ? OR stop_us IS NULL)".to_owned()))
             .chain(search.record_id.iter().map(|_| " AND record_id = ?".to_owned()))
             .collect();
         let (field, descends) = search.order.unwrap_or((Field::StopTime, false));
@@ -45,7 +51,8 @@ impl Ledger {
             "{SELECT} WHERE 1 = 1{conditions} ORDER BY {order} {direction}, records.id LIMIT {}",
             limit.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
         ));
-        let select = search.bounds.iter().map(|bound| bound.2).fold(select, Statement::bind);
+        let select =
+            search.bounds.iter().map(|bound| bound.2).chain(earliest).fold(select, Statement::bind);
         let mut connection = self.connection().await?;
         let mut rows = search
             .record_id

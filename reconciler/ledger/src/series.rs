@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use fairsync_model::{Class, ClassUsage, Lack, Measure, OpenRecord, Record, Time, UsageTable};
+use fairsync_model::{Class, ClassUsage, Measure, OpenRecord, Record, Time, UsageTable};
 use sqlx::AnyConnection;
 
-use crate::edges::{Sums, edges};
+use crate::edges::Sums;
 use crate::sweep::{Reach, sweep};
-use crate::tally::Definition;
+use crate::tally::{Classes, Definition, Seen};
 use crate::usage::{MICROS, class_usage, open_records};
 use crate::{Error, Ledger, Result};
 
@@ -80,22 +80,10 @@ impl Edges {
     ) -> Result<Self> {
         let borders = Vec::from_iter(borders);
         let mut cells = HashMap::<(usize, usize), Sums>::new();
-        let mut numbers = HashMap::<Class, usize>::new();
-        // A shape keeps the number of its class, for each way in which it has lacked something.
-        let file = |record: &Record, known: &mut Vec<(Option<Lack>, usize)>| {
-            let start = record.start_time.timestamp();
-            let stop = record.stop_time.map_or(start, |stop| stop.timestamp());
-            let flow = wanted.measure.flow(&record.components, Some(stop - start));
-            let found = known.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
-            let class = found.unwrap_or_else(|| {
-                let next = numbers.len();
-                let class = *numbers
-                    .entry(Class::new(&record.meta, &wanted.keys, flow.lack))
-                    .or_insert(next);
-                known.push((flow.lack, class));
-                class
-            });
-            for edge in edges(flow, start, stop) {
+        let mut classes = Classes::default();
+        let file = |record: &Record, seen: &mut Seen| {
+            let Some((class, edges)) = classes.file(wanted, record, seen) else { return Ok(()) };
+            for edge in edges {
                 let border = borders.partition_point(|&border| border <= edge.second);
                 *cells.entry((border, class)).or_default() += edge.sums;
             }
@@ -104,15 +92,13 @@ impl Edges {
         let (stops, starts_before) =
             (span.start.timestamp_micros()..i64::MAX, span.end.timestamp_micros() + MICROS);
         sweep(connection, Reach { stops, starts_before }, file).await?;
-        let mut classes = Vec::from_iter(numbers);
-        classes.sort_by_key(|&(_, number)| number);
         let mut sums = vec![Vec::new(); borders.len()];
         for ((border, class), cell) in
             cells.into_iter().filter(|((border, _), _)| *border < borders.len())
         {
             sums[border].push((class, cell));
         }
-        Ok(Self { borders, classes: classes.into_iter().map(|(class, _)| class).collect(), sums })
+        Ok(Self { borders, classes: classes.in_order(), sums })
     }
 }
 

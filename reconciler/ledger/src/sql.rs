@@ -47,8 +47,7 @@ impl Statement {
         connection: &AnyConnection,
     ) -> Result<sqlx::query::Query<'static, Any, AnyArguments>> {
         // SQLite knows `$1` too, but looks each one up by name, which is slow in a long statement.
-        let text =
-            if connection.backend_name() == "SQLite" { self.text } else { numbered(&self.text) };
+        let text = if is_sqlite(connection) { self.text } else { numbered(&self.text) };
         match self.failure {
             Some(failure) => Err(Error::Database(failure)),
             None => Ok(sqlx::query_with(AssertSqlSafe(text), self.arguments)),
@@ -78,6 +77,10 @@ impl Statement {
     pub async fn number(self, connection: &mut AnyConnection) -> Result<Option<i64>> {
         Ok(self.first(connection).await?.map(|row| row.try_get(0)).transpose()?.flatten())
     }
+}
+
+pub fn is_sqlite(connection: &AnyConnection) -> bool {
+    connection.backend_name() == "SQLite"
 }
 
 fn numbered(text: &str) -> String {

@@ -15,7 +15,20 @@ const EARLY_STOP_KEPT: Span = Span::days(30);
 impl Ledger {
     /// All or nothing. What is refused is not an error: it is counted, and kept for `status`.
     pub async fn submit(&self, submissions: &[Submission]) -> Result<Vec<Receipt>> {
-        let mut writer = self.writer().await?;
+        let receipts = self.submit_unsummed(submissions).await?;
+        // The records are stored, and count whether or not this works.
+        if let Err(error) = self.catch_up().await {
+            tracing::warn!("cannot keep sums of usage: {error}");
+        }
+        Ok(receipts)
+    }
+
+    /// The same, for a caller who calls [`Ledger::catch_up`] when no sender is waiting for it.
+    pub async fn submit_unsummed(&self, submissions: &[Submission]) -> Result<Vec<Receipt>> {
+        if let Some(receipts) = self.append(submissions).await? {
+            return Ok(receipts);
+        }
+        let mut writer = self.unsumming_writer().await?;
         let mut receipts = Vec::new();
         for submission in submissions {
             let mut receipt = Receipt::default();

@@ -1,7 +1,7 @@
 //! A fast pass over closed records, in the order of their arrival and in constant memory.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use fairsync_model::{Component, Record, Time};
 use sqlx::{AnyConnection, Row};
@@ -19,6 +19,10 @@ const CACHED_BYTES: usize = 4 << 20;
 pub struct Reach {
     pub stops: Range<i64>,
     pub starts_before: i64,
+}
+
+impl Reach {
+    pub const ALL: Self = Self { stops: i64::MIN..i64::MAX, starts_before: i64::MAX };
 }
 
 struct Line<'a> {
@@ -46,12 +50,22 @@ impl Ledger {
 pub async fn sweep<T: Default, E: From<Error>>(
     connection: &mut AnyConnection,
     reach: Reach,
+    visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
+) -> Result<(), E> {
+    let Some((first, last)) = bounds(connection, &reach).await? else { return Ok(()) };
+    sweep_rows(connection, first..=last, &reach, visit).await
+}
+
+pub async fn sweep_rows<T: Default, E: From<Error>>(
+    connection: &mut AnyConnection,
+    rows: RangeInclusive<i64>,
+    reach: &Reach,
     mut visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
 ) -> Result<(), E> {
     let (mut known, mut bytes) = (HashMap::<i64, (Record, T)>::new(), 0);
-    let Some((mut first, last)) = bounds(connection, &reach).await? else { return Ok(()) };
+    let (mut first, last) = rows.into_inner();
     while first <= last {
-        let text = page(connection, first..first + PAGE, &reach).await?;
+        let text = page(connection, first..(first + PAGE).min(last + 1), reach).await?;
         let lines = parse(&text).ok_or_else(damaged)?;
         if bytes > CACHED_BYTES {
             (known, bytes) = (HashMap::new(), 0);

@@ -1,18 +1,16 @@
-//! Keeping the bucket sums of one measure in step with the records.
+//! The sums of one measure by some meta keys, and the changes to them that are not written yet.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use fairsync_model::{Class, Measure, Record};
+use fairsync_model::{Class, Lack, Measure, Record};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
 use crate::Result;
-use crate::edges::{Edge, LEVELS, Sums, edges};
-use crate::sql::{BATCH, Statement};
+use crate::edges::{Edge, Sums, edges};
+use crate::pages::{self, Change};
+use crate::sql::Statement;
 use crate::texts::Interner;
-
-/// A wide number is stored as `hi * LIMB + lo`. Two `lo`s can be added without overflow.
-pub const LIMB: i128 = 1 << 62;
 
 /// What a tally sums, and by which meta keys.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,12 +24,40 @@ impl Definition {
     pub fn serves(&self, other: &Self) -> bool {
         self.measure == other.measure && self.keys.is_superset(&other.keys)
     }
+}
 
+/// Numbers classes from 0, as they are met.
+#[derive(Default)]
+pub struct Classes(HashMap<Class, usize>);
+
+/// The classes that records of one shape have had, by what they lacked.
+pub type Seen = Vec<(Option<Lack>, usize)>;
+
+impl Classes {
     /// The class and edges of a record, if it is closed.
-    pub fn file(&self, record: &Record) -> Option<(Class, [Edge; 2])> {
+    pub fn file(
+        &mut self,
+        definition: &Definition,
+        record: &Record,
+        seen: &mut Seen,
+    ) -> Option<(usize, [Edge; 2])> {
         let (start, stop) = (record.start_time.timestamp(), record.stop_time?.timestamp());
-        let flow = self.measure.flow(&record.components, Some(stop - start));
-        Some((Class::new(&record.meta, &self.keys, flow.lack), edges(flow, start, stop)))
+        let flow = definition.measure.flow(&record.components, Some(stop - start));
+        let found = seen.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
+        let class = found.unwrap_or_else(|| {
+            let (class, next) =
+                (Class::new(&record.meta, &definition.keys, flow.lack), self.0.len());
+            let number = *self.0.entry(class).or_insert(next);
+            seen.push((flow.lack, number));
+            number
+        });
+        Some((class, edges(flow, start, stop)))
+    }
+
+    pub fn in_order(self) -> Vec<Class> {
+        let mut classes = Vec::from_iter(self.0);
+        classes.sort_by_key(|&(_, number)| number);
+        classes.into_iter().map(|(class, _)| class).collect()
     }
 }
 
@@ -39,9 +65,9 @@ pub struct Tally {
     pub id: i64,
     pub used_day: i64,
     pub definition: Definition,
-    classes: HashMap<Class, usize>,
-    /// Changes that are not written yet, by lowest-level bucket and index into `classes`.
-    changes: BTreeMap<(i64, usize), Sums>,
+    classes: Classes,
+    /// Their classes are the numbers of `classes`.
+    changes: Vec<Change>,
 }
 
 pub async fn load_all(connection: &mut AnyConnection) -> Result<Vec<Tally>> {
@@ -56,29 +82,29 @@ pub async fn load_all(connection: &mut AnyConnection) -> Result<Vec<Tally>> {
 
 impl Tally {
     pub fn new(id: i64, used_day: i64, definition: Definition) -> Self {
-        Self { id, used_day, definition, classes: HashMap::new(), changes: BTreeMap::new() }
+        Self { id, used_day, definition, classes: Classes::default(), changes: Vec::new() }
     }
 
-    pub fn add(&mut self, record: &Record) {
-        self.change(record, |sums| sums);
+    /// What `seen` holds is good until the next flush.
+    pub fn add(&mut self, record: &Record, seen: &mut Seen) {
+        self.change(record, seen, |sums| sums);
     }
 
     pub fn take_back(&mut self, record: &Record) {
-        self.change(record, Sums::negated);
+        self.change(record, &mut Seen::new(), Sums::negated);
     }
 
-    fn change(&mut self, record: &Record, sign: fn(Sums) -> Sums) {
-        let Some((class, edges)) = self.definition.file(record) else { return };
-        let next = self.classes.len();
-        let class = *self.classes.entry(class).or_insert(next);
-        for edge in edges {
-            *self.changes.entry((edge.second >> LEVELS[0], class)).or_default() += sign(edge.sums);
+    fn change(&mut self, record: &Record, seen: &mut Seen, sign: fn(Sums) -> Sums) {
+        if let Some((class, edges)) = self.classes.file(&self.definition, record, seen) {
+            let change =
+                |Edge { second, sums }| Change { class: class as i64, second, sums: sign(sums) };
+            self.changes.extend(edges.map(change));
         }
     }
 
     /// A measure of the memory that unwritten changes take.
     pub fn backlog(&self) -> usize {
-        self.changes.len() + 8 * self.classes.len()
+        self.changes.len() + 8 * self.classes.0.len()
     }
 
     pub async fn flush(
@@ -86,57 +112,11 @@ impl Tally {
         connection: &mut AnyConnection,
         interner: &mut Interner,
     ) -> Result<()> {
-        let mut texts = vec![String::new(); self.classes.len()];
-        for (class, index) in self.classes.drain() {
-            texts[index] = serde_json::to_string(&class)?;
-        }
-        let class_ids = interner.ids(connection, &texts).await?;
+        let classes = std::mem::take(&mut self.classes).in_order();
+        let texts = classes.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+        let ids = interner.ids(connection, &texts).await?;
         let mut changes = std::mem::take(&mut self.changes);
-        let mut rows = Vec::with_capacity(BATCH);
-        for (level, shift) in LEVELS.iter().enumerate() {
-            let mut above = BTreeMap::<_, Sums>::new();
-            for ((bucket, class), sums) in changes {
-                if let Some(next) = LEVELS.get(level + 1) {
-                    *above.entry((bucket >> (next - shift), class)).or_default() += sums;
-                }
-                rows.push(([self.id, level as i64, bucket, class_ids[class]], sums));
-                if rows.len() == BATCH {
-                    add_sums(connection, &mut rows).await?;
-                }
-            }
-            changes = above;
-        }
-        add_sums(connection, &mut rows).await
+        changes.iter_mut().for_each(|change| change.class = ids[change.class as usize]);
+        pages::add(connection, self.id, changes).await
     }
-}
-
-async fn add_sums(connection: &mut AnyConnection, rows: &mut Vec<([i64; 4], Sums)>) -> Result<()> {
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let wide = |name| {
-        let lo = format!("(sums.{name}_lo + excluded.{name}_lo)");
-        format!(
-            "{name}_hi = sums.{name}_hi + excluded.{name}_hi + {lo} / {LIMB}, {name}_lo = {lo} % {LIMB}"
-        )
-    };
-    let upsert = format!(
-        "INSERT INTO sums VALUES $rows ON CONFLICT (tally, level, bucket, class) DO UPDATE SET
-         starts = sums.starts + excluded.starts, stops = sums.stops + excluded.stops, {}, {},
-         last_edge = CASE WHEN excluded.last_edge > sums.last_edge THEN excluded.last_edge ELSE sums.last_edge END",
-        wide("rate"),
-        wide("moment"),
-    );
-    let limbs = |number: i128| {
-        let hi = i64::try_from(number / LIMB)
-            .map_err(|_| crate::Error::Database("a sum of usage is too large".into()));
-        hi.map(|hi| [hi, (number % LIMB) as i64])
-    };
-    let mut upsert = Statement::with_rows(&upsert, rows.len(), 11);
-    for (key, sums) in rows.drain(..) {
-        let values = [[sums.starts, sums.stops], limbs(sums.rate)?, limbs(sums.moment)?];
-        let values = key.into_iter().chain(values.into_iter().flatten()).chain([sums.last_edge]);
-        upsert = values.fold(upsert, Statement::bind);
-    }
-    upsert.execute(connection).await.map(drop)
 }

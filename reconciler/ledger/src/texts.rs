@@ -1,7 +1,8 @@
 //! JSON that is stored once and referred to by number.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -13,11 +14,41 @@ use crate::{Error, Result};
 /// Bytes of text that one cache holds before it starts afresh.
 const CACHED_BYTES: usize = 2 << 20;
 
-/// Finds the numbers of texts. It must not outlive its transaction, which may be rolled back.
+/// How long numbers are trusted from one transaction to the next.
+const REMEMBERED: Duration = Duration::from_secs(5);
+
+/// Finds the numbers of texts. It must not outlive a transaction that is rolled back.
 #[derive(Default)]
 pub struct Interner {
     ids: HashMap<String, i64>,
     bytes: usize,
+    first_used: Option<Instant>,
+    /// The highest number, and its text.
+    newest: (i64, String),
+}
+
+/// The interner of the last commit, which spares a burst of writes the same questions.
+#[derive(Default)]
+pub struct Recent(Mutex<Interner>);
+
+impl Recent {
+    /// Texts are only ever added. A database that was restored or failed over lacks the newest.
+    pub async fn take(&self, connection: &mut AnyConnection) -> Result<Interner> {
+        let kept = self.0.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default();
+        if kept.first_used.is_none_or(|time| time.elapsed() > REMEMBERED) {
+            return Ok(Interner::default());
+        }
+        let (id, body) = kept.newest.clone();
+        let select = Statement::new("SELECT id FROM texts WHERE id = ? AND body = ?");
+        let found = select.bind(id).bind(body).number(connection).await?;
+        Ok(found.map(|_| kept).unwrap_or_default())
+    }
+
+    pub fn put(&self, committed: Interner) {
+        if let Ok(mut kept) = self.0.lock() {
+            *kept = committed;
+        }
+    }
 }
 
 impl Interner {
@@ -30,31 +61,47 @@ impl Interner {
         if self.bytes > CACHED_BYTES {
             *self = Self::default();
         }
+        let known = |ids: &HashMap<String, i64>| {
+            texts.iter().map(|text| ids.get(text).copied()).collect::<Option<_>>()
+        };
+        if let Some(ids) = known(&self.ids) {
+            return Ok(ids);
+        }
+        self.first_used.get_or_insert_with(Instant::now);
         let unknown: BTreeSet<&String> =
             texts.iter().filter(|text| !self.ids.contains_key(*text)).collect();
         let unknown: Vec<_> =
             unknown.into_iter().map(|text| (Sha256::digest(text)[..16].to_vec(), text)).collect();
         for batch in unknown.chunks(BATCH) {
-            let insert =
-                "INSERT INTO texts (digest, body) VALUES $rows ON CONFLICT (digest) DO NOTHING";
-            let mut insert = Statement::with_rows(insert, batch.len(), 2);
-            for (digest, text) in batch {
-                insert = insert.bind(digest.clone()).bind((*text).clone());
-            }
-            insert.execute(connection).await?;
             let digests = batch.iter().map(|(digest, _)| digest.clone());
             let select =
                 Statement::with_list("SELECT id, body FROM texts WHERE digest IN $list", digests);
-            for row in select.all(connection).await? {
-                let body: String = row.try_get(1)?;
-                self.bytes += body.len();
-                self.ids.insert(body, row.try_get(0)?);
+            self.learn(connection, select).await?;
+            let new: Vec<_> =
+                batch.iter().filter(|(_, text)| !self.ids.contains_key(*text)).collect();
+            if new.is_empty() {
+                continue;
             }
+            let insert = "INSERT INTO texts (digest, body) VALUES $rows RETURNING id, body";
+            let mut insert = Statement::with_rows(insert, new.len(), 2);
+            for (digest, text) in new {
+                insert = insert.bind(digest.clone()).bind((*text).clone());
+            }
+            self.learn(connection, insert).await?;
         }
-        let id = |text| {
-            self.ids.get(text).copied().ok_or_else(|| Error::Damaged("a text is missing".into()))
-        };
-        texts.iter().map(id).collect()
+        known(&self.ids).ok_or_else(|| Error::Damaged("a text is missing".into()))
+    }
+
+    async fn learn(&mut self, connection: &mut AnyConnection, statement: Statement) -> Result<()> {
+        for row in statement.all(connection).await? {
+            let (id, body): (i64, String) = (row.try_get(0)?, row.try_get(1)?);
+            if id > self.newest.0 {
+                self.newest = (id, body.clone());
+            }
+            self.bytes += body.len();
+            self.ids.insert(body, id);
+        }
+        Ok(())
     }
 }
 

@@ -1,17 +1,20 @@
-//! Answering a usage query from bucket sums, or by a scan where there are none.
+//! Answering a usage query from stored sums, and from the records that they do not hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::{
-    CORES, Class, ClassUsage, Decimal, Heartbeat, Measure, OpenRecord, SITE_ID, Time, UsageQuery,
-    UsageTable,
+    CORES, Class, ClassUsage, Decimal, Heartbeat, Measure, OpenRecord, Record, SITE_ID, Time,
+    UsageQuery, UsageTable,
 };
-use sqlx::{AnyConnection, Row};
+use sqlx::AnyConnection;
 
-use crate::edges::{LEVELS, Sums};
-use crate::rows::{self, Pages, Reader};
+use crate::edges::Sums;
+use crate::pages;
+use crate::rows::Pages;
 use crate::sql::Statement;
-use crate::tally::{self, Definition, LIMB, Tally};
+use crate::sweep::{Reach, sweep_rows};
+use crate::tail::Tail;
+use crate::tally::{self, Classes, Definition, Seen, Tally};
 use crate::texts::Resolver;
 use crate::writer::today;
 use crate::{Error, Ledger, Result};
@@ -57,14 +60,19 @@ impl Ledger {
             tally = find(&mut transaction, &wanted).await?;
         }
         let ends: Vec<i64> = starts.iter().chain([&to]).map(Time::timestamp).collect();
-        let mut prefixes = Vec::new();
-        match tally {
-            Some(tally) => {
-                for &end in &ends {
-                    prefixes.push(prefix(&mut transaction, tally.id, &wanted, end).await?);
+        let tail = Tail::find(&mut transaction).await?;
+        let unsummed = if tally.is_some() { tail } else { tail.widened_to_all() };
+        let mut prefixes = scan(&mut transaction, &wanted, unsummed, &ends).await?;
+        if let Some(tally) = tally {
+            let mut classes = Resolver::<Class>::default();
+            for (prefix, &end) in prefixes.iter_mut().zip(&ends) {
+                let stored = pages::before(&mut transaction, tally.id, end).await?;
+                let (ids, sums): (Vec<_>, Vec<_>) = stored.into_iter().unzip();
+                for (class, sums) in classes.values(&mut transaction, &ids).await?.iter().zip(sums)
+                {
+                    *prefix.entry(Class::new(&class.meta, keys, class.lack)).or_default() += sums;
                 }
             }
-            None => prefixes = scan(&mut transaction, &wanted, &ends).await?,
         }
         let upto = prefixes.pop().unwrap_or_default();
         let closed = prefixes
@@ -121,97 +129,27 @@ async fn find(connection: &mut AnyConnection, wanted: &Definition) -> Result<Opt
     Ok(serving.min_by_key(|tally| tally.definition.keys.len()))
 }
 
-/// Whole buckets come from the sums; the last two minutes at most from the records.
-async fn prefix(
-    connection: &mut AnyConnection,
-    tally: i64,
-    wanted: &Definition,
-    time: i64,
-) -> Result<Prefix> {
-    let mut prefix = whole_buckets(connection, tally, wanted, time).await?;
-    let first = time >> LEVELS[0] << LEVELS[0];
-    let mut reader = Reader::default();
-    for (side, condition, offset) in [
-        (0, "start_us >= ? AND start_us < ? AND stop_us + 0 IS NOT NULL", 0),
-        (1, "stop_us >= ? AND stop_us < ?", 1),
-    ] {
-        let select = Statement::new(format!("{} WHERE {condition}", rows::SELECT));
-        let select = select.bind((first + offset) * MICROS).bind((time + offset) * MICROS);
-        for (_, record) in reader.fetch(connection, select).await? {
-            if let Some((class, edges)) = wanted.file(&record) {
-                *prefix.entry(class).or_default() += edges[side].sums;
-            }
-        }
-    }
-    Ok(prefix)
-}
-
-async fn whole_buckets(
-    connection: &mut AnyConnection,
-    tally: i64,
-    wanted: &Definition,
-    time: i64,
-) -> Result<Prefix> {
-    // Halves of `lo` are summed apart, so that the database's integers cannot overflow.
-    const HALF: i128 = 1 << 31;
-    let sum = |term: &str| format!("CAST(SUM({term}) AS BIGINT)");
-    let wide = |name| {
-        [format!("{name}_hi"), format!("{name}_lo / {HALF}"), format!("{name}_lo % {HALF}")]
-            .map(|t| sum(&t))
-            .join(", ")
-    };
-    let level = "SELECT * FROM sums WHERE tally = ? AND level = ? AND bucket >= ? AND bucket < ?";
-    let mut select = Statement::new(format!(
-        "SELECT class, {}, {}, MAX(last_edge), {}, {} FROM ({}) AS picked GROUP BY class",
-        sum("starts"),
-        sum("stops"),
-        wide("rate"),
-        wide("moment"),
-        [level; LEVELS.len()].join(" UNION ALL "),
-    ));
-    for (level, shift) in LEVELS.iter().enumerate() {
-        // Each level covers what is left of the bucket above it.
-        let first =
-            LEVELS.get(level + 1).map_or(i64::MIN, |above| time >> above << (above - shift));
-        select = select.bind(tally).bind(level as i64).bind(first).bind(time >> shift);
-    }
-    let rows = select.all(connection).await?;
-    let ids = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
-    let classes = Resolver::<Class>::default().values(connection, &ids).await?;
-    let mut prefix = Prefix::new();
-    for (row, class) in rows.iter().zip(classes) {
-        let number = |column: usize| row.try_get::<i64, _>(column);
-        let wide = |first: usize| -> Result<i128> {
-            let [hi, upper, lower] =
-                [number(first)?, number(first + 1)?, number(first + 2)?].map(i128::from);
-            Ok(hi * LIMB + upper * HALF + lower)
-        };
-        let (starts, stops, last_edge) = (number(1)?, number(2)?, number(3)?);
-        *prefix.entry(Class::new(&class.meta, &wanted.keys, class.lack)).or_default() +=
-            Sums { starts, stops, last_edge, rate: wide(4)?, moment: wide(7)? };
-    }
-    Ok(prefix)
-}
-
 async fn scan(
     connection: &mut AnyConnection,
     wanted: &Definition,
+    tail: Tail,
     ends: &[i64],
 ) -> Result<Vec<Prefix>> {
-    let mut by_class = BTreeMap::<Class, Vec<Sums>>::new();
-    let mut pages = Pages::new("stop_us + 0 IS NOT NULL", &[]);
-    while let Some(page) = pages.next(connection).await? {
-        for (class, edges) in page.iter().filter_map(|record| wanted.file(record)) {
-            let sums = by_class.entry(class).or_insert_with(|| vec![Sums::default(); ends.len()]);
-            for (sums, &end) in sums.iter_mut().zip(ends) {
-                edges.iter().filter(|edge| edge.second < end).for_each(|edge| *sums += edge.sums);
+    let mut classes = Classes::default();
+    let mut by_end = vec![BTreeMap::<usize, Sums>::new(); ends.len()];
+    let file = |record: &Record, seen: &mut Seen| {
+        let Some((class, edges)) = classes.file(wanted, record, seen) else { return Ok(()) };
+        for (sums, &end) in by_end.iter_mut().zip(ends) {
+            for edge in edges.iter().filter(|edge| edge.second < end) {
+                *sums.entry(class).or_default() += edge.sums;
             }
         }
-    }
-    let prefix = |index| {
-        by_class.iter().map(|(class, sums): (_, &Vec<Sums>)| (class.clone(), sums[index])).collect()
+        Result::<()>::Ok(())
     };
-    Ok((0..ends.len()).map(prefix).collect())
+    sweep_rows(connection, tail.after + 1..=tail.last, &Reach::ALL, file).await?;
+    let classes = classes.in_order();
+    let named = |(class, sums): (usize, Sums)| (classes[class].clone(), sums);
+    Ok(by_end.into_iter().map(|sums| sums.into_iter().map(named).collect()).collect())
 }
 
 fn between(before: &Prefix, upto: &Prefix, start: Time, end: Time) -> Vec<ClassUsage> {

@@ -7,14 +7,13 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
-use crate::rows::{self, Pages, Reader};
+use crate::rows::{self, Existing, Reader};
 use crate::sql::{BATCH, Statement};
-use crate::tally::{self, Definition, Tally};
+use crate::tail::{LARGEST_BACKLOG, Tail};
+use crate::tally::{self, Definition, Seen, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result, throttled};
 
-/// Unwritten changes to sums, over all tallies, at which they are written: some 35 MB.
-const LARGEST_BACKLOG: usize = 250_000;
 /// A tally that no plan has read for this long is dropped, since each one slows every write.
 const IDLE_DAYS: i64 = 60;
 /// Past this, further queries scan, so that no reader can slow writes without bound.
@@ -34,7 +33,8 @@ pub enum Stored {
 /// Nothing is kept unless [`Writer::commit`] succeeds.
 pub struct Writer {
     pub(crate) transaction: Transaction<'static, Any>,
-    pub(crate) tallies: Vec<Tally>,
+    /// While there are none, new records are left to the tail, and no stored one may change.
+    pub(crate) tallies: Option<Vec<Tally>>,
     interner: Interner,
     pub(crate) reader: Reader,
 }
@@ -45,11 +45,14 @@ pub fn today() -> i64 {
 
 impl Ledger {
     pub async fn writer(&self) -> Result<Writer> {
-        let mut transaction = self.begin_write().await?;
-        let tallies = tally::load_all(&mut transaction).await?;
+        let mut writer = self.unsumming_writer().await?;
+        writer.start_summing().await.map(|()| writer)
+    }
+
+    pub(crate) async fn unsumming_writer(&self) -> Result<Writer> {
         Ok(Writer {
-            transaction,
-            tallies,
+            transaction: self.begin_write().await?,
+            tallies: None,
             interner: Interner::default(),
             reader: Reader::default(),
         })
@@ -80,11 +83,19 @@ impl Writer {
         }
         for batch in records.chunks_mut(BATCH) {
             self.store_batch(batch, on_clash, &mut outcomes).await?;
-            if self.tallies.iter().map(Tally::backlog).sum::<usize>() > LARGEST_BACKLOG {
-                self.flush().await?;
-            }
+            self.limit_backlog().await?;
         }
         Ok(outcomes)
+    }
+
+    /// Brings the sums up to date, and keeps them so until the commit.
+    async fn start_summing(&mut self) -> Result<()> {
+        if self.tallies.is_none() {
+            let tallies = self.tallies.insert(tally::load_all(&mut self.transaction).await?);
+            let tail = Tail::find(&mut self.transaction).await?;
+            tail.sum_up(&mut self.transaction, tallies, &mut self.interner).await?;
+        }
+        Ok(())
     }
 
     async fn store_batch(
@@ -107,18 +118,30 @@ impl Writer {
             let before = known.get(&*record.record_id).copied();
             let outcome = judge(before, record, on_clash);
             if matches!(outcome, Stored::New | Stored::Updated) {
-                for tally in &mut self.tallies {
-                    before.inspect(|before| tally.take_back(before));
-                    tally.add(record);
+                if before.is_some() {
+                    self.start_summing().await?;
                 }
                 known.insert(&record.record_id, record);
-                changed.push(record);
+                changed.push((before, record));
             }
             outcomes.push(outcome);
         }
+        for tally in self.tallies.iter_mut().flatten() {
+            for (before, record) in &changed {
+                before.inspect(|before| tally.take_back(before));
+                tally.add(record, &mut Seen::new());
+            }
+        }
         // One statement may touch a row only once.
-        changed.retain(|record| std::ptr::eq(known[&*record.record_id], *record));
-        self.upsert(&changed).await
+        let is_last = |record: &&Record| std::ptr::eq(known[&*record.record_id], *record);
+        let records: Vec<_> = changed.iter().map(|change| change.1).filter(is_last).collect();
+        if records.is_empty() {
+            return Ok(());
+        }
+        let has_updates = changed.iter().any(|(before, _)| before.is_some());
+        let existing = if has_updates { Existing::Overwrite } else { Existing::Fail };
+        let shapes = rows::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
+        rows::insert(&mut self.transaction, &records, &shapes, existing).await
     }
 
     /// The stored records that have these ids.
@@ -142,79 +165,55 @@ impl Writer {
         Ok(found)
     }
 
-    async fn upsert(&mut self, records: &[&Record]) -> Result<()> {
-        if records.is_empty() {
-            return Ok(());
-        }
-        let shapes =
-            records.iter().map(|record| rows::shape_of(record)).collect::<Result<Vec<_>>>()?;
-        let shapes = self.interner.ids(&mut self.transaction, &shapes).await?;
-        let upsert =
-            "INSERT INTO records (record_id, start_us, stop_us, shape, amounts) VALUES $rows
-            ON CONFLICT (record_id) DO UPDATE SET start_us = excluded.start_us,
-            stop_us = excluded.stop_us, shape = excluded.shape, amounts = excluded.amounts";
-        let mut upsert = Statement::with_rows(upsert, records.len(), 5);
-        for (record, shape) in records.iter().zip(shapes) {
-            upsert = upsert
-                .bind(record.record_id.clone())
-                .bind(record.start_time.timestamp_micros())
-                .bind(record.stop_time.map(|stop| stop.timestamp_micros()))
-                .bind(shape)
-                .bind(rows::amounts_of(record));
-        }
-        upsert.execute(&mut self.transaction).await.map(drop)
-    }
-
     /// From now on keeps sums of `measure` by `keys`. The first call reads every record.
     pub async fn keep_sums(&mut self, keys: &BTreeSet<String>, measure: &Measure) -> Result<()> {
         let definition = Definition { keys: keys.clone(), measure: measure.clone() };
-        if self.tallies.iter().any(|tally| tally.definition.serves(&definition)) {
+        self.start_summing().await?;
+        let Self { transaction, tallies, interner, .. } = self;
+        let tallies = tallies.get_or_insert_default();
+        if tallies.iter().any(|tally| tally.definition.serves(&definition)) {
             return Ok(());
         }
-        self.drop_idle_tallies().await?;
-        if self.tallies.len() >= MOST_TALLIES {
-            return Ok(());
-        }
-        let text = [serde_json::to_string(&definition)?];
-        let mut tally = Tally::new(
-            self.interner.ids(&mut self.transaction, &text).await?[0],
-            today(),
-            definition,
-        );
-        let insert =
-            Statement::new("INSERT INTO tallies VALUES (?, ?)").bind(tally.id).bind(tally.used_day);
-        insert.execute(&mut self.transaction).await?;
-        let mut pages = Pages::new("stop_us + 0 IS NOT NULL", &[]);
-        while let Some(page) = pages.next(&mut self.transaction).await? {
-            page.iter().for_each(|record| tally.add(record));
-            if tally.backlog() > LARGEST_BACKLOG / 2 {
-                tally.flush(&mut self.transaction, &mut self.interner).await?;
-            }
-        }
-        self.tallies.push(tally);
-        Ok(())
-    }
-
-    async fn drop_idle_tallies(&mut self) -> Result<()> {
         let idle: Vec<_> =
-            self.tallies.extract_if(.., |tally| today() - tally.used_day > IDLE_DAYS).collect();
+            tallies.extract_if(.., |tally| today() - tally.used_day > IDLE_DAYS).collect();
         for tally in idle {
-            for delete in ["DELETE FROM sums WHERE tally = ?", "DELETE FROM tallies WHERE id = ?"] {
-                Statement::new(delete).bind(tally.id).execute(&mut self.transaction).await?;
+            for delete in
+                ["DELETE FROM sum_pages WHERE tally = ?", "DELETE FROM tallies WHERE id = ?"]
+            {
+                Statement::new(delete).bind(tally.id).execute(transaction).await?;
             }
         }
+        if tallies.len() >= MOST_TALLIES {
+            return Ok(());
+        }
+        let id = interner.ids(transaction, &[serde_json::to_string(&definition)?]).await?[0];
+        let insert = Statement::new("INSERT INTO tallies VALUES (?, ?)").bind(id).bind(today());
+        insert.execute(transaction).await?;
+        let mut new = [Tally::new(id, today(), definition)];
+        let all = Tail::find(transaction).await?.widened_to_all();
+        all.sum_up(transaction, &mut new, interner).await?;
+        tallies.extend(new);
         Ok(())
     }
 
-    pub(crate) async fn flush(&mut self) -> Result<()> {
-        for tally in &mut self.tallies {
+    pub(crate) async fn limit_backlog(&mut self) -> Result<()> {
+        let backlog: usize = self.tallies.iter().flatten().map(Tally::backlog).sum();
+        if backlog > LARGEST_BACKLOG { self.flush().await } else { Ok(()) }
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        for tally in self.tallies.iter_mut().flatten() {
             tally.flush(&mut self.transaction, &mut self.interner).await?;
         }
         Ok(())
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.flush().await?;
+        if self.tallies.is_some() {
+            self.flush().await?;
+            let last = Tail::find(&mut self.transaction).await?.last;
+            Tail::mark(&mut self.transaction, last).await?;
+        }
         Ok(self.transaction.commit().await?)
     }
 }

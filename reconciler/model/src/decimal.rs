@@ -35,6 +35,11 @@ impl Decimal {
 
     /// The nearest millionth to the float's shortest decimal form, which is what its author typed.
     pub fn from_f64(value: f64) -> Option<Self> {
+        // Up to 15 digits, a decimal that gives this float back is the one that it prints as.
+        let millionths = (value * MILLION as f64).round();
+        if millionths.abs() < 1e15 && millionths / MILLION as f64 == value {
+            return Some(Self((millionths as i64).into()));
+        }
         value.to_string().parse().ok()
     }
 
@@ -110,6 +115,15 @@ mod tests {
         }
         for text in ["", "-", ".", "1k", "1.2.3", "NaN", "inf", &"9".repeat(40)] {
             assert!(text.parse::<Decimal>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_float_is_read_as_it_prints() {
+        let near = |n: i64| [n as f64 / 1e6, n as f64 / 7e6, (n as f64 / 1e6).next_up()];
+        let sizes = (0..19).flat_map(|power| (-50..50).map(move |step| 10_i64.pow(power) + step));
+        for value in sizes.flat_map(near).chain([0.000_000_5, f64::NAN, f64::INFINITY, 1e300]) {
+            assert_eq!(Decimal::from_f64(value), value.to_string().parse().ok(), "{value}");
         }
     }
 

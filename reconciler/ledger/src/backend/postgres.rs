@@ -14,6 +14,7 @@ pub const DIALECT: Dialect = Dialect {
     migrations: &[
         include_str!("../../migrations/postgres/0001_ledger.sql"),
         include_str!("../../migrations/postgres/0002_service.sql"),
+        include_str!("../../migrations/postgres/0003_pages.sql"),
     ],
     prepare_new: "SELECT 1",
     list_tables: "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",

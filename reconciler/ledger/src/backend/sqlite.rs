@@ -18,6 +18,7 @@ pub const DIALECT: Dialect = Dialect {
     migrations: &[
         include_str!("../../migrations/sqlite/0001_ledger.sql"),
         include_str!("../../migrations/sqlite/0002_service.sql"),
+        include_str!("../../migrations/sqlite/0003_pages.sql"),
     ],
     prepare_new: "PRAGMA journal_mode = WAL",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",

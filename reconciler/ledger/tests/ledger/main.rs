@@ -4,6 +4,7 @@
 mod storing;
 mod submitting;
 mod sums;
+mod tail;
 mod throttled;
 
 use std::collections::BTreeMap;

@@ -95,6 +95,7 @@ proptest! {
         records in prop::collection::vec(any_record(), 0..40).prop_shuffle(),
         measure in any_measure(),
         windows in prop::collection::vec((offset(), offset()), 1..5),
+        ways in prop::collection::vec(prop::sample::select(vec![None, Some(OnClash::Keep), Some(OnClash::Refuse)]), 1..4),
         (batch, sums_first, finer_sums, opened_first) in (1..40_usize, any::<bool>(), any::<bool>(), any::<bool>()),
     ) {
         let records: Vec<_> = records.into_iter().zip(0..).map(|(r, id)| Record { record_id: id.to_string(), ..r }).collect();
@@ -111,8 +112,16 @@ proptest! {
                 let opened = records.iter().rev().map(|record| Record { stop_time: None, ..record.clone() });
                 scratch.store(opened.collect(), OnClash::Keep).await.unwrap();
             }
-            for batch in records.chunks(batch).chain([&records[..]]) {
-                scratch.store(batch.to_vec(), OnClash::Keep).await.unwrap();
+            for (batch, way) in records.chunks(batch).chain([&records[..]]).zip(ways.iter().cycle()) {
+                // A submission leaves new records to the tail.
+                match *way {
+                    Some(on_clash) => drop(submit(&scratch, Change::Deliver(Delivery { records: batch.to_vec(), on_clash, ..Delivery::default() })).await),
+                    None => drop(scratch.store(batch.to_vec(), OnClash::Keep).await.unwrap()),
+                }
+            }
+            if opened_first {
+                // AUDITOR's way closes nothing.
+                scratch.store(records.clone(), OnClash::Keep).await.unwrap();
             }
             for (one, other) in windows {
                 let query = query(measure.clone(), one.min(other), one.max(other) + 1);

@@ -1,0 +1,111 @@
+//! The newest records, which the sums do not hold yet.
+//!
+//! Summing many records at once costs far less than summing each as it comes. Readers add the tail
+//! themselves. A record in it never changes: a writer first brings the sums up to date.
+
+use sqlx::{AnyConnection, Row};
+
+use crate::sql::Statement;
+use crate::sweep::{Reach, sweep_rows};
+use crate::tally::{self, Seen, Tally};
+use crate::texts::Interner;
+use crate::{Error, Ledger, Result};
+
+/// Unwritten changes to sums, over all tallies, at which they are written: some 20 MB.
+pub const LARGEST_BACKLOG: usize = 250_000;
+/// A reader passes over this many records in a few milliseconds.
+const SHORT_TAIL: i64 = 500;
+
+#[derive(Clone, Copy)]
+pub struct Tail {
+    /// The last row that the sums hold.
+    pub after: i64,
+    pub last: i64,
+    version: i64,
+}
+
+impl Tail {
+    pub async fn find(connection: &mut AnyConnection) -> Result<Self> {
+        let select =
+            "SELECT last_record, (SELECT COALESCE(MAX(id), 0) FROM records), version FROM summed";
+        let row = Statement::new(select).first(connection).await?;
+        let row = row.ok_or_else(|| Error::Damaged("the table `summed` is empty".to_owned()))?;
+        Ok(Self { after: row.try_get(0)?, last: row.try_get(1)?, version: row.try_get(2)? })
+    }
+
+    /// Notes that the sums have changed, and now hold the rows up to `last`.
+    pub async fn mark(connection: &mut AnyConnection, last: i64) -> Result<()> {
+        let update = Statement::new("UPDATE summed SET last_record = ?, version = version + 1");
+        update.bind(last).execute(connection).await.map(drop)
+    }
+
+    /// Takes as many records into the backlogs of `tallies` as they have room for.
+    async fn take_some(
+        &mut self,
+        connection: &mut AnyConnection,
+        tallies: &mut [Tally],
+    ) -> Result<()> {
+        let rows = (LARGEST_BACKLOG / 2 / tallies.len()) as i64;
+        let first = Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(self.after);
+        let first = first.number(connection).await?.unwrap_or(self.last + 1);
+        self.after = self.last.min(first + rows - 1);
+        let add = |record: &_, seen: &mut Vec<Seen>| {
+            seen.resize_with(tallies.len(), Seen::new);
+            tallies.iter_mut().zip(seen).for_each(|(tally, seen)| tally.add(record, seen));
+            Ok(())
+        };
+        sweep_rows(connection, first..=self.after, &Reach::ALL, add).await
+    }
+
+    /// Adds all of its records to the stored sums of `tallies`.
+    pub async fn sum_up(
+        mut self,
+        connection: &mut AnyConnection,
+        tallies: &mut [Tally],
+        interner: &mut Interner,
+    ) -> Result<()> {
+        while self.after < self.last && !tallies.is_empty() {
+            self.take_some(connection, tallies).await?;
+            for tally in &mut *tallies {
+                tally.flush(connection, interner).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a tally that holds no record yet.
+    pub fn widened_to_all(self) -> Self {
+        Self { after: 0, ..self }
+    }
+}
+
+impl Ledger {
+    /// Brings the sums up to date, but for a short tail. Writers wait only while sums are stored,
+    /// and not while records are read.
+    pub async fn catch_up(&self) -> Result<()> {
+        let mut goal = None;
+        loop {
+            let mut reading = self.begin_read().await?;
+            let mut tail = Tail::find(&mut reading).await?;
+            // What arrives meanwhile is for the next call.
+            if tail.last.min(*goal.get_or_insert(tail.last)) - tail.after < SHORT_TAIL {
+                return Ok(());
+            }
+            let mut tallies = tally::load_all(&mut reading).await?;
+            if tallies.is_empty() {
+                return Ok(());
+            }
+            tail.take_some(&mut reading, &mut tallies).await?;
+            reading.rollback().await?;
+            let mut writing = self.begin_write().await?;
+            if Tail::find(&mut writing).await?.version == tail.version {
+                let mut interner = Interner::default();
+                for tally in &mut tallies {
+                    tally.flush(&mut writing, &mut interner).await?;
+                }
+                Tail::mark(&mut writing, tail.after).await?;
+                writing.commit().await?;
+            }
+        }
+    }
+}
