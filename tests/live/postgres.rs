@@ -204,3 +204,26 @@ fn a_database_outage_loses_no_record_and_one_daemon_leads_again() {
         daemon.stop();
     }
 }
+
+#[test]
+fn a_ledger_that_is_partitioned_as_the_manual_says_works_on() {
+    let (database, site) = (Database::start(), Site::new());
+    let import = |ids: std::ops::Range<u32>, group: &str, flags: &str| {
+        let lines = ids.map(|id| format!("{}\n", record(&id.to_string(), "nemo", group)));
+        site.write("records.jsonl", lines.collect::<String>());
+        site.run(&format!("import records.jsonl --ledger {}{flags}", database.url())).exits(0);
+    };
+    import(0..40, "atlher", "");
+    let manual = std::fs::read_to_string(repository().join("docs/scale.md")).unwrap();
+    let script = manual.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
+    let mut psql = std::process::Command::new("psql");
+    Ran::from(psql.args([&database.url(), "-c", script]).output().unwrap()).exits(0);
+    import(30..50, "atlpr", " --replace");
+    database.holds(&(0..50).map(|id| id.to_string()).collect());
+    let rule = "kind: contribution, ubs: nemo, window: 14d, set: account.fairshare, total: 100";
+    site.write("lab.yaml", policy(&[rule]));
+    let usage =
+        format!("usage --policy lab.yaml --ledger {} --at {AT} --format json", database.url());
+    let groups = &site.run(&usage).exits(0).json()["rules"][0]["groups"];
+    assert_eq!([&groups["atlher"], &groups["atlpr"]], [30 * 8 * 86_400, 20 * 8 * 86_400]);
+}
