@@ -98,7 +98,7 @@ fn usable(
             Value::Number(number) if fits(*number) && kind.check_object(name).is_ok() => {
                 values.push((scalar(name), *number))
             }
-            Value::Word(word) if word == "unlimited" => {}
+            Value::Word(_) if value.is_unlimited() => {}
             _ => notes.push(format!(
                 "{setting} of {name} is left out: a rule cannot set that name to {value}"
             )),

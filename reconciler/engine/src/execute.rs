@@ -36,6 +36,12 @@ impl Executor<'_> {
         change.state.usage_at = self.usage_at.or(change.state.usage_at);
         let mut published = Vec::new();
         for (index, setting) in plan.settings.iter().enumerate() {
+            // `decrease_after` must know of a value that is wanted, also if it is never reached.
+            if let Some((owned, wanted)) =
+                change.state.owned.get_mut(&setting.key()).zip(setting.wanted)
+            {
+                owned.memory.note_wanted(wanted);
+            }
             if setting.write().is_some() && is_published(&setting.setting) {
                 // The state is where it is pulled from, so this commit is the write.
                 change.append(self.entry(plan, setting, Outcome::Applied), None).await?;
@@ -212,8 +218,10 @@ pub async fn settle_interrupted(
     snapshot: &Snapshot,
 ) -> Result<()> {
     let mut change = ledger.change_state(site).await?;
-    for pending in pending {
+    for mut pending in pending {
         let Some(cluster) = snapshot.clusters.get(&pending.entry.cluster) else { continue };
+        // The intent knows nothing of what was wanted after it, so its decreases wait anew.
+        pending.intent.iter_mut().for_each(|intent| intent.memory.lows.clear());
         let unseen = "the cycle was cut off, and the next observation did not show the value";
         settle(&mut change, pending, cluster, Some(unseen.to_owned())).await?;
     }

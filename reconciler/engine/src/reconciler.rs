@@ -146,6 +146,8 @@ impl Reconciler {
 async fn contested(ledger: &Ledger, site: &str, at: Time) -> Result<Vec<SettingKey>> {
     let filter = JournalFilter {
         since: Some(at - CONTEST_WINDOW.delta()),
+        // A clock that was once ahead has left entries that would count until it catches up.
+        until: Some(at),
         cause: Some(Cause::Drift),
         outcome: Some(Outcome::Applied),
         ..JournalFilter::default()

@@ -35,7 +35,7 @@ pub use pool::{Enforcement, POOL_MAX_CORES, PoolReport, PoolStatus};
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Limit, Prospect, Review, Side};
 pub use search::{Field, Operator, Search};
-pub use setting::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SettingSpec, Value};
+pub use setting::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SettingSpec, UNLIMITED, Value};
 pub use sharing::{Allotment, Assignment, SHARED_GROUPS};
 pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot, is_published};
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};

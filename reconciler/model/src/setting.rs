@@ -43,6 +43,9 @@ const INT_MAX: i64 = i32::MAX as i64;
 /// 1 if an HTCondor group may run past its quota on cores that others leave idle, and 0 if not.
 pub const ACCEPT_SURPLUS: &str = "group.accept_surplus";
 
+/// What a limit that is not set reads as.
+pub const UNLIMITED: &str = "unlimited";
+
 // Slurm keeps the top values of its integers for "unset", "unlimited" and "parent".
 const SLURM: [(&str, SettingSpec); 5] = [
     ("partition.priority_job_factor", rank(65_533, false)),
@@ -159,6 +162,10 @@ impl Value {
 
     pub fn parse(text: &str) -> Self {
         text.parse().map_or_else(|_| Self::Word(text.to_owned()), Self::Number)
+    }
+
+    pub fn is_unlimited(&self) -> bool {
+        matches!(self, Self::Word(word) if word == UNLIMITED)
     }
 
     pub fn number(&self) -> Option<Decimal> {

@@ -69,6 +69,13 @@ pub struct Resumed {
     pub at: Time,
 }
 
+impl Memory {
+    /// A pending decrease may not go below what the rule has wanted since it began.
+    pub fn note_wanted(&mut self, wanted: Decimal) {
+        self.lows.iter_mut().for_each(|low| low.value = low.value.max(wanted));
+    }
+}
+
 impl Suspension {
     /// What it covers, in words.
     pub fn scope(&self) -> String {

@@ -19,7 +19,7 @@ mod warnings;
 
 use std::collections::HashSet;
 
-use fairsync_model::{Decimal, Plan, SettingKey, Snapshot, State, Time, Usage};
+use fairsync_model::{Decimal, Plan, SettingKey, Snapshot, State, Time, Usage, Value};
 use fairsync_policy::Policy;
 
 pub use forecast::forecast;
@@ -40,10 +40,15 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    /// The number that a move starts from: the last applied value, else the observed one.
-    fn standing(&self, key: &SettingKey) -> Option<Decimal> {
+    /// The last applied value, else the observed one.
+    fn standing_value(&self, key: &SettingKey) -> Option<&Value> {
         let applied = self.state.owned.get(key).map(|owned| &owned.applied);
-        applied.or_else(|| self.snapshot?.value(key).ok())?.number()
+        applied.or_else(|| self.snapshot?.value(key).ok())
+    }
+
+    /// The number that a move starts from.
+    fn standing(&self, key: &SettingKey) -> Option<Decimal> {
+        self.standing_value(key)?.number()
     }
 }
 

@@ -63,8 +63,9 @@ pub fn judge(
                     Account { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
                 let mut most =
                     account.as_ref().map_or(&unspent, |(known, _)| known).pace(inputs.at);
-                let standing = inputs.standing(&rule.key(&rule.members[index]));
-                standing.filter(|&limit| limit > most.value)?;
+                let standing = inputs.standing_value(&rule.key(&rule.members[index]));
+                standing
+                    .filter(|limit| limit.is_unlimited() || limit.number() > Some(most.value))?;
                 most.reason += "; the most that can be right while the rule holds";
                 most
             }

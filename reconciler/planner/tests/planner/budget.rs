@@ -72,6 +72,21 @@ fn a_rule_that_holds_does_not_carry_a_high_limit_into_the_next_period() {
 }
 
 #[test]
+fn a_rule_that_holds_lowers_an_unlimited_account_and_invents_no_other_limit() {
+    let rule = format!(
+        "kind: budget, set: account.max_cores, ubs: ubs, groups: [a], {GRANT}, guards: {{stale_after: 1h}}"
+    );
+    for (found, limit) in [("unlimited", Some(Value::whole(100))), ("unset", None)] {
+        let mut world = World::new(&rule, [0; 3]);
+        world.values("account.max_cores").insert("a".into(), Value::parse(found));
+        world.last_seen -= Span::HOUR.delta();
+        let plan = world.used("ubs", [50_000 * HOUR, 0, 0]).apply();
+        assert!(plan.rules[0].held.is_some());
+        assert_eq!(plan.settings[0].desired, limit);
+    }
+}
+
+#[test]
 fn outside_its_period_a_grant_gives_nothing() {
     let mut world = granted("core_hours: 240, start: 2026-01-16, end: 2026-01-17, max_cores: 50");
     assert_eq!(world.limit_after(0), 0);

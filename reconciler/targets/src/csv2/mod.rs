@@ -93,8 +93,8 @@ fn reading(setting: &str, clouds: &BTreeMap<String, Cloud>) -> Reading {
 fn cores(value: &Value, field: &str) -> Result<i32, String> {
     match (value, value.to_string().parse()) {
         (Value::Number(_), Ok(cores @ 0..)) => Ok(cores),
-        (Value::Word(word), _) if word == status::UNLIMITED => Err(format!(
-            "CSV2 spells `{word}` as -1, and fairsync never sends it a negative value; set {field} to -1 by hand"
+        _ if value.is_unlimited() => Err(format!(
+            "CSV2 spells `{value}` as -1, and fairsync never sends it a negative value; set {field} to -1 by hand"
         )),
         _ => Err(format!(
             "fairsync sends CSV2 only whole numbers from 0 to {}, not {value}; set {field} by hand",

@@ -4,8 +4,6 @@ use fairsync_model::text::{excerpt, grouped};
 use fairsync_model::{Demand, Value};
 use serde_json::Value as Json;
 
-pub const UNLIMITED: &str = "unlimited";
-
 #[derive(Clone, Copy)]
 pub enum Limit {
     Softmax,
@@ -58,7 +56,7 @@ impl Cloud {
     pub fn value(&self, limit: Limit) -> Value {
         match self.stored(limit) {
             Some(cores @ 0..) => Value::whole(cores),
-            Some(-1) => Value::Word(UNLIMITED.to_owned()),
+            Some(-1) => Value::parse(fairsync_model::UNLIMITED),
             Some(other) => Value::Word(format!("negative({other})")),
             None => Value::Word("unset".to_owned()),
         }

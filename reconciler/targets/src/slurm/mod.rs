@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fairsync_model::{ClusterKind, ClusterSnapshot, Reading, Value};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Reading, UNLIMITED, Value};
 
 use crate::process::Runner;
 use crate::{Scope, Target, Write};
@@ -20,7 +20,6 @@ const FAIRSHARE: &str = "account.fairshare";
 const MAX_CORES: &str = "account.max_cores";
 const QOS: &str = "qos.priority";
 
-const UNLIMITED: &str = "unlimited";
 const PARENT: &str = "parent";
 
 /// Each of these would send a client to another cluster, or change what it prints.
