@@ -7,7 +7,7 @@ use fairsync_model::{
     ClusterKind, ClusterSnapshot, Decimal, SHARED_GROUPS, SettingSpec, Value, now,
 };
 
-use crate::clusters::Survey;
+use crate::survey::Survey;
 use crate::{Clusters, Error, Result};
 
 pub struct Adopted {

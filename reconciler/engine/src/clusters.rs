@@ -1,21 +1,19 @@
 //! The way from a policy's cluster names to the systems behind them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_model::{
-    ACCEPT_SURPLUS, ClusterKind, ClusterSnapshot, Permit, SettingKey, Snapshot, State, Time,
-};
-use fairsync_policy::{Form, Policy, Total};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Permit, Snapshot, Time};
+use fairsync_targets::Target;
 use fairsync_targets::cobald::Cobald;
 use fairsync_targets::htcondor::{Htcondor, Setup};
 use fairsync_targets::slurm::Slurm;
-use fairsync_targets::{Scope, Target};
 use futures_util::future::{join, join_all};
 
 use crate::Retries;
 use crate::openstack::{self, Project};
+use crate::survey::Survey;
 
 /// How long one call to a cluster may take, unless the host config says otherwise.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -36,92 +34,32 @@ pub enum Clusters {
     Configured(BTreeMap<String, Connection>),
 }
 
-/// What to observe on each cluster.
-#[derive(Clone, Debug, Default)]
-pub struct Survey {
-    scopes: BTreeMap<String, (ClusterKind, Scope)>,
-    /// Of each cluster's OpenStack project.
-    properties: BTreeMap<String, BTreeSet<String>>,
+impl Connection {
+    fn unrestricted(kind: ClusterKind, target: Arc<dyn Target>) -> Self {
+        Self { kind, target, permit: None, openstack: None }
+    }
 }
 
-impl Survey {
-    /// What the rules write, and what fairsync still owns.
-    pub fn of(policy: &Policy, state: &State) -> Self {
-        Self::of_all(&[policy], state)
-    }
-
-    pub fn of_all(policies: &[&Policy], state: &State) -> Self {
-        let mut survey = Self::default();
-        for rule in policies.iter().flat_map(|policy| &policy.rules) {
-            let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
-            scope.pool |= rule.form == Form::Split(Total::Pool);
-            scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
-            if let Some(name) = rule.property() {
-                survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());
-            }
-        }
-        state.owned.iter().for_each(|(key, owned)| survey.add_key(key, owned.kind));
-        survey
-    }
-
-    /// Adds what a policy that is yet to be written could set: every built-in setting of this
-    /// one's clusters, and all that the host allows.
-    pub fn widen(mut self, policy: &Policy, clusters: &Clusters) -> Self {
-        if let Clusters::Configured(all) = clusters {
-            for (cluster, connection) in all {
-                for grant in connection.permit.iter().flat_map(|permit| &permit.allow) {
-                    self.add(cluster, connection.kind, &grant.set);
-                }
-            }
-        }
-        for (cluster, &kind) in &policy.targets {
-            for (setting, _) in kind.settings() {
-                self.add(cluster, kind, setting).pool = true;
-            }
-        }
-        self
-    }
-
-    pub fn add_key(&mut self, key: &SettingKey, kind: ClusterKind) {
-        self.add(&key.cluster, kind, &key.setting);
-    }
-
-    pub fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {
-        let (_, scope) = self.scopes.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
-        scope.settings.insert(setting.to_owned());
-        scope
-    }
-
-    pub fn kind(&self, cluster: &str) -> Option<ClusterKind> {
-        self.scopes.get(cluster).map(|&(kind, _)| kind)
+fn at_keyboard(kind: ClusterKind) -> Result<Arc<dyn Target>, String> {
+    match kind {
+        ClusterKind::Slurm => Ok(Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT))),
+        // It can be observed, but only a host config can name a file to write.
+        ClusterKind::Htcondor => Ok(Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT))),
+        ClusterKind::Cobald => Ok(Arc::new(Cobald)),
+        _ => Err(format!("a {kind} cluster needs a host config; give --config")),
     }
 }
 
 impl Clusters {
     /// One cluster, on which everything is allowed.
     pub fn only(name: &str, kind: ClusterKind, target: Arc<dyn Target>) -> Self {
-        let connection = Connection { kind, target, permit: None, openstack: None };
-        Self::Configured([(name.to_owned(), connection)].into())
+        Self::Configured([(name.to_owned(), Connection::unrestricted(kind, target))].into())
     }
 
     pub fn connect(&self, name: &str, kind: ClusterKind) -> Result<Connection, String> {
-        match (self, kind) {
-            (Self::AtKeyboard, ClusterKind::Slurm) => {
-                let target = Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT));
-                Ok(Connection { kind, target, permit: None, openstack: None })
-            }
-            // It can be observed, but only a host config can name a file to write.
-            (Self::AtKeyboard, ClusterKind::Htcondor) => {
-                let target = Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT));
-                Ok(Connection { kind, target, permit: None, openstack: None })
-            }
-            (Self::AtKeyboard, ClusterKind::Cobald) => {
-                Ok(Connection { kind, target: Arc::new(Cobald), permit: None, openstack: None })
-            }
-            (Self::AtKeyboard, _) => {
-                Err(format!("a {kind} cluster needs a host config; give --config"))
-            }
-            (Self::Configured(all), _) => match all.get(name) {
+        match self {
+            Self::AtKeyboard => Ok(Connection::unrestricted(kind, at_keyboard(kind)?)),
+            Self::Configured(all) => match all.get(name) {
                 Some(connection) if connection.kind == kind => Ok(connection.clone()),
                 Some(other) => Err(format!(
                     "the policy calls it a {kind} cluster, and the host config describes a {} one",

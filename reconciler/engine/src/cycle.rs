@@ -7,8 +7,8 @@ use fairsync_model::{Plan, Revision, Snapshot, Span, State, Suspension, Time, no
 use fairsync_planner::Inputs;
 use fairsync_policy::Policy;
 
-use crate::clusters::Survey;
 use crate::execute::{Executor, settle_interrupted};
+use crate::survey::Survey;
 use crate::{Clusters, Intake, Result, Retries};
 
 /// How long to wait for another fairsync to finish its cycle.

@@ -10,9 +10,9 @@ use fairsync_model::{Mode, Plan, now};
 use fairsync_policy::Policy;
 use serde::Serialize;
 
-use crate::clusters::Survey;
 use crate::config::{Auth, HostConfig, Proof, Secret};
 use crate::source::{Accepted, Source};
+use crate::survey::Survey;
 use crate::{Cycle, Intake, openstack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -13,7 +13,7 @@ use fairsync_model::{
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
 
-use crate::clusters::Survey;
+use crate::survey::Survey;
 use crate::{Clusters, Result};
 
 pub struct Executor<'a> {

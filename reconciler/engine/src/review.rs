@@ -6,10 +6,10 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{
     Action, Plan, PlannedSetting, Prospect, Review, Side, Snapshot, State, Time, Usage,
 };
-use fairsync_planner::{Inputs, forecast, plan, queries};
+use fairsync_planner::{Inputs, forecast, plan, queries, queries_of};
 use fairsync_policy::{Policy, PolicySet, SiteError, changes};
 
-use crate::clusters::Survey;
+use crate::survey::Survey;
 use crate::{Clusters, Intake, Result, SavedSnapshot};
 
 /// What there is to plan one site on.
@@ -135,16 +135,11 @@ impl Evidence<'_> {
     /// A rule that holds for want of our data would not hold at the site, and must not seem to.
     fn unknown(&self, policy: &Policy, usage: &Usage) -> BTreeMap<String, String> {
         let lacks = policy.rules.iter().filter_map(|rule| {
-            let mut needed = rule.kind.meterings().flat_map(|metering| {
-                let query = fairsync_planner::query(policy, metering, usage.at);
-                metering.sources.iter().map(move |source| (source.name.clone(), query.clone()))
-            });
+            let mut needed = rule.kind.meterings().flat_map(|m| queries_of(policy, m, usage.at));
             let no_usage =
                 needed.find_map(|query| usage.tables.get(&query)?.as_ref().err().cloned());
             let key = rule.key(rule.members.first()?);
-            let unseen = self.saved.and_then(|saved| {
-                saved.snapshot.cluster(&key).and_then(|cluster| cluster.reading(&key)).err()
-            });
+            let unseen = self.saved.and_then(|saved| saved.snapshot.reading(&key).err());
             let is_offline = self.saved.is_none() && self.clusters.is_none();
             let no_pool = (is_offline && rule.follows_cluster())
                 .then(|| "it follows the cluster, which is not observed offline".to_owned());

@@ -10,9 +10,9 @@ use fairsync_model::{Snapshot, State, Suspension, Time};
 use fairsync_policy::Policy;
 use serde::{Deserialize, Serialize};
 
-use crate::clusters::Survey;
 use crate::published::PublishedUsage;
 use crate::remote::Endpoint;
+use crate::survey::Survey;
 use crate::{Clusters, Error, Result, web};
 
 const FORMAT: u32 = 1;
@@ -51,7 +51,7 @@ impl SavedSnapshot {
             Survey::of(policy, state.as_ref().unwrap_or(&State::default())).widen(policy, clusters);
         let snapshot = clusters.observe(&survey, at).await;
         for key in policy.rules.iter().filter_map(|rule| Some(rule.key(rule.members.first()?))) {
-            let reading = snapshot.cluster(&key).and_then(|cluster| cluster.reading(&key));
+            let reading = snapshot.reading(&key);
             reading.map_err(|error| Error::Other(format!("{error}; no snapshot was written")))?;
         }
         Ok(Self { format: FORMAT, site: policy.site.clone(), snapshot, state, usage })

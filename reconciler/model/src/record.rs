@@ -7,6 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Time;
 use crate::text::excerpt;
+use crate::time::is_in_range;
 
 /// The meta key that a group matches by default.
 pub const GROUP_ID: &str = "group_id";
@@ -117,10 +118,9 @@ impl Record {
             }
             names += component.scores.len();
         }
-        let in_range = |time: Time| (0..=253_402_300_799).contains(&time.timestamp());
         if names > MOST_NAMES {
             Err(InvalidRecord::TooLarge)
-        } else if !in_range(self.start_time) || !self.stop_time.is_none_or(in_range) {
+        } else if !is_in_range(self.start_time) || !self.stop_time.is_none_or(is_in_range) {
             Err(InvalidRecord::TimeOutOfRange)
         } else if self.stop_time.is_some_and(|stop| stop < self.start_time) {
             Err(InvalidRecord::StopsBeforeStart)

@@ -54,7 +54,7 @@ impl Allotment {
     }
 
     /// The part of its nodes that is shared.
-    pub fn shared_fraction(&self) -> Decimal {
+    pub(crate) fn shared_fraction(&self) -> Decimal {
         let (shared, all) = (self.shared.len() as i128, self.nodes().count() as i128);
         Decimal::from_millionths(shared * MILLION / all.max(1))
     }

@@ -88,6 +88,12 @@ pub struct Reading {
     pub caveats: BTreeMap<String, String>,
 }
 
+impl Reading {
+    pub fn failed(error: String) -> Self {
+        Self { error: Some(error), ..Self::default() }
+    }
+}
+
 impl ClusterSnapshot {
     pub fn failed(error: String) -> Self {
         Self { error: Some(error), ..Self::default() }
@@ -163,5 +169,10 @@ impl Snapshot {
     /// The observed value, or why there is none.
     pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
         self.cluster(key)?.value(key)
+    }
+
+    /// All values of the key's setting, or why they are unknown.
+    pub fn reading(&self, key: &SettingKey) -> Result<&Reading, String> {
+        self.cluster(key)?.reading(key)
     }
 }

@@ -8,6 +8,11 @@ use serde::{Deserialize, Serialize};
 
 pub type Time = DateTime<Utc>;
 
+/// Within the years 1970 to 9999.
+pub(crate) fn is_in_range(time: Time) -> bool {
+    (0..=253_402_300_799).contains(&time.timestamp())
+}
+
 /// Reads RFC 3339, or a date, which means its midnight in UTC.
 pub fn parse_time(text: &str) -> Result<Time, String> {
     DateTime::parse_from_rfc3339(text)
@@ -17,7 +22,7 @@ pub fn parse_time(text: &str) -> Result<Time, String> {
                 .map(|date| date.and_time(NaiveTime::MIN).and_utc())
         })
         .ok()
-        .filter(|time| (0..=253_402_300_799).contains(&time.timestamp()))
+        .filter(|&time| is_in_range(time))
         .ok_or_else(|| {
             format!(
                 "`{text}` is not a time; write 2027-03-01 or, with a zone, 2027-03-01T12:00:00Z"

@@ -23,7 +23,7 @@ use fairsync_model::{Decimal, Plan, SettingKey, Snapshot, State, Time, Usage, Va
 use fairsync_policy::Policy;
 
 pub use forecast::forecast;
-pub use metering::{Attribution, queries, query};
+pub use metering::{Attribution, queries, queries_of, query};
 pub use standings::{standing_queries, standings};
 
 #[derive(Clone, Copy)]

@@ -19,12 +19,17 @@ pub const SCALE: i128 = MILLION * MILLION;
 /// What a plan at `at` needs from the ledger of each cluster.
 pub fn queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
     let meterings = policy.rules.iter().flat_map(|rule| rule.kind.meterings());
-    meterings
-        .flat_map(|metering| {
-            let query = query(policy, metering, at);
-            metering.sources.iter().map(move |source| (source.name.clone(), query.clone()))
-        })
-        .collect()
+    meterings.flat_map(|metering| queries_of(policy, metering, at)).collect()
+}
+
+/// A metering's query, with each cluster that it is put to.
+pub fn queries_of(
+    policy: &Policy,
+    metering: &Metering,
+    at: Time,
+) -> impl Iterator<Item = (String, UsageQuery)> {
+    let query = query(policy, metering, at);
+    metering.sources.iter().map(move |source| (source.name.clone(), query.clone()))
 }
 
 pub fn query(policy: &Policy, metering: &Metering, at: Time) -> UsageQuery {

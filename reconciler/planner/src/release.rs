@@ -63,7 +63,7 @@ fn release(
         warnings.push(format!("{key} cannot be restored to {original}: {refusal}"));
         return setting;
     }
-    match inputs.snapshot.map(|snapshot| snapshot.cluster(key)?.reading(key)) {
+    match inputs.snapshot.map(|snapshot| snapshot.reading(key)) {
         Some(Err(error)) => return fail(setting, error),
         Some(Ok(_)) if setting.observed.is_none() => {
             setting.reason = "no longer in the policy, nor on the cluster".to_owned();

@@ -6,17 +6,12 @@ use fairsync_model::{Decimal, PlannedRule, RuleUsage, Standing, Time, Usage, Usa
 use fairsync_policy::{Basis, Form, Policy, Rule, RuleKind};
 
 use crate::exact::{big, ratio};
-use crate::metering::{meter, queries, query};
+use crate::metering::{meter, queries, queries_of};
 
 /// What a plan needs, and what [`standings`] do beyond that.
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
     let watched = policy.rules.iter().filter_map(|rule| rule.watched.as_ref());
-    let more = watched.flat_map(|metering| {
-        metering
-            .sources
-            .iter()
-            .map(move |source| (source.name.clone(), query(policy, metering, at)))
-    });
+    let more = watched.flat_map(|metering| queries_of(policy, metering, at));
     queries(policy, at).into_iter().chain(more).collect()
 }
 

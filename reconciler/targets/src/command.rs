@@ -38,8 +38,7 @@ impl Command {
     async fn read(&self, setting: &str) -> Result<BTreeMap<String, Value>, String> {
         let (program, arguments) =
             self.programs(setting)?.observe.split_first().ok_or("`observe` is empty")?;
-        let text =
-            self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())?;
+        let text = self.runner.run(program, arguments).await?;
         parse(&text).map_err(|problem| format!("`{program}` {problem}"))
     }
 
@@ -63,7 +62,7 @@ impl Target for Command {
         for setting in &scope.settings {
             let reading = match self.read(setting).await {
                 Ok(values) => Reading { values, ..Reading::default() },
-                Err(error) => Reading { error: Some(error), ..Reading::default() },
+                Err(error) => Reading::failed(error),
             };
             snapshot.settings.insert(setting.clone(), reading);
         }

@@ -140,6 +140,12 @@ impl Runner {
     }
 }
 
+impl From<Failure> for String {
+    fn from(failure: Failure) -> Self {
+        failure.to_string()
+    }
+}
+
 impl Failure {
     fn is_outage(&self) -> bool {
         match self {

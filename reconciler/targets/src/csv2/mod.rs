@@ -79,7 +79,7 @@ impl Csv2 {
 fn reading(setting: &str, clouds: &BTreeMap<String, Cloud>) -> Reading {
     let limit = match Limit::of_setting(setting) {
         Ok(limit) => limit,
-        Err(error) => return Reading { error: Some(error), ..Reading::default() },
+        Err(error) => return Reading::failed(error),
     };
     let mut reading = Reading::default();
     for (group, cloud) in clouds {

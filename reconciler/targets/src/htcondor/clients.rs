@@ -44,7 +44,7 @@ impl Clients {
     }
 
     pub async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, String> {
-        self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
+        Ok(self.runner.run(program, arguments).await?)
     }
 
     async fn dump(&self, whose: &[&str]) -> Result<Config, String> {

@@ -81,11 +81,11 @@ impl Htcondor {
         );
         let collector = clients.files.get("COLLECTOR_HOST").map(|entry| entry.text.clone());
         let mut snapshot = ClusterSnapshot { identity: collector, ..ClusterSnapshot::default() };
-        let failed = |error| Reading { error: Some(error), ..Reading::default() };
         match quotas {
             Some(Err(error)) if !sharing => return Err(error),
             Some(Err(error)) => {
-                let readings = of_groups.into_iter().map(|s| (s.clone(), failed(error.clone())));
+                let readings =
+                    of_groups.into_iter().map(|s| (s.clone(), Reading::failed(error.clone())));
                 snapshot.settings.extend(readings);
             }
             Some(Ok(quotas)) => {
@@ -98,10 +98,11 @@ impl Htcondor {
                     )
                 });
                 for setting in of_groups {
-                    let reading = Knob::of_setting(setting).map_or_else(failed, |knob| Reading {
-                        no_effect: no_effect.clone().filter(|_| knob != Knob::Surplus),
-                        ..quotas.reading(knob)
-                    });
+                    let reading =
+                        Knob::of_setting(setting).map_or_else(Reading::failed, |knob| Reading {
+                            no_effect: no_effect.clone().filter(|_| knob != Knob::Surplus),
+                            ..quotas.reading(knob)
+                        });
                     snapshot.settings.insert(setting.clone(), reading);
                 }
             }

@@ -57,7 +57,7 @@ impl Slurm {
     }
 
     async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, String> {
-        self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
+        Ok(self.runner.run(program, arguments).await?)
     }
 
     async fn config(&self) -> Result<Config, String> {

@@ -1,0 +1,105 @@
+//! How one rule is doing, as its plan shows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::hostlist::compress;
+use crate::text::{count, excerpt};
+use crate::{Action, Outcome, POOL_MAX_CORES, Plan, PlannedSetting};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuleState {
+    InSync,
+    /// A guard is letting the values through slowly, or nodes or pools have yet to pull them.
+    Converging,
+    /// A dry run has found changes.
+    Pending,
+    Held,
+    Suspended,
+    Failing,
+}
+
+impl RuleState {
+    pub const ALL: [Self; 6] =
+        [Self::InSync, Self::Converging, Self::Pending, Self::Held, Self::Suspended, Self::Failing];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InSync => "in_sync",
+            Self::Converging => "converging",
+            Self::Pending => "pending",
+            Self::Held => "held",
+            Self::Suspended => "suspended",
+            Self::Failing => "failing",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleStatus {
+    pub rule: String,
+    pub state: RuleState,
+    pub reason: String,
+    /// The nodes or pools that do not show their value yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging: Vec<String>,
+}
+
+impl RuleStatus {
+    /// One for each rule that has settings in the plan, which includes those being released.
+    pub fn of(plan: &Plan) -> Vec<Self> {
+        let mut rules = Vec::<(&str, Vec<&PlannedSetting>)>::new();
+        for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
+            match rules.iter_mut().rfind(|(rule, _)| *rule == setting.rule) {
+                Some((_, settings)) => settings.push(setting),
+                None => rules.push((&setting.rule, vec![setting])),
+            }
+        }
+        let status = |(rule, settings): (&str, Vec<&PlannedSetting>)| {
+            let (mut state, mut reason) = judge(plan, rule, &settings);
+            let lagging: Vec<String> = settings.iter().flat_map(|s| s.lagging.clone()).collect();
+            if !lagging.is_empty() && state != RuleState::Pending {
+                let (noun, names) = if settings.iter().any(|s| s.setting == POOL_MAX_CORES) {
+                    ("pool", lagging.join(", "))
+                } else {
+                    ("node", compress(&lagging))
+                };
+                let names = excerpt(&names, 300);
+                reason += &format!("; {} lagging: {names}", count(lagging.len(), noun));
+                if state == RuleState::InSync {
+                    state = RuleState::Converging;
+                }
+            }
+            Self { rule: rule.to_owned(), state, reason, lagging }
+        };
+        rules.into_iter().map(status).collect()
+    }
+}
+
+fn judge(plan: &Plan, rule: &str, settings: &[&PlannedSetting]) -> (RuleState, String) {
+    let planned = plan.rule(rule);
+    let errors: Vec<&String> =
+        settings.iter().filter_map(|setting| setting.error.as_ref()).collect();
+    let undone = |s: &&&PlannedSetting| {
+        matches!(s.action, Action::Update | Action::Release) && s.outcome != Some(Outcome::Applied)
+    };
+    let pending = settings.iter().filter(undone).count();
+    if let Some(order) = planned.and_then(|rule| rule.suspended.clone()) {
+        (RuleState::Suspended, order)
+    } else if let Some(first) = errors.first() {
+        (
+            RuleState::Failing,
+            format!("{} of {}: {first}", errors.len(), count(settings.len(), "setting")),
+        )
+    } else if let Some(why) = planned.and_then(|rule| rule.held.clone()) {
+        (RuleState::Held, why)
+    } else if pending > 0 {
+        (RuleState::Pending, format!("{} would change", count(pending, "setting")))
+    } else if let Some(waiting) = settings.iter().find(|setting| setting.action == Action::Hold) {
+        (RuleState::Suspended, waiting.reason.clone())
+    } else if let Some(slowed) = settings.iter().find(|setting| setting.delayed) {
+        (RuleState::Converging, format!("{}: {}", slowed.group, slowed.reason))
+    } else {
+        (RuleState::InSync, count(settings.len(), "setting"))
+    }
+}
