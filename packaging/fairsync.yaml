@@ -1,13 +1,23 @@
-# The host config. Check it with: fairsync doctor --config /etc/fairsync/fairsync.yaml
+# The daemon's host config. The manual's host-config.md has every key.
+# A line that starts with "#> " is an example: remove those three characters to use it.
+# As shipped, the daemon opens no port and writes to no cluster. After an edit, run:
+#   runuser -u fairsync -- fairsync doctor --config /etc/fairsync/fairsync.yaml
+#   systemctl restart fairsync
+
+# The site's name in the policy.
 site: example
+
+# Records, state and journal: a SQLite file on a local disk, or a postgres:// URL.
 ledger: /var/lib/fairsync/ledger.db
 state_dir: /var/lib/fairsync
 
 policy:
-  git: https://git.example.org/fairshare.git
-  branch: main
-  # token: {file: /etc/fairsync/git-token}
-  # webhook_secret: {file: /etc/fairsync/webhook-secret}
+  # Start one with: fairsync init /etc/fairsync/policy --from-slurm
+  dir: /etc/fairsync/policy
+  # Or follow a repository, in place of `dir`. Give secret files to root:fairsync, with mode 640.
+#>   git: https://git.example.org/fairshare.git
+#>   branch: main
+#>   token: {file: /etc/fairsync/git-token}
 
 interval: 1h        # how often usage is taken in
 drift_interval: 1m  # how often the clusters are observed and repaired
@@ -15,12 +25,25 @@ drift_interval: 1m  # how often the clusters are observed and repaired
 # Reports what it would change. Switch to apply when `fairsync plan` shows what you expect.
 mode: dry-run
 
-http: {listen: "127.0.0.1:8000", auth: none}
+# Whoever can change the policy can write these settings, and no others.
+#> clusters:
+#>   batch:
+#>     allow: [account.fairshare]
 
-# Whoever can merge a policy can write these settings, and no others.
-clusters:
-  batch:
-    allow: [account.fairshare]
+# Where this host's records come from.
+#> collectors:
+#>   - {kind: slurm, site_id: batch}
 
-# alerts:
-#   mail: {to: ops@example.org, from: fairsync@example.org}
+# The API, the status page and metrics. Add `tls` before listening on another address.
+# Whoever may write records can move shares.
+#> http:
+#>   listen: "127.0.0.1:8000"
+#>   auth:
+#>     tokens:
+#>       - {name: prometheus, token: {file: /etc/fairsync/prometheus.token}}
+#>       - {name: batch, token: {file: /etc/fairsync/batch.token}, role: write, sites: [batch]}
+
+# Under systemd, mail needs a drop-in: see the manual's install.md.
+#> alerts:
+#>   webhook: {file: /etc/fairsync/alert-url}
+#>   mail: {to: ops@example.org, from: fairsync@example.org}

@@ -85,3 +85,24 @@ fn completions_know_the_commands() {
         Site::new().run(&format!("completions {shell}")).exits(0).says("detailed-exitcode");
     }
 }
+
+#[test]
+fn every_command_has_a_man_page_with_its_flags() {
+    let site = Site::new();
+    site.run("man-pages man").exits(0);
+    let help = site.run("--help").exits(0).stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = listed.take_while(|line| !line.is_empty()).filter_map(|line| {
+        line.strip_prefix("  ")?.split(' ').next().filter(|name| !["", "help"].contains(name))
+    });
+    let index = site.read("man/fairsync.1").replace("\\-", "-");
+    let mut pages = 0;
+    for command in commands {
+        assert!(index.contains(&format!("fairsync-{command}(1)")), "{command}");
+        assert!(site.read(&format!("man/fairsync-{command}.1")).contains("verbose"), "{command}");
+        pages += 1;
+    }
+    assert!(pages > 20, "{help}");
+    assert!(site.read("man/fairsync-migrate-records.1").contains("ledger"));
+    site.run("man-pages man/fairsync.1").exits(1).says("cannot write in man/fairsync.1");
+}

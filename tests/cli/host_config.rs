@@ -77,10 +77,13 @@ fn a_secret_written_into_the_file_is_refused_and_not_repeated() {
 }
 
 #[test]
-fn the_shipped_config_is_valid() {
-    validate(
-        &std::fs::read_to_string(repository().join("packaging/fairsync.yaml")).unwrap(),
-        "--strict",
-    )
-    .exits(0);
+fn the_shipped_configs_are_valid_also_with_every_example_turned_on() {
+    for name in ["fairsync.yaml", "collector.yaml"] {
+        let shipped = std::fs::read_to_string(repository().join("packaging").join(name)).unwrap();
+        validate(&shipped, "--strict").exits(0);
+        // `git` takes the place of `dir`.
+        let lines = shipped.lines().filter(|line| !line.starts_with("  dir: /etc"));
+        let all: String = lines.map(|line| line.replacen("#> ", "", 1) + "\n").collect();
+        validate(&all, "--strict").exits(0);
+    }
 }

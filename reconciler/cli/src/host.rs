@@ -6,11 +6,10 @@ use anyhow::{Context, Result, bail};
 use fairsync_engine::Clusters;
 use fairsync_engine::config::HostConfig;
 use fairsync_ledger::{Access, Ledger};
+use fairsync_model::Mode;
 use fairsync_model::text::{count, some_of};
-use fairsync_model::{Mode, Span, Time, now};
 use fairsync_policy::did_you_mean;
 
-use crate::inputs::whole_second;
 use crate::output;
 
 #[derive(Clone, clap::Args)]
@@ -111,14 +110,6 @@ impl SiteArgs {
             }
         };
         Ok(Opened { config, ledger, site })
-    }
-}
-
-/// A time, or a duration that means so long ago.
-pub fn past_time(text: &str) -> Result<Time, String> {
-    match text.trim_end_matches(" ago").parse::<Span>() {
-        Ok(span) => Ok(now() - span.delta()),
-        Err(_) => whole_second(text).map_err(|problem| problem + "; or 2h for two hours ago"),
     }
 }
 

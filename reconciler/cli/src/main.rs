@@ -9,6 +9,7 @@ mod manual;
 mod output;
 mod records;
 mod review;
+mod times;
 
 use std::process::ExitCode;
 
@@ -55,13 +56,8 @@ enum Command {
     Export(export::Args),
     Migrate(migrate::Args),
     Schema(schema::Args),
-    /// Print completions for a shell
-    #[command(
-        after_help = "Example:\n  fairsync completions bash > /etc/bash_completion.d/fairsync"
-    )]
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions(completions::Args),
+    ManPages(man_pages::Args),
 }
 
 impl Command {
@@ -91,16 +87,8 @@ impl Command {
             Self::Export(args) => args.run().await,
             Self::Migrate(args) => args.run().await,
             Self::Schema(args) => args.run(),
-            Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(
-                    shell,
-                    &mut <Cli as clap::CommandFactory>::command(),
-                    "fairsync",
-                    &mut script,
-                );
-                output::text(&String::from_utf8_lossy(&script))
-            }
+            Self::Completions(args) => args.run(),
+            Self::ManPages(args) => args.run(),
         }
     }
 }

@@ -7,7 +7,8 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{Span, Time, now};
 use fairsync_reports::backtest;
 
-use crate::inputs::{DataArgs, PolicyArgs, accept, whole_second};
+use crate::inputs::{DataArgs, PolicyArgs, accept};
+use crate::times::whole_second;
 use crate::{output, review};
 
 /// Replay the policy over recorded history

@@ -10,8 +10,9 @@ use fairsync_ledger::Ledger;
 use fairsync_model::text::count;
 use fairsync_model::{Time, now};
 
-use crate::host::{ConfigArg, past_time};
+use crate::host::ConfigArg;
 use crate::output;
+use crate::times::past_time;
 
 const EPILOG: &str = "slurm-epilog";
 const THROTTLING: &str = "throttling";

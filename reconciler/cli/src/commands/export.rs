@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::{Field, Operator, Search, Time};
 
-use crate::host::{ConfigArg, ledger_location, past_time};
+use crate::host::{ConfigArg, ledger_location};
+use crate::times::past_time;
 
 /// Write a ledger's records as AUDITOR JSON, one a line
 #[derive(clap::Args)]

@@ -6,8 +6,9 @@ use fairsync_ledger::JournalFilter;
 use fairsync_model::{Cause, Time};
 use fairsync_reports::history;
 
-use crate::host::{Opened, SiteArgs, past_time};
+use crate::host::{Opened, SiteArgs};
 use crate::output::{self, Format};
+use crate::times::past_time;
 
 const SHOWN_AS_TEXT: usize = 100;
 

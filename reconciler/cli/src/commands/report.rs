@@ -5,8 +5,9 @@ use fairsync_apel::Month;
 use fairsync_model::{Time, now};
 use fairsync_reports::utilization::{self, Period, Report};
 
-use crate::inputs::{DataArgs, PolicyArgs, whole_second};
+use crate::inputs::{DataArgs, PolicyArgs};
 use crate::output;
+use crate::times::whole_second;
 
 /// Report what was requested and used, with energy and CO₂
 ///

@@ -6,9 +6,10 @@ use fairsync_model::{Time, now, stamp};
 use fairsync_reports::plan;
 
 use super::suspend::{Scope, announcement};
-use crate::host::{self, Opened, SiteArgs, past_time};
+use crate::host::{self, Opened, SiteArgs};
 use crate::inputs::check_settings;
 use crate::output::Format;
+use crate::times::past_time;
 
 /// Put back the values of a past time, and suspend
 ///

@@ -1,0 +1,100 @@
+//! Where a command's usage comes from: a ledger, a server, or files of records.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use fairsync_engine::config::HostConfig;
+use fairsync_engine::remote::{Endpoint, Peers, SiteState};
+use fairsync_engine::web;
+use fairsync_ledger::{Access, Ledger, OnClash};
+use fairsync_policy::Policy;
+
+use crate::output;
+use crate::records::{self, Reading};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Usage data")]
+pub struct DataArgs {
+    /// The ledger: the path of a SQLite file, a postgres:// URL, or the URL of a fairsync or AUDITOR
+    #[arg(long)]
+    pub ledger: Option<String>,
+    /// Read records from a file, in any format that `import` takes; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "ledger")]
+    pub records: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl DataArgs {
+    fn location<'a>(&'a self, config: Option<&'a HostConfig>) -> Option<&'a String> {
+        self.ledger
+            .as_ref()
+            .or(config.filter(|_| self.records.is_empty()).map(|config| &config.ledger))
+    }
+
+    /// The servers that hold usage. A flag takes the place of the host's own ledger.
+    pub fn peers(&self, config: Option<&HostConfig>) -> Peers {
+        let mut peers = config.map(|config| config.peers.clone()).unwrap_or_default();
+        if self.ledger.is_some() || !self.records.is_empty() {
+            peers.all = self
+                .ledger
+                .as_deref()
+                .filter(|location| web::is_url(location))
+                .map(Endpoint::from_url);
+        }
+        peers
+    }
+
+    /// The ledger, or one that holds the given files of records, or a server's state.
+    pub async fn open_if_given(&self, config: Option<&HostConfig>) -> Result<Option<Ledger>> {
+        if let Some(server) = self.peers(config).all {
+            if let Some(own) = match config {
+                Some(config) => open_if_there(&config.ledger, false).await?,
+                None => None,
+            } {
+                return Ok(Some(own));
+            }
+            let ledger = Ledger::scratch().await?;
+            if let Some(SiteState { site, state }) =
+                server.state().await.map_err(anyhow::Error::msg)?
+            {
+                let mut change = ledger.change_state(&site).await?;
+                change.state = state;
+                change.commit().await?;
+            }
+            return Ok(Some(ledger));
+        } else if let Some(location) = self.location(config) {
+            return Ok(Some(Ledger::open(location, Access::Existing).await?));
+        } else if self.records.is_empty() {
+            return Ok(None);
+        }
+        let ledger = Ledger::scratch().await?;
+        let counts = records::import(&ledger, &self.records, &self.reading, OnClash::Keep).await?;
+        counts.skipped.iter().for_each(|skipped| output::warn(&format!("skipped {skipped}")));
+        Ok(Some(ledger))
+    }
+
+    /// A mistyped path must not pass for a ledger with no usage, so it may be missing only for a
+    /// policy that reads none.
+    pub(super) async fn open(
+        &self,
+        config: Option<&HostConfig>,
+        policy: &Policy,
+        writes: bool,
+    ) -> Result<Option<Ledger>> {
+        let Some(location) = self
+            .location(config)
+            .filter(|_| !policy.needs_usage() && self.peers(config).all.is_none())
+        else {
+            return self.open_if_given(config).await;
+        };
+        open_if_there(location, writes).await
+    }
+}
+
+pub(super) async fn open_if_there(location: &str, create: bool) -> Result<Option<Ledger>> {
+    match Ledger::open(location, if create { Access::Create } else { Access::Existing }).await {
+        Err(fairsync_ledger::Error::Missing(_)) => Ok(None),
+        opened => Ok(Some(opened?)),
+    }
+}
