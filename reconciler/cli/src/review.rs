@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::forge::{Kind, MergeRequest};
 use fairsync_engine::review::{Evidence, side};
@@ -15,7 +15,7 @@ use fairsync_policy::{PolicySet, did_you_mean};
 use fairsync_reports::review as report;
 
 use crate::commands::plan::{Args, Format};
-use crate::inputs::located;
+use crate::inputs::{located, read_base};
 use crate::{host, output};
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub async fn run(args: &Args) -> Result<bool> {
         .review
         .base
         .as_ref()
-        .map(|reference| base(directory.as_deref(), reference))
+        .map(|reference| read_base(directory.as_deref(), reference))
         .transpose()?;
     let (head, base) = (head.check(), base.as_ref().map(Loaded::check));
     let chosen =
@@ -131,16 +131,6 @@ async fn head(args: &Args, config: Option<&HostConfig>) -> Result<(Option<PathBu
         commit.revision.files == found.revision.files && found.unreadable.is_empty()
     });
     Ok((Some(path), committed.unwrap_or(found)))
-}
-
-pub fn base(directory: Option<&Path>, reference: &str) -> Result<Loaded> {
-    let in_git = directory
-        .context("--base needs --policy, a directory in a git checkout")
-        .and_then(|path| read_revision(path, reference).map_err(anyhow::Error::msg));
-    match in_git {
-        Err(_) if Path::new(reference).is_dir() => Ok(directory::read(Path::new(reference))?),
-        found => found,
-    }
 }
 
 async fn review_all(

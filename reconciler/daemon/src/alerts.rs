@@ -6,14 +6,13 @@ use std::time::Duration;
 use fairsync_engine::Backoff;
 use fairsync_engine::config::{HostConfig, Mail, Secret};
 use fairsync_engine::doctor::Findings;
-use fairsync_engine::process::{Runner, find_program};
 use fairsync_model::text::{count, printable};
 use fairsync_model::{Problem, Time, now};
 use lettre::message::header::ContentType;
-use lettre::message::{Message, MessageBuilder};
 use serde::Serialize;
 
 use crate::Context;
+use crate::mail::{envelope, find_sendmail, sendmail};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -185,25 +184,6 @@ async fn send_mail(mail: &Mail, alert: &Alert<'_>) -> Result<(), String> {
         .await
 }
 
-/// `sendmail -t` takes the recipients from the headers, so a subject must stay on its line.
-pub fn envelope(mail: &Mail, subject: &str) -> MessageBuilder {
-    let builder = Message::builder().from(mail.from.clone()).subject(printable(subject));
-    mail.to.iter().cloned().fold(builder, MessageBuilder::to)
-}
-
-pub async fn sendmail(
-    mail: &Mail,
-    message: Result<Message, lettre::error::Error>,
-) -> Result<(), String> {
-    let message = message.map_err(|error| error.to_string())?;
-    let (runner, program) = (Runner::new(TIME_LIMIT), mail.sendmail.to_string_lossy());
-    runner
-        .feed(&program, &["-i", "-t"], &message.formatted())
-        .await
-        .map(drop)
-        .map_err(|failure| failure.to_string())
-}
-
 pub async fn examine(config: &HostConfig, send_test: bool, findings: &mut Findings) {
     let test = [Problem {
         kind: "test".into(),
@@ -213,7 +193,7 @@ pub async fn examine(config: &HostConfig, send_test: bool, findings: &mut Findin
     for channel in channels(config) {
         let outcome = match channel {
             _ if send_test => channel.send(&Alert::between(&config.site, &[], &test)).await,
-            Channel::Mail(mail) => find_program(&mail.sendmail.to_string_lossy()),
+            Channel::Mail(mail) => find_sendmail(mail),
             Channel::Webhook(url) => url.reveal().and_then(|text| {
                 reqwest::Url::parse(&text).map(drop).map_err(|_| format!("{url} holds no URL"))
             }),
@@ -225,19 +205,5 @@ pub async fn examine(config: &HostConfig, send_test: bool, findings: &mut Findin
             "set up; --send-test-alert tries it"
         };
         findings.add(&format!("alerts by {}", channel.name()), outcome.map(|()| found.to_owned()));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_subject_cannot_add_a_header() {
-        let address = || "ops@example.org".parse().unwrap();
-        let mail = Mail { to: vec![address()], from: address(), sendmail: Default::default() };
-        let message = envelope(&mail, "lab\r\nBcc: x@example.org").body(String::new()).unwrap();
-        let text = String::from_utf8(message.formatted()).unwrap();
-        assert!(text.contains("Subject: lab\\r\\nBcc: x@example.org\r\n"), "{text}");
     }
 }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_engine::config::Retention;
 use fairsync_engine::ledger::SiteLock;
-use fairsync_model::now;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -72,7 +70,7 @@ async fn term(context: &Arc<Context>) -> Result<(), Error> {
         helpers.spawn(crate::throttling::run(context.clone(), throttle.clone()));
     }
     if let Some(retention) = context.config.retention.clone() {
-        helpers.spawn(prune(context.clone(), retention));
+        helpers.spawn(crate::retention::run(context.clone(), retention));
     }
     tokio::select! {
         () = reconcile::run(context, reconciler, offered) => {}
@@ -80,15 +78,4 @@ async fn term(context: &Arc<Context>) -> Result<(), Error> {
     }
     helpers.shutdown().await;
     Ok(stored_status::write(context).await?)
-}
-
-async fn prune(context: Arc<Context>, Retention { keep, archive }: Retention) {
-    loop {
-        let outcome = context.ledger.prune(now() - keep.delta(), &archive).await;
-        if let Ok(moved @ 1..) = outcome {
-            tracing::info!("{moved} records were moved to {}", archive.display());
-        }
-        context.note_task("retention", outcome.err().map(|error| error.to_string()));
-        tokio::time::sleep(Duration::from_secs(86_400)).await;
-    }
 }

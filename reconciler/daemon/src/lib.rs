@@ -5,16 +5,19 @@ mod alerts;
 mod apel;
 mod board;
 pub mod collect;
+mod doctor;
 mod follow;
 mod http;
 mod inbox;
 mod lead;
+mod mail;
 mod metrics;
 mod notifier;
 mod page;
 mod preview;
 mod reconcile;
 mod report;
+mod retention;
 mod standings;
 mod stored_status;
 mod systemd;
@@ -25,14 +28,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fairsync_engine::config::{Collector, HostConfig};
-use fairsync_engine::doctor::Findings;
-use fairsync_engine::ledger::{self, Access, Ledger};
+use fairsync_engine::ledger::{self, Ledger};
 use fairsync_engine::spool::{Destination, Spool};
 use fairsync_model::JobSource;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
+pub use doctor::examine;
 pub use stored_status::status_report;
 
 use board::Board;
@@ -200,31 +203,4 @@ fn lock_state_dir(config: &HostConfig) -> Result<File, Error> {
             directory.display()
         ))),
     }
-}
-
-/// Adds the daemon's own checks to those of the engine.
-pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut Findings) {
-    if let Some(http) = &config.http {
-        let is_running = match Ledger::open(&config.ledger, Access::Existing).await {
-            Ok(ledger) => ledger.has_leader(&stored_status::seat(config)).await.unwrap_or(false),
-            Err(_) => false,
-        };
-        let outcome = match http::bind(http) {
-            Ok(_) => Ok(format!("{} is free", http.listen)),
-            Err(Error::Io { .. }) if is_running => {
-                Ok(format!("{} is in use, and the daemon is running", http.listen))
-            }
-            Err(Error::Other(why)) => Err(why),
-            Err(error) => Err(format!("{error}; free the port, or change `http.listen`")),
-        };
-        findings.add("http", outcome);
-    }
-    if let Some(queue) = config.apel.as_ref().map(|apel| &apel.queue) {
-        let outcome = queue.check().map(|()| format!("{} can be written", queue.path.display()));
-        findings.add("APEL queue", outcome.map_err(|error| error.to_string()));
-    }
-    if let Some(weekly) = &config.report {
-        report::examine(weekly, findings);
-    }
-    alerts::examine(config, send_test_alert, findings).await;
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use fairsync_engine::config::{Mail, WeeklyReport};
 use fairsync_engine::doctor::Findings;
-use fairsync_engine::process::find_program;
 use fairsync_engine::{Backoff, Policy};
 use fairsync_model::{Time, now};
 use fairsync_reports::utilization::{By, Period, Report};
@@ -15,7 +14,8 @@ use lettre::message::{Attachment, MultiPart, SinglePart};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-use crate::{Context, alerts};
+use crate::Context;
+use crate::mail::{envelope, find_sendmail, sendmail};
 
 const TASK: &str = "the weekly report";
 const DOCUMENT: &str = "weekly report";
@@ -109,8 +109,8 @@ async fn send(mail: &Mail, site: &str, week: &str, report: &Report) -> Result<()
         let attachment = Attachment::new(format!("utilization-{week}.{kind}"));
         parts = parts.singlepart(attachment.body(content, media.map_err(|e| e.to_string())?));
     }
-    let message = alerts::envelope(mail, &format!("fairsync at {site}: utilization in {week}"));
-    let sent = alerts::sendmail(mail, message.multipart(parts)).await;
+    let message = envelope(mail, &format!("fairsync at {site}: utilization in {week}"));
+    let sent = sendmail(mail, message.multipart(parts)).await;
     sent.map_err(|error| format!("cannot mail it: {error}"))
 }
 
@@ -123,7 +123,7 @@ pub fn examine(weekly: &WeeklyReport, findings: &mut Findings) {
         findings.add("report directory", outcome);
     }
     if let Some(mail) = &weekly.mail {
-        let outcome = find_program(&mail.sendmail.to_string_lossy());
+        let outcome = find_sendmail(mail);
         findings.add("report by mail", outcome.map(|()| "set up".to_owned()));
     }
 }

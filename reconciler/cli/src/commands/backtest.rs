@@ -7,9 +7,9 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{Span, Time, now};
 use fairsync_reports::backtest;
 
-use crate::inputs::{DataArgs, PolicyArgs, accept};
+use crate::inputs::{DataArgs, PolicyArgs, accept, read_base};
+use crate::output;
 use crate::times::whole_second;
-use crate::{output, review};
 
 /// Replay the policy over recorded history
 ///
@@ -56,7 +56,7 @@ impl Args {
         let config = self.policy.config.load()?;
         let head = self.policy.load(config.as_ref()).await?.policy;
         let base = self.base.as_ref().map(|reference| {
-            let loaded = review::base(self.policy.policy.as_deref(), reference)?;
+            let loaded = read_base(self.policy.policy.as_deref(), reference)?;
             accept(&loaded, Some(&head.site), reference.as_ref())
                 .context("the base cannot be replayed")
         });

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use fairsync_engine::config::HostConfig;
+use fairsync_engine::source::git::read_revision;
 use fairsync_engine::source::{Accepted, Loaded, Source, directory, last_good};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::text::count;
@@ -84,4 +85,15 @@ pub fn located(policy: &Path, diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
         }
     }
     diagnostics
+}
+
+/// What `--base` names: a git revision of the policy in `directory`, or another directory.
+pub fn read_base(directory: Option<&Path>, reference: &str) -> Result<Loaded> {
+    let in_git = directory
+        .context("--base needs --policy, a directory in a git checkout")
+        .and_then(|path| read_revision(path, reference).map_err(anyhow::Error::msg));
+    match in_git {
+        Err(_) if Path::new(reference).is_dir() => Ok(directory::read(Path::new(reference))?),
+        found => found,
+    }
 }

@@ -1,0 +1,20 @@
+//! Moving old records to the archive, once a day.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fairsync_engine::config::Retention;
+use fairsync_model::now;
+
+use crate::Context;
+
+pub async fn run(context: Arc<Context>, Retention { keep, archive }: Retention) {
+    loop {
+        let outcome = context.ledger.prune(now() - keep.delta(), &archive).await;
+        if let Ok(moved @ 1..) = outcome {
+            tracing::info!("{moved} records were moved to {}", archive.display());
+        }
+        context.note_task("retention", outcome.err().map(|error| error.to_string()));
+        tokio::time::sleep(Duration::from_secs(86_400)).await;
+    }
+}
