@@ -15,7 +15,7 @@ const SHARED: &str = "shared (n1.lab) with (dyw,juno), dedicated (n[2-3].lab)";
 const DEDICATED: &str = "shared () with (dyw,juno), dedicated (n[1-3].lab)";
 
 /// The file `startd` is the config that the startd last read. Other files switch faults on.
-fn worker() -> Site {
+pub fn worker() -> Site {
     let site = Site::new();
     site.write("config.d/.keep", "");
     site.script(
@@ -36,7 +36,7 @@ esac"#,
     site
 }
 
-fn agent(address: &str, flags: &str) -> String {
+pub fn agent(address: &str, flags: &str) -> String {
     format!("agent --url http://{address} --drop-in {DROP_IN} --state-dir kept {flags}")
 }
 

@@ -5,6 +5,7 @@ mod agent;
 mod apel;
 mod auditor_api;
 mod backtest;
+mod backup;
 mod basics;
 mod cobald;
 mod collecting;
@@ -14,6 +15,7 @@ mod csv2;
 mod daemon_git;
 mod daemon_http;
 mod daemon_loop;
+mod damage;
 mod demo;
 mod examples;
 mod host_config;
@@ -27,7 +29,9 @@ mod page;
 mod planning;
 mod report;
 mod reviewing;
+mod secrets;
 mod slurm_faults;
+mod stored;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;

@@ -16,13 +16,13 @@ use crate::support::*;
 const WANTED: [u32; 4] = [4, 3, 2, 5];
 
 /// A server of this test's own, so that it may be stopped.
-struct Database {
+pub struct Database {
     directory: tempfile::TempDir,
     port: u16,
 }
 
 impl Database {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let database = Self { directory: tempfile::tempdir().unwrap(), port: web::free_port() };
         std::fs::set_permissions(&database.directory, PermissionsExt::from_mode(0o755)).unwrap();
         database.lab("up").exits(0);
@@ -34,7 +34,7 @@ impl Database {
         lab.arg(verb).arg(self.directory.path()).arg(self.port.to_string()).output().unwrap().into()
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("postgres://fairsync@127.0.0.1:{}/fairsync", self.port)
     }
 

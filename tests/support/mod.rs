@@ -3,12 +3,15 @@
 pub mod apel;
 #[allow(dead_code, reason = "only the live tests run the plugin")]
 pub mod apel_plugin;
+pub mod backup;
 pub mod csv2;
 pub mod daemon;
 pub mod forge;
 pub mod git;
 pub mod page;
 pub mod records;
+pub mod storage;
+pub mod stored;
 pub mod throttling;
 pub mod web;
 

@@ -54,6 +54,7 @@ enum Command {
     Apel(apel::Args),
     Report(report::Args),
     Export(export::Args),
+    Backup(backup::Args),
     Migrate(migrate::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -85,6 +86,7 @@ impl Command {
             Self::Apel(args) => args.run().await,
             Self::Report(args) => args.run().await,
             Self::Export(args) => args.run().await,
+            Self::Backup(args) => args.run().await,
             Self::Migrate(args) => args.run().await,
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
@@ -105,10 +107,7 @@ fn main() -> ExitCode {
     }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        // clap exits with 2 for bad flags, which here means "changes pending".
-        Err(error) => {
-            return ExitCode::from(u8::from(error.print().is_err() || error.use_stderr()));
-        }
+        Err(error) => return output::usage(&error),
     };
     cli.logging.start();
     let runtime = match cli.command {

@@ -4,9 +4,12 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use fairsync_engine::web::redacted;
 use fairsync_policy::Diagnostic;
 use fairsync_reports::{BAD, NOTICE, paint};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -38,12 +41,28 @@ impl Logging {
         let logger = tracing_subscriber::fmt()
             .with_env_filter(filter)
             .with_writer(std::io::stderr)
+            // It would report a log on a full disk to that same log, and panic.
+            .log_internal_errors(false)
             .with_target(false);
+        let discreet = filter_fn(|event| !may_quote_a_password(event) && !may_feed_itself(event));
         match self.log_format {
-            Format::Json => logger.json().flatten_event(true).init(),
-            Format::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+            Format::Json => logger.json().flatten_event(true).finish().with(discreet).init(),
+            Format::Text => {
+                logger.with_ansi(std::io::stderr().is_terminal()).finish().with(discreet).init()
+            }
         }
     }
+}
+
+/// sqlx quotes a faulty line of `.pgpass`, and a URL's unknown parameters, such as `sslpassword`.
+fn may_quote_a_password(event: &tracing::Metadata) -> bool {
+    event.target().starts_with("sqlx_postgres::options")
+        && ["line", "value"].iter().any(|name| event.fields().field(name).is_some())
+}
+
+/// Each change beside a policy directory is traced, and that is a change if the log is there.
+fn may_feed_itself(event: &tracing::Metadata) -> bool {
+    event.target().starts_with("notify") && *event.level() == tracing::Level::TRACE
 }
 
 /// Prints text, in colour only on a terminal.
@@ -98,11 +117,22 @@ pub fn diagnostics(diagnostics: &[Diagnostic]) {
     diagnostics.iter().for_each(|diagnostic| to_stderr(&(diagnostic.render() + "\n")));
 }
 
+/// What clap has to say. It repeats a misplaced argument, which may be a URL with a password.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    let text = error.render().to_string();
+    if error.use_stderr() && redacted(&text) != text {
+        to_stderr(redacted(&text).trim_end());
+        return ExitCode::FAILURE;
+    }
+    // clap exits with 2 for bad flags, which here means "changes pending".
+    ExitCode::from(u8::from(error.print().is_err() || error.use_stderr()))
+}
+
 pub fn failure(error: &anyhow::Error) -> ExitCode {
     to_stderr(&format!(
         "{} {}",
         paint(BAD.bold(), "error:"),
-        paint(Default::default(), &format!("{error:#}"))
+        paint(Default::default(), &redacted(&format!("{error:#}")))
     ));
     ExitCode::FAILURE
 }

@@ -72,7 +72,7 @@ pub(crate) async fn get_json(
         let request = endpoint.request(reqwest::Method::GET, path)?.query(query);
         let response = request.send().await.map_err(web::describe)?;
         let status = response.status().as_u16();
-        let body = web::body(response, 256 << 20).await?;
+        let body = endpoint.body(response, 256 << 20).await?;
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     };
     asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()))

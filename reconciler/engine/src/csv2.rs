@@ -40,7 +40,7 @@ impl Login {
 fn tls(chain: &Path, key: &Path, ca_file: Option<&Path>) -> Result<ClientConfig, String> {
     let provider = Arc::new(web::cryptography());
     let no_key = |cause: String| format!("cannot read a key from {}: {cause}", key.display());
-    let secret = PrivateKeyDer::from_pem_file(key).map_err(|cause| no_key(cause.to_string()))?;
+    let secret = PrivateKeyDer::from_pem_file(key).map_err(web::describe_pem).map_err(no_key)?;
     let signer = provider.key_provider.load_private_key(secret);
     let signer = signer.map_err(|cause| no_key(cause.to_string()))?;
     let identity = SingleCertAndKey::from(CertifiedKey::new(certificates(chain)?, signer));
@@ -62,6 +62,7 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     CertificateDer::pem_file_iter(file)
         .and_then(|found| found.collect::<Result<Vec<_>, _>>())
         .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
+        .map_err(web::describe_pem)
         .map_err(|cause| format!("cannot read certificates from {}: {cause}", file.display()))
 }
 

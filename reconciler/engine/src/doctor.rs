@@ -1,6 +1,7 @@
 //! Checks every connection and permission that a host config relies on. It changes no cluster.
 
 use std::collections::BTreeSet;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -90,11 +91,15 @@ pub async fn examine(config: &HostConfig) -> Findings {
 fn writable(directory: &Path) -> Result<String, String> {
     let nearest = directory.ancestors().find(|path| path.exists()).unwrap_or(directory);
     let shown = directory.display();
-    tempfile::tempfile_in(nearest).map(|_| format!("{shown} can be written")).map_err(|cause| {
-        format!(
-            "cannot write in {}: {cause}; create {shown} and give it to this user",
-            nearest.display()
-        )
+    // An empty file can be made on a full disk too.
+    let tried = tempfile::tempfile_in(nearest).and_then(|mut file| file.write_all(&[0; 4_096]));
+    tried.map(|()| format!("{shown} can be written")).map_err(|cause| {
+        let advice = match cause.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space".to_owned(),
+            ErrorKind::ReadOnlyFilesystem => "mount it for writing".to_owned(),
+            _ => format!("create {shown} and give it to this user"),
+        };
+        format!("cannot write in {}: {cause}; {advice}", nearest.display())
     })
 }
 
@@ -120,10 +125,16 @@ fn secrets(config: &HostConfig, findings: &mut Findings) {
 async fn ledger(config: &HostConfig, findings: &mut Findings) -> Option<Ledger> {
     match Ledger::open(&config.ledger, Access::Existing).await {
         Ok(ledger) => {
-            let outcome = ledger.check_writable().await.map_err(|error| error.to_string());
+            let checking = async {
+                ledger.check_whole().await?;
+                ledger.state(&config.site).await?;
+                ledger.check_writable().await
+            };
+            let outcome = checking.await.map_err(|error| error.to_string());
             findings.add(
                 "ledger",
-                outcome.map(|()| format!("{} can be read and written", ledger.name())),
+                outcome
+                    .map(|()| format!("{} can be read and written, and is whole", ledger.name())),
             );
             Some(ledger)
         }

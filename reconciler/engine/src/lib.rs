@@ -4,6 +4,7 @@ mod accounting;
 pub mod adopt;
 mod backoff;
 pub mod backtest;
+pub mod backup;
 mod clusters;
 pub mod config;
 pub mod convert;

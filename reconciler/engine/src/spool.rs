@@ -15,6 +15,8 @@ const MOST_AT_ONCE: usize = 10_000;
 pub enum Destination {
     Local(Ledger),
     Remote(Endpoint),
+    /// A ledger that could not be opened, and why.
+    Unusable(String),
 }
 
 #[derive(Clone)]
@@ -143,6 +145,7 @@ impl Destination {
                     .map_err(|error| error.to_string());
             }
             Self::Remote(endpoint) => endpoint,
+            Self::Unusable(why) => return Err(why.clone()),
         };
         for submission in submissions {
             let Change::Deliver(delivery) = &submission.change else { continue };

@@ -65,7 +65,35 @@ pub fn shown(location: &str) -> String {
         Ok(url) if is_url(location) => {
             format!("{}{}", url.origin().ascii_serialization(), url.path())
         }
-        _ => location.to_owned(),
+        _ => redacted(location),
+    }
+}
+
+/// `text` without the user and the query of anything like a URL, however malformed. An SSH user stays.
+pub fn redacted(text: &str) -> String {
+    let redact = |word: &str| {
+        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+        let is_secret = |user: &str| !scheme.ends_with("ssh") || user.contains(':');
+        let user = rest.rsplit_once('@').filter(|(user, _)| is_secret(user));
+        let rest = user.map_or(rest, |(_, host)| host);
+        match rest.split_once('?') {
+            Some((plain, query)) => {
+                let ending = &query[query.trim_end_matches(['\'', '`', ':', ';', ',']).len()..];
+                format!("{scheme}://{plain}{ending}")
+            }
+            None => format!("{scheme}://{rest}"),
+        }
+    };
+    let pieces = text.split_inclusive(char::is_whitespace);
+    pieces.map(|piece| redact(piece.trim_end()) + &piece[piece.trim_end().len()..]).collect()
+}
+
+/// Why a PEM file cannot be read, without the line that the error would quote.
+pub fn describe_pem(error: rustls::pki_types::pem::Error) -> String {
+    use rustls::pki_types::pem::Error::{Io, NoItemsFound};
+    match error {
+        Io(_) | NoItemsFound => error.to_string(),
+        _ => "it is not valid PEM; check its line breaks".to_owned(),
     }
 }
 
@@ -84,6 +112,13 @@ pub async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_malformed_url_loses_its_user_and_query_too() {
+        assert_eq!(shown("https://ada:a/b@git.example/p?key=1"), "https://git.example/p");
+        assert_eq!(shown("ssh://git@git.example/p"), "ssh://git@git.example/p");
+        assert_eq!(redacted("cannot read 's3://a:b@c/d?e=f': no"), "cannot read 's3://c/d': no");
+    }
 
     #[test]
     fn plain_http_is_protected_only_on_loopback() {

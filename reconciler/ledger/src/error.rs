@@ -12,9 +12,13 @@ pub enum Error {
     Scheme(String),
     #[error("this database is not a fairsync ledger; choose another path")]
     Foreign,
-    #[error("it has format {found}, and this release reads up to {known}; upgrade fairsync")]
+    #[error(
+        "the ledger has format {found}, and this release reads up to {known}; upgrade fairsync"
+    )]
     Newer { found: i64, known: i64 },
-    #[error("the ledger {0} cannot be written; run as its owner, who also needs its directory")]
+    #[error(
+        "the ledger {0} cannot be written; run as its owner, who also needs its directory, on a file system that is not read-only"
+    )]
     ReadOnly(String),
     #[error(
         "another fairsync is applying the policy of {site}, and did not finish within {seconds} s"

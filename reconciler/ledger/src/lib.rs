@@ -6,6 +6,7 @@
 mod append;
 mod archive;
 mod backend;
+mod backup;
 mod edges;
 mod error;
 mod journal;
@@ -161,7 +162,10 @@ impl Ledger {
         if !self.is_writable() {
             return Err(Error::ReadOnly(self.name()));
         }
-        Ok(self.ready().await?.begin_with(self.backend.dialect().begin_write).await?)
+        let mut transaction =
+            self.ready().await?.begin_with(self.backend.dialect().begin_write).await?;
+        // Another instance may have upgraded the ledger since it was opened.
+        migrate::known_version(self, &mut transaction).await.map(|_| transaction)
     }
 
     async fn begin_read(&self) -> Result<Transaction<'static, Any>> {

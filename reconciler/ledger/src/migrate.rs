@@ -43,6 +43,11 @@ async fn version(ledger: &Ledger, connection: &mut AnyConnection) -> Result<usiz
     {
         return Err(Error::Foreign);
     }
+    known_version(ledger, connection).await
+}
+
+/// The format of a database that is a ledger, unless it is too new.
+pub async fn known_version(ledger: &Ledger, connection: &mut AnyConnection) -> Result<usize> {
     let found =
         Statement::new("SELECT MAX(version) FROM fairsync_format").number(connection).await?;
     let known = ledger.backend.dialect().migrations.len() as i64;

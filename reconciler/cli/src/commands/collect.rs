@@ -65,7 +65,11 @@ impl Args {
         if self.kind == THROTTLING {
             return self.scale(&config).await;
         }
-        let destination = destination(&config).await?;
+        let destination = match destination(&config).await {
+            // An epilog gets no second look at its job.
+            Err(error) if self.kind == EPILOG => Destination::Unusable(error.to_string()),
+            opened => opened?,
+        };
         let chosen =
             config.collectors.iter().filter(|collector| collector.setup.source.kind() == self.kind);
         let running =

@@ -4,6 +4,7 @@ pub mod agent;
 pub mod apel;
 pub mod apply;
 pub mod backtest;
+pub mod backup;
 pub mod collect;
 pub mod completions;
 pub mod demo;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fairsync_engine::config::Tls;
+use fairsync_engine::web::describe_pem;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -33,7 +34,8 @@ fn unusable<E: std::fmt::Display>(file: &Path) -> impl FnOnce(E) -> String {
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(unusable(file))
+    let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
+    found.map_err(describe_pem).map_err(unusable(file))
 }
 
 pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
@@ -57,7 +59,8 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
                 .map_err(unusable(file))?
         }
     };
-    let key = PrivateKeyDer::from_pem_file(&tls.key_file).map_err(unusable(&tls.key_file))?;
+    let key = PrivateKeyDer::from_pem_file(&tls.key_file).map_err(describe_pem);
+    let key = key.map_err(unusable(&tls.key_file))?;
     let mut server = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(unusable(&tls.cert_file))?

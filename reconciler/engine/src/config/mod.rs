@@ -4,6 +4,7 @@ mod apel;
 mod clusters;
 mod collectors;
 mod csv2;
+mod masking;
 mod openstack;
 mod report;
 mod secret;
@@ -71,30 +72,27 @@ impl HostConfig {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let bytes = directory::read_bounded(path).map_err(Error::reading(path))?;
-        let text = decode(&name, &bytes).map_err(|problem| invalid(vec![*problem]))?;
+        let text = decode(&name, &bytes).map_err(|problem| invalid(vec![*problem], ""))?;
         let (document, file) = Document::read::<HostFile>(&name, &text, &Schema::of::<HostFile>());
         let base = std::path::absolute(path).map_err(Error::reading(path))?;
         let base = base.parent().unwrap_or(&base).to_owned();
         let mut checker = Checker { document, base, cluster_secrets: Vec::new() };
         let config = file.map(|file| checker.config(&file));
+        checker.document.diagnostics.extend(secret::pasted_key(&name, &text));
         match config {
             Some(config) if !checker.document.has_errors() => {
-                Ok(Self { warnings: checker.document.diagnostics, ..config })
+                let mut warnings = checker.document.diagnostics;
+                masking::mask(&mut warnings, &text);
+                Ok(Self { warnings, ..config })
             }
-            _ => Err(invalid(checker.document.diagnostics)),
+            _ => Err(invalid(checker.document.diagnostics, &text)),
         }
     }
 }
 
-/// A secret that was written into the file by mistake must not be quoted into a log.
-fn invalid(mut diagnostics: Vec<Diagnostic>) -> Error {
+fn invalid(mut diagnostics: Vec<Diagnostic>, text: &str) -> Error {
     diagnostics.sort_by(|a, b| a.place.cmp(&b.place));
-    let places =
-        diagnostics.iter_mut().flat_map(|d| [Some(&mut d.place), d.other.as_mut()]).flatten();
-    for place in places.filter(|place| secret::may_be_in(&place.text)) {
-        place.text = "(not shown: this line may hold a secret)".to_owned();
-        place.length = 0;
-    }
+    masking::mask(&mut diagnostics, text);
     Error::Config(diagnostics)
 }
 

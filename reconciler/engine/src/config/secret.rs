@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use fairsync_policy::document::Path;
+use fairsync_policy::{Diagnostic, Place};
 use serde::{Deserialize, Serialize};
 
 use super::Checker;
@@ -45,19 +46,24 @@ impl std::fmt::Display for Secret {
     }
 }
 
-/// Whether a URL has the form `scheme://user:password@host`.
+/// Whether a URL has the form `scheme://user:password@host`, or a `password` in its query.
 pub fn has_password(url: &str) -> bool {
-    let authorities = url.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    authorities
-        .filter_map(|authority| authority.rsplit_once('@'))
-        .any(|(user, _)| user.contains(':'))
+    let Some((_, rest)) = url.split_once("://") else { return false };
+    // A password that is not escaped may hold a slash, and is then told from a port by its letters.
+    let start = rest.split('/').next().unwrap_or(rest);
+    let is_there = match start.rsplit_once('@') {
+        Some((user, _)) => user.contains(':'),
+        None => rest.contains('@') && reqwest::Url::parse(&format!("https://{start}")).is_err(),
+    };
+    is_there || rest.contains("password=")
 }
 
-pub fn may_be_in(line: &str) -> bool {
-    has_password(line)
-        || ["token", "secret", "password", "webhook"]
-            .iter()
-            .any(|word| line.to_lowercase().contains(word))
+/// A key that stands in place of its path would be quoted by the error for a missing file.
+pub fn pasted_key(file: &str, text: &str) -> Option<Diagnostic> {
+    let is_it = |line: &str| line.split('#').next().is_some_and(|code| code.contains("-----BEGIN"));
+    let place = Place { line: text.lines().position(is_it)? + 1, ..Place::whole(file) };
+    let hint = "put it in a file, and give that file's path";
+    Some(Diagnostic::error(place, "a key or certificate cannot stand here", hint))
 }
 
 impl Checker {

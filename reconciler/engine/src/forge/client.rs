@@ -89,7 +89,7 @@ impl<'a> Client<'a> {
         if status.is_success() {
             return Ok((headers, body));
         }
-        let said = said(&body).replace(token, "…");
+        let said = said(String::from_utf8_lossy(&body).replace(token, "…").as_bytes());
         let wait = wait(status, &headers, &said);
         let advice = match (status.as_u16(), kind) {
             (403 | 429, _) if wait.is_some() => "; this is a rate limit",

@@ -155,13 +155,28 @@ impl Endpoint {
         if status.is_success() {
             return Ok(response);
         }
-        let said = web::body(response, 1 << 20).await.unwrap_or_default();
+        let said = self.body(response, 1 << 20).await.unwrap_or_default();
         let message = format!(
             "{} answered {status}: {}",
             self.name(),
             excerpt(String::from_utf8_lossy(&said).trim(), 300)
         );
         Err(Failure { status: Some(status), message })
+    }
+
+    /// Like [`web::body`]. A refusal gets quoted, so it loses any credential of ours that it repeats.
+    pub async fn body(&self, response: reqwest::Response, most: usize) -> Result<Vec<u8>, String> {
+        let is_refusal = !response.status().is_success();
+        let body = web::body(response, most).await?;
+        if !is_refusal {
+            return Ok(body);
+        }
+        let url = reqwest::Url::parse(&self.url).ok();
+        let in_url = url.iter().flat_map(|url| [Some(url.username()), url.password(), url.query()]);
+        let token = self.token.as_ref().and_then(|token| token.reveal().ok());
+        let secrets = in_url.chain([token.as_deref()]).flatten().filter(|text| !text.is_empty());
+        let said = String::from_utf8_lossy(&body).into_owned();
+        Ok(secrets.fold(said, |said, secret| said.replace(secret, "…")).into_bytes())
     }
 
     async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {

@@ -66,6 +66,10 @@ impl Backend {
             }
             Some(("sqlite", path)) => Sqlite::locate(path, access).map(Self::Sqlite),
             Some((scheme, _)) => Err(Error::Scheme(scheme.to_owned())),
+            // Another way to name a database must not become a file's name, with its password.
+            None if location.contains("password=") || location.contains("postgres:") => {
+                Err(Error::Database("write the ledger as postgres://USER@HOST/DATABASE".to_owned()))
+            }
             None => Sqlite::locate(location, access).map(Self::Sqlite),
         }
     }
@@ -130,7 +134,10 @@ pub fn explain(error: sqlx::Error) -> Error {
         Some(failure) if failure.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() => {
             sqlite::explain(failure)
         }
-        Some(failure) => Error::Database(failure.message().to_owned()),
+        Some(failure) => postgres::explain(failure),
+        None if matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_)) => {
+            Error::Damaged(error.to_string())
+        }
         None if matches!(error, sqlx::Error::PoolTimedOut) => {
             Error::Database("the database cannot be reached, or is too busy".to_owned())
         }

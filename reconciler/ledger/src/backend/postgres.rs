@@ -103,3 +103,16 @@ pub async fn is_locked(pool: &AnyPool, purpose: &str, site: &str) -> Result<bool
 pub async fn is_alive(session: &mut AnyConnection) -> bool {
     matches!(tokio::time::timeout(PATIENCE, session.ping()).await, Ok(Ok(())))
 }
+
+pub fn explain(failure: &dyn sqlx::error::DatabaseError) -> Error {
+    let advice = match failure.code().as_deref() {
+        // A missing table or column, and a corrupt page or index.
+        Some("42P01" | "42703" | "XX001" | "XX002") => {
+            return Error::Damaged(failure.message().to_owned());
+        }
+        Some("53100") => "free some space on the database server; nothing was lost",
+        Some("25006") => "the database is read-only; connect to the primary",
+        _ => return Error::Database(failure.message().to_owned()),
+    };
+    Error::Database(format!("{}: {advice}", failure.message()))
+}

@@ -38,6 +38,7 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn locate(location: &str, access: Access) -> Result<Self> {
         let failed = || Error::io(format!("cannot open the ledger {location}"));
+        crate::backup::check_not_emptied(Path::new(location))?;
         if !Path::new(location).try_exists().map_err(failed())? {
             if access != Access::Create {
                 return Err(Error::Missing(location.to_owned()));
@@ -137,9 +138,15 @@ pub fn explain(failure: &dyn sqlx::error::DatabaseError) -> Error {
         Some(8 | 14) => {
             "check that the file and its directory are there, and who may write to them"
         }
+        Some(10) => "the ledger's disk may be full, read-only or failing",
         Some(11) => return Error::Damaged(failure.message().to_owned()),
+        Some(1) if failure.message().starts_with("no such ") => {
+            return Error::Damaged(failure.message().to_owned());
+        }
         Some(13) => "free some space; nothing was lost",
-        Some(26) => "it is not a SQLite file, or it is damaged; check the path",
+        Some(26) => {
+            "it is not a SQLite file, or it is damaged; check the path, or restore it from a backup"
+        }
         _ => return Error::Database(failure.message().to_owned()),
     };
     Error::Database(format!("{}: {advice}", failure.message()))

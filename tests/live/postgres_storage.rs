@@ -1,0 +1,64 @@
+//! A PostgreSQL ledger that is old, too new, damaged, or restored.
+
+use crate::postgres::Database;
+use crate::support::storage::*;
+use crate::support::*;
+
+#[test]
+fn every_stored_postgres_dump_opens_whole() {
+    for fixture in stored::fixtures() {
+        let database = Database::start();
+        let (url, dump) = (database.url(), fixture.join("postgres.sql"));
+        sh(&format!("psql -qX -v ON_ERROR_STOP=1 -f {} {url}", dump.display()));
+        stored::is_whole(&stored::unpack(&fixture, &url));
+    }
+}
+
+#[test]
+fn the_documented_backup_and_restore_work_on_postgres() {
+    let (old, new) = (Database::start(), Database::start());
+    backup::restores("PostgreSQL", &old.url(), &new.url());
+}
+
+#[test]
+fn a_newer_or_damaged_database_stops_every_writer_and_loses_nothing() {
+    for (fault, remedy, why) in [
+        (NEWER, "DELETE FROM fairsync_format WHERE version = 99", "the ledger has format 99"),
+        (
+            "ALTER TABLE records RENAME TO gone",
+            "ALTER TABLE gone RENAME TO records",
+            "restore it from a backup",
+        ),
+    ] {
+        let database = Database::start();
+        let (url, site) = (database.url(), Site::with_all_writers(&database.url()));
+        site.get_going();
+        site.give_work();
+        sql(&site, &url, fault);
+        site.refuses_all(why, why);
+        let daemon = site.start();
+        assert!(post(&daemon.address(), "early"));
+        site.logs(why);
+        drop(daemon);
+        assert_eq!(site.weights(), BEFORE);
+        sql(&site, &url, remedy);
+        site.recovers();
+        site.outlasts(&url, (fault, remedy), why);
+        assert!(site.record_ids().contains("early"));
+    }
+}
+
+#[test]
+fn a_working_password_is_shown_nowhere() {
+    let database = Database::start();
+    let site = Site::with_all_writers(&database.url().replace('@', ":canary@"));
+    site.get_going();
+    for line in
+        ["validate", "apply", "plan --format json", "status", "doctor", "snapshot --output seen"]
+    {
+        let mut command = site.command(&format!("{line} --config host.yaml"));
+        let ran = Ran::from(command.env("FAIRSYNC_LOG", "trace").output().unwrap()).exits(0);
+        assert!(!(ran.stdout + &ran.stderr + &site.read("seen")).contains("canary"), "{line}");
+    }
+    assert!(!sh(&format!("pg_dump {}", database.url())).contains("canary"));
+}
