@@ -87,6 +87,8 @@ async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>,
         // A sender that has left needs no answer.
         replies.into_iter().zip(receipts).for_each(|(reply, receipt)| drop(reply.send(receipt)));
         news.notify_one();
+        // The answers go out first, and the records are freed while the senders send more.
+        tokio::task::yield_now().await;
     }
 }
 

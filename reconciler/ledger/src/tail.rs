@@ -11,8 +11,8 @@ use crate::tally::{self, Seen, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
 
-/// Unwritten changes to sums, over all tallies, at which they are written: some 20 MB.
-pub const LARGEST_BACKLOG: usize = 250_000;
+/// Records that are summed together, over all tallies. Their edges take some 10 MB.
+const ROUND: usize = 65_000;
 /// A reader passes over this many records in a few milliseconds.
 const SHORT_TAIL: i64 = 500;
 
@@ -39,13 +39,13 @@ impl Tail {
         update.bind(last).execute(connection).await.map(drop)
     }
 
-    /// Takes as many records into the backlogs of `tallies` as they have room for.
+    /// Takes one round of records into the backlogs of `tallies`.
     async fn take_some(
         &mut self,
         connection: &mut AnyConnection,
         tallies: &mut [Tally],
     ) -> Result<()> {
-        let rows = (LARGEST_BACKLOG / 2 / tallies.len()) as i64;
+        let rows = (ROUND / tallies.len()) as i64;
         let first = Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(self.after);
         let first = first.number(connection).await?.unwrap_or(self.last + 1);
         self.after = self.last.min(first + rows - 1);

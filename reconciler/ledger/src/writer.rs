@@ -9,11 +9,13 @@ use sqlx::{Any, Transaction};
 
 use crate::rows::{self, Existing, Reader};
 use crate::sql::{BATCH, Statement};
-use crate::tail::{LARGEST_BACKLOG, Tail};
+use crate::tail::Tail;
 use crate::tally::{self, Definition, Seen, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result, throttled};
 
+/// Unwritten changes to sums, over all tallies, at which they are written: some 20 MB.
+const LARGEST_BACKLOG: usize = 250_000;
 /// A tally that no plan has read for this long is dropped, since each one slows every write.
 const IDLE_DAYS: i64 = 60;
 /// Past this, further queries scan, so that no reader can slow writes without bound.
@@ -46,6 +48,8 @@ pub fn today() -> i64 {
 impl Ledger {
     pub async fn writer(&self) -> Result<Writer> {
         let mut writer = self.unsumming_writer().await?;
+        let widen = sqlx::raw_sql(self.backend.dialect().before_long_write);
+        widen.execute(&mut *writer.transaction).await?;
         writer.start_summing().await.map(|()| writer)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::Time;
@@ -28,8 +28,9 @@ pub struct Record {
     #[serde(default, deserialize_with = "null_as_empty")]
     pub meta: Meta,
     pub components: Vec<Component>,
+    #[serde(deserialize_with = "time")]
     pub start_time: Time,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "time_or_null")]
     pub stop_time: Option<Time>,
 }
 
@@ -133,10 +134,40 @@ impl Record {
 fn check_name(what: &'static str, name: &str) -> Result<(), InvalidRecord> {
     let too_long = name.len() > LONGEST_NAME
         && (name.len() > 16 * LONGEST_NAME || name.graphemes(true).count() > LONGEST_NAME);
-    if too_long || name.trim().is_empty() || name.contains('\0') {
+    if too_long || name.chars().all(char::is_whitespace) || name.bytes().any(|byte| byte == 0) {
         return Err(InvalidRecord::Name { what, name: excerpt(name, 40) });
     }
     Ok(())
+}
+
+/// Reads what [`Time`] reads, and the usual spelling several times as fast.
+struct QuickTime(Time);
+
+impl<'de> Deserialize<'de> for QuickTime {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl de::Visitor<'_> for Text {
+            type Value = QuickTime;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("an RFC 3339 formatted date and time string")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<QuickTime, E> {
+                let strict = chrono::DateTime::parse_from_rfc3339(text).map(|time| time.to_utc());
+                strict.or_else(|_| text.parse()).map(QuickTime).map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_str(Text)
+    }
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+    QuickTime::deserialize(deserializer).map(|time| time.0)
+}
+
+fn time_or_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
+    Ok(Option::<QuickTime>::deserialize(deserializer)?.map(|time| time.0))
 }
 
 fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Meta, D::Error> {

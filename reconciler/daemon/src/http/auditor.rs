@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Path, RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -87,7 +87,8 @@ async fn write<T: DeserializeOwned>(
         .headers()
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.to_str().is_ok_and(|kind| kind.contains("json")));
-    let mut bytes = Vec::new();
+    let expected = request.body().size_hint().lower().min(LARGEST_BODY as u64);
+    let mut bytes = Vec::with_capacity(expected as usize);
     let change = read_body(request.into_body(), LARGEST_BODY, &mut bytes).await.and_then(|()| {
         let parsed =
             serde_json::from_slice(&bytes).map_err(|error| error.to_string()).and_then(understand);

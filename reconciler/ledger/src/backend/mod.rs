@@ -33,6 +33,8 @@ pub struct Dialect {
     pub list_tables: &'static str,
     /// Writers take turns, so what one reads stays true until it commits.
     pub begin_write: &'static str,
+    /// Gives a connection more memory than all of a pool can have.
+    pub before_long_write: &'static str,
     /// All reads of the transaction see the same rows.
     pub begin_read: &'static str,
     /// The pause between tries for a lock.

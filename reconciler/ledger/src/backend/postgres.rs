@@ -21,6 +21,7 @@ pub const DIALECT: Dialect = Dialect {
     // A stricter level, if it were the server's default, would take its snapshot before the wait.
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED;
         SELECT pg_advisory_xact_lock(1717660018, hashtext(current_schema()))",
+    before_long_write: "SELECT 1",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     // Each try is a new session.
     lock_retry: Duration::from_millis(250),

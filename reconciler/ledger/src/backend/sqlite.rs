@@ -23,6 +23,7 @@ pub const DIALECT: Dialect = Dialect {
     prepare_new: "PRAGMA journal_mode = WAL",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     begin_write: "BEGIN IMMEDIATE",
+    before_long_write: "PRAGMA cache_size = -8000",
     begin_read: "BEGIN",
     lock_retry: Duration::from_millis(25),
 };
@@ -79,7 +80,7 @@ impl Sqlite {
         let file = percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC).to_string();
         let url = format!("sqlite://{}?mode={mode}", file.replace("%2F", "/"));
         let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-        let setup = format!("PRAGMA busy_timeout = 30000; PRAGMA cache_size = -8000; {setup}");
+        let setup = format!("PRAGMA busy_timeout = 30000; {setup}");
         let setup = AssertSqlSafe(Arc::<str>::from(setup)).into_sql_str();
         // The pool would hide the reason for a failure, and try again for a minute.
         let mut trial = options.connect().await?;
