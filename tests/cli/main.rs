@@ -23,6 +23,7 @@ mod htcondor_faults;
 mod importing;
 mod keystone;
 mod lending;
+mod mistakes;
 mod moving;
 mod operating;
 mod page;

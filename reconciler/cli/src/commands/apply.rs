@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use clap::builder::UnknownArgumentValueParser;
 use fairsync_engine::Cycle;
 use fairsync_engine::source::{Accepted, remember_good};
 use fairsync_model::stamp;
@@ -22,8 +23,15 @@ pub struct Args {
     /// Lift max_step, min_change and decrease_after for this one apply
     #[arg(long)]
     ignore_guards: bool,
+    #[arg(long, hide = true, num_args = 0, default_missing_value = "", value_parser = no_dry_run())]
+    dry_run: Option<String>,
     #[command(flatten)]
     inputs: Inputs,
+}
+
+/// Other commands have that flag, so people try it here.
+fn no_dry_run() -> UnknownArgumentValueParser {
+    UnknownArgumentValueParser::suggest("`fairsync plan` shows what `apply` would do")
 }
 
 impl Args {

@@ -1,10 +1,12 @@
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::source::directory;
 use fairsync_model::text::{count, some_of};
+use fairsync_policy::Diagnostic;
 use fairsync_reports::{GOOD, annotations, paint};
 
 use crate::inputs::located;
@@ -74,7 +76,8 @@ impl Args {
             output::diagnostics(&diagnostics);
         }
         if errors > 0 || (self.strict && !diagnostics.is_empty()) {
-            bail!("the {subject} has {} and {warnings}", count(errors, "error"));
+            let advice = self.mix_up(&diagnostics).unwrap_or_default();
+            bail!("the {subject} has {} and {warnings}{advice}", count(errors, "error"));
         }
         if self.format == Format::Text {
             let verdict = paint(GOOD.bold(), &format!("The {subject} is valid:"));
@@ -85,5 +88,21 @@ impl Args {
             ))?;
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// Says so if a file is faulty only because it was taken for the other kind.
+    fn mix_up(&self, diagnostics: &[Diagnostic]) -> Option<String> {
+        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+        let files: BTreeSet<_> = errors.map(|error| &error.place.file).collect();
+        files.into_iter().find_map(|file| {
+            let path = Path::new(file);
+            if self.config.as_deref() == Some(path) {
+                let set = directory::read(path).ok()?.check();
+                let is_policy = !set.diagnostics().iter().any(Diagnostic::is_error);
+                return is_policy.then(|| format!("; {file} is a policy, so leave out --config"));
+            }
+            let hint = "check it with --config, and keep it out of the policy's directory";
+            HostConfig::read(path).ok().map(|_| format!("; {file} is a host config: {hint}"))
+        })
     }
 }

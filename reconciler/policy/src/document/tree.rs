@@ -102,7 +102,11 @@ pub fn parse(text: &str) -> (Option<Node>, Vec<Problem>) {
             event.map_err(|error| {
                 let mark = error.marker();
                 let spot = Spot { line: mark.line(), column: mark.col() + 1, length: 1 };
-                let hint = "check the indentation (spaces, no tabs), quotes and brackets here and on the lines above";
+                let hint = if text.contains('\u{a0}') {
+                    "the file has no-break spaces, as text copied from a page can; make them spaces"
+                } else {
+                    "check the indentation (spaces, no tabs), quotes and brackets here and on the lines above"
+                };
                 Box::new(Problem::new(spot, format!("this is not valid YAML: {}", error.info()), hint))
             })
         })),

@@ -75,6 +75,13 @@ fn unknown_key(document: &mut Document, parent: &Path, key: &str, schema: &Value
     let known: Vec<&str> =
         schema["properties"].as_object().into_iter().flatten().map(|(key, _)| &**key).collect();
     let shown = excerpt(key, 60);
+    let is_below = |section: &&&str| below(schema, section)["properties"].get(key).is_some();
+    if let [section] = known.iter().filter(is_below).collect::<Vec<_>>()[..]
+        && closest(key, &known).is_none()
+    {
+        let hint = format!("put it under `{section}`");
+        return document.key_error(&parent.at(key), format!("unknown key `{shown}`"), hint);
+    }
     let Some(meant) = closest(key, &known) else {
         let message = format!("unknown key `{shown}`");
         return document.key_error(&parent.at(key), message, did_you_mean(key, known));
@@ -122,9 +129,20 @@ fn wrong_value(kind: &Kind, value: &Value, path: &Path, schema: &Value) -> (Stri
             "add an entry, or remove the key".to_owned()
         }
         (_, Kind::UniqueItems) => "keep one of the two".to_owned(),
+        (_, Kind::Type { .. }) if is_quoted_number(value, schema) => {
+            "take the quotes off".to_owned()
+        }
+        _ if value.is_object() && schema["x-text"] == true && schema["x-hint"].is_null() => {
+            "put text that starts with `{` in quotes".to_owned()
+        }
         _ => hint(schema),
     };
     (message, hint)
+}
+
+fn is_quoted_number(value: &Value, schema: &Value) -> bool {
+    let is_number = |text: &str| text.parse::<serde_json::Number>().is_ok();
+    (allows(schema, "number") || allows(schema, "integer")) && value.as_str().is_some_and(is_number)
 }
 
 fn expectation(schema: &Value) -> String {
@@ -144,9 +162,17 @@ fn expectation(schema: &Value) -> String {
 }
 
 fn hint(schema: &Value) -> String {
-    schema["x-hint"]
-        .as_str()
-        .map_or_else(|| format!("write {}", expectation(schema)), str::to_owned)
+    if let Some(hint) = schema["x-hint"].as_str() {
+        return hint.to_owned();
+    }
+    let first_key = schema["properties"].as_object().and_then(|keys| keys.keys().next());
+    match first_key {
+        _ if schema["x-expects"].is_string() => format!("write {}", expectation(schema)),
+        _ if allows(schema, "array") => "write `[A, B]`, or `- ` before each entry".to_owned(),
+        Some(key) => format!("write its keys, as in `{{{key}: …}}`"),
+        None if allows(schema, "object") => "write `NAME: …` for each, with no `- `".to_owned(),
+        None => format!("write {}", expectation(schema)),
+    }
 }
 
 /// Cuts out a faulty value. A list of maps keeps its length, so that paths into it stay true;

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use git2::{Commit, ErrorClass, Oid, Repository};
+use fairsync_model::text::some_of;
+use git2::{Commit, ErrorClass, ErrorCode, Oid, Repository};
 
 use super::{GitSource, Reference, Request, signature, transport, tree};
 use crate::source::Fetched;
@@ -89,10 +90,13 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
         None => listed.iter().find(|(listed, _)| *listed == name).map(|&(_, id)| id),
     };
     let id = found.ok_or_else(|| {
-        Trouble::Remote(format!(
-            "the remote has no {}; was it deleted or renamed?",
-            source.reference
-        ))
+        let heads = listed.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
+        let hint = match Vec::from_iter(heads) {
+            _ if pinned.is_some() => "it must be on a branch or a tag".to_owned(),
+            _ if listed.is_empty() => "it has no commit at all".to_owned(),
+            heads => format!("its branches are {}", some_of(&heads)),
+        };
+        Trouble::Remote(format!("the remote has no {}; {hint}", source.reference))
     })?;
     let commit = repository.find_object(id, None)?.peel_to_commit()?;
     // Tells the remote next time what is here already.
@@ -119,8 +123,14 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
 
 /// Fetches what the source needs, and gives the remote's references.
 fn download(repository: &Repository, source: &GitSource) -> Result<Vec<(String, Oid)>, Trouble> {
-    if source.url.starts_with('/') && !Path::new(&source.url).exists() {
-        return Err(Trouble::Remote("there is no such repository".to_owned()));
+    if source.url.starts_with('/') {
+        if !Path::new(&source.url).exists() {
+            return Err(Trouble::Remote("there is no such repository".to_owned()));
+        }
+        if Repository::open(&source.url).is_err_and(|error| error.code() == ErrorCode::NotFound) {
+            let hint = "name a repository's top, or for a plain directory write `dir`";
+            return Err(Trouble::Remote(format!("this is not a git repository; {hint}")));
+        }
     }
     let mut wanted = vec![match source.reference {
         Reference::Commit(_) => "+refs/heads/*:refs/remote/heads/*".to_owned(),

@@ -1,0 +1,55 @@
+//! A new user's slips are answered with the way out.
+
+use crate::support::daemon::*;
+use crate::support::*;
+
+#[test]
+fn a_value_of_the_wrong_shape_is_shown_the_right_one() {
+    let site = Site::on_files("dir: policy", "");
+    let (host, policy) = (site.read("host.yaml"), policy(&[PRIORITIES]));
+    for (old, new, hint) in [
+        ("'{object}'", "{object}", "put text that starts with `{` in quotes"),
+        ("[queue.weight]", "queue.weight", "write `[A, B]`"),
+        ("{dir: policy}", "policy", "as in `{dir: …}`"),
+        ("drift_interval", "poll", "put it under `policy`"),
+    ] {
+        site.write("host.yaml", host.replace(old, new));
+        site.operate("validate").exits(1).says(hint);
+    }
+    for (old, new, hint) in [
+        ("p_min: 1", "p_min: 1, min_change: 5", "put it under `guards`"),
+        ("{nemo: {}, bfg: {kind: slurm}}", "[nemo, bfg]", "write `NAME: …` for each"),
+        ("p_min: 1", "p_min: '1'", "take the quotes off"),
+        ("version: 1", "version:\u{a0}1", "no-break spaces"),
+    ] {
+        site.write("policy/lab.yaml", policy.replace(old, new));
+        site.run("validate policy").exits(1).says(hint);
+    }
+}
+
+#[test]
+fn a_file_of_the_other_kind_is_recognised() {
+    let site = Site::on_files("dir: policy", "");
+    site.write("policy/lab.yaml", weights([1; 4]));
+    site.run("validate").exits(1).says("host.yaml is a host config");
+    site.run("validate --config policy/lab.yaml").exits(1).says("is a policy, so leave out");
+}
+
+#[test]
+fn a_repository_that_is_not_the_one_meant_says_what_it_is() {
+    let site = Site::on_files("git: queues", "");
+    site.operate("plan").exits(1).says("this is not a git repository");
+    site.configure("git: remote.git, branch: master", "");
+    site.git("status");
+    site.operate("plan").exits(1).says("no branch master; it has no commit at all");
+    site.push(&weights([1; 4]));
+    site.operate("plan").exits(1).says("no branch master; its branches are main");
+}
+
+#[test]
+fn a_dry_run_of_apply_points_to_plan() {
+    let site = Site::on_files("dir: policy", "");
+    site.write("policy/lab.yaml", weights([2; 4]));
+    site.operate("apply --dry-run").exits(1).says("`fairsync plan` shows");
+    assert_eq!(site.weights(), [1; 4]);
+}
