@@ -36,6 +36,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 pub use doctor::examine;
+pub use http::parse_search;
 pub use stored_status::status_report;
 
 use board::Board;

@@ -16,7 +16,7 @@ mod execute;
 pub mod forge;
 mod intake;
 mod largest;
-mod openstack;
+pub mod openstack;
 pub mod operate;
 mod published;
 mod reconciler;

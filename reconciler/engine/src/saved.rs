@@ -73,15 +73,19 @@ impl SavedSnapshot {
 
     /// Reads a path, or an http(s) URL with the credentials in the environment.
     pub async fn read(location: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         let name = web::shown(location);
         let bytes =
             if web::is_url(location) { download(location).await } else { read_file(location) };
         let bytes = bytes.map_err(|why| Error::Other(format!("cannot read {name}: {why}")))?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        Self::parse(&name, &bytes)
+    }
+
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let foreign = |cause| {
             Error::Other(format!(
                 "{name} is not a snapshot ({cause}); make one with `fairsync snapshot`"

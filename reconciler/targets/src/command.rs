@@ -78,7 +78,8 @@ impl Target for Command {
     }
 }
 
-fn parse(text: &str) -> Result<BTreeMap<String, Value>, String> {
+/// What an `observe` program prints.
+pub fn parse(text: &str) -> Result<BTreeMap<String, Value>, String> {
     let mut values = BTreeMap::new();
     for line in
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))

@@ -32,6 +32,7 @@ use tokio_rustls::TlsAcceptor;
 
 pub use crowd::Polls;
 pub use orders::OrderCache;
+pub use query::parse as parse_search;
 
 use crate::{Context, Error, page};
 use tls::CommonName;

@@ -2,6 +2,7 @@
 //!
 //! There is no cursor: a record that lacks the scaled score is one that is still to do.
 
+mod block;
 mod series;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,8 @@ use fairsync_engine::ledger::Ledger;
 use fairsync_engine::ledger::throttled::{Finished, SUFFIX};
 use fairsync_model::text::{count, excerpt};
 use fairsync_model::{Record, SITE_ID, Score, Time, now, stamp};
+
+pub use block::Block;
 
 use crate::Context;
 use series::{Average, Fault, Series};

@@ -14,6 +14,7 @@ mod syntax;
 mod throttling;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use fairsync_model::{Mode, Span};
 use fairsync_policy::Diagnostic;
@@ -70,10 +71,15 @@ struct Checker {
 
 impl HostConfig {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, &directory::read_bounded(path).map_err(Error::reading(path))?)
+    }
+
+    /// Checks `bytes` as the content of `path`. Nothing that they name is opened.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<HostFile>);
         let name = path.display().to_string();
-        let bytes = directory::read_bounded(path).map_err(Error::reading(path))?;
-        let text = decode(&name, &bytes).map_err(|problem| invalid(vec![*problem], ""))?;
-        let (document, file) = Document::read::<HostFile>(&name, &text, &Schema::of::<HostFile>());
+        let text = decode(&name, bytes).map_err(|problem| invalid(vec![*problem], ""))?;
+        let (document, file) = Document::read::<HostFile>(&name, &text, &SCHEMA);
         let base = std::path::absolute(path).map_err(Error::reading(path))?;
         let base = base.parent().unwrap_or(&base).to_owned();
         let mut checker = Checker { document, base, cluster_secrets: Vec::new() };

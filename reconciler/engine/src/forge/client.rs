@@ -110,7 +110,7 @@ impl<'a> Client<'a> {
     }
 }
 
-fn next_page(headers: &HeaderMap) -> Option<String> {
+pub fn next_page(headers: &HeaderMap) -> Option<String> {
     let mut links = headers
         .get_all("link")
         .iter()

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 pub use pipeline::{Kind, MergeRequest};
 
+pub use client::next_page;
 use client::{Client, Failure};
 
 const ATTEMPTS: u32 = 4;

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 
 pub use files::CloudEntry;
 use keystone::Session;
-use login::Login;
+pub use login::Login;
 
 pub struct Project {
     entry: CloudEntry,

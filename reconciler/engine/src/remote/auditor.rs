@@ -3,59 +3,57 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fairsync_ledger::{Ledger, OnClash, Stored};
+use fairsync_model::text::grouped;
 use fairsync_model::{
     Class, ClassUsage, Decimal, OpenRecord, Record, Time, UsageQuery, UsageTable,
 };
 use reqwest::Method;
 
-use super::Endpoint;
+use super::{Endpoint, RecordStream};
 use crate::web;
 
-const LARGEST_RECORD: usize = 1 << 20;
 const PAGE: usize = 20_000;
+/// Records held at once: the open ones, or those that share one stop.
+const MOST_HELD: usize = 1_000_000;
 
 fn in_query(time: Time) -> String {
     time.format("%Y-%m-%dT%H:%M:%S%.fZ").to_string()
 }
 
 impl Endpoint {
-    /// Shows `take` each record of a list, whether it is an array, lines, or objects back to back.
-    pub async fn each_record(
+    /// Shows `take` each record of a list. `limit` is asked for, and held to.
+    async fn each_record(
         &self,
         query: &str,
+        limit: Option<usize>,
         mut take: impl FnMut(Record) + Send,
     ) -> Result<(), String> {
-        let mut response = self
-            .send(self.request(Method::GET, &format!("/records?{query}"))?)
-            .await
-            .map_err(|failure| failure.message)?;
-        let between = |byte: &u8| byte.is_ascii_whitespace() || b"[,]".contains(byte);
-        let mut buffer = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(web::describe)? {
-            buffer.extend_from_slice(&chunk);
-            let mut used = 0;
-            while let Some(start) = buffer[used..].iter().position(|byte| !between(byte)) {
-                let mut objects =
-                    serde_json::Deserializer::from_slice(&buffer[used + start..]).into_iter();
-                match objects.next() {
-                    Some(Ok(record)) => take(record),
-                    Some(Err(error)) if !error.is_eof() || buffer.len() - used > LARGEST_RECORD => {
-                        return Err(format!(
-                            "{} sent something that is not a record: {error}",
-                            self.name()
-                        ));
-                    }
-                    _ => break,
-                }
-                used += start + objects.byte_offset();
+        let name = self.name();
+        let ending = limit.map(|limit| format!("&limit={limit}")).unwrap_or_default();
+        let request = self.request(Method::GET, &format!("/records?{query}{ending}"))?;
+        let mut response = self.send(request).await.map_err(|failure| failure.message)?;
+        let (mut stream, mut count) = (RecordStream::default(), 0);
+        while let Some(piece) = response.chunk().await.map_err(web::describe)? {
+            let foreign = |why| format!("{name} sent something that is not a record: {why}");
+            let records = stream.push(&piece).map_err(foreign)?;
+            count += records.len();
+            if let Some(limit) = limit.filter(|&limit| count > limit) {
+                return Err(format!(
+                    "{name} sent more than the {limit} records that were asked for"
+                ));
             }
-            buffer.drain(..used);
+            records.into_iter().for_each(&mut take);
         }
-        if buffer.iter().all(between) {
-            Ok(())
-        } else {
-            Err(format!("the answer of {} was cut short", self.name()))
+        if stream.is_whole() { Ok(()) } else { Err(format!("the answer of {name} was cut short")) }
+    }
+
+    /// The limit to try after one that was too small for the records that are `what`.
+    fn raised(&self, limit: usize, what: &str) -> Result<usize, String> {
+        if limit >= MOST_HELD {
+            let most = grouped(MOST_HELD);
+            return Err(format!("{} has {most} or more records that {what}", self.name()));
         }
+        Ok(MOST_HELD.min(limit * 4))
     }
 
     /// The open records, and the latest stop of any other. No filter finds open records, but
@@ -64,8 +62,7 @@ impl Endpoint {
         let mut limit = 1_000;
         loop {
             let (mut open, mut latest) = (Vec::new(), None);
-            let query = format!("sort_by[desc]=stop_time&limit={limit}");
-            self.each_record(&query, |record| {
+            self.each_record("sort_by[desc]=stop_time", Some(limit), |record| {
                 if record.stop_time.is_some() {
                     latest = latest.max(record.stop_time)
                 } else {
@@ -82,7 +79,7 @@ impl Endpoint {
                     ));
                 }
                 found if found < limit || latest.is_some() => return Ok((open, latest)),
-                _ => limit *= 4,
+                _ => limit = self.raised(limit, "are open")?,
             }
         }
     }
@@ -122,7 +119,7 @@ impl Endpoint {
             row.amount = Decimal::from_millionths(row.amount.millionths().saturating_add(amount));
             (row.records, row.last_seen) = (row.records + 1, row.last_seen.max(stop.min(query.to)));
         };
-        self.each_record(&format!("stop_time[gt]={}", in_query(query.from)), count).await?;
+        self.each_record(&format!("stop_time[gt]={}", in_query(query.from)), None, count).await?;
         self.check_whole(reached, latest.filter(|&latest| latest > query.from))?;
         self.check_health().await?;
         open.retain(|record| {
@@ -179,7 +176,8 @@ impl Endpoint {
             // The last stop is asked for again, since more records may share it.
             let (mut page, from) = (Vec::new(), in_query(reached.unwrap_or_default()));
             self.each_record(
-                &format!("stop_time[gte]={from}&sort_by[asc]=stop_time&limit={limit}"),
+                &format!("stop_time[gte]={from}&sort_by[asc]=stop_time"),
+                Some(limit),
                 |record| page.push(record),
             )
             .await?;
@@ -192,11 +190,12 @@ impl Endpoint {
             if let Some(last) = last {
                 ledger.put_document("", &bookmark, &last.min(began)).await.map_err(failed)?;
             }
-            limit = if std::mem::replace(&mut reached, last) == last { limit * 2 } else { PAGE };
+            let is_stuck = std::mem::replace(&mut reached, last) == last;
             if is_last {
                 self.check_whole(reached, latest)?;
                 return self.check_health().await;
             }
+            limit = if is_stuck { self.raised(limit, "stop at the same time")? } else { PAGE };
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod auditor;
 mod nodes;
+mod stream;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use nodes::{NodeAssignment, NodePoller, Tagged};
+pub use stream::RecordStream;
 
 use crate::config::Secret;
 use crate::web;

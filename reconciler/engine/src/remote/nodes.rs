@@ -92,24 +92,26 @@ impl NodePoller {
         };
         let tag = response.headers().get(header::ETAG).and_then(|tag| tag.to_str().ok());
         let tag = tag.filter(|tag| tag.len() <= LONGEST_NAME).map(str::to_owned);
-        let read =
-            web::body(response, LARGEST_ANSWER).await.and_then(|body| self.read(&body, node));
+        let read = web::body(response, LARGEST_ANSWER)
+            .await
+            .and_then(|body| NodeAssignment::parse(&body, node, self.cluster.as_deref()));
         let refuse = |why| format!("the answer of {} is refused: {why}", self.endpoint.name());
         Ok(Some(Tagged { assignment: read.map_err(refuse)?, tag }))
     }
+}
 
-    fn read(&self, body: &[u8], node: &str) -> Result<NodeAssignment, String> {
-        let found: NodeAssignment =
+impl NodeAssignment {
+    /// The daemon's answer, if it is a sound one for this node.
+    pub fn parse(body: &[u8], node: &str, cluster: Option<&str>) -> Result<Self, String> {
+        let found: Self =
             serde_json::from_slice(body).map_err(|error| excerpt(&error.to_string(), 200))?;
-        if found.node != node || self.cluster.as_ref().is_some_and(|name| *name != found.cluster) {
+        if found.node != node || cluster.is_some_and(|name| name != found.cluster) {
             let (node, cluster) = (excerpt(&found.node, 60), excerpt(&found.cluster, 60));
             return Err(format!("it is for `{node}` of `{cluster}`"));
         }
         found.check().map(|()| found)
     }
-}
 
-impl NodeAssignment {
     /// Refuses all that could be more than a name in HTCondor's config, or in one of its lists.
     pub fn check(&self) -> Result<(), String> {
         let Assignment { owning_groups, shared_groups } = &self.groups;

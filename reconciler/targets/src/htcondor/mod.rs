@@ -18,8 +18,10 @@ use fairsync_model::{ClusterSnapshot, Reading, SHARED_GROUPS};
 use crate::process::{Runner, find_program};
 use crate::{Scope, Target, Write};
 use clients::Clients;
-use knob::Knob;
-use pool::Slots;
+pub use config::Config;
+pub use drop_in::DropIn;
+pub use knob::Knob;
+pub use pool::{Slots, add_jobs};
 use quotas::Quotas;
 use update::Change;
 

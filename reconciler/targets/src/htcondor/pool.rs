@@ -32,7 +32,7 @@ impl Slots {
         Self::parse(&clients.run("condor_status", &[&query[..], &columns].concat()).await?)
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let mut slots = Self::default();
         for line in text.lines().filter(|line| !line.is_empty()).map(str::to_lowercase) {
             let unclear = || format!("`condor_status` printed `{}`", excerpt(&line, 200));
@@ -101,7 +101,7 @@ pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, Strin
 }
 
 /// One user's odd job must not hide the queue, so a line that is no job is passed over.
-fn add_jobs(queue: &str, demand: &mut BTreeMap<String, Demand>) {
+pub fn add_jobs(queue: &str, demand: &mut BTreeMap<String, Demand>) {
     for line in queue.lines() {
         let fields: Vec<&str> = line.splitn(4, '\t').collect();
         let [status, given, asked, group] = fields[..] else { continue };

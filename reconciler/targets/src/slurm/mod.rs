@@ -1,7 +1,7 @@
 //! Slurm, through `scontrol` and `sacctmgr`. An observation takes at most five calls.
 
 mod config;
-mod parse;
+pub mod parse;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +12,7 @@ use fairsync_model::{ClusterKind, ClusterSnapshot, Reading, UNLIMITED, Value};
 
 use crate::process::Runner;
 use crate::{Scope, Target, Write};
-use config::Config;
+pub use config::Config;
 
 const FACTOR: &str = "partition.priority_job_factor";
 const TIER: &str = "partition.priority_tier";

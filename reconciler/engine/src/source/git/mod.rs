@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use checkout::read_revision;
 pub use fetch::serve;
+pub use signature::trusted_keys;
 
 use super::Fetched;
 use crate::config::Secret;

@@ -18,7 +18,7 @@ pub fn refusal<'a>(
 ) -> Result<Option<String>, Trouble> {
     let text = std::fs::read_to_string(keys).map_err(|cause| cause.to_string());
     let keys = text
-        .and_then(|text| trusted(&text))
+        .and_then(|text| trusted_keys(&text))
         .map_err(|why| Trouble::Remote(format!("cannot use {}: {why}", keys.display())))?;
     let mut signed = Vec::new();
     match repository.extract_signature(&commit.id(), None) {
@@ -55,7 +55,7 @@ pub fn refusal<'a>(
 }
 
 /// One public key a line, bare or after its principals as in git's allowed signers file.
-fn trusted(text: &str) -> Result<Vec<PublicKey>, String> {
+pub fn trusted_keys(text: &str) -> Result<Vec<PublicKey>, String> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
     let keys = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')).map(
         |(line, number)| {
