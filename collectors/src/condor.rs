@@ -7,15 +7,14 @@ use std::collections::BTreeMap;
 use fairsync_model::{CORES, Component, Decimal, GROUP_ID, MILLION, Record, SITE_ID, Time};
 use serde_json::{Map, Value};
 
-use crate::input::Input;
-use crate::job::Job;
+use crate::input::{Input, LONGEST};
+use crate::job::{Job, Nodes};
 use crate::{Entry, Options, Output, Result, auditor, malformed, table};
 
 pub const ATTRIBUTES: &str = "GlobalJobId,JobStatus,JobUniverse,AcctGroup,AcctGroupUser,Owner,CpusProvisioned,RequestCpus,\
     MemoryProvisioned,RequestMemory,GPUsProvisioned,RequestGPUs,JobCurrentStartDate,CompletionDate,EnteredCurrentStatus,\
     RemoteWallClockTime,LastRemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,CumulativeRemoteUserCpu,CumulativeRemoteSysCpu,RemoteHost,LastRemoteHost,\
     MemoryUsage,ResidentSetSize_RAW,ResidentSetSize";
-const MOST_ATTRIBUTES: usize = 10_000;
 
 /// Attributes by lower-case name.
 #[derive(Default)]
@@ -48,7 +47,7 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
             emit(line, Ad::from_json(ad))
         });
     }
-    let (mut ad, mut first) = (Ad::default(), 0);
+    let (mut ad, mut first, mut size) = (Ad::default(), 0, 0);
     loop {
         let line = input.next_line()?;
         match line
@@ -57,14 +56,20 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
             .filter(|line| !line.is_empty() && !line.starts_with("***"))
         {
             Some(text) => {
-                let pair = text.split_once('=').filter(|_| ad.0.len() < MOST_ATTRIBUTES);
-                let (name, value) = pair.ok_or_else(|| {
+                let (name, value) = text.split_once('=').ok_or_else(|| {
                     malformed(
                         input.line,
                         "expected `Attribute = value`, as `condor_history -long` prints",
                     )
                 })?;
-                first = if ad.0.is_empty() { input.line } else { first };
+                if ad.0.is_empty() {
+                    (first, size) = (input.line, 0);
+                }
+                size += text.len();
+                if size > LONGEST {
+                    let problem = "the job that starts here is longer than 1 MiB; choose its attributes with -attributes";
+                    return Err(malformed(first, problem));
+                }
                 // Old histories repeat attributes, and the last is the true one.
                 ad.0.insert(name.trim().to_lowercase(), value.trim().trim_matches('"').to_owned());
             }
@@ -178,15 +183,8 @@ impl Ad {
             start_time: time(end - wall)?,
             stop_time: running_since.is_none().then(|| time(end)).transpose()?,
         };
-        let node = self
-            .text(&["remotehost", "lastremotehost"])
-            .rsplit('@')
-            .next()
-            .filter(|node| !node.is_empty());
-        Ok(Some(Job {
-            record,
-            fields: self.0.clone(),
-            nodes: Vec::from_iter(node.map(str::to_owned)),
-        }))
+        let slot = self.text(&["remotehost", "lastremotehost"]);
+        let node = slot.rsplit('@').next().unwrap_or(slot);
+        Ok(Some(Job { record, fields: self.0.clone(), nodes: Nodes::One(node.to_owned()) }))
     }
 }

@@ -85,12 +85,13 @@ impl Splitter {
     /// The cells of the row that starts with `text`. A quoted cell may go on over further lines.
     fn row(&mut self, mut text: String, input: &mut Input) -> Result<Vec<String>> {
         let first = input.line;
-        let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+        let (mut bytes, mut ends, mut size) = (Vec::new(), Vec::new(), 0);
         loop {
             // A space before the opening quote would make it part of the value.
             text = text
                 .replace(&format!("{} \"", self.separator), &format!("{}\"", self.separator))
                 + "\n";
+            size += text.len();
             let (used, ended) = (bytes.len(), ends.len());
             bytes.resize(used + text.len() + 1, 0);
             ends.resize(ended + text.len() + 1, 0);
@@ -104,7 +105,7 @@ impl Splitter {
                     |(start, &end)| String::from_utf8_lossy(&bytes[start..end]).trim().to_owned();
                 return Ok(starts.zip(&ends).map(cell).collect());
             }
-            text = (input.next_line()?.filter(|_| bytes.len() <= LONGEST))
+            text = (input.next_line()?.filter(|_| size <= LONGEST))
                 .ok_or_else(|| malformed(first, "a quote opens here and never closes"))?;
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{
-    CollectorSetup, Component, Decimal, MILLION, Record, SITE_ID, Score, ScoreRule,
+    CollectorSetup, Component, Decimal, MILLION, Record, SITE_ID, Score, ScoreRule, hostlist,
 };
 use regex::Regex;
 
@@ -13,7 +13,25 @@ pub struct Job {
     pub record: Record,
     /// The source's own fields, by lower-case name.
     pub fields: BTreeMap<String, String>,
-    pub nodes: Vec<String>,
+    pub nodes: Nodes,
+}
+
+pub enum Nodes {
+    /// Empty if it is not known.
+    One(String),
+    /// Slurm's host list, or words such as `None assigned`.
+    List(String),
+}
+
+impl Nodes {
+    fn names(&self) -> Result<Vec<String>, String> {
+        match self {
+            Self::One(name) => Ok(Vec::from_iter((!name.is_empty()).then(|| name.clone()))),
+            Self::List(words) if words.contains(' ') || words == "(null)" => Ok(Vec::new()),
+            Self::List(list) => hostlist::expand_as_written(list)
+                .map_err(|why| format!("its NodeList cannot be read: {why}")),
+        }
+    }
 }
 
 /// A job that cannot be made into a record.
@@ -83,8 +101,11 @@ impl<'a> Mapping<'a> {
 
     /// The mean over the job's nodes. If one of them has no score, the job has none.
     fn score(&self, job: &Job, like: &ScoreRule) -> Result<Option<f64>, String> {
+        let is_by_node =
+            self.scores.iter().any(|(rule, nodes)| rule.name == like.name && nodes.is_some());
+        let names = if is_by_node { job.nodes.names()? } else { Vec::new() };
         let nodes: Vec<Option<&String>> =
-            if job.nodes.is_empty() { vec![None] } else { job.nodes.iter().map(Some).collect() };
+            if names.is_empty() { vec![None] } else { names.iter().map(Some).collect() };
         let in_partition = |wanted: &String| {
             job.record.meta.get("partition").is_some_and(|names| names.contains(wanted))
         };

@@ -20,7 +20,7 @@ pub use chrono_tz::Tz;
 pub use job::Odd;
 pub use times::DateOrder;
 
-use input::Input;
+use input::{Input, Silence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -71,8 +71,8 @@ pub fn read(
     options: &Options,
     sink: &mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut input = Input::open(source)?;
-    let mut output = Output(sink);
+    let mut output = Output { sink, silence: Silence::default() };
+    let mut input = Input::open(source, output.silence.clone())?;
     match options.format.map_or_else(|| detect(&mut input), Ok)? {
         Format::Auditor => auditor::read(&mut input, options, &mut output),
         Format::Sacct => sacct::read(&mut input, options, &mut output),
@@ -106,7 +106,10 @@ fn detect(input: &mut Input) -> Result<Format> {
     }
 }
 
-struct Output<'a>(&'a mut dyn FnMut(u64, Entry) -> ControlFlow<()>);
+struct Output<'a> {
+    sink: &'a mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
+    silence: Silence,
+}
 
 impl Output<'_> {
     fn emit(&mut self, line: u64, entry: Entry) -> Result<()> {
@@ -121,6 +124,7 @@ impl Output<'_> {
             },
             Entry::Skipped(_) => entry,
         };
-        (self.0)(line, entry).continue_value().ok_or(Error::Stopped)
+        self.silence.set(0);
+        (self.sink)(line, entry).continue_value().ok_or(Error::Stopped)
     }
 }

@@ -66,7 +66,7 @@ fn date(text: &str, order: Option<DateOrder>) -> Result<Option<(NaiveDate, &str)
     let read = |format| {
         NaiveDate::parse_and_remainder(text, format)
             .ok()
-            .filter(|(date, _)| chrono::Datelike::year(date) >= 1970)
+            .filter(|(date, _)| (1970..=9999).contains(&chrono::Datelike::year(date)))
     };
     let plain =
         ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"];
@@ -156,6 +156,7 @@ mod tests {
             "10:00",
             "2026-01-15 14:30 CET",
             "2026-02-30",
+            "+262142-12-31",
         ] {
             assert!(parse(text, &Options::default()).is_err(), "{text}");
         }

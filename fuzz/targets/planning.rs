@@ -159,7 +159,9 @@ fn apel_fields(input: &[u8]) -> Option<()> {
     let mut mapping = MAPPING.clone();
     let origin =
         |pattern| Origin::Meta { key: "voms".into(), pick: Pick::Pattern(pattern), decodes: true };
-    mapping.fields.insert(Field::VoRole, Vec::from_iter(Pattern::new(pattern).map(origin)));
+    mapping
+        .fields
+        .insert(Field::VoRole, Vec::from_iter(Pattern::new(pattern, 8 << 10).map(origin)));
     let scores = vec![Score { name: "HEPscore23".into(), value: 12.5 }];
     let record = Record {
         record_id: value.to_owned(),

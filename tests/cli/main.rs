@@ -23,6 +23,7 @@ mod htcondor_faults;
 mod importing;
 mod keystone;
 mod lending;
+mod limits;
 mod mistakes;
 mod moving;
 mod operating;

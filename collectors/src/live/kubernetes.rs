@@ -8,11 +8,14 @@ use fairsync_model::{
 use serde_json::Value;
 
 use super::{Cursor, Host, Service, Sighting};
-use crate::job::{Job, Odd};
+use crate::job::{Job, Nodes, Odd};
 use crate::table;
 
 /// A pod's last samples may still be on their way to Prometheus for this long.
 const SCRAPE_DELAY: Span = Span::from_seconds(300);
+/// Twice what Kubernetes is built for.
+const MOST_PODS: usize = 300_000;
+const PAGE: usize = 500;
 
 pub async fn read(
     host: &dyn Host,
@@ -27,9 +30,11 @@ pub async fn read(
     let (mut sighting, mut token, mut prometheus_is_up) =
         (Sighting::default(), String::new(), true);
     let settled: std::collections::HashSet<&String> = cursor.marks.iter().collect();
+    // A page that a selector has thinned out counts as a full one, so that empty ones end too.
+    let (limit, mut listed) = (PAGE.to_string(), 0);
     loop {
         let query = [
-            ("limit", "500"),
+            ("limit", &*limit),
             ("labelSelector", selector.unwrap_or_default()),
             ("continue", &token),
         ];
@@ -75,10 +80,19 @@ pub async fn read(
             }
             sighting.jobs.extend(job);
         }
-        token = next;
-        if token.is_empty() {
+        listed += list(&page["items"]).len().max(PAGE);
+        if next.is_empty() {
             return Ok(sighting);
+        } else if next == token {
+            return Err(
+                "the API server's list of pods never ends: a page leads to itself".to_owned()
+            );
+        } else if listed >= MOST_PODS {
+            return Err(format!(
+                "the API server lists more than {MOST_PODS} pods; give a `namespace`"
+            ));
         }
+        token = next;
     }
 }
 
@@ -160,11 +174,7 @@ fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
         start_time: parse_time(start)?,
         stop_time,
     };
-    Ok(Some(Job {
-        record,
-        fields,
-        nodes: Vec::from_iter((!node.is_empty()).then(|| node.to_owned())),
-    }))
+    Ok(Some(Job { record, fields, nodes: Nodes::One(node.to_owned()) }))
 }
 
 /// What the scheduler reserves, in millionths: containers and sidecars run together, while each

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fairsync_model::{CollectorSetup, Record, Span, Time};
 
 use super::{Cursor, Host, Sighting};
-use crate::job::{Job, Mapping, Odd};
+use crate::job::{Job, Mapping, Nodes, Odd};
 use crate::sacct::{Columns, FREE_TEXT};
 use crate::table::Header;
 use crate::{Entry, Options};
@@ -15,7 +15,6 @@ use crate::{Entry, Options};
 const FIELDS: &str = "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES,TotalCPU,NodeList,MaxRSS,NTasks";
 /// One query's reach, which keeps a backlog within memory and within MaxQueryTimeRange.
 const SLICE: Span = Span::days(1);
-const MOST_NODES: usize = 100_000;
 
 pub async fn read(
     setup: &CollectorSetup,
@@ -103,7 +102,7 @@ fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), Stri
             Ok(Entry::Record(record)) => sighting.jobs.push(Ok(Job {
                 record,
                 fields: fields(),
-                nodes: expand(cell("nodelist")),
+                nodes: Nodes::List(cell("nodelist").to_owned()),
             })),
             // Its record stays as it is, and is corrected when the job ends.
             Ok(Entry::Skipped(_)) if cell("state") == "SUSPENDED" => {
@@ -152,45 +151,4 @@ pub async fn ended_job(
         sighting.jobs.pop().unwrap_or(Err(Odd { id: format!("job {job}"), reason, body: listed }));
     let mapping = Mapping::new(setup)?;
     Ok(found.and_then(|job| mapping.record(job)))
-}
-
-/// `n[01-02,7],gpu1` as its names.
-fn expand(list: &str) -> Vec<String> {
-    let mut depth = 0;
-    let items = list.split(|c| {
-        depth += i32::from(c == '[') - i32::from(c == ']');
-        c == ',' && depth == 0
-    });
-    items
-        .filter(|item| !item.is_empty() && !item.contains(' '))
-        .flat_map(expand_one)
-        .take(MOST_NODES)
-        .collect()
-}
-
-fn expand_one(item: &str) -> Vec<String> {
-    let parts = item.split_once('[').and_then(|(head, rest)| Some((head, rest.split_once(']')?)));
-    let Some((head, (ranges, tail))) = parts else { return vec![item.to_owned()] };
-    let numbers = ranges.split(',').flat_map(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        (first.parse::<u32>().unwrap_or(1)..=last.parse().unwrap_or(0))
-            .map(move |number| format!("{number:0width$}", width = first.len()))
-    });
-    let tails = expand_one(tail);
-    numbers
-        .flat_map(|number| tails.iter().map(move |tail| format!("{head}{number}{tail}")))
-        .take(MOST_NODES)
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn host_lists_are_expanded() {
-        assert_eq!(
-            super::expand("n[08-10,7],r[1-2]g[1],x").join(" "),
-            "n08 n09 n10 n7 r1g1 r2g1 x"
-        );
-        assert!(super::expand("None assigned").is_empty());
-    }
 }

@@ -18,6 +18,8 @@ use serde::Serialize;
 use tokio::sync::mpsc;
 
 const BATCH: usize = 1_000;
+/// Bytes in a batch, which only very large records reach.
+const HEAVIEST_BATCH: usize = 4 << 20;
 /// Sums are kept from the start for plain cores and for this many scores of them, so that the
 /// usual policies never wait for a first build.
 const MOST_SCORES: usize = 3;
@@ -157,20 +159,22 @@ impl Import {
         let source = progress.wrap_read(source);
         let (sender, mut batches) = mpsc::channel(2);
         let parsing = tokio::task::spawn_blocking(move || parse(source, &options, &sender));
-        let mut rows = 0_usize;
+        let (mut rows, mut logged) = (0, 0);
         while let Some(batch) = batches.recv().await {
             rows += batch.len();
             self.store(batch, &name).await?;
             progress.set_message(count(rows, "row"));
             // A log file gets no bar, but should show that a long import is alive.
-            if progress.is_hidden() && rows.is_multiple_of(250 * BATCH) {
+            if progress.is_hidden() && rows >= logged + 250 * BATCH {
+                logged = rows;
                 tracing::info!("{name}: {} read", count(rows, "row"));
             }
         }
         progress.finish_and_clear();
         parsing.await?.map_err(|error| match &error {
             fairsync_collectors::Error::Malformed { line, .. } => {
-                anyhow!("{name}, line {line}: {error}. Nothing was imported.")
+                let stop = if error.to_string().ends_with('?') { "" } else { "." };
+                anyhow!("{name}, line {line}: {error}{stop} Nothing was imported.")
             }
             fairsync_collectors::Error::Stopped => error.into(),
         })
@@ -224,11 +228,15 @@ fn parse(
     options: &Options,
     sender: &mpsc::Sender<Vec<(u64, Entry)>>,
 ) -> fairsync_collectors::Result<()> {
-    let mut batch = Vec::with_capacity(BATCH);
+    let (mut batch, mut weight) = (Vec::with_capacity(BATCH), 0);
     fairsync_collectors::read(source, options, &mut |line, entry| {
+        weight += weigh(&entry);
         batch.push((line, entry));
-        if batch.len() == BATCH && sender.blocking_send(std::mem::take(&mut batch)).is_err() {
-            return ControlFlow::Break(());
+        if batch.len() == BATCH || weight > HEAVIEST_BATCH {
+            weight = 0;
+            if sender.blocking_send(std::mem::take(&mut batch)).is_err() {
+                return ControlFlow::Break(());
+            }
         }
         ControlFlow::Continue(())
     })?;
@@ -236,6 +244,15 @@ fn parse(
         return Ok(());
     }
     sender.blocking_send(batch).map_err(|_| fairsync_collectors::Error::Stopped)
+}
+
+/// Roughly, its bytes in memory.
+fn weigh(entry: &Entry) -> usize {
+    let Entry::Record(Record { meta, components, .. }) = entry else { return 0 };
+    let scores = components.iter().flat_map(|component| &component.scores).map(|score| &score.name);
+    let names =
+        meta.keys().chain(meta.values().flatten()).chain(components.iter().map(|one| &one.name));
+    names.chain(scores).map(|name| name.len() + size_of::<String>()).sum()
 }
 
 /// Drawn only on a terminal.

@@ -73,6 +73,7 @@ pub(crate) async fn get_json(
         let response = request.send().await.map_err(web::describe)?;
         let status = response.status().as_u16();
         let body = endpoint.body(response, 256 << 20).await?;
+        web::check_values(&body)?;
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     };
     asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()))

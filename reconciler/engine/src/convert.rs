@@ -6,7 +6,7 @@ mod tagged;
 use std::path::Path;
 
 use fairsync_model::Span;
-use fairsync_policy::document::{Document, Schema};
+use fairsync_policy::document::{Document, LARGEST_FILE, Schema};
 use serde_json::Value;
 
 use crate::adopt::scalar;
@@ -118,11 +118,12 @@ fn convert(config: &Value, site: &str) -> std::result::Result<Converted, String>
         );
         for (group, arguments) in groups {
             let arguments =
-                arguments.as_array().into_iter().flatten().filter_map(Value::as_str).zip(1..);
-            let object = arguments
-                .fold(object.replace("{group}", group), |name, (argument, at): (_, u32)| {
-                    name.replace(&format!("{{{at}}}"), argument)
-                });
+                arguments.as_array().into_iter().flatten().filter_map(Value::as_str).zip(1_u32..);
+            let mut object = filled(&object, "{group}", group)?;
+            for (argument, at) in arguments {
+                object = filled(&object, &format!("{{{at}}}"), argument)?;
+            }
+            check_size(&rules)?;
             rules += &format!("      {}: {}\n", scalar(group), scalar(&object));
         }
     }
@@ -165,6 +166,24 @@ fn convert(config: &Value, site: &str) -> std::result::Result<Converted, String>
         notes,
         next: "plan".to_owned(),
     })
+}
+
+/// An argument may hold further placeholders, so a name could double with each.
+fn filled(name: &str, placeholder: &str, value: &str) -> std::result::Result<String, String> {
+    const LONGEST: usize = 1_024;
+    let growth = name.matches(placeholder).count() * value.len();
+    if name.len() + growth > LONGEST {
+        return Err(format!("a command names an object of more than {LONGEST} bytes"));
+    }
+    Ok(name.replace(placeholder, value))
+}
+
+/// Two lists of a config multiply.
+fn check_size(policy: &str) -> std::result::Result<(), String> {
+    if policy.len() > LARGEST_FILE {
+        return Err(format!("its policy would be larger than {} MiB", LARGEST_FILE >> 20));
+    }
+    Ok(())
 }
 
 fn understand(line: &str) -> std::result::Result<Command, String> {

@@ -97,7 +97,9 @@ impl Server for Login {
             status: response.status().as_u16(),
             location: response.headers().get(LOCATION).and_then(text),
             cookies: response.headers().get_all(SET_COOKIE).iter().filter_map(text).collect(),
-            body: web::body(response, LARGEST_ANSWER).await?,
+            body: web::body(response, LARGEST_ANSWER)
+                .await
+                .and_then(|body| web::check_values(&body).map(|()| body))?,
         })
     }
 }

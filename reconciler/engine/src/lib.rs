@@ -25,6 +25,7 @@ mod retries;
 pub mod review;
 mod rollback;
 mod saved;
+pub mod small_file;
 pub mod source;
 pub mod spool;
 mod standings;

@@ -1,6 +1,6 @@
 //! The file that a site publishes, for planning elsewhere: observation, state and usage.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -115,15 +115,15 @@ pub fn without_names(state: State) -> State {
 }
 
 fn read_file(path: &str) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
-    std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST as u64 + 1), &mut bytes)
-        .map_err(|cause| cause.to_string())?;
-    if bytes.len() > LARGEST {
-        Err(format!("it is larger than {} MiB", LARGEST >> 20))
-    } else {
-        Ok(bytes)
+    let mut file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
+    let (mut bytes, mut piece) = (Vec::new(), vec![0; 64 << 10]);
+    while let length @ 1.. = file.read(&mut piece).map_err(|cause| cause.to_string())? {
+        if bytes.len() + length > LARGEST {
+            return Err(format!("it is larger than {} MiB", LARGEST >> 20));
+        }
+        fairsync_model::bytes::append(&mut bytes, &piece[..length]);
     }
+    Ok(bytes)
 }
 
 async fn download(url: &str) -> Result<Vec<u8>, String> {

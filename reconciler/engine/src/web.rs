@@ -101,12 +101,30 @@ pub fn describe_pem(error: rustls::pki_types::pem::Error) -> String {
 pub async fn body(mut response: reqwest::Response, most: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > most {
+        if bytes.len() + chunk.len() > most {
             return Err(format!("the answer is larger than {} MiB", most >> 20));
         }
+        fairsync_model::bytes::append(&mut bytes, &chunk);
     }
     Ok(bytes)
+}
+
+/// For JSON that is read as a tree, where each value takes 72 bytes, however short it is.
+pub fn check_values(json: &[u8]) -> Result<(), String> {
+    const MOST_VALUES: usize = 2_000_000;
+    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+        if values > MOST_VALUES {
+            return Err(format!("the answer holds more than {MOST_VALUES} values"));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

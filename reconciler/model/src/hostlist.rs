@@ -6,11 +6,13 @@ use crate::text::excerpt;
 
 /// The most names that one list may stand for.
 pub const MOST_NODES: usize = 100_000;
+const LONGEST_NAME: usize = 253;
 
 /// Refuses what is not a host name in lower case.
 pub fn check_name(name: &str) -> Result<(), String> {
     let plain = name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_'));
-    if plain && name.len() <= 253 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+    if plain && name.len() <= LONGEST_NAME && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+    {
         return Ok(());
     }
     Err(format!("`{}` is not a host name", excerpt(name, 60)))
@@ -23,11 +25,26 @@ pub fn short_name(name: &str) -> &str {
 
 /// Every name of a list, in lower case.
 pub fn expand(list: &str) -> Result<BTreeSet<String>, String> {
+    Ok(expand_as_written(&list.to_ascii_lowercase())?.into_iter().collect())
+}
+
+/// Every name of a list, in its order and case.
+pub fn expand_as_written(list: &str) -> Result<Vec<String>, String> {
+    count(list)?;
     let mut names = Vec::new();
-    for item in items(&list.to_ascii_lowercase()) {
-        names.extend(expand_item(item, MOST_NODES - names.len())?);
+    for item in items(list) {
+        names.extend(Item::parse(item)?.names());
     }
-    names.into_iter().map(|name| check_name(&name).map(|()| name)).collect()
+    Ok(names)
+}
+
+/// How many names a list stands for, with repeats. It checks the list, and expands nothing.
+pub fn count(list: &str) -> Result<usize, String> {
+    items(list).try_fold(0_usize, |sum, item| {
+        Some(sum.saturating_add(Item::parse(item)?.count()))
+            .filter(|&sum| sum <= MOST_NODES)
+            .ok_or_else(|| format!("it names more than {MOST_NODES} nodes"))
+    })
 }
 
 /// The parts between the commas and spaces that stand outside brackets.
@@ -40,34 +57,63 @@ pub fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(separates).filter(|item| !item.is_empty())
 }
 
-fn expand_item(item: &str, room: usize) -> Result<Vec<String>, String> {
-    let too_many = || format!("it names more than {MOST_NODES} nodes");
-    let (mut names, mut rest) = (vec![String::new()], item);
-    while let Some((head, tail)) = rest.split_once('[') {
-        let (ranges, tail) = tail.split_once(']').ok_or("a `[` is not closed")?;
-        let mut longer = Vec::new();
-        for range in ranges.split(',').map(str::trim) {
-            let (first, last, width) = parse_range(range)?;
-            let size = usize::try_from(last - first).unwrap_or(usize::MAX).saturating_add(1);
-            if size.saturating_mul(names.len()) > room - longer.len() {
-                return Err(too_many());
-            }
-            for name in &names {
-                longer.extend((first..=last).map(|n| format!("{name}{head}{n:0width$}")));
-            }
-        }
-        // Before another bracket multiplies it.
-        longer.first().map_or(Ok(()), |name| check_name(name))?;
-        (names, rest) = (longer, tail);
-    }
-    check_name(&format!("{}{rest}", names[0]))?;
-    if names.len() > room {
-        return Err(too_many());
-    }
-    Ok(names.into_iter().map(|name| name + rest).collect())
+/// Such as `r[1-2]n[01-04,7].example.org`.
+struct Item<'a> {
+    /// Each bracket's ranges, with the text before it.
+    brackets: Vec<(&'a str, Vec<Range>)>,
+    ending: &'a str,
 }
 
-fn parse_range(range: &str) -> Result<(u64, u64, usize), String> {
+/// The first number, the last, and their least width.
+type Range = (u64, u64, usize);
+
+impl<'a> Item<'a> {
+    fn parse(mut text: &'a str) -> Result<Self, String> {
+        // If the longest of its names is a host name, all are.
+        let (mut brackets, mut longest) = (Vec::new(), String::new());
+        while let Some((head, tail)) =
+            text.split_once('[').filter(|_| longest.len() <= LONGEST_NAME)
+        {
+            let (ranges, tail) = tail.split_once(']').ok_or("a `[` is not closed")?;
+            let ranges = ranges.split(',').map(|range| parse_range(range.trim()));
+            let ranges = ranges.collect::<Result<Vec<_>, _>>()?;
+            let lasts = ranges.iter().map(|&(_, last, width)| format!("{last:0width$}"));
+            longest = longest + head + &lasts.max_by_key(String::len).unwrap_or_default();
+            brackets.push((head, ranges));
+            text = tail;
+        }
+        check_name(&(longest + text).to_ascii_lowercase())?;
+        Ok(Self { brackets, ending: text })
+    }
+
+    fn count(&self) -> usize {
+        let size =
+            |(first, last, _): &Range| usize::try_from(last - first + 1).unwrap_or(usize::MAX);
+        let sizes = self
+            .brackets
+            .iter()
+            .map(|(_, ranges)| ranges.iter().map(size).fold(0, usize::saturating_add));
+        sizes.fold(1, usize::saturating_mul)
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let mut names = vec![String::new()];
+        for (head, ranges) in &self.brackets {
+            let mut longer = Vec::new();
+            for name in &names {
+                for &(first, last, width) in ranges {
+                    longer.extend(
+                        (first..=last).map(|number| format!("{name}{head}{number:0width$}")),
+                    );
+                }
+            }
+            names = longer;
+        }
+        names.into_iter().map(|name| name + self.ending)
+    }
+}
+
+fn parse_range(range: &str) -> Result<Range, String> {
     let (first, last) = range.split_once('-').unwrap_or((range, range));
     let number = |text: &str| {
         text.parse::<u64>().ok().filter(|_| text.len() <= 18 && !text.starts_with('+'))
@@ -138,6 +184,20 @@ mod tests {
             assert_eq!(expand(&compress(&names)).unwrap(), names, "{list}");
         }
         assert_eq!(compress(&expand("n11,n8,n9,n10,n13,login").unwrap()), "n[8-11,13],login");
+    }
+
+    #[test]
+    fn order_and_case_can_be_kept() {
+        let names = expand_as_written("N[08-10,7],r[1-2]g[1],x").unwrap();
+        assert_eq!(names.join(" "), "N08 N09 N10 N7 r1g1 r2g1 x");
+    }
+
+    #[test]
+    fn a_long_name_is_refused_before_it_is_multiplied() {
+        let long = "0".repeat(1 << 16);
+        for list in [format!("n{long}[1-99999]"), format!("n[{long}-1]"), "n[1]".repeat(100_000)] {
+            assert!(count(&list).is_err());
+        }
     }
 
     #[test]

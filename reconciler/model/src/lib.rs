@@ -2,6 +2,7 @@
 
 mod accounting;
 mod backtest;
+pub mod bytes;
 mod collector;
 mod decimal;
 mod figure;

@@ -101,7 +101,8 @@ impl Measure {
                 .and_then(|scaled| scaled.checked_add(MILLION / 2))
                 .map(|scaled| scaled / MILLION);
         }
-        let product = product.filter(|&product| product <= LARGEST_RATE).ok_or(Lack::TooLarge)?;
+        let product =
+            product.filter(|product| (0..=LARGEST_RATE).contains(product)).ok_or(Lack::TooLarge)?;
         Ok((product, (missing != 0).then_some(Lack::Scores(missing))))
     }
 }

@@ -96,6 +96,8 @@ pub(crate) fn closest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     known
         .iter()
         .filter(|name| name.len().abs_diff(word.len()) <= 4)
+        // A distance costs the square of the length, and this is only a hint.
+        .take(1_000_000 / word.len().max(1).pow(2))
         .map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), *name))
         .min()
         .filter(|(distance, _)| *distance <= (word.len() / 3).max(1))

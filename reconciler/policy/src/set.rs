@@ -7,7 +7,7 @@ use fairsync_model::Revision;
 use sha2::{Digest, Sha256};
 
 use crate::check::{self, Catalog};
-use crate::document::{Document, Path, Schema};
+use crate::document::{Allowance, Document, Path, Schema};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Place, Policy, did_you_mean};
 
@@ -58,8 +58,12 @@ pub enum SiteError {
 impl PolicySet {
     /// Checks a revision. `unreadable` are the problems of files that could not even be read.
     pub fn new(revision: &Revision, unreadable: Vec<Diagnostic>) -> Self {
+        let allowance = Allowance::default();
+        let read = |(name, text): (&String, &String)| {
+            Document::read_within(name, text, &SCHEMA, allowance.clone())
+        };
         let mut files: Vec<(Document, Option<SiteFile>)> =
-            revision.files.iter().map(|(name, text)| Document::read(name, text, &SCHEMA)).collect();
+            revision.files.iter().map(read).collect();
         report_repeated_sites(&mut files);
         let mut catalog = Catalog::default();
         for (document, file) in &mut files {

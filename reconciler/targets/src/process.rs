@@ -4,13 +4,16 @@ use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
 
+use fairsync_model::bytes::append;
 use fairsync_model::text::excerpt;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 /// The most that a program may print, on each stream.
-const MOST_OUTPUT: u64 = 256 << 20;
+const MOST_OUTPUT: usize = 256 << 20;
+/// Only the start of a complaint is ever shown.
+const KEPT_OF_STDERR: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -93,7 +96,11 @@ impl Runner {
             Ok(())
         };
         let running = async {
-            let ((), stdout, stderr) = tokio::try_join!(feeding, collect(stdout), collect(stderr))?;
+            let ((), stdout, stderr) = tokio::try_join!(
+                feeding,
+                collect(stdout, MOST_OUTPUT),
+                collect(stderr, KEPT_OF_STDERR)
+            )?;
             Ok((child.wait().await?, stdout, stderr))
         };
         let (status, stdout, stderr) = match tokio::time::timeout(self.time_limit, running).await {
@@ -174,15 +181,20 @@ pub fn find_program(program: &str) -> Result<(), String> {
     Err(format!("`{program}` is not there or not executable; install it, or mend its path"))
 }
 
-async fn collect(stream: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(stream) = stream {
-        stream.take(MOST_OUTPUT + 1).read_to_end(&mut bytes).await?;
+/// Reads to the end, and gives the first `kept` bytes.
+async fn collect(stream: Option<impl AsyncRead + Unpin>, kept: usize) -> std::io::Result<String> {
+    let Some(mut stream) = stream else { return Ok(String::new()) };
+    let (mut bytes, mut piece, mut printed) = (Vec::new(), vec![0; 64 << 10], 0);
+    while let length @ 1.. = stream.read(&mut piece).await? {
+        printed += length;
+        if printed > MOST_OUTPUT {
+            return Err(std::io::Error::other("it printed more than 256 MiB"));
+        }
+        let room = kept - bytes.len();
+        append(&mut bytes, &piece[..length.min(room)]);
     }
-    if bytes.len() as u64 > MOST_OUTPUT {
-        return Err(std::io::Error::other("it printed more than 256 MiB"));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned()))
 }
 
 #[cfg(test)]

@@ -300,12 +300,8 @@ impl Checker {
             self.document.error(path, "the score has no source", "add `field` or `value`");
         }
         let nodes = spec.nodes.as_ref().map(|text| text.0.clone());
-        if nodes.as_deref().is_some_and(|pattern| regex::Regex::new(pattern).is_err()) {
-            self.document.error(
-                &path.at("nodes"),
-                "this is not a valid regular expression",
-                "write one like '^node0[1-4]$'",
-            );
+        if let Some(pattern) = &nodes {
+            self.document.regex(&path.at("nodes"), pattern);
         }
         let (component, value) = (
             text(&spec.component).unwrap_or(CORES.to_owned()),

@@ -21,6 +21,7 @@ impl Secret {
     pub fn reveal(&self) -> Result<String, String> {
         let text = match self {
             Self::File(path) => read_bounded(path)
+                .and_then(crate::small_file::whole)
                 .map_err(|cause| format!("cannot read {self}: {cause}"))
                 .and_then(|bytes| {
                     String::from_utf8(bytes).map_err(|_| format!("{self} is not UTF-8"))

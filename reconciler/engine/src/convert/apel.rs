@@ -11,8 +11,8 @@ use fairsync_policy::apel::Field;
 use fairsync_policy::{PolicySet, SiteError};
 use serde_json::Value;
 
-use super::Converted;
 use super::tagged::TAG;
+use super::{Converted, check_size};
 use crate::adopt::scalar;
 
 type Result<T> = std::result::Result<T, String>;
@@ -131,6 +131,7 @@ fn clusters(config: &Value) -> Result<(String, Sites)> {
                 let name = scalar(&name.replace('/', "-"));
                 lines += &format!("  {name}: {{match: {{{}: {}}}}}\n", scalar(key), scalar(id));
                 names.push(name);
+                check_size(&lines)?;
             }
         }
         sites.push((scalar(site), names));

@@ -35,7 +35,7 @@ impl<'a> Client<'a> {
     pub fn new(request: &'a MergeRequest) -> Result<Self, String> {
         let mut builder = web::client(Duration::from_secs(60));
         if let Some(file) = &request.ca_file {
-            let pem = std::fs::read(file)
+            let pem = crate::small_file::read(file)
                 .map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
             builder =
                 builder.tls_certs_merge(Certificate::from_pem_bundle(&pem).map_err(web::describe)?);
@@ -125,6 +125,8 @@ pub fn next_page(headers: &HeaderMap) -> Option<String> {
 
 /// Both forges explain in `message`. GitHub adds `errors`, and GitLab sometimes uses `error`.
 fn said(body: &[u8]) -> String {
+    // A tree takes many times its text, and an explanation is short.
+    let body = &body[..body.len().min(1 << 20)];
     let json: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
     let parts = ["message", "error", "errors"].into_iter().filter_map(|key| json.get(key));
     let parts: Vec<String> =

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fairsync_policy::did_you_mean;
-use fairsync_policy::document::{LARGEST_FILE, read_plain};
+use fairsync_policy::document::read_plain;
 use serde_json::Value;
 
+use crate::small_file;
 use crate::source::{decode, directory::read_bounded};
 
 /// Where a cloud is described.
@@ -108,9 +109,7 @@ fn find<'a>(stem: &str, directories: impl IntoIterator<Item = &'a Path>) -> Opti
 }
 
 fn parse(file: &Path) -> Result<Value, String> {
-    let bytes = read_bounded(file).map_err(|cause| cause.to_string())?;
-    if bytes.len() > LARGEST_FILE {
-        return Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20));
-    }
+    let bytes =
+        read_bounded(file).and_then(small_file::whole).map_err(|cause| cause.to_string())?;
     read_plain(&decode("", &bytes).map_err(|_| "it is not UTF-8")?)
 }

@@ -113,7 +113,8 @@ impl Endpoint {
 
     pub(crate) fn builder(&self) -> Result<reqwest::ClientBuilder, String> {
         let read = |file: &PathBuf| {
-            std::fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))
+            crate::small_file::read(file)
+                .map_err(|cause| format!("cannot read {}: {cause}", file.display()))
         };
         let mut client = web::client(self.time_limit.unwrap_or(Duration::from_secs(60)))
             .connect_timeout(Duration::from_secs(10));

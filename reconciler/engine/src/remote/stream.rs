@@ -22,7 +22,11 @@ impl RecordStream {
         self.pending.extend_from_slice(piece);
         let (mut records, mut used) = (Vec::new(), 0);
         while let Some(start) = self.pending[used..].iter().position(|byte| !is_between(byte)) {
-            let rest = &self.pending[used + start..];
+            let mut rest = &self.pending[used + start..];
+            // A number that is cut after its point would not pass for one that is unfinished.
+            if rest.starts_with(b"{") {
+                rest = &rest[..=rest.iter().rposition(|byte| *byte == b'}').unwrap_or(0)];
+            }
             let mut objects = serde_json::Deserializer::from_slice(rest).into_iter();
             match objects.next() {
                 Some(Ok(record)) => records.push(record),
@@ -43,5 +47,18 @@ impl RecordStream {
     /// Whether the list may end here.
     pub fn is_whole(&self) -> bool {
         self.pending.iter().all(is_between)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_may_be_cut_anywhere() {
+        let list = br#"[{"record_id":"}","x":-1.5e3,"components":[],"start_time":"2026-01-01T00:00:00Z"}]"#;
+        let mut stream = RecordStream::default();
+        let found = list.chunks(1).flat_map(|byte| stream.push(byte).unwrap()).count();
+        assert_eq!((found, stream.is_whole()), (1, true));
     }
 }

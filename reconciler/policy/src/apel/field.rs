@@ -55,10 +55,15 @@ pub enum Pick {
 pub struct Pattern(Regex);
 
 impl Pattern {
-    pub fn new(text: &str) -> Result<Self, String> {
+    /// It is compiled in parts, each of which may take `size` bytes.
+    pub fn new(text: &str, size: usize) -> Result<Self, String> {
         let built =
-            RegexBuilder::new(text).backtrack_limit(100_000).delegate_size_limit(1 << 20).build();
+            RegexBuilder::new(text).backtrack_limit(100_000).delegate_size_limit(size).build();
         built.map(Self).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn most_parts(text: &str) -> usize {
+        1 + text.matches(['(', '|', '\\']).count()
     }
 
     /// The first group of the first match, or all of it if the pattern has no group. It fails on a

@@ -153,15 +153,13 @@ impl Checker<'_> {
         } else if let Some(prefixes) = &spec.prefixes {
             Pick::Prefixes(table("prefixes", prefixes))
         } else if let Some(text) = &spec.regex {
-            let report = |cause| {
-                let message = format!("this is not a valid regular expression: {cause}");
-                self.document.error(
-                    &path.at("regex"),
-                    message,
-                    "put it in single quotes, and check its brackets",
-                );
-            };
-            Pick::Pattern(Pattern::new(&text.0).map_err(report).ok()?)
+            // `Pattern` does not say when it only lacks room.
+            let build = |size| Pattern::new(&text.0, size).map_err(|cause| (cause, true));
+            Pick::Pattern(self.document.compile(
+                &path.at("regex"),
+                Pattern::most_parts(&text.0),
+                build,
+            )?)
         } else {
             Pick::Whole
         };

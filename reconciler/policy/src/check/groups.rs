@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::GROUP_ID;
-use regex::RegexBuilder;
 
 use super::Checker;
 use crate::document::{Document, Path};
 use crate::syntax::{ConditionSpec, MatchSpec, SiteFile};
 use crate::{Condition, Diagnostic, Group, GroupIndex, Matcher};
-
-/// Bytes of one compiled pattern.
-const LARGEST_PATTERN: usize = 1 << 20;
 
 pub(super) fn matcher(document: &mut Document, path: &Path, spec: &MatchSpec) -> Matcher {
     let mut conditions = BTreeMap::new();
@@ -22,19 +18,10 @@ pub(super) fn matcher(document: &mut Document, path: &Path, spec: &MatchSpec) ->
             }
             ConditionSpec::Pattern { regex: None } => continue,
             ConditionSpec::Pattern { regex: Some(text) } => {
-                match RegexBuilder::new(&text.0).size_limit(LARGEST_PATTERN).build() {
-                    Ok(pattern) => Condition::Pattern(pattern),
-                    Err(error) => {
-                        let error = error.to_string();
-                        let cause = error.rsplit("error: ").next().unwrap_or_default();
-                        document.error(
-                            &path.at(key).at("regex"),
-                            format!("this is not a valid regular expression: {cause}"),
-                            "put it in single quotes, and escape a literal `(`, `[`, `*` or `.` with `\\`",
-                        );
-                        continue;
-                    }
-                }
+                let Some(pattern) = document.regex(&path.at(key).at("regex"), &text.0) else {
+                    continue;
+                };
+                Condition::Pattern(pattern)
             }
         };
         conditions.insert(key.clone(), condition);

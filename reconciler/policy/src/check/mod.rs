@@ -10,6 +10,7 @@ mod kind;
 mod overrides;
 mod rule;
 mod sharing;
+mod size;
 mod softmax;
 
 use std::collections::{BTreeSet, HashMap};
@@ -55,13 +56,16 @@ pub fn site(
         checker.document.error(&root.at("site"), "the site has no rules and no clusters", hint);
     }
     let groups = checker.groups(file);
-    checker.report_repeated_rules(file);
-    let mut rules: Vec<(usize, Rule)> = (file.rules.iter().enumerate())
+    let none = SiteFile::default();
+    // Rules that are too many to hold are too many to check, as are their overrides.
+    let ruled = checker.afford_rules(file).map_or(&none, |()| file);
+    checker.report_repeated_rules(ruled);
+    let mut rules: Vec<(usize, Rule)> = (ruled.rules.iter().enumerate())
         .filter_map(|(index, spec)| Some((index, checker.rule(&root.at("rules").at(index), spec)?)))
         .collect();
-    checker.report_shared_settings(file);
-    checker.report_rival_sharing_rules(file);
-    checker.attach_overrides(file, &mut rules);
+    checker.report_shared_settings(ruled);
+    checker.report_rival_sharing_rules(ruled);
+    checker.attach_overrides(ruled, &mut rules);
     let mut rules: Vec<Rule> = rules.into_iter().map(|(_, rule)| rule).collect();
     rules.iter_mut().for_each(|rule| rule.digest = rule_digest(rule, &groups));
     let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));

@@ -7,7 +7,7 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Decimal, OnRemove};
 
 use super::Checker;
-use crate::document::{Number, Path};
+use crate::document::{Number, Path, Resource};
 use crate::syntax::{DynamicSpec, KindSpec, OwnerSpec, RuleSpec, SiteFile};
 use crate::{Diagnostic, Member, Nodes, Owner, Rate};
 
@@ -72,6 +72,8 @@ impl Checker<'_> {
         let mut nodes = Nodes::default();
         for (index, list) in spec.nodes.as_ref()?.0.iter().enumerate() {
             let room = MOST_NODES.saturating_sub(listed.len());
+            let counts = hostlist::items(&list.0).flat_map(hostlist::count);
+            self.document.spend(&path.at(index), Resource::NodeNames, counts.sum())?;
             if let Err(problem) = add_nodes(&mut nodes, &list.0, room) {
                 let hint =
                     "write names, ranges such as \"bws[001-120]\", or patterns such as \"jn*\"";

@@ -3,7 +3,9 @@
 //! Reading goes on past a mistake: the faulty value is reported and left out, so that one run
 //! shows everything that is wrong. Types read this way therefore hold `Option`s throughout.
 
+mod allowance;
 mod convert;
+mod patterns;
 mod plain;
 mod scalars;
 mod schema;
@@ -12,13 +14,14 @@ mod violations;
 
 use serde::de::DeserializeOwned;
 
+pub(crate) use allowance::{Allowance, Resource};
 pub use plain::read_plain;
 pub use scalars::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 pub use schema::{Schema, schema_for};
 pub use tree::LARGEST_FILE;
 
 use crate::{Diagnostic, Place};
-use tree::{Node, Spot};
+use tree::{Node, Size, Spot};
 
 /// More than anyone reads, and a bound on the work that a broken file can cause.
 const MOST_DIAGNOSTICS: usize = 500;
@@ -42,16 +45,31 @@ impl Path {
 
 pub struct Document {
     file: String,
-    lines: Vec<String>,
+    text: String,
+    /// Where each line starts in `text`.
+    lines: Vec<u32>,
     root: Node,
+    allowance: Allowance,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Document {
     /// Reads `text`. The value is absent only when nothing can be made of the file.
     pub fn read<T: DeserializeOwned>(file: &str, text: &str, schema: &Schema) -> (Self, Option<T>) {
+        Self::read_within(file, text, schema, Allowance::default())
+    }
+
+    /// Likewise, for one of several files.
+    pub(crate) fn read_within<T: DeserializeOwned>(
+        file: &str,
+        text: &str,
+        schema: &Schema,
+        allowance: Allowance,
+    ) -> (Self, Option<T>) {
         let mut document = Self {
             file: file.to_owned(),
+            text: String::new(),
+            allowance,
             lines: Vec::new(),
             root: Node::default(),
             diagnostics: Vec::new(),
@@ -61,8 +79,14 @@ impl Document {
             return (document, None);
         }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        document.lines = text.lines().map(str::to_owned).collect();
-        let value = document.interpret(&text, schema);
+        let starts = text
+            .split_inclusive('\n')
+            .scan(0, |next, line| Some(std::mem::replace(next, *next + line.len() as u32)));
+        document.lines = starts.collect();
+        let (root, problems) = tree::parse(&text);
+        document.text = text;
+        document.report_all(problems);
+        let value = root.and_then(|(root, size)| document.interpret(root, size, schema));
         (document, value)
     }
 
@@ -71,10 +95,14 @@ impl Document {
         Diagnostic::error(Place::whole(file), message, "is it the right file?")
     }
 
-    fn interpret<T: DeserializeOwned>(&mut self, text: &str, schema: &Schema) -> Option<T> {
-        let (root, problems) = tree::parse(text);
-        self.report_all(problems);
-        let root = root?;
+    fn interpret<T: DeserializeOwned>(
+        &mut self,
+        root: Node,
+        size: Size,
+        schema: &Schema,
+    ) -> Option<T> {
+        self.spend(&Path::root(), Resource::Values, size.nodes)?;
+        self.spend(&Path::root(), Resource::Text, size.text)?;
         let (mut json, problems) = convert::to_json(&root, schema.json());
         self.report_all(problems);
         self.root = root;
@@ -87,6 +115,12 @@ impl Document {
                 None
             }
         }
+    }
+
+    /// Takes from the allowance, or reports at `path` that too little is left.
+    pub(crate) fn spend(&mut self, path: &Path, resource: Resource, amount: usize) -> Option<()> {
+        let outcome = self.allowance.spend(resource, amount);
+        outcome.map_err(|(message, hint)| self.error(path, message, hint)).ok()
     }
 
     fn report_all(&mut self, problems: Vec<tree::Problem>) {
@@ -170,14 +204,14 @@ impl Document {
     fn locate(&self, spot: Spot) -> Place {
         // A problem found at the very end of the file belongs to its last line.
         let line = spot.line.clamp(1, self.lines.len().max(1));
-        let text = self.lines.get(line - 1).map_or("", String::as_str);
+        let rest = self.lines.get(line - 1).map_or("", |&start| &self.text[start as usize..]);
         let shown = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
         Place {
             file: self.file.clone(),
             line,
             column: spot.column.max(1),
             length: spot.length,
-            text: text.chars().take(2_000).map(shown).collect(),
+            text: rest.chars().take_while(|&c| c != '\n').take(2_000).map(shown).collect(),
         }
     }
 }

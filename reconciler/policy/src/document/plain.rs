@@ -13,15 +13,15 @@ pub fn read_plain(text: &str) -> Result<Value, String> {
             let cause = if problem.other.is_some() { "a duplicate key" } else { "faulty YAML" };
             Err(format!("line {} has {cause}; {}", problem.spot.line, problem.hint))
         }
-        None => Ok(root.map_or(Value::Null, plain)),
+        None => Ok(root.map_or(Value::Null, |(root, _)| plain(&root))),
     }
 }
 
-fn plain(node: Node) -> Value {
-    match node.content {
+fn plain(node: &Node) -> Value {
+    match &node.content {
         Content::Null => Value::Null,
-        Content::Scalar { text, .. } => Value::String(text),
-        Content::List(items) => items.into_iter().map(plain).collect(),
-        Content::Map(map) => map.into_iter().map(|(key, node)| (key, plain(node))).collect(),
+        Content::Scalar { text, .. } => text.as_str().into(),
+        Content::List(items) => items.iter().map(plain).collect(),
+        Content::Map(map) => map.iter().map(|(key, node)| (key, plain(node))).collect(),
     }
 }

@@ -4,6 +4,7 @@
 //! stay as they were written until the schema says whether they are names or numbers.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use fairsync_model::text::excerpt;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
@@ -39,8 +40,9 @@ pub enum Content {
         text: String,
         quoted: bool,
     },
-    List(Vec<Node>),
-    Map(indexmap::IndexMap<String, Node>),
+    /// Shared, so that anchors and aliases cost no memory.
+    List(Arc<Vec<Node>>),
+    Map(Arc<indexmap::IndexMap<String, Node>>),
 }
 
 pub struct Problem {
@@ -72,8 +74,8 @@ impl Node {
 
     pub fn child_mut(&mut self, step: &str) -> Option<&mut Node> {
         match &mut self.content {
-            Content::Map(entries) => entries.get_mut(step),
-            Content::List(items) => items.get_mut(step.parse::<usize>().ok()?),
+            Content::Map(entries) => Arc::make_mut(entries).get_mut(step),
+            Content::List(items) => Arc::make_mut(items).get_mut(step.parse::<usize>().ok()?),
             _ => None,
         }
     }
@@ -96,7 +98,7 @@ impl Node {
 }
 
 /// The tree, unless the text is beyond repair, and all problems met on the way.
-pub fn parse(text: &str) -> (Option<Node>, Vec<Problem>) {
+pub fn parse(text: &str) -> (Option<(Node, Size)>, Vec<Problem>) {
     let mut builder = Builder {
         events: Box::new(Parser::new_from_str(text).map(|event| {
             event.map_err(|error| {
@@ -116,15 +118,15 @@ pub fn parse(text: &str) -> (Option<Node>, Vec<Problem>) {
     };
     let root = builder.document();
     let root = root.map_err(|problem| builder.problems.push(*problem)).ok();
-    (root, builder.problems)
+    (root.map(|root| (root, builder.size)), builder.problems)
 }
 
 type Fatal<T> = Result<T, Box<Problem>>;
 
 #[derive(Clone, Copy, Default)]
-struct Size {
-    nodes: usize,
-    text: usize,
+pub struct Size {
+    pub nodes: usize,
+    pub text: usize,
     depth: usize,
 }
 
@@ -183,7 +185,7 @@ impl Builder<'_> {
             Event::SequenceStart { .. } => {
                 self.grow(spot, Size { nodes: 1, text: 0, depth })?;
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
-                Content::List(items.collect::<Fatal<_>>()?)
+                Content::List(Arc::new(items.collect::<Fatal<_>>()?))
             }
             Event::MappingStart { .. } => {
                 self.grow(spot, Size { nodes: 1, text: 0, depth })?;
@@ -251,7 +253,7 @@ impl Builder<'_> {
             };
             if text == "<<" && !quoted {
                 match value.content {
-                    Content::List(sources) => merged.extend(sources),
+                    Content::List(sources) => merged.extend(Arc::unwrap_or_clone(sources)),
                     _ => merged.push(value),
                 }
             } else if let Some(first) = entries.get(&text) {
@@ -268,10 +270,10 @@ impl Builder<'_> {
                 self.problems.push(Problem::new(source.spot, "only a map can be merged", hint));
                 continue;
             };
-            for (key, value) in inherited {
+            for (key, value) in Arc::unwrap_or_clone(inherited) {
                 entries.entry(key).or_insert(value);
             }
         }
-        Ok(Content::Map(entries))
+        Ok(Content::Map(Arc::new(entries)))
     }
 }

@@ -1,7 +1,8 @@
 //! The one config file that fairsync owns.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{ErrorKind, Write};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use super::Knob;
 use super::config::{lineage, names};
 
 const HEADER: &str = "# Written by fairsync, which undoes edits here. Change the policy instead.\n";
+const LARGEST: usize = 16 << 20;
 /// It adds to the administrator's list.
 const LIST: &str = "GROUP_NAMES = $(GROUP_NAMES),";
 
@@ -72,8 +74,14 @@ impl DropIn {
 
 /// Nothing if there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>, String> {
-    match std::fs::read(path) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length > LARGEST => Err(format!(
+            "{} is larger than {} MiB; is it the right file?",
+            path.display(),
+            LARGEST >> 20
+        )),
+        Ok(_) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(format!("cannot read {}: {cause}", path.display())),
     }

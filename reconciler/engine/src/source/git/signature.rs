@@ -16,9 +16,9 @@ pub fn refusal<'a>(
     tags: impl Iterator<Item = &'a (String, Oid)>,
     keys: &Path,
 ) -> Result<Option<String>, Trouble> {
-    let text = std::fs::read_to_string(keys).map_err(|cause| cause.to_string());
+    let text = crate::small_file::read(keys).map_err(|cause| cause.to_string());
     let keys = text
-        .and_then(|text| trusted_keys(&text))
+        .and_then(|text| trusted_keys(&String::from_utf8_lossy(&text)))
         .map_err(|why| Trouble::Remote(format!("cannot use {}: {why}", keys.display())))?;
     let mut signed = Vec::new();
     match repository.extract_signature(&commit.id(), None) {
