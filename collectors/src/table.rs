@@ -64,8 +64,7 @@ pub fn whole(text: &str, what: &str) -> std::result::Result<i64, String> {
             "{what} `{shown}` may be a fraction or hold a thousands separator; write plain digits"
         ));
     }
-    let text = text.replace(',', ".");
-    let number = text.parse().ok().or_else(|| Decimal::from_f64(text.parse().ok()?));
+    let number = Decimal::from_any_notation(&text.replace(',', "."));
     let number = number.filter(|number| number.is_whole() && *number >= Decimal::ZERO);
     number
         .and_then(|number| i64::try_from(number.millionths() / MILLION).ok())

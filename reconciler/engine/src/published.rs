@@ -10,11 +10,11 @@ use fairsync_ledger::Ledger;
 use fairsync_model::text::some_of;
 use fairsync_model::{
     Class, ClassUsage, Decimal, GROUP_ID, Measure, OpenRecord, SITE_ID, Span, Time, Usage,
-    UsageQuery, UsageTable,
+    UsageQuery, UsageTable, parse_time,
 };
 use fairsync_planner::queries;
 use fairsync_policy::{Condition, Policy, digest};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
 
@@ -25,6 +25,7 @@ const WINDOWS_IN_WORDS: &str =
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PublishedUsage {
     /// Where every window ends.
+    #[serde(deserialize_with = "time_in_range")]
     pub at: Time,
     /// The meta keys that classes have, in the clear or not.
     keys: BTreeSet<String>,
@@ -54,6 +55,10 @@ struct ClassSeries {
 
 /// By hidden key, each of the policy's conditions on it with its digest.
 type Conditions = BTreeMap<String, BTreeMap<String, Condition>>;
+
+fn time_in_range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+    parse_time(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
 
 fn fingerprint(key: &str, condition: &Condition) -> String {
     match condition {
@@ -225,7 +230,7 @@ impl PublishedUsage {
         if let Some(answers) = self.elsewhere.get(cluster) {
             let answer =
                 answers.iter().find(|(asked, _)| asked == query).map(|(_, table)| table.clone());
-            return answer.ok_or_else(|| format!("has, of {cluster}, only what the policy in force read from that cluster's own ledger"));
+            return answer.ok_or_else(|| format!("has, of {cluster}, only what the policy in force read from that cluster's own ledger"))?.checked();
         }
         let series =
             self.measures.iter().find(|series| series.measure == query.measure).ok_or_else(
@@ -250,10 +255,7 @@ impl PublishedUsage {
                 row.sums.get(index).ok_or("is damaged: a series is too short")?;
             Ok(ClassUsage { class: row.class.clone(), amount, records, last_seen: row.last_seen })
         });
-        Ok(UsageTable {
-            origin: String::new(),
-            closed: closed.collect::<Result<_, String>>()?,
-            open: series.open.clone(),
-        })
+        let closed = closed.collect::<Result<_, String>>()?;
+        UsageTable { origin: String::new(), closed, open: series.open.clone() }.checked()
     }
 }

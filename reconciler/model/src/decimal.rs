@@ -43,6 +43,11 @@ impl Decimal {
         value.to_string().parse().ok()
     }
 
+    /// Reads plain notation exactly, and also the exponents that other programs print.
+    pub fn from_any_notation(text: &str) -> Option<Self> {
+        text.parse().ok().or_else(|| Self::from_f64(text.parse().ok()?))
+    }
+
     /// For display and metrics only.
     pub fn to_f64(self) -> f64 {
         self.0 as f64 / MILLION as f64

@@ -203,6 +203,21 @@ pub struct UsageTable {
     pub open: Vec<OpenRecord>,
 }
 
+impl UsageTable {
+    /// For a table from elsewhere: refuses figures that no ledger gives, and that no sum could hold.
+    pub fn checked(self) -> Result<Self, String> {
+        const MOST_RECORDS: u64 = 1 << 40;
+        let is_sound =
+            |row: &ClassUsage| row.amount >= Decimal::ZERO && row.records <= MOST_RECORDS;
+        let has_rate =
+            |open: &OpenRecord| (0..=LARGEST_RATE).contains(&open.per_second.millionths());
+        if self.closed.iter().all(is_sound) && self.open.iter().all(has_rate) {
+            return Ok(self);
+        }
+        Err("is damaged: its usage is negative, or impossibly large".to_owned())
+    }
+}
+
 /// All the usage behind a plan, taken in at one time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Usage {

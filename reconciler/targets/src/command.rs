@@ -110,10 +110,7 @@ fn quantity(text: &str) -> Value {
         ("", 1),
     ];
     let scaled = units.into_iter().find_map(|(unit, factor)| {
-        let digits = text.strip_suffix(unit)?;
-        let number =
-            digits.parse::<Decimal>().ok().or_else(|| Decimal::from_f64(digits.parse().ok()?))?;
-        number.millionths().checked_mul(factor)
+        Decimal::from_any_notation(text.strip_suffix(unit)?)?.millionths().checked_mul(factor)
     });
     scaled.map_or_else(
         || Value::Word(excerpt(text, 128)),

@@ -1,21 +1,23 @@
 //! Deciding which months to send, and sending them so that a crash neither loses nor doubles one.
 
+mod report;
 mod update;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fairsync_ledger::{Error as LedgerError, Ledger};
-use fairsync_model::text::{count, short};
+use fairsync_model::text::short;
 use fairsync_model::{Revision, Time, stamp};
 use fairsync_policy::apel::{Apel, Messages};
 use fairsync_policy::{Policy, PolicySet};
-use serde::Serialize;
+
+pub use report::{Outcome, Report};
 
 use crate::message::{self, Batch};
 use crate::sent::marks;
 use crate::tally::{day_of, each_job};
-use crate::{Error, Month, Queue, Result, Sent, SentSite, SiteTally, Tally, Totals, Unreported};
+use crate::{Error, Month, Queue, Result, Sent, SentSite, Tally};
 use update::{Records, Update};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -43,46 +45,6 @@ pub struct Publisher<'a> {
     pub listed: usize,
     /// Goes on although jobs that APEL holds may then count twice.
     pub force: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case", tag = "outcome", content = "reason")]
-pub enum Outcome {
-    Published,
-    /// A dry run found something to send.
-    Pending,
-    Unchanged,
-    /// It is not this run's to send.
-    Skipped(String),
-    /// It should be sent, and cannot be.
-    Refused(String),
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Report {
-    pub month: Month,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    pub messages: usize,
-    /// Summaries of an earlier mapping that are set to 0.
-    pub zeroed: usize,
-    /// By GOCDB site, then by VO.
-    pub totals: BTreeMap<String, BTreeMap<String, Totals>>,
-    /// By GOCDB site, then by reason.
-    pub unreported: BTreeMap<String, BTreeMap<String, Unreported>>,
-    pub notes: Vec<String>,
-}
-
-impl Report {
-    pub fn refusal(&self) -> Option<String> {
-        let Outcome::Refused(why) = &self.outcome else { return None };
-        Some(format!("{} is refused: {why}", self.month))
-    }
-
-    fn new(month: Month, outcome: Outcome) -> Self {
-        let (totals, unreported, notes) = Default::default();
-        Self { month, outcome, messages: 0, zeroed: 0, totals, unreported, notes }
-    }
 }
 
 impl Publisher<'_> {
@@ -211,7 +173,7 @@ impl Publisher<'_> {
                     "no job of {site} can be reported any more; mend the mapping, or give `--month {month}` to set all of it to 0"
                 )));
             }
-            note(&mut report, &site, tally, &update);
+            report.note(&site, tally, &update);
             updates.extend(update.is_needed.then_some((site, update)));
         }
         report.outcome = match self.queue {
@@ -301,16 +263,4 @@ fn stranded_jobs(site: &str) -> Error {
     Error::Other(format!(
         "APEL holds individual jobs of {site}, which cannot be taken back and would count twice; have APEL's operators remove them, then give `--force`"
     ))
-}
-
-fn note(report: &mut Report, site: &str, tally: SiteTally, update: &Update) {
-    report.zeroed += update.summaries.zeros.len();
-    report.totals.insert(site.to_owned(), update.after.by_vo.clone());
-    if !tally.unreported.is_empty() {
-        report.unreported.insert(site.to_owned(), tally.unreported);
-    }
-    if update.stranded > 0 {
-        let jobs = count(update.stranded, "job");
-        report.notes.push(format!("APEL keeps {jobs} of {site} that would no longer be reported"));
-    }
 }

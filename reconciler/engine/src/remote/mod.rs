@@ -196,7 +196,8 @@ impl Endpoint {
             }
             answer => answer.map_err(|failure| failure.message)?,
         };
-        Ok(UsageTable { origin: self.name(), ..table })
+        let table = UsageTable { origin: self.name(), ..table };
+        table.checked().map_err(|why| format!("the answer of {} {why}", self.name()))
     }
 
     /// What the daemon over there remembers of its site. An AUDITOR has nothing.

@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
 
     /// One of this site's clusters, if there is one of that name.
     pub(super) fn own_source(&self, name: &str) -> Option<Source> {
-        Some(self.catalog.sites.get(self.site)?.get(self.local_name(name))?.source.clone())
+        self.catalog.source(self.site, self.local_name(name)).cloned()
     }
 
     /// The clusters of a list, as sources of usage.

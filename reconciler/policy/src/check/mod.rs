@@ -2,6 +2,7 @@
 
 mod apel;
 mod budget;
+mod clashes;
 mod clusters;
 mod energy;
 mod form;
@@ -13,14 +14,14 @@ mod sharing;
 mod size;
 mod softmax;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use fairsync_model::{ACCEPT_SURPLUS, Decimal, MILLION, SettingKey, SettingSpec};
+use fairsync_model::{Decimal, MILLION, SettingSpec};
 
 pub use clusters::Catalog;
 
 use crate::document::{Document, Path};
-use crate::syntax::{KindSpec, SiteFile};
+use crate::syntax::SiteFile;
 use crate::{Diagnostic, Group, Policy, Rule, did_you_mean};
 
 /// What the checks of one site share.
@@ -127,58 +128,6 @@ impl Checker<'_> {
         if min > max {
             let message = format!("`min` ({min}) is above `max` ({max})");
             self.document.error(&path.at("min"), message, "swap them, or lower `min`");
-        }
-    }
-
-    fn report_repeated_rules(&mut self, file: &SiteFile) {
-        let path = |index: usize| Path::root().at("rules").at(index).at("name");
-        let mut seen = HashMap::new();
-        for (index, rule) in file.rules.iter().enumerate() {
-            let Some(name) = &rule.name else { continue };
-            if let Some(first) = seen.insert(name, index) {
-                let message = format!("two rules are named `{}`", name.0);
-                let error =
-                    Diagnostic::error(self.document.place(&path(index)), message, "rename one");
-                self.document.report(error.with_other(self.document.place(&path(first))));
-            }
-        }
-    }
-
-    /// Works on the rules as written, so that a rule with another mistake is still compared.
-    fn report_shared_settings(&mut self, file: &SiteFile) {
-        let path = |index: usize| Path::root().at("rules").at(index);
-        let mut writers = HashMap::<SettingKey, (usize, String)>::new();
-        let writes = file.rules.iter().enumerate().flat_map(|(index, rule)| {
-            let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
-            settings.into_iter().flatten().map(move |setting| (index, rule, setting))
-        });
-        for (index, rule, setting) in writes {
-            let Some(cluster) = &rule.obs else { continue };
-            let cluster = self.local_name(cluster);
-            let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
-            for group in self.covered(&path(index), rule) {
-                let object = rule::object_of(rule, &group, spec);
-                let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
-                let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
-                else {
-                    continue;
-                };
-                if first != index && rule.kind == Some(KindSpec::Sharing) {
-                    // That has a message of its own.
-                    break;
-                } else if first == index {
-                    let message = format!("the groups `{other}` and `{group}` both get {key}");
-                    let hint = "give each group an object of its own under `objects`";
-                    self.document.key_error(&path(index).at("objects").at(&group), message, hint);
-                } else {
-                    let hint = "a setting has one rule: remove one, or give each its own `groups`";
-                    let place = |index| self.document.place(&path(index).at("set"));
-                    let error =
-                        Diagnostic::error(place(index), format!("two rules write {key}"), hint);
-                    self.document.report(error.with_other(place(first)));
-                    break;
-                }
-            }
         }
     }
 }

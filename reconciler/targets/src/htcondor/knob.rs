@@ -50,7 +50,7 @@ impl Knob {
     pub fn read(self, text: &str) -> Value {
         let number = match self {
             Self::Surplus => truth(text).map(|is_true| Decimal::whole(is_true.into())),
-            _ => text.parse().ok().or_else(|| Decimal::from_f64(text.parse().ok()?)),
+            _ => Decimal::from_any_notation(text),
         };
         number.map_or_else(|| Value::Word(excerpt(text, 128)), Value::Number)
     }

@@ -1,0 +1,106 @@
+//! Pods from the API server, and what they used from Prometheus.
+
+mod measurements;
+mod pod;
+mod requests;
+
+use fairsync_model::{Record, Span, Time};
+use serde_json::Value;
+
+use super::{Cursor, Host, Service, Sighting};
+use crate::job::{Job, Odd};
+use measurements::add_measurements;
+use pod::job;
+
+/// A pod's last samples may still be on their way to Prometheus for this long.
+const SCRAPE_DELAY: Span = Span::from_seconds(300);
+/// Twice what Kubernetes is built for.
+const MOST_PODS: usize = 300_000;
+const PAGE: usize = 500;
+
+pub async fn read(
+    host: &dyn Host,
+    namespace: Option<&str>,
+    selector: Option<&str>,
+    cursor: &Cursor,
+    now: Time,
+) -> Result<Sighting, String> {
+    let path = namespace.map_or("/api/v1/pods".to_owned(), |namespace| {
+        format!("/api/v1/namespaces/{namespace}/pods")
+    });
+    let (mut sighting, mut token, mut prometheus_is_up) =
+        (Sighting::default(), String::new(), true);
+    let settled: std::collections::HashSet<&String> = cursor.marks.iter().collect();
+    // A page that a selector has thinned out counts as a full one, so that empty ones end too.
+    let (limit, mut listed) = (PAGE.to_string(), 0);
+    loop {
+        let query = [
+            ("limit", &*limit),
+            ("labelSelector", selector.unwrap_or_default()),
+            ("continue", &token),
+        ];
+        let (status, page) = host
+            .get(Service::Kubernetes, &path, &query)
+            .await
+            .ok_or("no API server is configured")??;
+        let next = page["metadata"]["continue"].as_str().unwrap_or_default().to_owned();
+        // An expired token comes with another, which goes on from the same pod.
+        if !(page["items"].is_array() && status == 200 || status == 410 && !next.is_empty()) {
+            return Err(format!(
+                "the API server answered {status}: {}",
+                page["message"].as_str().unwrap_or("no list of pods")
+            ));
+        }
+        for pod in page["items"].as_array().into_iter().flatten() {
+            let id = format!("k8s-{}", text(&pod["metadata"]["uid"]));
+            if settled.contains(&id) {
+                sighting.marks.push(id.clone());
+                sighting.unchanged.insert(id);
+                continue;
+            }
+            let mut job = job(pod, &id)
+                .map_err(|reason| Odd { id: id.clone(), reason, body: pod["status"].to_string() })
+                .transpose();
+            if let Some(Ok(Job { record: record @ Record { stop_time: Some(_), .. }, .. })) =
+                &mut job
+            {
+                // Without Prometheus the record goes as it is, and a later poll completes it.
+                prometheus_is_up =
+                    prometheus_is_up && add_measurements(host, pod, record).await.is_ok();
+                // Sending it again would wipe the figures that an earlier poll found.
+                if !prometheus_is_up
+                    && cursor.seen.contains_key(&id)
+                    && !cursor.open.contains_key(&id)
+                {
+                    sighting.unchanged.insert(id);
+                    continue;
+                }
+                let is_final = prometheus_is_up
+                    && record.stop_time.is_some_and(|stop| now - stop > SCRAPE_DELAY.delta());
+                sighting.marks.extend(is_final.then_some(id));
+            }
+            sighting.jobs.extend(job);
+        }
+        listed += list(&page["items"]).len().max(PAGE);
+        if next.is_empty() {
+            return Ok(sighting);
+        } else if next == token {
+            return Err(
+                "the API server's list of pods never ends: a page leads to itself".to_owned()
+            );
+        } else if listed >= MOST_PODS {
+            return Err(format!(
+                "the API server lists more than {MOST_PODS} pods; give a `namespace`"
+            ));
+        }
+        token = next;
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

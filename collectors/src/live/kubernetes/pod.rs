@@ -1,0 +1,84 @@
+//! One pod as a job.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::{CORES, Component, GROUP_ID, MILLION, Record, parse_time};
+use serde_json::Value;
+
+use super::requests::request;
+use super::{list, text};
+use crate::job::{Job, Nodes};
+use crate::table;
+
+/// Nothing for a pod that has not run.
+pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
+    let (metadata, status) = (&pod["metadata"], &pod["status"]);
+    let Some(start) = status["startTime"].as_str() else { return Ok(None) };
+    let containers =
+        list(&status["containerStatuses"]).iter().chain(list(&status["initContainerStatuses"]));
+    // The start time is set before the images are pulled, which may never succeed.
+    let has_run = |container: &&Value| {
+        ["running", "terminated"].iter().any(|state| container["state"][state].is_object())
+            || container["lastState"]["terminated"].is_object()
+    };
+    let time = |value: &Value| parse_time(value.as_str()?).ok();
+    let ends: Vec<_> = containers
+        .filter(has_run)
+        .map(|container| time(&container["state"]["terminated"]["finishedAt"]))
+        .collect();
+    let stop_time = match text(&status["phase"]) {
+        "Pending" if ends.is_empty() => return Ok(None),
+        "Succeeded" | "Failed" => {
+            // A container lost to an eviction has no end; the pod's last change stands in for it.
+            let conditions = list(&status["conditions"]).iter().filter(|_| ends.contains(&None));
+            let changes = conditions.map(|condition| time(&condition["lastTransitionTime"]));
+            let Some(end) = changes.chain(ends.iter().copied()).flatten().max() else {
+                return Ok(None);
+            };
+            Some(end)
+        }
+        _ => None,
+    };
+    let (cores, memory) = (request(pod, "cpu")?, request(pod, "memory")?);
+    let up = |amount: i128, unit: i128| {
+        i64::try_from(amount.unsigned_abs().div_ceil(unit.unsigned_abs()))
+            .map_err(|_| "a request is too large")
+    };
+    let mut components = vec![
+        Component::unscored(CORES, up(cores, MILLION)?),
+        Component::unscored("MilliCores", up(cores, 1_000)?),
+        Component::unscored("Memory", up(memory, MILLION << 20)?),
+    ];
+    components.extend(
+        Some(up(request(pod, "nvidia.com/gpu")?, MILLION)?)
+            .filter(|&gpus| gpus > 0)
+            .map(|gpus| Component::unscored("GPUs", gpus)),
+    );
+    let (namespace, node) = (text(&metadata["namespace"]), text(&pod["spec"]["nodeName"]));
+    let plain = [
+        ("namespace", namespace),
+        ("name", text(&metadata["name"])),
+        ("node", node),
+        ("serviceaccount", text(&pod["spec"]["serviceAccountName"])),
+    ];
+    let mut fields: BTreeMap<String, String> =
+        plain.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    for kind in ["label", "annotation"] {
+        let entries = metadata[format!("{kind}s")].as_object().into_iter().flatten();
+        fields.extend(entries.map(|(key, value)| {
+            (format!("{kind}:{}", key.to_lowercase()), text(value).to_owned())
+        }));
+    }
+    let meta = table::meta([
+        (GROUP_ID, namespace),
+        ("state", if stop_time.is_some() { text(&status["phase"]) } else { "Running" }),
+    ])?;
+    let record = Record {
+        record_id: id.to_owned(),
+        meta,
+        components,
+        start_time: parse_time(start)?,
+        stop_time,
+    };
+    Ok(Some(Job { record, fields, nodes: Nodes::One(node.to_owned()) }))
+}

@@ -1,0 +1,64 @@
+//! Rules that are sound alone, and not together.
+
+use std::collections::HashMap;
+
+use fairsync_model::{ACCEPT_SURPLUS, SettingKey};
+
+use super::{Checker, rule};
+use crate::Diagnostic;
+use crate::document::Path;
+use crate::syntax::{KindSpec, SiteFile};
+
+impl Checker<'_> {
+    pub(super) fn report_repeated_rules(&mut self, file: &SiteFile) {
+        let path = |index: usize| Path::root().at("rules").at(index).at("name");
+        let mut seen = HashMap::new();
+        for (index, rule) in file.rules.iter().enumerate() {
+            let Some(name) = &rule.name else { continue };
+            if let Some(first) = seen.insert(name, index) {
+                let message = format!("two rules are named `{}`", name.0);
+                let error =
+                    Diagnostic::error(self.document.place(&path(index)), message, "rename one");
+                self.document.report(error.with_other(self.document.place(&path(first))));
+            }
+        }
+    }
+
+    /// Works on the rules as written, so that a rule with another mistake is still compared.
+    pub(super) fn report_shared_settings(&mut self, file: &SiteFile) {
+        let path = |index: usize| Path::root().at("rules").at(index);
+        let mut writers = HashMap::<SettingKey, (usize, String)>::new();
+        let writes = file.rules.iter().enumerate().flat_map(|(index, rule)| {
+            let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
+            settings.into_iter().flatten().map(move |setting| (index, rule, setting))
+        });
+        for (index, rule, setting) in writes {
+            let Some(cluster) = &rule.obs else { continue };
+            let cluster = self.local_name(cluster);
+            let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
+            for group in self.covered(&path(index), rule) {
+                let object = rule::object_of(rule, &group, spec);
+                let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
+                let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
+                else {
+                    continue;
+                };
+                if first != index && rule.kind == Some(KindSpec::Sharing) {
+                    // That has a message of its own.
+                    break;
+                } else if first == index {
+                    let message = format!("the groups `{other}` and `{group}` both get {key}");
+                    let hint = "give each group an object of its own under `objects`";
+                    self.document.key_error(&path(index).at("objects").at(&group), message, hint);
+                } else {
+                    let hint = "a setting has one rule: remove one, or give each its own `groups`";
+                    let place = |index| self.document.place(&path(index).at("set"));
+                    let error =
+                        Diagnostic::error(place(index), format!("two rules write {key}"), hint);
+                    self.document.report(error.with_other(place(first)));
+                    break;
+                }
+            }
+        }
+    }
+}
