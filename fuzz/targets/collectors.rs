@@ -36,7 +36,7 @@ pub const TARGETS: &[Target] = &[
         name: "live_kubernetes",
         run: |input| poll(input, JobSource::Kubernetes { namespace: None, selector: None }),
         seeds: &[Text(include_str!("../seeds/pods.json"))],
-        sources: &["collectors/src/live/kubernetes.rs"],
+        sources: &["collectors/src/live/kubernetes"],
     },
 ];
 

@@ -42,7 +42,8 @@ fn keystone(keys: &Keys) -> Result<Endpoint, String> {
         return Err("vendor profiles are not supported; add `auth_url` under `auth`".to_owned());
     }
     let url = required(keys, "auth_url")?.trim_end_matches('/');
-    if !web::is_protected(url) {
+    let versioned = format!("{}/v3", url.strip_suffix("/v3").unwrap_or(url));
+    if !web::is_protected(&versioned) {
         return Err("`auth_url` must be an https:// URL without user or query; \
                     http:// is for loopback only"
             .to_owned());
@@ -59,7 +60,7 @@ fn keystone(keys: &Keys) -> Result<Endpoint, String> {
             .to_owned());
     }
     Ok(Endpoint {
-        url: format!("{}/v3", url.strip_suffix("/v3").unwrap_or(url)),
+        url: versioned,
         ca_file: keys.path("cacert"),
         identity: keys.path("cert").map(|cert| (cert.clone(), keys.path("key").unwrap_or(cert))),
         ..Endpoint::default()
