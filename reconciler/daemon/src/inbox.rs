@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 use fairsync_engine::ledger::Ledger;
 use fairsync_engine::spool::{Destination, Spool};
 use fairsync_model::{Receipt, Submission};
+use futures_util::FutureExt;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 const MOST_AT_ONCE: usize = 64;
 /// AUDITOR's clients give up after 30 s, and some then die.
 const PATIENCE: Duration = Duration::from_secs(8);
 
-/// Lets the records of a burst gather, to be summed together.
-const SUM_DELAY: Duration = Duration::from_secs(1);
+/// A burst of writes is over after a pause this long. Its records are summed together.
+const PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_BURST: Duration = Duration::from_secs(60);
 
 type Letter = (Submission, oneshot::Sender<Result<Receipt, String>>);
 
@@ -46,11 +48,22 @@ impl Inbox {
 async fn keep_sums(ledger: Ledger, stored: Arc<Notify>) {
     loop {
         stored.notified().await;
-        tokio::time::sleep(SUM_DELAY).await;
-        if let Err(error) = ledger.catch_up().await {
+        if let Err(error) = sum_a_burst(&ledger, &stored).await {
             tracing::warn!("cannot keep sums of usage: {error}");
         }
     }
+}
+
+async fn sum_a_burst(ledger: &Ledger, stored: &Notify) -> fairsync_engine::ledger::Result<()> {
+    let began = Instant::now();
+    while began.elapsed() < LONGEST_BURST {
+        tokio::time::sleep(PAUSE).await;
+        if stored.notified().now_or_never().is_none() {
+            break;
+        }
+        ledger.keep_pace().await?;
+    }
+    ledger.catch_up().await
 }
 
 async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>, news: &Notify) {

@@ -13,18 +13,21 @@ pub struct Statement {
     text: String,
     arguments: AnyArguments,
     failure: Option<String>,
+    /// Whether a connection keeps it prepared, which on SQLite also keeps its last values.
+    is_kept: bool,
 }
 
 impl Statement {
     /// `text` has a `?` for each value.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), arguments: AnyArguments::default(), failure: None }
+        Self { text: text.into(), arguments: AnyArguments::default(), failure: None, is_kept: true }
     }
 
     /// `text` with `$rows` replaced by `rows` tuples of `columns` values.
     pub fn with_rows(text: &str, rows: usize, columns: usize) -> Self {
         let tuple = format!("({})", vec!["?"; columns].join(","));
-        Self::new(text.replace("$rows", &vec![tuple; rows].join(",")))
+        let is_kept = rows == BATCH;
+        Self { is_kept, ..Self::new(text.replace("$rows", &vec![tuple; rows].join(","))) }
     }
 
     /// `text` with `$list` replaced by one tuple of `values`.
@@ -50,7 +53,9 @@ impl Statement {
         let text = if is_sqlite(connection) { self.text } else { numbered(&self.text) };
         match self.failure {
             Some(failure) => Err(Error::Database(failure)),
-            None => Ok(sqlx::query_with(AssertSqlSafe(text), self.arguments)),
+            None => {
+                Ok(sqlx::query_with(AssertSqlSafe(text), self.arguments).persistent(self.is_kept))
+            }
         }
     }
 

@@ -11,8 +11,8 @@ use crate::tally::{self, Seen, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
 
-/// Records that are summed together, over all tallies. Their edges take some 10 MB.
-const ROUND: usize = 65_000;
+/// Records that are summed together, over all tallies. Their edges take some 16 MB.
+const ROUND: usize = 100_000;
 /// A reader passes over this many records in a few milliseconds.
 const SHORT_TAIL: i64 = 500;
 
@@ -83,12 +83,21 @@ impl Ledger {
     /// Brings the sums up to date, but for a short tail. Writers wait only while sums are stored,
     /// and not while records are read.
     pub async fn catch_up(&self) -> Result<()> {
+        self.shorten_tail(SHORT_TAIL).await
+    }
+
+    /// The same for a burst of writes, in which fewer and fuller rounds rewrite fewer pages.
+    pub async fn keep_pace(&self) -> Result<()> {
+        self.shorten_tail(ROUND as i64).await
+    }
+
+    async fn shorten_tail(&self, longest: i64) -> Result<()> {
         let mut goal = None;
         loop {
             let mut reading = self.begin_read().await?;
             let mut tail = Tail::find(&mut reading).await?;
             // What arrives meanwhile is for the next call.
-            if tail.last.min(*goal.get_or_insert(tail.last)) - tail.after < SHORT_TAIL {
+            if tail.last.min(*goal.get_or_insert(tail.last)) - tail.after < longest {
                 return Ok(());
             }
             let mut tallies = tally::load_all(&mut reading).await?;

@@ -63,6 +63,15 @@ impl Postgres {
     /// It connects on demand, so that a daemon can start while the database is down.
     pub fn pool(&self) -> AnyPool {
         let pool = AnyPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE);
+        // A connection that has just been used is spared the round trip.
+        let pool = pool.test_before_acquire(false).before_acquire(|connection, past| {
+            Box::pin(async move {
+                if past.idle_for > Duration::from_millis(50) {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        });
         let pool = pool.after_connect(|connection, _| {
             Box::pin(async move { sqlx::raw_sql(SETUP).execute(connection).await.map(drop) })
         });

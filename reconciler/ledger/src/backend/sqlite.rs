@@ -70,9 +70,11 @@ impl Sqlite {
         let (mode, setup) = match (writable, scratch) {
             (true, Some(_)) => ("rwc", "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"),
             // FULL: a commit is on disk before anyone is told of it.
-            (true, None) => {
-                ("rw", "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864")
-            }
+            (true, None) => (
+                "rw",
+                "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;
+                 PRAGMA wal_autocheckpoint = 8000",
+            ),
             (false, _) if beside(path, "-wal").exists() => ("ro", ""),
             // With no log beside it, nobody has the file open, and SQLite could not make one.
             (false, _) => ("ro&immutable=true", ""),
