@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const SHIFTS: [u32; 5] = [0, 12, 17, 22, 40];
 const TOP: usize = SHIFTS.len() - 2;
 /// Pages in one statement. A full one has some 50 kB.
-const AT_ONCE: usize = 48;
+const AT_ONCE: usize = 24;
 /// Leaves room to add all the buckets of a query.
 const LARGEST_SUM: u128 = 1 << 124;
 

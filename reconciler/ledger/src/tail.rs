@@ -13,8 +13,8 @@ use crate::{Error, Ledger, Result};
 
 /// Records that are summed together, over all tallies. Their edges take some 16 MB.
 const ROUND: usize = 100_000;
-/// A reader passes over this many records in a few milliseconds.
-const SHORT_TAIL: i64 = 500;
+/// A reader passes over this many in some 10 ms. Summing fewer would rewrite pages too often.
+const SHORT_TAIL: i64 = 4_000;
 
 #[derive(Clone, Copy)]
 pub struct Tail {
@@ -49,6 +49,9 @@ impl Tail {
         let first = Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(self.after);
         let first = first.number(connection).await?.unwrap_or(self.last + 1);
         self.after = self.last.min(first + rows - 1);
+        tallies
+            .iter_mut()
+            .for_each(|tally| tally.reserve((self.after + 1 - first).max(0) as usize));
         let add = |record: &_, seen: &mut Vec<Seen>| {
             seen.resize_with(tallies.len(), Seen::new);
             tallies.iter_mut().zip(seen).for_each(|(tally, seen)| tally.add(record, seen));

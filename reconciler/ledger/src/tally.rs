@@ -85,6 +85,11 @@ impl Tally {
         Self { id, used_day, definition, classes: Classes::default(), changes: Vec::new() }
     }
 
+    /// Growing by steps would leave as much again in the allocator's hands.
+    pub fn reserve(&mut self, records: usize) {
+        self.changes.reserve_exact(2 * records);
+    }
+
     /// What `seen` holds is good until the next flush.
     pub fn add(&mut self, record: &Record, seen: &mut Seen) {
         self.change(record, seen, |sums| sums);

@@ -98,7 +98,9 @@ impl Product {
         let began = Instant::now();
         if self.kind != Kind::Auditor {
             let tail = "SELECT (SELECT MAX(id) FROM records) - last_record FROM summed";
-            wait_for("the sums are up to date", || self.ask(tail).ok().filter(|&tail| tail < 500))?;
+            wait_for("the sums are up to date", || {
+                self.ask(tail).ok().filter(|&tail| tail < 4_000)
+            })?;
         }
         Ok(began.elapsed().as_secs_f64())
     }

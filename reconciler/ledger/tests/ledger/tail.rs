@@ -19,13 +19,13 @@ async fn double_all_rows(place: &Place) {
 async fn a_long_tail_counts_at_once_and_is_then_summed() {
     let (place, ledger) = fresh().await;
     assert_eq!(core_seconds(&ledger).await, "");
-    ledger.submit_unsummed(&[jobs(0..300), jobs(300..600)]).await.unwrap();
-    assert_eq!(core_seconds(&ledger).await, "60000");
+    ledger.submit_unsummed(&[jobs(0..300), jobs(300..4_000)]).await.unwrap();
+    assert_eq!(core_seconds(&ledger).await, "400000");
     ledger.catch_up().await.unwrap();
-    ledger.submit(&[jobs(600..610)]).await.unwrap();
-    assert_eq!(core_seconds(&ledger).await, "61000");
+    ledger.submit(&[jobs(4_000..4_010)]).await.unwrap();
+    assert_eq!(core_seconds(&ledger).await, "401000");
     double_all_rows(&place).await;
-    assert_eq!(core_seconds(&ledger).await, "62000");
+    assert_eq!(core_seconds(&ledger).await, "402000");
 }
 
 #[tokio::test]
@@ -34,8 +34,8 @@ async fn summing_beside_other_summers_and_writers_counts_each_record_once() {
     core_seconds(&ledger).await;
     let other = place.open(Access::Existing).await;
     for round in 0..4 {
-        ledger.submit_unsummed(&[jobs(600 * round..600 * (round + 1))]).await.unwrap();
-        let grown = record(&format!("job {}", 600 * round), 8, 0, Some(100));
+        ledger.submit_unsummed(&[jobs(4_000 * round..4_000 * (round + 1))]).await.unwrap();
+        let grown = record(&format!("job {}", 4_000 * round), 8, 0, Some(100));
         let replacing = async {
             // In every second round the two summers meet alone.
             if round % 2 == 0 {
@@ -45,7 +45,7 @@ async fn summing_beside_other_summers_and_writers_counts_each_record_once() {
         let (one, two, ()) = tokio::join!(ledger.catch_up(), other.catch_up(), replacing);
         one.and(two).unwrap();
     }
-    assert_eq!(core_seconds(&ledger).await, (2_400 * 100 + 2 * 700).to_string());
+    assert_eq!(core_seconds(&ledger).await, (16_000 * 100 + 2 * 700).to_string());
 }
 
 #[tokio::test]
