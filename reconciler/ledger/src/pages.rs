@@ -72,6 +72,8 @@ pub async fn add(
         merge_neighbours(&mut changes);
         changes.sort_unstable_by_key(|change| (page_of(change), change.second));
         merge_neighbours(&mut changes);
+        // Once glibc sees a large block freed whole, it holds on to twice as much for every thread.
+        changes.shrink_to_fit();
         let pages: Vec<_> = changes
             .chunk_by(|one, other| page_of(one) == page_of(other))
             .map(|changes| (page_of(&changes[0]), changes))
