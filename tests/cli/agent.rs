@@ -3,7 +3,6 @@
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 
-use fairsync_ledger::{Access, Ledger};
 use fairsync_model::{ClusterKind, Owned, SHARED_GROUPS, SettingKey, Value};
 use serde_json::json;
 
@@ -61,13 +60,10 @@ fn allot(site: &Site, cluster: &str, owner: &str, allotment: &str) {
         overrides_digest: String::new(),
         memory: Default::default(),
     };
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let file = site.path("ledger.db").display().to_string();
-        let ledger = Ledger::open(&file, Access::Create).await.unwrap();
+    site.in_ledger(async |ledger| {
         let mut change = ledger.change_state("lab").await.unwrap();
         change.state.owned.insert(key, owned);
         change.commit().await.unwrap();
-        ledger.close().await;
     });
 }
 

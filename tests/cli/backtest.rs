@@ -93,7 +93,7 @@ fn a_range_that_is_empty_or_huge_is_refused() {
     }
     site.run(&format!("{BACKTEST} --ledger ledger.db --out b.csv")).exits(0);
     assert!(site.read("b.csv").starts_with("\"time\","));
-    site.run(BACKTEST).exits(1).says("give --ledger or --records");
+    site.run(BACKTEST).exits(1).says("give --config, --ledger or --records");
 }
 
 #[test]

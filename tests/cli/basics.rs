@@ -69,7 +69,9 @@ fn every_failure_exits_with_1() {
     site.run("").exits(1);
     site.run("plan --help").exits(0).says("--detailed-exitcode");
     site.run("validate").exits(1).says("the policy is empty");
-    site.run("plan --policy policy --offline").exits(1).says("give --ledger or --records");
+    site.run("plan --policy policy --offline")
+        .exits(1)
+        .says("give --config, --ledger or --records");
     site.run("plan --policy policy --ledger ledgr.db --offline")
         .exits(1)
         .says("there is no ledger at ledgr.db");

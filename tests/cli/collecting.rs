@@ -84,6 +84,13 @@ fn a_failing_source_loses_nothing_and_one_odd_job_blocks_no_other() {
 }
 
 #[test]
+fn every_collector_that_fails_is_named() {
+    let site = Site::collector("ledger.db", "kind: slurm, site_id: a}, {kind: slurm, site_id: b");
+    site.script("sacct", "exit 1");
+    site.operate("collect slurm --once").exits(1).says("slurm a: ").says("slurm b: ");
+}
+
+#[test]
 fn a_range_is_read_again_after_a_slip_in_the_config() {
     let scores = "{name: HS, value: 5, partition: cpu}, {name: HS, value: 100, nodes: '^n0'}";
     let (site, start) = (on_script(scores), fairsync_model::now().timestamp() - 600);

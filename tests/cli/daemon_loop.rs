@@ -6,21 +6,6 @@ use crate::support::daemon::*;
 use crate::support::web::Server;
 use crate::support::*;
 
-pub const DIRECTORY: &str = "dir: policy, poll: 1s";
-pub const FROM_USAGE: &str =
-    "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 1000";
-
-pub fn with_policy(policy: &str, rest: &str) -> Site {
-    let site = Site::on_files(DIRECTORY, rest);
-    site.write("policy/lab.yaml", policy);
-    site
-}
-
-pub fn lend(site: &Site, cores: [u32; 4]) {
-    site.write("records", lent_lately(cores));
-    site.operate("import records").exits(0);
-}
-
 #[test]
 fn usage_is_taken_in_every_interval_and_journalled_with_its_change() {
     let site = with_policy(&file_policy(&[FROM_USAGE]), "interval: 2s");

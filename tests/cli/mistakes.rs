@@ -53,3 +53,45 @@ fn a_dry_run_of_apply_points_to_plan() {
     site.operate("apply --dry-run").exits(1).says("`fairsync plan` shows");
     assert_eq!(site.weights(), [1; 4]);
 }
+
+#[test]
+fn a_missing_policy_or_ledger_names_the_host_config_too() {
+    let site = Site::new();
+    site.write("policy/lab.yaml", file_policy(&[FROM_USAGE]));
+    for line in [
+        "plan",
+        "plan --base x",
+        "apply",
+        "usage",
+        "explain a",
+        "backtest",
+        "snapshot",
+        "apel",
+        "report",
+    ] {
+        site.run(line).exits(1).says("give --config or --policy");
+    }
+    for line in ["import records", "export", "backup copy", "status", "history", "resume"] {
+        site.run(line).exits(1).says("give --config or --ledger");
+    }
+    let refuses = |line: &str| {
+        let ran = site.run(&format!("{line} --policy policy"));
+        ran.exits(1).says("give --config, --ledger or --records");
+    };
+    ["plan", "apply", "usage", "explain atlher", "backtest", "report"]
+        .into_iter()
+        .for_each(refuses);
+    site.write("policy/lab.yaml", apel::POLICY);
+    refuses("apel --dry-run");
+}
+
+#[test]
+fn a_reversed_range_does_not_pass_for_an_empty_one() {
+    let site = Site::collector("ledger.db", "kind: slurm, site_id: bfg");
+    site.script("sacct", "true");
+    site.operate("collect slurm --from 2h --to 1h").exits(0);
+    for command in ["collect slurm", "collect throttling", "export"] {
+        site.operate(&format!("{command} --from 1h --to 2h")).exits(1).says("--from is after --to");
+    }
+    site.operate("history --since 1h --until 2h").exits(1).says("--since is after --until");
+}

@@ -93,6 +93,9 @@ fn the_priority_plugins_config_gives_the_plugins_values() {
     assert_eq!(plan.column("object"), json!(["partA", "partB", "partC"]));
     site.run("validate policies --config fairsync.yaml").exits(0);
     site.run("migrate config plugin.yaml --site lab").exits(1).says("Nothing was written");
+    std::fs::create_dir(site.path("linked")).unwrap();
+    std::os::unix::fs::symlink("elsewhere", site.path("linked/fairsync.yaml")).unwrap();
+    site.run("migrate config plugin.yaml --site lab --out linked").exits(1).says("exists");
 }
 
 #[test]

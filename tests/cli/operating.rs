@@ -1,6 +1,5 @@
 use serde_json::json;
 
-use crate::daemon_loop::{DIRECTORY, FROM_USAGE, lend, with_policy};
 use crate::support::daemon::*;
 use crate::support::*;
 

@@ -2,9 +2,7 @@
 
 use std::io::{Read, Write};
 
-use fairsync_ledger::{Access, Ledger};
-
-use crate::support::daemon::{Daemon, HTTP, file_policy};
+use crate::support::daemon::{Daemon, FROM_USAGE, HTTP, file_policy};
 use crate::support::page::*;
 use crate::support::web::request;
 use crate::support::*;
@@ -45,7 +43,7 @@ fn head(daemon: &Daemon, path: &str, header: &str) -> String {
 
 #[test]
 fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan() {
-    let site = Site::with_past(HTTP, &file_policy(&[SHARES]));
+    let site = Site::with_past(HTTP, &file_policy(&[FROM_USAGE]));
     let daemon = site.start();
     let page = shows(&daemon, "/", "atlher 37.5% 20.0% -17.5 72 24");
     for text in ["No problems", "atlher 375 375", "atlher 750 375 applied usage", "nemo 2d ago"] {
@@ -62,7 +60,7 @@ fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan()
     let pinned = link(&page, "37.5%");
     let explained = shows(&daemon, &pinned, "Contributed: 72 of the 192 core-hours");
     assert!(words(&explained).contains("Consumed: 24 of the 120 core-hours"));
-    site.write("policy/lab.yaml", file_policy(&[&SHARES.replace("1000", "2000")]));
+    site.write("policy/lab.yaml", file_policy(&[&FROM_USAGE.replace("1000", "2000")]));
     shows(&daemon, "/", "atlher 750 750");
     assert_eq!(daemon.get(&pinned).1, explained);
 
@@ -95,7 +93,7 @@ fn a_budget_has_its_figures_and_plots() {
 
 #[test]
 fn problems_come_first_and_neither_the_public_view_nor_an_explanation_names_anyone() {
-    let site = Site::with_past(PUBLIC, &file_policy(&[SHARES]));
+    let site = Site::with_past(PUBLIC, &file_policy(&[FROM_USAGE]));
     site.write("open", "record_id,group_id,site_id,cores,start_time,stop_time\njob-4711,atlpr,nemo,0,2020-01-01,\n");
     site.operate("import open").exits(0);
     site.write("down", "");
@@ -171,7 +169,7 @@ fn hostile_names_and_reasons_stay_text() {
 
 #[test]
 fn a_crowd_waits_or_is_turned_away_while_drift_is_repaired() {
-    let site = Site::with_past(HTTP, &file_policy(&[SHARES]));
+    let site = Site::with_past(HTTP, &file_policy(&[FROM_USAGE]));
     let daemon = site.start();
     site.reaches([375, 625, 0, 0]);
     site.await_cycle();
@@ -212,11 +210,8 @@ fn shared_nodes_and_cloud_limits_are_shown_and_no_node_is_named_in_public() {
         let mut plan: fairsync_model::Plan =
             serde_json::from_slice(&planned.unwrap().stdout).unwrap();
         plan.site = "lab".to_owned();
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let file = site.path("ledger.db").display().to_string();
-            let ledger = Ledger::open(&file, Access::Create).await.unwrap();
+        site.in_ledger(async |ledger| {
             ledger.keep_plan(&plan, 0).await.unwrap();
-            ledger.close().await;
         });
         let daemon = site.start();
         assert!(shows(&daemon, "/", figures).contains(inner));

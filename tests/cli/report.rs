@@ -1,4 +1,4 @@
-//! `fairsync report` and the daemon's weekly one. All figures are worked out by hand.
+//! `fairsync report` and the daemon's weekly one. No expected figure comes from the code.
 
 use serde_json::{Value, json};
 

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::daemon_loop::FROM_USAGE;
 use crate::support::daemon::*;
 use crate::support::web::Server;
 use crate::support::*;
@@ -142,6 +141,18 @@ fn the_report_says_how_long_guards_will_take() {
     );
     assert_eq!(plan.column("arrives_after_seconds"), json!([10_800, 5_400, 0, 0]));
     review(&site, &slowed, "").says("Guards will take 3h to get there");
+}
+
+#[test]
+fn the_last_good_revision_is_reviewed_in_place_of_the_hosts_directory() {
+    let site = Site::on_files("dir: policy", "");
+    site.write("policy/lab.yaml", weights([2; 4]));
+    site.operate("apply").exits(0);
+    site.write("policy/lab.yaml", weights([3; 4]));
+    let desired = |flags: &str| {
+        site.operate(&format!("plan --fail-on release --format json {flags}")).column("desired")
+    };
+    assert_eq!((desired(""), desired("--last-good")), (json!([3, 3, 3, 3]), json!([2, 2, 2, 2])));
 }
 
 #[test]

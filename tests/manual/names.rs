@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use fairsync_model::{ClusterKind, Problem};
 use regex::Regex;
 
-use crate::page::{Page, assert_none, differences, listed, read, repository};
+use crate::page::{Page, assert_none, differences, listed, read, repository, rows};
 
 #[track_caller]
 fn assert_lists(label: &str, named: BTreeSet<String>, real: impl IntoIterator<Item = String>) {
@@ -43,13 +43,44 @@ fn routes() {
     assert_lists("routes", named.collect(), served);
 }
 
+/// Like `usage_seconds{group,rule,side}`.
+fn metric(name: &str, labels: &[String]) -> String {
+    let mut labels = labels.to_vec();
+    labels.sort();
+    format!("{name}{{{}}}", labels.join(","))
+}
+
+/// The labels of the gauge or counter that is made at `start`: its list, or the last `labels`.
+fn labels_at(source: &str, start: usize) -> Vec<String> {
+    let (before, call) = source.split_at(start);
+    let argument = found(r"&(labels\b|\[[^\]]*\])", call).remove(0);
+    let list = match &*argument {
+        "labels" => found(r"let labels = (\[[^\]]*\])", before).pop().unwrap(),
+        _ => argument,
+    };
+    found(r#""(\w+)""#, &list)
+}
+
 #[test]
-fn metrics() {
-    let fixed = read("reconciler/daemon/src/metrics.rs").unwrap();
-    let of_rules = read("reconciler/model/src/figure.rs").unwrap();
-    let real =
-        [found(r#"scrape\s*\.\w+\(\s*"(\w+)""#, &fixed), found(r#"\(\s*"(\w+)",\s*""#, &of_rules)];
-    assert_lists("metrics", spans("metrics"), real.concat());
+fn metrics_and_their_labels() {
+    let source = read("reconciler/daemon/src/metrics.rs").unwrap();
+    let figures = found(r#"\(\s*"(\w+)",\s*""#, &read("reconciler/model/src/figure.rs").unwrap());
+    let making = Regex::new(r#"scrape\s*\.(\w+)\(\s*(?:"(\w+)"|name)"#).unwrap();
+    let mut real = Vec::new();
+    for call in making.captures_iter(&source) {
+        let labels = match &call[1] {
+            "single" | "time" => Vec::new(),
+            _ => labels_at(&source, call.get(0).unwrap().start()),
+        };
+        match call.get(2) {
+            Some(name) => real.push(metric(name.as_str(), &labels)),
+            // One call makes the gauges of all of a rule's figures.
+            None => real.extend(figures.iter().map(|name| metric(name, &labels))),
+        }
+    }
+    let rows = rows("metrics");
+    let named = rows.iter().flat_map(|row| row[0].iter().map(|name| metric(name, &row[1])));
+    assert_lists("metrics", named.collect(), real);
 }
 
 #[test]

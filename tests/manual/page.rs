@@ -73,11 +73,15 @@ pub fn pages() -> Vec<Page> {
     paths.iter().map(|path| Page::parse(path, &read(path).unwrap())).collect()
 }
 
+/// The rows of every table with this label.
+pub fn rows(label: &str) -> Vec<Vec<Vec<String>>> {
+    let tables = pages().into_iter().flat_map(|page| page.tables);
+    tables.filter(|table| table.label == [label]).flat_map(|table| table.rows).collect()
+}
+
 /// The first column of every table with this label.
 pub fn listed(label: &str) -> Vec<Vec<String>> {
-    let tables = pages().into_iter().flat_map(|page| page.tables);
-    let rows = tables.filter(|table| table.label == [label]).flat_map(|table| table.rows);
-    rows.map(|mut cells| cells.remove(0)).collect()
+    rows(label).into_iter().map(|mut cells| cells.remove(0)).collect()
 }
 
 impl Page {

@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::{GROUPS, Process, Site, eventually, policy, sh, web};
 
 pub const GIT: &str = "git: remote.git, branch: main, path: policies, poll: 1s";
+pub const DIRECTORY: &str = "dir: policy, poll: 1s";
+pub const FROM_USAGE: &str =
+    "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 1000";
 pub const HTTP: &str = "http: {listen: '127.0.0.1:0', auth: none}";
 /// The cluster `bfg`, whose setting `queue.weight` is a file a group.
 pub const FILE_CLUSTER: &str = "clusters:
@@ -28,6 +31,19 @@ pub fn file_policy(rules: &[&str]) -> String {
 
 pub fn weights(values: [u32; 4]) -> String {
     file_policy(&[&fixed("queue.weight", values)])
+}
+
+/// A host on [`FILE_CLUSTER`] that follows this policy in a directory.
+pub fn with_policy(policy: &str, rest: &str) -> Site {
+    let site = Site::on_files(DIRECTORY, rest);
+    site.write("policy/lab.yaml", policy);
+    site
+}
+
+/// Imports [`lent_lately`].
+pub fn lend(site: &Site, cores: [u32; 4]) {
+    site.write("records", lent_lately(cores));
+    site.operate("import records").exits(0);
 }
 
 impl Site {
@@ -126,19 +142,10 @@ pub struct Daemon<'a> {
 impl Daemon<'_> {
     #[track_caller]
     pub fn address(&self) -> String {
-        let found = || {
-            Some(
-                self.site
-                    .read("log")
-                    .split_once("://127.0.0.1:")?
-                    .1
-                    .split(|c: char| !c.is_ascii_digit())
-                    .next()?
-                    .to_owned(),
-            )
-        };
         eventually("the daemon listens", || self.site.read("log").contains("listening on"));
-        format!("127.0.0.1:{}", found().unwrap())
+        let log = self.site.read("log");
+        let (_, rest) = log.split_once("://127.0.0.1:").unwrap();
+        format!("127.0.0.1:{}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap())
     }
 
     pub fn get(&self, path: &str) -> (u16, String) {

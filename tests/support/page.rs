@@ -2,11 +2,9 @@
 
 use fairsync_model::{Span, now, stamp};
 
-use super::daemon::file_policy;
+use super::daemon::{DIRECTORY, FROM_USAGE, file_policy};
 use super::{GROUPS, Site};
 
-pub const SHARES: &str =
-    "kind: contribution, ubs: nemo, window: 14d, set: queue.weight, p_min: 0, p_max: 1000";
 pub const HOSTILE: &str = "\"></svg><script>alert(1)<&script>?a=b#c";
 
 pub fn days_ago(days: u32) -> String {
@@ -26,7 +24,7 @@ pub fn runs<'a>(runs: impl IntoIterator<Item = (&'a str, &'a str, usize, u32)>) 
 
 /// The policy of [`Site::with_past`], with [`HOSTILE`] as the first group's and the rule's name.
 pub fn hostile_policy() -> String {
-    file_policy(&[&format!("{SHARES}, objects: {{'{HOSTILE}': atlher}}")])
+    file_policy(&[&format!("{FROM_USAGE}, objects: {{'{HOSTILE}': atlher}}")])
         .replace("atlher: {}", &format!("'{HOSTILE}': {{match: {{group_id: atlher}}}}"))
         .replace("name: rule1", "name: '<img src=x>'")
 }
@@ -35,7 +33,7 @@ impl Site {
     /// `atlher` had given 75% six days ago, when a plan was applied, and has given 37.5% by now.
     /// It consumed 20%.
     pub fn with_past(http: &str, policy: &str) -> Self {
-        let site = Self::on_files("dir: policy, poll: 1s", http);
+        let site = Self::on_files(DIRECTORY, http);
         site.write("policy/lab.yaml", policy);
         let [first, second, third, _] = GROUPS;
         site.apply_past(&runs([
@@ -49,13 +47,13 @@ impl Site {
     }
 
     pub fn with_many_groups(http: &str, number: usize) -> Self {
-        let site = Self::on_files("dir: policy, poll: 1s", http);
+        let site = Self::on_files(DIRECTORY, http);
         let names: Vec<_> = (1..=number).map(|n| format!("experiment-{n:03}")).collect();
         names.iter().for_each(|name| site.write(&format!("queues/{name}"), "1"));
         site.script("show", "cd queues && grep . * | tr : ' '");
         let four = GROUPS.map(|group| format!("{group}: {{}}")).join(", ");
         let all = names.join(": {}, ") + ": {}";
-        site.write("policy/lab.yaml", file_policy(&[SHARES]).replace(&four, &all));
+        site.write("policy/lab.yaml", file_policy(&[FROM_USAGE]).replace(&four, &all));
         let jobs = names.iter().zip(1..).flat_map(|(name, n)| {
             [(&**name, "nemo", 3_000 / n, 9), (&**name, "bfg", 1 + n % 7, 9)]
         });

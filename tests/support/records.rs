@@ -1,5 +1,6 @@
 //! A daemon that only keeps records, and what is sent to it.
 
+use fairsync_ledger::{Access, Ledger};
 use serde_json::{Value, json};
 
 use super::{Site, web};
@@ -44,6 +45,16 @@ impl Site {
             format!("site: lab\nledger: {ledger}\nstate_dir: state\ncollectors: [{{{keys}}}]\n"),
         );
         site
+    }
+
+    /// Works on `ledger.db` directly, and makes it if it is not there.
+    pub fn in_ledger(&self, work: impl AsyncFnOnce(&Ledger)) {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let file = self.path("ledger.db").display().to_string();
+            let ledger = Ledger::open(&file, Access::Create).await.unwrap();
+            work(&ledger).await;
+            ledger.close().await;
+        });
     }
 
     #[track_caller]

@@ -46,12 +46,25 @@ pub fn clusters(config: Option<&HostConfig>) -> Clusters {
     config.map_or(Clusters::AtKeyboard, |config| config.clusters.clone())
 }
 
+/// A flag wins over the host config.
+pub fn ledger_location<'a>(
+    flag: Option<&'a str>,
+    config: Option<&'a HostConfig>,
+) -> Result<&'a str> {
+    flag.or(config.map(|config| &*config.ledger)).context("give --config or --ledger")
+}
+
 /// The ledger whose records are to be read or written directly.
-pub fn ledger_location(flag: &Option<String>, config: Option<&HostConfig>) -> Result<String> {
-    if flag.is_none() && config.is_some_and(|config| config.peers.all.is_some()) {
+pub async fn open_records(
+    flag: Option<&str>,
+    config: &ConfigArg,
+    access: Access,
+) -> Result<Ledger> {
+    let config = config.load()?;
+    if flag.is_none() && config.as_ref().is_some_and(|config| config.peers.all.is_some()) {
         bail!("the host config's records are on a server; run this there, or give --ledger");
     }
-    flag.clone().or(config.map(|config| config.ledger.clone())).context("give --config or --ledger")
+    Ok(Ledger::open(ledger_location(flag, config.as_ref())?, access).await?)
 }
 
 pub fn refuse_in_dry_run(config: Option<&HostConfig>) -> Result<()> {
@@ -86,14 +99,8 @@ pub struct Opened {
 impl SiteArgs {
     pub async fn open(&self) -> Result<Opened> {
         let config = self.config.load()?;
-        let ledger = Ledger::open(
-            self.ledger
-                .as_ref()
-                .or(config.as_ref().map(|config| &config.ledger))
-                .context("give --config or --ledger")?,
-            Access::Existing,
-        )
-        .await?;
+        let location = ledger_location(self.ledger.as_deref(), config.as_ref())?;
+        let ledger = Ledger::open(location, Access::Existing).await?;
         let mut known = ledger.sites().await?;
         known.extend(config.as_ref().map(|config| config.site.clone()));
         let site = match (&self.site, &config, &known[..]) {

@@ -1,6 +1,7 @@
-//! Results go to standard output; logs, progress and errors to standard error.
+//! Results go to standard output or a file; logs, progress and errors to standard error.
 
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -85,6 +86,13 @@ pub fn finish(outcome: std::io::Result<()>) -> Result<ExitCode> {
 
 pub fn json(value: &impl serde::Serialize) -> Result<ExitCode> {
     raw(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Makes the file's directory too.
+pub fn file(path: &Path, text: &str) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.and_then(|()| std::fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Format {

@@ -1,7 +1,7 @@
 //! `plan` as a merge request's reviewer needs it: two revisions, every site, a comment, a verdict.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fairsync_engine::config::HostConfig;
@@ -10,12 +10,12 @@ use fairsync_engine::review::{Evidence, side};
 use fairsync_engine::source::git::read_revision;
 use fairsync_engine::source::{Loaded, Source, directory};
 use fairsync_model::text::count;
-use fairsync_model::{Limit, Review, Side, now};
+use fairsync_model::{Limit, Review, Side, Time, now};
 use fairsync_policy::{PolicySet, did_you_mean};
 use fairsync_reports::review as report;
 
 use crate::commands::plan::{Args, Format};
-use crate::inputs::{located, read_base};
+use crate::inputs::{PolicyArgs, located, read_base};
 use crate::{host, output};
 
 #[derive(clap::Args)]
@@ -61,13 +61,9 @@ impl ReviewArgs {
 pub async fn run(args: &Args) -> Result<bool> {
     let merge_request = args.review.merge_request()?;
     let config = args.inputs.policy.config.load()?;
-    let (directory, head) = head(args, config.as_ref()).await?;
-    let base = args
-        .review
-        .base
-        .as_ref()
-        .map(|reference| read_base(directory.as_deref(), reference))
-        .transpose()?;
+    let (directory, head) = head(&args.inputs.policy, config.as_ref()).await?;
+    let base = args.review.base.as_ref();
+    let base = base.map(|reference| read_base(directory.as_deref(), reference)).transpose()?;
     let (head, base) = (head.check(), base.as_ref().map(Loaded::check));
     let chosen =
         args.inputs.policy.site.clone().or(config.as_ref().map(|config| config.site.clone()));
@@ -90,40 +86,43 @@ pub async fn run(args: &Args) -> Result<bool> {
             .map_err(|why| anyhow!("cannot comment: {why}"))?;
         tracing::info!("the comment is {}", format!("{posted:?}").to_lowercase());
     }
-    if reviews.iter().any(|review| matches!(review.head, Side::Invalid(_))) {
-        output::diagnostics(&located(
-            directory.as_deref().unwrap_or(Path::new("")),
-            head.diagnostics(),
-        ));
+    if has_invalid_head(&reviews) {
+        output::diagnostics(&located(&directory.unwrap_or_default(), head.diagnostics()));
         bail!("the policy is not valid");
     }
-    let errors: Vec<String> = reviews
-        .iter()
-        .flat_map(Review::comparisons)
-        .filter_map(|one| one.new_error().cloned())
-        .collect();
-    ensure!(
-        errors.is_empty(),
-        "{} would fail; the first: {}",
-        count(errors.len(), "setting"),
-        errors[0]
-    );
+    check_settings(&reviews)?;
     ensure!(breaches.is_empty(), "{}", breaches.join("; "));
-    Ok(reviews
-        .iter()
-        .filter_map(|review| review.head.valid())
-        .any(|head| head.plan.summary().has_changes()))
+    let mut heads = reviews.iter().filter_map(|review| review.head.valid());
+    Ok(heads.any(|head| head.plan.summary().has_changes()))
 }
 
-/// The policy as it is now, and its directory if it has one.
-async fn head(args: &Args, config: Option<&HostConfig>) -> Result<(Option<PathBuf>, Loaded)> {
+fn has_invalid_head(reviews: &[Review]) -> bool {
+    reviews.iter().any(|review| matches!(review.head, Side::Invalid(_)))
+}
+
+/// Fails if the change makes any setting fail.
+fn check_settings(reviews: &[Review]) -> Result<()> {
+    let comparisons = reviews.iter().flat_map(Review::comparisons);
+    let errors: Vec<String> = comparisons.filter_map(|one| one.new_error().cloned()).collect();
+    match errors.first() {
+        Some(first) => bail!("{} would fail; the first: {first}", count(errors.len(), "setting")),
+        None => Ok(()),
+    }
+}
+
+/// The policy under review, and its directory if it has one.
+async fn head(
+    flags: &PolicyArgs,
+    config: Option<&HostConfig>,
+) -> Result<(Option<PathBuf>, Loaded)> {
     let configured =
         match config.and_then(|config| config.policy.as_ref()).map(|watch| &watch.source) {
             Some(Source::Directory(path)) => Some(path.clone()),
             _ => None,
         };
-    let Some(path) = args.inputs.policy.policy.clone().or(configured) else {
-        return Ok((None, args.inputs.policy.load(config).await?.revision.into()));
+    let path = match flags.policy.clone().or(configured) {
+        Some(path) if !flags.last_good => path,
+        directory => return Ok((directory, flags.load(config).await?.revision.into())),
     };
     let found = directory::read(&path)?;
     // If nothing is uncommitted, the reviewer knows the revision by its commit.
@@ -179,25 +178,21 @@ async fn review_all(
             .push(evidence.review(site, base.map(|set| side(set, site)), side(head, site)).await?);
     }
     // A file too broken to name its site belongs to no review, and must not slip through.
-    if chosen.is_none()
-        && !head.is_valid()
-        && !reviews.iter().any(|review| matches!(review.head, Side::Invalid(_)))
-    {
-        let errors = head
-            .diagnostics()
-            .iter()
-            .filter(|problem| problem.is_error())
-            .map(|problem| problem.one_line());
-        let (site, head) = ("(unknown)".to_owned(), Side::Invalid(errors.collect()));
-        reviews.push(Review {
-            site,
-            at,
-            published_at: None,
-            base: None,
-            head,
-            changes: Vec::new(),
-            apel: None,
-        });
+    if chosen.is_none() && !head.is_valid() && !has_invalid_head(&reviews) {
+        reviews.push(of_unknown_site(head, at));
     }
     Ok(reviews)
+}
+
+fn of_unknown_site(head: &PolicySet, at: Time) -> Review {
+    let errors = head.diagnostics().iter().filter(|problem| problem.is_error());
+    Review {
+        site: "(unknown)".to_owned(),
+        at,
+        published_at: None,
+        base: None,
+        head: Side::Invalid(errors.map(|error| error.one_line()).collect()),
+        changes: Vec::new(),
+        apel: None,
+    }
 }

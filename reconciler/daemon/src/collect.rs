@@ -110,6 +110,10 @@ impl<'a> Running<'a> {
         })
     }
 
+    pub fn name(&self) -> &str {
+        &self.collector.setup.name
+    }
+
     /// Polls for ever, and tells `report` how each round went.
     pub async fn keep_polling(&self, report: impl Fn(Option<String>)) {
         let interval = self.collector.setup.interval.duration();
@@ -203,12 +207,12 @@ impl<'a> Running<'a> {
         odd: Vec<Odd>,
         heartbeat: Option<Heartbeat>,
     ) -> Result<(), String> {
-        let name = &self.collector.setup.name;
+        let name = self.name();
         let refused = |Odd { id, reason, body }| {
             tracing::warn!("{name}: {} is set aside: {}", excerpt(&id, 200), excerpt(&reason, 400));
             Refused {
                 time: now(),
-                from: name.clone(),
+                from: name.to_owned(),
                 record_id: Some(id),
                 reason,
                 body: excerpt(&body, 4_000),
@@ -232,7 +236,7 @@ impl<'a> Running<'a> {
         self.spool.push(&submissions, &mut None)
     }
 
-    pub async fn send(&self) -> Result<(), String> {
+    async fn send(&self) -> Result<(), String> {
         while !self
             .spool
             .send_some(self.destination)

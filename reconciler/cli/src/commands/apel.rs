@@ -58,8 +58,7 @@ impl Args {
         let mapping =
             mapping.with_context(|| format!("the policy of {site} has no `apel` section"))?;
         data.peers(config.as_ref()).check_local(mapping.clusters()).map_err(anyhow::Error::msg)?;
-        let ledger =
-            data.open_if_given(config.as_ref()).await?.context("give --ledger or --records")?;
+        let ledger = data.require(config.as_ref()).await?;
         let queue = if self.dry_run { None } else { Some(self.queue(config.as_ref())?) };
         if queue.is_some() && ledger.is_scratch() {
             ensure!(self.out.is_some(), "with --records, name the queue by --out");

@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use clap::builder::UnknownArgumentValueParser;
 use fairsync_engine::Cycle;
 use fairsync_engine::source::{Accepted, remember_good};
-use fairsync_model::stamp;
+use fairsync_ledger::Ledger;
+use fairsync_model::{Time, stamp};
+use fairsync_policy::Policy;
 use fairsync_reports::plan;
 
 use crate::host::operator;
@@ -43,18 +45,8 @@ impl Args {
             );
         }
         let Accepted { policy, revision, .. } = &gathered.accepted;
-        let remembers = policy
-            .rules
-            .iter()
-            .any(|rule| rule.guards.max_step.is_some() || rule.guards.decrease_after.is_some());
-        if let (Some(at), Some(last), true) =
-            (self.inputs.at, gathered.ledger.state(&policy.site).await?.usage_at, remembers)
-        {
-            ensure!(
-                at >= last,
-                "the last apply was at {}, and guards cannot count back from there; give a later --at",
-                stamp(last)
-            );
+        if let Some(at) = self.inputs.at {
+            refuse_going_back(&gathered.ledger, policy, at).await?;
         }
         // A daemon that starts with git down must not go back to an older revision than this.
         if self.inputs.policy.policy.is_none() {
@@ -71,4 +63,18 @@ impl Args {
         cycle.record(&applied).await?;
         gathered.finish(&applied).await.map(|()| ExitCode::SUCCESS)
     }
+}
+
+async fn refuse_going_back(ledger: &Ledger, policy: &Policy, at: Time) -> Result<()> {
+    let mut guards = policy.rules.iter().map(|rule| &rule.guards);
+    if guards.any(|guards| guards.max_step.is_some() || guards.decrease_after.is_some())
+        && let Some(last) = ledger.state(&policy.site).await?.usage_at
+    {
+        ensure!(
+            at >= last,
+            "the last apply was at {}, and guards cannot count back from there; give a later --at",
+            stamp(last)
+        );
+    }
+    Ok(())
 }

@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use fairsync_engine::backtest::History;
-use fairsync_ledger::Ledger;
 use fairsync_model::{Span, Time, now};
 use fairsync_reports::backtest;
 
-use crate::inputs::{DataArgs, PolicyArgs, accept, read_base};
+use crate::inputs::{DataArgs, PolicyArgs, accept, or_empty, read_base};
 use crate::output;
 use crate::times::whole_second;
 
@@ -61,16 +60,8 @@ impl Args {
                 .context("the base cannot be replayed")
         });
         let base = base.transpose()?.map(|accepted| accepted.policy);
-        let ledger = self.data.open_if_given(config.as_ref()).await?;
         let needs_usage = base.iter().chain([&head]).any(|policy| policy.needs_usage());
-        ensure!(
-            ledger.is_some() || !needs_usage,
-            "the policy reads usage; give --ledger or --records"
-        );
-        let ledger = match ledger {
-            Some(ledger) => ledger,
-            None => Ledger::scratch().await?,
-        };
+        let ledger = or_empty(self.data.open_if_given(config.as_ref()).await?, needs_usage).await?;
         let to = self.to.unwrap_or_else(now);
         let history = History {
             ledger: &ledger,
@@ -81,9 +72,7 @@ impl Args {
         };
         let result = history.backtest(&head, base.as_ref()).await?;
         ledger.close().await;
-        let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
-        let by_ending = ending.and_then(|ending| clap::ValueEnum::from_str(ending, true).ok());
-        let format = self.format.or(by_ending).unwrap_or(Format::Html);
+        let format = self.format();
         // A table has no place for them.
         if let Format::Csv = format {
             backtest::caveats(&result).iter().for_each(|caveat| output::warn(caveat));
@@ -94,9 +83,13 @@ impl Args {
             Format::Json => serde_json::to_string(&result)? + "\n",
         };
         let Some(path) = &self.out else { return output::raw(&text) };
-        let written = std::fs::write(path, text);
-        written
-            .map(|()| ExitCode::SUCCESS)
-            .with_context(|| format!("cannot write {}", path.display()))
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn format(&self) -> Format {
+        let ending = self.out.as_ref().and_then(|path| path.extension()?.to_str());
+        let by_ending = ending.and_then(|ending| clap::ValueEnum::from_str(ending, true).ok());
+        self.format.or(by_ending).unwrap_or(Format::Html)
     }
 }

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use fairsync_engine::backup;
 use fairsync_model::text::count;
 
-use crate::host::ConfigArg;
+use crate::host::{ConfigArg, ledger_location};
 use crate::output;
 
 /// Copy the SQLite ledger, the spools and the cursors into a new directory
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigArg,
     /// The SQLite ledger, in place of the host config's
-    #[arg(long, required_unless_present = "config")]
+    #[arg(long)]
     ledger: Option<String>,
     /// Leave the ledger out. With PostgreSQL, run pg_dump afterwards
     #[arg(long, requires = "config", conflicts_with = "ledger")]
@@ -33,8 +33,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.config.load()?;
-        let location = self.ledger.as_ref().or(config.as_ref().map(|config| &config.ledger));
-        let location = location.context("give --config or --ledger")?;
+        let location = ledger_location(self.ledger.as_deref(), config.as_ref())?;
         let file = Path::new(location.strip_prefix("sqlite://").unwrap_or(location));
         // A host that only sends its records to a server has no ledger of its own.
         let has_none = self.ledger.is_none()

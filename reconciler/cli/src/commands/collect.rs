@@ -1,7 +1,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use fairsync_daemon::collect::Running;
 use fairsync_daemon::throttling;
 use fairsync_engine::config::HostConfig;
@@ -12,7 +12,7 @@ use fairsync_model::{Time, now};
 
 use crate::host::ConfigArg;
 use crate::output;
-use crate::times::past_time;
+use crate::times::{check_order, past_time};
 
 const EPILOG: &str = "slurm-epilog";
 const THROTTLING: &str = "throttling";
@@ -62,6 +62,7 @@ pub fn detach() {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.config.require()?;
+        check_order(("--from", self.from), ("--to", Some(self.to.unwrap_or_else(now))))?;
         if self.kind == THROTTLING {
             return self.scale(&config).await;
         }
@@ -81,51 +82,55 @@ impl Args {
             self.kind
         );
         if self.kind == EPILOG {
-            let variable = |name| {
-                std::env::var(name)
-                    .with_context(|| format!("{name} is not set; this runs as EpilogSlurmctld"))
-            };
-            let outcome = running[0]
-                .record_ended(&variable("SLURM_CLUSTER_NAME")?, variable("SLURM_JOB_ID")?.parse()?)
-                .await;
-            return outcome.map(|()| ExitCode::SUCCESS).map_err(anyhow::Error::msg);
+            return record_ended_job(&running[0]).await;
         }
-        if !self.once && self.from.is_none() {
+        if self.keeps_going() {
             return until_terminated(running.iter().map(|one| one.keep_polling(warn))).await;
         }
-        let (mut news, mut failure) = (0, None);
-        for one in &running {
+        self.read_once(&running).await
+    }
+
+    fn keeps_going(&self) -> bool {
+        !self.once && self.from.is_none()
+    }
+
+    /// A collector that fails stops no other.
+    async fn read_once(&self, running: &[Running<'_>]) -> Result<ExitCode> {
+        let (mut news, mut problems) = (0, Vec::new());
+        for one in running {
             let outcome = match self.from {
                 Some(from) => one.read_again(from, self.to.unwrap_or_else(now).min(now())).await,
                 None => one.catch_up().await,
             };
-            outcome.map_or_else(|error| failure = Some(error), |sent| news += sent);
+            match outcome {
+                Ok(sent) => news += sent,
+                Err(why) => problems.push(format!("{}: {why}", one.name())),
+            }
         }
-        failure.map_or_else(
-            || output::text(&format!("{} sent\n", count(news, "record"))),
-            |error| Err(anyhow!(error)),
-        )
+        ensure!(problems.is_empty(), "{}", problems.join("; "));
+        output::text(&format!("{} sent\n", count(news, "record")))
     }
 
     async fn scale(&self, config: &HostConfig) -> Result<ExitCode> {
         ensure!(!config.throttling.is_empty(), "the host config has no `throttling` section");
         let ledger = Ledger::open_patiently(&config.ledger).await?;
-        if !self.once && self.from.is_none() {
+        if self.keeps_going() {
             let all = config.throttling.iter();
             return until_terminated(all.map(|one| throttling::keep_scaling(&ledger, one, warn)))
                 .await;
         }
         let again = self.from.map(|from| (from, self.to.unwrap_or_else(now)));
-        ensure!(again.is_none_or(|(from, to)| from <= to), "--from is after --to");
         let (mut text, mut problems) = (String::new(), Vec::new());
         for throttle in &config.throttling {
             let site_id = &throttle.site_id;
-            let problem =
-                throttling::scale(&ledger, throttle, again).await.map_or_else(Some, |outcome| {
+            let problem = match throttling::scale(&ledger, throttle, again).await {
+                Ok(outcome) => {
                     text += &format!("{site_id}: {} scaled\n", count(outcome.scaled, "record"));
                     text.extend(outcome.listed().map(|line| format!("  {line}\n")));
                     outcome.problem()
-                });
+                }
+                Err(why) => Some(why),
+            };
             problems.extend(problem.map(|problem| format!("{site_id}: {problem}")));
         }
         ledger.close().await;
@@ -133,6 +138,17 @@ impl Args {
         ensure!(problems.is_empty(), "{}", problems.join("; "));
         Ok(code)
     }
+}
+
+async fn record_ended_job(epilog: &Running<'_>) -> Result<ExitCode> {
+    let variable = |name| {
+        std::env::var(name)
+            .with_context(|| format!("{name} is not set; this runs as EpilogSlurmctld"))
+    };
+    let cluster = variable("SLURM_CLUSTER_NAME")?;
+    let job = variable("SLURM_JOB_ID")?.parse().context("SLURM_JOB_ID is not a job's number")?;
+    epilog.record_ended(&cluster, job).await.map_err(anyhow::Error::msg)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn warn(error: Option<String>) {

@@ -3,17 +3,18 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use fairsync_ledger::{Access, Ledger};
-use fairsync_model::{Field, Operator, Search, Time};
+use fairsync_model::{Field, Operator, Record, Search, Time};
 
-use crate::host::{ConfigArg, ledger_location};
-use crate::times::past_time;
+use crate::host::{ConfigArg, open_records};
+use crate::output;
+use crate::times::{check_order, past_time};
 
 /// Write a ledger's records as AUDITOR JSON, one a line
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  fairsync export --ledger ledger.db | gzip > records.jsonl.gz")]
 pub struct Args {
     /// The ledger: the path of a SQLite file, or a postgres:// URL
-    #[arg(long, required_unless_present = "config")]
+    #[arg(long)]
     ledger: Option<String>,
     #[command(flatten)]
     config: ConfigArg,
@@ -30,26 +31,21 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let ledger = Ledger::open(
-            &ledger_location(&self.ledger, self.config.load()?.as_ref())?,
-            Access::Existing,
-        )
-        .await?;
-        if self.refused {
-            let lines = ledger
-                .refused(usize::MAX)
-                .await?
-                .1
-                .into_iter()
-                .map(|one| Ok(serde_json::to_string(&one)? + "\n"));
-            return crate::output::raw(&lines.collect::<Result<String>>()?);
-        }
+        check_order(("--from", self.from), ("--to", self.to))?;
+        let ledger = open_records(self.ledger.as_deref(), &self.config, Access::Existing).await?;
+        let printed =
+            if self.refused { print_refused(&ledger).await } else { self.print(&ledger).await };
+        ledger.close().await;
+        printed
+    }
+
+    async fn print(&self, ledger: &Ledger) -> Result<ExitCode> {
         let bounds = [(Operator::Gte, self.from), (Operator::Lt, self.to)].into_iter();
         let bounds = bounds.filter_map(|(operator, time)| {
             Some((Field::StopTime, operator, time?.timestamp_micros()))
         });
         let search = Search { bounds: bounds.collect(), ..Search::default() };
-        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<fairsync_model::Record>>(2);
+        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
         let printing = async move {
             while let Some(batch) = batches.recv().await {
                 let mut lines = Vec::new();
@@ -60,7 +56,12 @@ impl Args {
         };
         let (found, printed) = tokio::join!(ledger.search(&search, sender), printing);
         found.context("the export is not complete")?;
-        ledger.close().await;
-        crate::output::finish(printed)
+        output::finish(printed)
     }
+}
+
+async fn print_refused(ledger: &Ledger) -> Result<ExitCode> {
+    let (_, refused) = ledger.refused(usize::MAX).await?;
+    let lines = refused.iter().map(|one| Ok(serde_json::to_string(one)? + "\n"));
+    output::raw(&lines.collect::<Result<String>>()?)
 }

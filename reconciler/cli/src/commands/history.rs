@@ -3,12 +3,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fairsync_ledger::JournalFilter;
-use fairsync_model::{Cause, Time};
+use fairsync_model::{Cause, JournalEntry, Time};
 use fairsync_reports::history;
 
 use crate::host::{Opened, SiteArgs};
 use crate::output::{self, Format};
-use crate::times::past_time;
+use crate::times::{check_order, past_time};
 
 const SHOWN_AS_TEXT: usize = 100;
 
@@ -59,6 +59,7 @@ impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let Self { since, until, rule, group, cluster, cause, revision, limit, format, site } =
             self;
+        check_order(("--since", since), ("--until", until))?;
         let Opened { ledger, site, .. } = site.open().await?;
         let is_cut = limit.is_none() && format == Format::Text;
         let limit = limit.or(is_cut.then_some(SHOWN_AS_TEXT + 1));
@@ -81,11 +82,12 @@ impl Args {
                 "only the newest {SHOWN_AS_TEXT} entries are shown; see --limit"
             ));
         }
-        #[derive(serde::Serialize)]
-        struct Json<'a> {
-            site: &'a str,
-            entries: &'a [fairsync_model::JournalEntry],
-        }
         format.print(&Json { site: &site, entries: &entries }, || history::text(&entries))
     }
+}
+
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    site: &'a str,
+    entries: &'a [JournalEntry],
 }

@@ -3,10 +3,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use fairsync_collectors::Format;
-use fairsync_ledger::{Access, Ledger, OnClash};
+use fairsync_ledger::{Access, OnClash};
 use fairsync_model::text::{grouped, printable};
 
-use crate::host::{ConfigArg, ledger_location};
+use crate::host::{ConfigArg, open_records};
 use crate::output;
 use crate::records::{self, Counts, Reading};
 
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The ledger: the path of a SQLite file, which is made if it is not there, or a postgres:// URL
-    #[arg(long, required_unless_present = "config")]
+    #[arg(long)]
     ledger: Option<String>,
     #[command(flatten)]
     config: ConfigArg,
@@ -64,8 +64,7 @@ impl Args {
             FileFormat::Swf => Some(Format::Swf),
             FileFormat::Csv => Some(Format::Csv),
         };
-        let location = ledger_location(&self.ledger, self.config.load()?.as_ref())?;
-        let ledger = Ledger::open(&location, Access::Create).await?;
+        let ledger = open_records(self.ledger.as_deref(), &self.config, Access::Create).await?;
         let on_clash = if self.replace { OnClash::Replace } else { OnClash::Keep };
         let outcome = records::import(&ledger, &self.files, &self.reading, on_clash).await;
         ledger.close().await;

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -55,6 +55,11 @@ pub fn plain_name(name: &str) -> Result<String, &'static str> {
     checked.map(|()| name.to_owned()).map_err(|_| "use letters, digits, `-`, `_` and `.`")
 }
 
+/// A link counts even if it leads nowhere, since a write would follow it.
+pub fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
 fn settings() -> PossibleValuesParser {
     let all = [ClusterKind::Slurm, ClusterKind::Htcondor].into_iter().flat_map(adoptable);
     PossibleValuesParser::new(all.map(|(name, _)| *name))
@@ -70,41 +75,21 @@ impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let (site, policy) = self.policy().await?;
         let site_file = self.directory.join(format!("{site}.yaml"));
-        if site_file.symlink_metadata().is_ok() {
+        if is_taken(&site_file) {
             bail!(
                 "{} exists; choose another directory or --site. Nothing was written.",
                 site_file.display()
             );
         }
-        let owners = if self.owners.is_empty() {
-            String::new()
-        } else {
-            format!("\n* {}\n", self.owners.join(" "))
-        };
-        let made = [
-            (&*format!("{site}.yaml"), policy),
-            (OWNERS.0, OWNERS.1.to_owned() + &owners),
-            (
-                ".fairsync/policy.schema.json",
-                serde_json::to_string_pretty(&fairsync_policy::schema())? + "\n",
-            ),
-        ]
-        .map(|(name, content)| (self.directory.join(name), content));
         let mut report = String::new();
-        for (path, content) in made
-            .into_iter()
-            .chain(AS_THEY_ARE.map(|(name, text)| (self.directory.join(name), text.to_owned())))
-        {
-            if path.symlink_metadata().is_ok() {
+        for (name, content) in self.files(&site, policy)? {
+            let path = self.directory.join(name);
+            if is_taken(&path) {
                 report += &format!("kept  {}\n", path.display());
-                continue;
+            } else {
+                output::file(&path, &content)?;
+                report += &format!("wrote {}\n", path.display());
             }
-            let write = path
-                .parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
-                .and_then(|()| std::fs::write(&path, content));
-            write.with_context(|| format!("cannot write {}", path.display()))?;
-            report += &format!("wrote {}\n", path.display());
         }
         let (directory, offline) =
             (self.directory.display(), if self.live().is_some() { "" } else { " --offline" });
@@ -112,6 +97,22 @@ impl Args {
             "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan --policy {directory}{offline}\n",
             site_file.display()
         ))
+    }
+
+    /// Each name with its content.
+    fn files(&self, site: &str, policy: String) -> Result<Vec<(String, String)>> {
+        let (owners_file, mut owners) = (OWNERS.0.to_owned(), OWNERS.1.to_owned());
+        if !self.owners.is_empty() {
+            owners += &format!("\n* {}\n", self.owners.join(" "));
+        }
+        let schema = serde_json::to_string_pretty(&fairsync_policy::schema())? + "\n";
+        let mut files = vec![
+            (format!("{site}.yaml"), policy),
+            (owners_file, owners),
+            (".fairsync/policy.schema.json".to_owned(), schema),
+        ];
+        files.extend(AS_THEY_ARE.map(|(name, text)| (name.to_owned(), text.to_owned())));
+        Ok(files)
     }
 
     fn live(&self) -> Option<ClusterKind> {

@@ -1,13 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use fairsync_engine::convert;
 use fairsync_engine::remote::Endpoint;
 use fairsync_ledger::{Access, Ledger, Stored};
 use fairsync_model::text::{excerpt, grouped};
 
+use super::init::{is_taken, plain_name};
 use crate::output;
 
 /// Move in from AUDITOR: its records, and its plugins' configs
@@ -42,7 +43,7 @@ enum What {
         /// The plugin's YAML file
         file: PathBuf,
         /// The site's name
-        #[arg(long, value_parser = super::init::plain_name)]
+        #[arg(long, value_parser = plain_name)]
         site: String,
         /// Where to write `policies/SITE.yaml` and `fairsync.yaml`
         #[arg(long, default_value = ".", value_name = "DIR")]
@@ -61,32 +62,24 @@ impl Args {
                 };
                 copy(&source, &Ledger::open(&ledger, Access::Create).await?, afresh).await
             }
-            What::Config { file, site, out } => {
-                let converted = convert::plugin(&file, &site)?;
-                let files = [
-                    (out.join(format!("policies/{site}.yaml")), converted.policy),
-                    (out.join("fairsync.yaml"), converted.host),
-                ];
-                for (path, _) in &files {
-                    ensure!(!path.exists(), "{} exists. Nothing was written.", path.display());
-                }
-                std::fs::create_dir_all(out.join("policies"))
-                    .with_context(|| format!("cannot write in {}", out.display()))?;
-                files.iter().try_for_each(|(path, text)| {
-                    std::fs::write(path, text)
-                        .with_context(|| format!("cannot write {}", path.display()))
-                })?;
-                converted.notes.iter().for_each(|note| output::warn(note));
-                let [(policy, _), (host, _)] = &files;
-                output::text(&format!(
-                    "wrote {}\nwrote {1}\n\nNext: fairsync {2} --config {1}\n",
-                    policy.display(),
-                    host.display(),
-                    converted.next
-                ))
-            }
+            What::Config { file, site, out } => convert_config(&file, &site, &out),
         }
     }
+}
+
+fn convert_config(plugin: &Path, site: &str, out: &Path) -> Result<ExitCode> {
+    let converted = convert::plugin(plugin, site)?;
+    let (policy, host) = (out.join(format!("policies/{site}.yaml")), out.join("fairsync.yaml"));
+    for path in [&policy, &host] {
+        ensure!(!is_taken(path), "{} exists. Nothing was written.", path.display());
+    }
+    output::file(&policy, &converted.policy)?;
+    output::file(&host, &converted.host)?;
+    converted.notes.iter().for_each(|note| output::warn(note));
+    let (policy, host, next) = (policy.display(), host.display(), converted.next);
+    output::text(&format!(
+        "wrote {policy}\nwrote {host}\n\nNext: fairsync {next} --config {host}\n"
+    ))
 }
 
 async fn copy(source: &Endpoint, ledger: &Ledger, afresh: bool) -> Result<ExitCode> {

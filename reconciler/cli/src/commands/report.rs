@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use fairsync_apel::Month;
 use fairsync_model::{Time, now};
 use fairsync_reports::utilization::{self, Period, Report};
@@ -57,8 +57,7 @@ impl Args {
         let config = self.policy.config.load()?;
         let policy = self.policy.load(config.as_ref()).await?.policy;
         self.data.peers(config.as_ref()).check_all_local(&policy).map_err(Error::msg)?;
-        let ledger = self.data.open_if_given(config.as_ref()).await?;
-        let ledger = ledger.context("give --ledger or --records")?;
+        let ledger = self.data.require(config.as_ref()).await?;
         let now = now();
         let period = match (self.month, self.from) {
             (Some(month), _) => Period { from: month.start(), to: month.next().start() },

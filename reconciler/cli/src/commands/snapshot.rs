@@ -32,22 +32,14 @@ impl Args {
         let config = self.inputs.policy.config.load()?;
         let policy = self.inputs.policy.load(config.as_ref()).await?.policy;
         let ledger = self.inputs.data.open_if_given(config.as_ref()).await?;
-        self.keys.extend(
-            config
-                .iter()
-                .flat_map(|config| &config.publish)
-                .flat_map(|publish| publish.keys.clone()),
-        );
+        if let Some(publish) = config.as_ref().and_then(|config| config.publish.as_ref()) {
+            self.keys.extend_from_slice(&publish.keys);
+        }
         let (clusters, at) = (host::clusters(config.as_ref()), self.inputs.at.unwrap_or_else(now));
-        let saved = SavedSnapshot::take(
-            &clusters,
-            ledger.as_ref(),
-            &self.inputs.data.peers(config.as_ref()),
-            &policy,
-            &self.keys,
-            at,
-        )
-        .await?;
+        let peers = self.inputs.data.peers(config.as_ref());
+        let saved =
+            SavedSnapshot::take(&clusters, ledger.as_ref(), &peers, &policy, &self.keys, at)
+                .await?;
         match &self.out {
             Some(path) => Ok(saved.write(path).map(|()| ExitCode::SUCCESS)?),
             None => output::raw(&(serde_json::to_string(&saved)? + "\n")),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::remote::{Endpoint, Peers, SiteState};
 use fairsync_engine::web;
@@ -11,6 +11,8 @@ use fairsync_policy::Policy;
 
 use crate::output;
 use crate::records::{self, Reading};
+
+const NO_LEDGER: &str = "give --config, --ledger or --records";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Usage data")]
@@ -48,24 +50,12 @@ impl DataArgs {
     /// The ledger, or one that holds the given files of records, or a server's state.
     pub async fn open_if_given(&self, config: Option<&HostConfig>) -> Result<Option<Ledger>> {
         if let Some(server) = self.peers(config).all {
-            if let Some(own) = match config {
-                Some(config) => open_if_there(&config.ledger, false).await?,
-                None => None,
-            } {
-                return Ok(Some(own));
-            }
-            let ledger = Ledger::scratch().await?;
-            if let Some(SiteState { site, state }) =
-                server.state().await.map_err(anyhow::Error::msg)?
-            {
-                let mut change = ledger.change_state(&site).await?;
-                change.state = state;
-                change.commit().await?;
-            }
-            return Ok(Some(ledger));
-        } else if let Some(location) = self.location(config) {
+            return own_or_servers_state(config, &server).await.map(Some);
+        }
+        if let Some(location) = self.location(config) {
             return Ok(Some(Ledger::open(location, Access::Existing).await?));
-        } else if self.records.is_empty() {
+        }
+        if self.records.is_empty() {
             return Ok(None);
         }
         let ledger = Ledger::scratch().await?;
@@ -74,26 +64,53 @@ impl DataArgs {
         Ok(Some(ledger))
     }
 
+    pub async fn require(&self, config: Option<&HostConfig>) -> Result<Ledger> {
+        self.open_if_given(config).await?.context(NO_LEDGER)
+    }
+
     /// A mistyped path must not pass for a ledger with no usage, so it may be missing only for a
     /// policy that reads none.
     pub(super) async fn open(
         &self,
         config: Option<&HostConfig>,
         policy: &Policy,
-        writes: bool,
+        access: Access,
     ) -> Result<Option<Ledger>> {
-        let Some(location) = self
-            .location(config)
-            .filter(|_| !policy.needs_usage() && self.peers(config).all.is_none())
-        else {
-            return self.open_if_given(config).await;
-        };
-        open_if_there(location, writes).await
+        let may_be_missing = !policy.needs_usage() && self.peers(config).all.is_none();
+        match self.location(config) {
+            Some(location) if may_be_missing => open_if_there(location, access).await,
+            _ => self.open_if_given(config).await,
+        }
     }
 }
 
-pub(super) async fn open_if_there(location: &str, create: bool) -> Result<Option<Ledger>> {
-    match Ledger::open(location, if create { Access::Create } else { Access::Existing }).await {
+/// An empty ledger stands in for none, but only where no usage is read from it.
+pub async fn or_empty(given: Option<Ledger>, needs_usage: bool) -> Result<Ledger> {
+    match given {
+        Some(ledger) => Ok(ledger),
+        None if needs_usage => bail!("the policy reads usage; {NO_LEDGER}"),
+        None => Ok(Ledger::scratch().await?),
+    }
+}
+
+/// The host's own ledger if it has one, or else one that holds the server's state alone.
+async fn own_or_servers_state(config: Option<&HostConfig>, server: &Endpoint) -> Result<Ledger> {
+    if let Some(config) = config
+        && let Some(own) = open_if_there(&config.ledger, Access::Existing).await?
+    {
+        return Ok(own);
+    }
+    let ledger = Ledger::scratch().await?;
+    if let Some(SiteState { site, state }) = server.state().await.map_err(anyhow::Error::msg)? {
+        let mut change = ledger.change_state(&site).await?;
+        change.state = state;
+        change.commit().await?;
+    }
+    Ok(ledger)
+}
+
+pub(super) async fn open_if_there(location: &str, access: Access) -> Result<Option<Ledger>> {
+    match Ledger::open(location, access).await {
         Err(fairsync_ledger::Error::Missing(_)) => Ok(None),
         opened => Ok(Some(opened?)),
     }

@@ -7,11 +7,11 @@ mod policy;
 use anyhow::{Result, bail};
 use fairsync_engine::source::Accepted;
 use fairsync_engine::{Clusters, Cycle, Intake, SavedSnapshot};
-use fairsync_ledger::Ledger;
+use fairsync_ledger::{Access, Ledger};
 use fairsync_model::text::count;
 use fairsync_model::{Plan, Time, now};
 
-pub use data::DataArgs;
+pub use data::{DataArgs, or_empty};
 pub use observe::ObserveArgs;
 pub use policy::{PolicyArgs, accept, located, read_base};
 
@@ -59,34 +59,22 @@ impl Inputs {
             host::refuse_in_dry_run(config.as_ref())?;
         }
         let mut accepted = self.policy.load(config.as_ref()).await?;
-        if let Some(own) = config
-            .as_ref()
-            .map(|config| &config.site)
-            .filter(|own| writes && **own != accepted.policy.site)
-        {
+        let site = &accepted.policy.site;
+        if let Some(config) = config.as_ref().filter(|config| writes && config.site != *site) {
+            let own = &config.site;
             bail!("this host belongs to the site {own}, so it applies no other site's policy");
         }
-        let (mut ours, others): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|file| file.site == accepted.policy.site);
-        let saved = ours.pop();
-        if let (None, Some(other)) = (&saved, others.first()) {
-            bail!("the snapshot is of the site {}, not {}", other.site, accepted.policy.site);
-        }
+        let saved = snapshot_of(site, files)?;
+        let access = if writes { Access::Create } else { Access::Existing };
         let peers = self.data.peers(config.as_ref());
-        let given = self.data.open(config.as_ref(), &accepted.policy, writes).await?;
+        let given = self.data.open(config.as_ref(), &accepted.policy, access).await?;
         let published =
             saved.as_ref().and_then(|saved| saved.usage.as_ref()).filter(|_| given.is_none());
-        if given.is_none() && published.is_none() && accepted.policy.needs_usage() {
-            bail!("the policy reads usage; give --ledger or --records");
-        }
-        let records = match given {
-            Some(ledger) => ledger,
-            None => Ledger::scratch().await?,
-        };
+        let records = or_empty(given, published.is_none() && accepted.policy.needs_usage()).await?;
         // Files of records replace the host's usage, but never its suspensions, lock and journal.
         let own = config.as_ref().filter(|_| !self.data.records.is_empty() || peers.all.is_some());
         let ledger = match own {
-            Some(config) => open_if_there(&config.ledger, writes).await?,
+            Some(config) => open_if_there(&config.ledger, access).await?,
             None => None,
         };
         let ledger = ledger.unwrap_or_else(|| records.clone());
@@ -108,6 +96,15 @@ impl Inputs {
             clusters: host::clusters(config.as_ref()),
             clock,
         })
+    }
+}
+
+fn snapshot_of(site: &str, files: Vec<SavedSnapshot>) -> Result<Option<SavedSnapshot>> {
+    let (mut ours, others): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| file.site == site);
+    match (ours.pop(), others.first()) {
+        (None, Some(other)) => bail!("the snapshot is of the site {}, not {site}", other.site),
+        (saved, _) => Ok(saved),
     }
 }
 

@@ -17,14 +17,14 @@ use crate::output;
 #[command(next_help_heading = "Policy")]
 pub struct PolicyArgs {
     /// The directory of policy files
-    #[arg(long, value_name = "DIR", required_unless_present = "config")]
+    #[arg(long, value_name = "DIR")]
     pub policy: Option<PathBuf>,
     /// The site, when the directory holds several
     #[arg(long)]
     pub site: Option<String>,
     /// Use the last good revision in the ledger, and do not ask the host config's source
-    #[arg(long, conflicts_with = "policy")]
-    last_good: bool,
+    #[arg(long, conflicts_with = "policy", requires = "config")]
+    pub last_good: bool,
     #[command(flatten)]
     pub config: ConfigArg,
 }
@@ -36,7 +36,7 @@ impl PolicyArgs {
         if let Some(directory) = &self.policy {
             return accept(&directory::read(directory)?, site, directory);
         }
-        let config = config.context("give --policy or --config")?;
+        let config = config.context("give --config or --policy")?;
         if self.last_good {
             let ledger = Ledger::open(&config.ledger, Access::Existing).await?;
             return last_good(&ledger, site.unwrap_or(&config.site))

@@ -2,13 +2,14 @@
 
 use std::fs::{self, File, TryLockError};
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use fairsync_engine::config::HostConfig;
 use tempfile::TempDir;
 
 use super::past;
+use crate::output;
 
 /// Marks a directory as the demo's own, and is locked while one runs there.
 const MARK: &str = ".fairsync-demo";
@@ -64,7 +65,7 @@ impl Home {
     /// so no other command that is given it can reach a scheduler either.
     pub fn configure(&self, listen: SocketAddr) -> Result<HostConfig> {
         if !self.policy().exists() {
-            write(&self.policy(), &past::present_policy())?;
+            output::file(&self.policy(), &past::present_policy())?;
         }
         let config = format!(
             "# Written by `fairsync demo` at each start. Edits have no effect on it.\n\
@@ -76,7 +77,7 @@ impl Home {
              drift_interval: 10s\n\
              http: {{listen: '{listen}', auth: none}}\n"
         );
-        write(&self.host_config(), &config)?;
+        output::file(&self.host_config(), &config)?;
         Ok(HostConfig::read(&self.host_config())?)
     }
 
@@ -91,10 +92,4 @@ impl Home {
             .and_then(|_| fs::rename(&partial, self.ledger()))
             .with_context(|| format!("cannot write {}", self.ledger().display()))
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-    made.and_then(|()| fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
 }
