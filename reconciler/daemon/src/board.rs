@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fairsync_engine::config::HostConfig;
+use fairsync_engine::source::Accepted;
 use fairsync_engine::{Policy, Reconciled, Standings};
 use fairsync_model::{Cause, Outcome, Plan, SettingKey, SourceStatus, Status};
 
@@ -51,6 +52,15 @@ impl Board {
 
     pub fn is_alive(&self) -> bool {
         self.cycle_began.is_none_or(|began| began.elapsed() < LONGEST_CYCLE)
+    }
+
+    /// The policy is copied only when its revision changes.
+    pub fn note_in_force(&mut self, accepted: Option<&Accepted>) {
+        let known = self.policy.as_ref().map(|policy| &policy.revision);
+        if known != accepted.map(|accepted| &accepted.revision.id) {
+            self.policy = accepted.map(|accepted| accepted.policy.clone().into());
+            self.status.in_force = accepted.map(|accepted| (&accepted.revision).into());
+        }
     }
 
     pub fn note(&mut self, Reconciled { plan, usage_at, usage_error, contested }: Reconciled) {

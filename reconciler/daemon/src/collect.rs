@@ -1,21 +1,22 @@
 //! Running a collector: poll, spool, save the cursor, send. In that order, a kill loses nothing.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use fairsync_collectors::Odd;
 use fairsync_collectors::live::{self, Cursor, Host, Service};
+use fairsync_engine::Backoff;
 use fairsync_engine::config::Collector;
 use fairsync_engine::process::Runner;
-use fairsync_engine::remote::Endpoint;
 use fairsync_engine::spool::{Destination, Spool, write_durably};
-use fairsync_engine::{Backoff, web};
 use fairsync_model::text::excerpt;
 use fairsync_model::{
     Change, Delivery, Heartbeat, JobSource, OnClash, Record, Refused, Submission, Time, now,
 };
+
+use crate::fetch::get_json;
+use crate::lock::try_lock;
 
 const RECORDS_A_DELIVERY: usize = 1_000;
 
@@ -41,12 +42,10 @@ impl Host for Running<'_> {
         path: &str,
         query: &[(&str, &str)],
     ) -> Option<Result<(u16, serde_json::Value), String>> {
-        let endpoint = if service == Service::Kubernetes {
-            &self.collector.kubernetes
-        } else {
-            &self.collector.prometheus
-        }
-        .as_ref()?;
+        let endpoint = match service {
+            Service::Kubernetes => self.collector.kubernetes.as_ref()?,
+            Service::Prometheus => self.collector.prometheus.as_ref()?,
+        };
         let answer = get_json(endpoint, path, query).await;
         match &answer {
             Ok((status, _)) if service == Service::Prometheus && *status != 200 => {
@@ -60,23 +59,6 @@ impl Host for Running<'_> {
         }
         Some(answer)
     }
-}
-
-/// The status and the body, which is null unless it is JSON.
-pub(crate) async fn get_json(
-    endpoint: &Endpoint,
-    path: &str,
-    query: &[(&str, &str)],
-) -> Result<(u16, serde_json::Value), String> {
-    let asking = async {
-        let request = endpoint.request(reqwest::Method::GET, path)?.query(query);
-        let response = request.send().await.map_err(web::describe)?;
-        let status = response.status().as_u16();
-        let body = endpoint.body(response, 256 << 20).await?;
-        web::check_values(&body)?;
-        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
-    };
-    asking.await.map_err(|why: String| format!("cannot reach {}: {why}", endpoint.name()))
 }
 
 impl<'a> Running<'a> {
@@ -120,8 +102,12 @@ impl<'a> Running<'a> {
         let mut backoff = Backoff::new(interval, interval * 4);
         loop {
             let outcome = self.catch_up().await;
-            let wait = outcome.as_ref().map_or_else(|_| backoff.next_wait(), |_| interval);
-            outcome.iter().for_each(|_| backoff.reset());
+            let wait = if outcome.is_ok() {
+                backoff.reset();
+                interval
+            } else {
+                backoff.next_wait()
+            };
             report(outcome.err());
             tokio::time::sleep(wait).await;
         }
@@ -132,12 +118,9 @@ impl<'a> Running<'a> {
         let failed = |cause: &dyn std::fmt::Display| {
             format!("cannot use {}: {cause}", self.cursor_file.display())
         };
-        let lock = File::options()
-            .append(true)
-            .create(true)
-            .open(self.cursor_file.with_extension("lock"))
-            .map_err(|cause| failed(&cause))?;
-        lock.try_lock().map_err(|_| failed(&"another collector is using it"))?;
+        let lock = try_lock(&self.cursor_file.with_extension("lock"));
+        let lock = lock.map_err(|cause| failed(&cause))?;
+        let _sole_reader = lock.ok_or_else(|| failed(&"another collector is using it"))?;
         let cursor = match std::fs::read(&self.cursor_file) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 failed(&format!("{cause}; remove it to read the backlog again"))
@@ -237,12 +220,8 @@ impl<'a> Running<'a> {
     }
 
     async fn send(&self) -> Result<(), String> {
-        while !self
-            .spool
-            .send_some(self.destination)
-            .await
-            .map_err(|why| format!("records wait in the spool: {why}"))?
-        {}
+        let waiting = |why| format!("records wait in the spool: {why}");
+        while !self.spool.send_some(self.destination).await.map_err(waiting)? {}
         Ok(())
     }
 }

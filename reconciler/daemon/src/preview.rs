@@ -5,9 +5,30 @@ use std::time::Duration;
 
 use fairsync_engine::config::Publish;
 use fairsync_engine::{Backoff, SavedSnapshot};
-use fairsync_model::{Plan, now};
+use fairsync_model::{Time, Value, now};
 
 use crate::Context;
+use crate::board::Board;
+
+/// While this stays the same, the file is fresh.
+#[derive(PartialEq)]
+struct Mark {
+    usage_at: Option<Time>,
+    revision: Option<String>,
+    /// Each setting's standing and desired value.
+    values: Vec<[Option<Value>; 2]>,
+}
+
+impl Mark {
+    fn of(board: &Board) -> Self {
+        let settings = board.plan.iter().flat_map(|plan| &plan.settings);
+        Self {
+            usage_at: board.status.usage_at,
+            revision: board.plan.as_ref().map(|plan| plan.revision.clone()),
+            values: settings.map(|one| [one.standing().cloned(), one.desired.clone()]).collect(),
+        }
+    }
+}
 
 /// Writes it whenever new usage is taken in, or a plan or a value differs from the last one's.
 pub async fn run(context: Arc<Context>, publish: Publish) {
@@ -18,19 +39,7 @@ pub async fn run(context: Arc<Context>, publish: Publish) {
     loop {
         let (policy, mark) = {
             let board = board.borrow_and_update();
-            let values = |plan: &Arc<Plan>| {
-                (
-                    plan.revision.clone(),
-                    plan.settings
-                        .iter()
-                        .map(|s| (s.standing().cloned(), s.desired.clone()))
-                        .collect::<Vec<_>>(),
-                )
-            };
-            (
-                board.policy.clone().filter(|_| board.cycle_began.is_none()),
-                (board.status.usage_at, board.plan.as_ref().map(values)),
-            )
+            (board.policy.clone().filter(|_| board.cycle_began.is_none()), Mark::of(&board))
         };
         if let Some(policy) = policy.filter(|_| written.as_ref() != Some(&mark)) {
             let taking = SavedSnapshot::take(

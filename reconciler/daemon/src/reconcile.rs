@@ -74,21 +74,14 @@ pub async fn run(
         }
         context.board.send_modify(|board| {
             board.cycle_began = None;
-            let revision = reconciler.in_force().map(|accepted| &accepted.revision);
-            if board.policy.as_ref().map(|policy| &policy.revision)
-                != revision.map(|revision| &revision.id)
-            {
-                board.policy = reconciler.in_force().map(|accepted| accepted.policy.clone().into());
-                board.status.in_force = revision.map(Into::into);
-            }
+            board.note_in_force(reconciler.in_force());
             // The cycle has taken up a revision that was applied by hand.
             if board.status.in_force != began_with {
                 context.nudge.notify_one();
             }
             match outcome {
-                Ok(reconciled) => {
-                    reconciled.into_iter().for_each(|reconciled| board.note(reconciled))
-                }
+                Ok(Some(reconciled)) => board.note(reconciled),
+                Ok(None) => {}
                 Err(error) => board.status.cycle_error = Some(error.to_string()),
             }
         });

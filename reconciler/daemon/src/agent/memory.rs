@@ -1,13 +1,15 @@
 //! The last assignment that the startd confirmed. It is kept apart from the drop-in, so that a
 //! hand edit can be repaired while the daemon is away.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use fairsync_engine::remote::Tagged;
 use fairsync_engine::spool::write_durably;
 use serde::{Deserialize, Serialize};
+
+use crate::lock::try_lock;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -28,12 +30,8 @@ impl Memory {
         let shown = directory.display();
         let unusable = |cause| format!("cannot use the state directory {shown}: {cause}");
         std::fs::create_dir_all(directory).map_err(unusable)?;
-        let lock = File::options().append(true).create(true).open(directory.join("agent.lock"));
-        let lock = lock.map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => format!("another agent is running on {shown}"),
-            TryLockError::Error(cause) => unusable(cause),
-        })?;
+        let lock = try_lock(&directory.join("agent.lock")).map_err(unusable)?;
+        let lock = lock.ok_or_else(|| format!("another agent is running on {shown}"))?;
         let file = directory.join("assignment.json");
         let stored = match std::fs::read(&file) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,

@@ -11,10 +11,10 @@ use fairsync_engine::Backoff;
 use fairsync_engine::remote::{Endpoint, NodePoller, Tagged};
 use fairsync_model::Assignment;
 use fairsync_model::text::printable;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use drop_in::{Attributes, attribute_name};
 
+use crate::signals::{Signal, Signals};
 use drop_in::DropIn;
 use memory::Memory;
 use startd::Startd;
@@ -57,9 +57,7 @@ impl Agent {
 
     /// Polls until SIGTERM or SIGINT, and on SIGHUP at once. A round that is under way is finished.
     pub async fn run(mut self, interval: Duration) -> std::io::Result<()> {
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut hangup = signal(SignalKind::hangup())?;
+        let mut signals = Signals::listen()?;
         // Up to a quarter is cut at random, which leaves `interval` on average.
         let mut jitter = Backoff::new(interval * 8 / 7, interval * 8 / 7);
         let mut before = None;
@@ -73,9 +71,7 @@ impl Agent {
             before = Some(outcome);
             tokio::select! {
                 biased;
-                _ = terminate.recv() => return Ok(()),
-                _ = interrupt.recv() => return Ok(()),
-                _ = hangup.recv() => {}
+                signal = signals.receive() => if let Signal::Stop = signal { return Ok(()) },
                 () = tokio::time::sleep(jitter.next_wait()) => {}
             }
         }

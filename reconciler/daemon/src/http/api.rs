@@ -11,7 +11,7 @@ use fairsync_engine::ledger::JournalFilter;
 use fairsync_engine::remote::SiteState;
 use fairsync_engine::source::last_good;
 use fairsync_engine::{SavedSnapshot, without_names};
-use fairsync_model::{Cause, Change, UsageQuery, now, parse_time};
+use fairsync_model::{Cause, Change, Time, UsageQuery, UsageTable, now, parse_time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -52,59 +52,46 @@ pub async fn deliver(
     Extension(account): Extension<Account>,
     request: Request,
 ) -> Answer {
-    Ok(Json(submit(&context, account, Change::Deliver(body(request, LARGEST_BODY).await?)).await?)
-        .into_response())
+    let delivery = body(request, LARGEST_BODY).await?;
+    let receipt = submit(&context, account, Change::Deliver(delivery)).await?;
+    Ok(Json(receipt).into_response())
 }
 
 pub async fn usage(State(context): Shared, request: Request) -> Answer {
     let query: UsageQuery = body(request, LARGEST_BODY).await?;
-    if query.from >= query.to
-        || query.keys.len() > 16
-        || !(1..=8).contains(&query.measure.0.len())
-        || query.to.timestamp().abs() > 1 << 38
-        || query.from.timestamp().abs() > 1 << 38
-    {
-        return Err(error(
-            StatusCode::BAD_REQUEST,
-            "a query needs from before to, at most 16 keys, and 1 to 8 factors",
-        ));
+    if !is_within_limits(&query) {
+        let why = "a query needs from before to, at most 16 keys, and 1 to 8 factors";
+        return Err(error(StatusCode::BAD_REQUEST, why));
     }
+    let table = context.ledger.usage(&query).await;
     // Where our database is concerns no reader.
-    Ok(answer(
-        context
-            .ledger
-            .usage(&query)
-            .await
-            .map(|table| Some(fairsync_model::UsageTable { origin: String::new(), ..table })),
-    ))
+    Ok(answer(table.map(|table| Some(UsageTable { origin: String::new(), ..table }))))
+}
+
+fn is_within_limits(query: &UsageQuery) -> bool {
+    let can_be_summed = |time: &Time| time.timestamp().abs() <= 1 << 38;
+    query.from < query.to
+        && [query.from, query.to].iter().all(can_be_summed)
+        && query.keys.len() <= 16
+        && (1..=8).contains(&query.measure.0.len())
 }
 
 pub async fn plan(State(context): Shared) -> Response {
     let recorded = context.ledger.plan_at(&context.config.site, None).await;
-    answer(
-        recorded.as_ref().map(|found| {
-            found.as_ref().map(|recorded| fairsync_reports::plan::json(&recorded.plan))
-        }),
-    )
+    let found = recorded.as_ref().map(Option::as_ref);
+    answer(found.map(|found| found.map(|recorded| fairsync_reports::plan::json(&recorded.plan))))
 }
 
 pub async fn status(State(context): Shared) -> Response {
-    answer(
-        status_report(&context.ledger, &context.config.site, Some(&context.config.state_dir))
-            .await
-            .map(Some),
-    )
+    let config = &context.config;
+    let report = status_report(&context.ledger, &config.site, Some(&config.state_dir)).await;
+    answer(report.map(Some))
 }
 
 pub async fn state(State(context): Shared) -> Response {
     let site = context.config.site.clone();
-    answer(
-        context
-            .ledger
-            .state(&site)
-            .await
-            .map(|state| Some(SiteState { site, state: without_names(state) })),
-    )
+    let state = context.ledger.state(&site).await;
+    answer(state.map(|state| Some(SiteState { site, state: without_names(state) })))
 }
 
 pub async fn snapshot(State(context): Shared) -> Response {
@@ -145,21 +132,12 @@ fn filter(query: &str) -> Result<JournalFilter, String> {
             "cluster" => filter.cluster = Some(value.into()),
             "revision" => filter.revision = Some(value.into()),
             "cause" => {
-                filter.cause = Some(
-                    Cause::ALL
-                        .into_iter()
-                        .find(|cause| cause.name() == value)
-                        .ok_or("unknown cause")?,
-                )
+                let cause = Cause::ALL.into_iter().find(|cause| cause.name() == value);
+                filter.cause = Some(cause.ok_or("unknown cause")?);
             }
             "limit" => {
-                filter.limit = Some(
-                    value
-                        .parse()
-                        .ok()
-                        .filter(|limit| *limit <= 100_000)
-                        .ok_or("limit is 0 to 100000")?,
-                )
+                let limit = value.parse().ok().filter(|limit| *limit <= 100_000);
+                filter.limit = Some(limit.ok_or("limit is 0 to 100000")?);
             }
             _ => return Err(
                 "the parameters are since, until, rule, group, cluster, revision, cause and limit"

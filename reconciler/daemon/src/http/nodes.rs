@@ -8,7 +8,7 @@ use axum::response::Response;
 use fairsync_engine::remote::NodeAssignment;
 
 use super::auditor::error;
-use super::orders::conditional;
+use super::orders::{self, conditional};
 use crate::Context;
 
 pub async fn assignment(
@@ -25,8 +25,7 @@ pub async fn assignment(
         }
         wanted = Some(value);
     }
-    let orders = context.orders.get(&context.ledger, &context.config.site).await;
-    let orders = orders.map_err(|why| error(StatusCode::SERVICE_UNAVAILABLE, why))?;
+    let orders = orders::current(&context).await?;
     let node = node.to_ascii_lowercase();
     let found: Vec<_> = (orders.nodes.get(&node).into_iter().flatten())
         .filter(|(cluster, _)| wanted.as_ref().is_none_or(|wanted| wanted == cluster))

@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
 use super::auditor::error;
+use crate::Context;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// Requests queue behind a read, so a longer one would use up the server's connections.
@@ -39,9 +40,14 @@ struct Cached {
     error: Option<String>,
 }
 
+pub async fn current(context: &Context) -> Result<Arc<Orders>, Response> {
+    let orders = context.orders.get(&context.ledger, &context.config.site).await;
+    orders.map_err(|why| error(StatusCode::SERVICE_UNAVAILABLE, why))
+}
+
 impl OrderCache {
     /// Without the ledger there is no answer: old orders could undo what another instance gave.
-    pub async fn get(&self, ledger: &Ledger, site: &str) -> Result<Arc<Orders>, String> {
+    async fn get(&self, ledger: &Ledger, site: &str) -> Result<Arc<Orders>, String> {
         let mut cached = self.0.lock().await;
         if cached.read_at.is_none_or(|read_at| read_at.elapsed() >= FRESH_FOR) {
             cached.error = match tokio::time::timeout(LONGEST_READ, ledger.state(site)).await {

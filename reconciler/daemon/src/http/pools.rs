@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::api::body;
 use super::auditor::error;
-use super::orders::conditional;
+use super::orders::{self, conditional};
 use crate::Context;
 
 const LARGEST_REPORT: usize = 1 << 10;
@@ -22,8 +22,7 @@ async fn find(
     context: &Context,
     (cluster, object): (String, String),
 ) -> Result<(SettingKey, Option<Decimal>), Response> {
-    let orders = context.orders.get(&context.ledger, &context.config.site).await;
-    let orders = orders.map_err(|why| error(StatusCode::SERVICE_UNAVAILABLE, why))?;
+    let orders = orders::current(context).await?;
     let key = SettingKey { cluster, setting: POOL_MAX_CORES.to_owned(), object };
     match orders.applied.get(&key) {
         Some(value) => Ok((key, value.number())),

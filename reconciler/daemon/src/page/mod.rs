@@ -1,29 +1,29 @@
 //! The status page's routes. `fairsync_reports::site` draws what is read here.
 
+mod public;
+mod query;
 mod reader;
 mod turns;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use axum::extract::{RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use fairsync_engine::ledger::{self, Pin};
-use fairsync_model::{now, parse_time};
 use fairsync_reports::html::CONTENT_SECURITY_POLICY;
-use fairsync_reports::site::{self, Duty, Range};
+use fairsync_reports::site::{self, Duty};
 use fairsync_reports::status::Report;
-use tokio::sync::Mutex;
+
+pub use public::{PublicCache, public};
 
 use crate::{Context, status_report};
+use query::Query;
 use reader::Reader;
 use turns::in_turn;
 
 /// Those that a browser opens, and for which it must be asked for a password.
 pub const GUARDED: [&str; 3] = ["/", "/group", "/explain"];
-const PUBLIC_LIFE: Duration = Duration::from_secs(60);
 
 type Shared = State<Arc<Context>>;
 
@@ -37,43 +37,6 @@ enum Failure {
 impl From<ledger::Error> for Failure {
     fn from(error: ledger::Error) -> Self {
         Self::Ledger(error)
-    }
-}
-
-/// A form sends its empty fields too; they count as absent.
-struct Query(BTreeMap<String, String>);
-
-impl Query {
-    fn new(RawQuery(query): RawQuery) -> Self {
-        let query = query.unwrap_or_default();
-        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
-        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
-    }
-
-    fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
-    }
-
-    fn need(&self, key: &str) -> Result<&str, Failure> {
-        self.get(key).ok_or_else(|| Failure::BadRequest(format!("`{key}` is missing")))
-    }
-
-    fn range(&self) -> Result<Range, Failure> {
-        Range::read(self.get("range"), self.get("from"), self.get("to"), now())
-            .map_err(Failure::BadRequest)
-    }
-
-    fn pin(&self) -> Result<Pin, Failure> {
-        let Some(at) = self.get("at") else { return Ok(Pin::Latest) };
-        let at = parse_time(at).map_err(Failure::BadRequest)?;
-        match self.get("plan") {
-            None => Ok(Pin::At(at)),
-            Some("first") => Ok(Pin::FirstOf(at)),
-            Some(id) => id
-                .parse()
-                .map(|id| Pin::Exactly(at, id))
-                .map_err(|_| Failure::BadRequest("`plan` is not a number".to_owned())),
-        }
     }
 }
 
@@ -160,29 +123,4 @@ pub async fn explain(State(context): Shared, query: RawQuery) -> Response {
         Ok(site::explanation(&moment, group, query.get("rule")))
     });
     answer(&context, page.await)
-}
-
-/// The public page and when it is due again. A failure is kept too, so that anyone's requests cost
-/// one reading a minute at most.
-#[derive(Default)]
-pub struct PublicCache(Mutex<Option<(Instant, Option<String>)>>);
-
-pub async fn public(State(context): Shared) -> Response {
-    // As a task of its own, the reading is kept even if its reader leaves.
-    let reading = tokio::spawn(async move {
-        let mut cache = context.public_page.0.lock().await;
-        if cache.as_ref().is_none_or(|(due, _)| *due <= Instant::now()) {
-            *cache = Some((Instant::now() + PUBLIC_LIFE, None));
-            let page = in_turn(&context, async |context| {
-                let now = Reader::new(context).moment(Pin::Latest).await?;
-                Ok(site::public(&context.config.site, now.as_ref()))
-            });
-            *cache = Some((Instant::now() + PUBLIC_LIFE, page.await.ok()));
-        }
-        cache.as_ref().and_then(|(_, page)| page.clone())
-    });
-    match reading.await.ok().flatten() {
-        Some(page) => respond(StatusCode::OK, "public, max-age=60", page),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "try again in a minute\n").into_response(),
-    }
 }

@@ -83,22 +83,16 @@ pub async fn scale(
             let is_ours =
                 record.meta.get(SITE_ID).is_some_and(|ids| ids.contains(&throttle.site_id));
             let Some(stop) = record.stop_time.filter(|_| is_ours) else { continue };
-            let mut places = raw_scores(&record, throttle);
-            if places.is_empty() {
+            let mut raw = raw_scores(&record, throttle);
+            if raw.is_empty() {
                 outcome.leave(&record, Fault::NoScore, None);
             }
-            places.retain(|(component, Score { name, .. })| {
-                let scores = &record.components[*component].scores;
-                again.is_some()
-                    || scores.iter().all(|one| one.name.strip_suffix(SUFFIX) != Some(name))
-            });
-            if places.is_empty() {
+            raw.retain(|one| again.is_some() || !one.is_scaled_in(&record));
+            if raw.is_empty() {
                 continue;
             }
             let average = series.average(record.start_time, stop).await?;
-            match average
-                .and_then(|by| scaled(&record, &places, &by).ok_or((Fault::TooLarge, None)))
-            {
+            match average.and_then(|by| scaled(&record, &raw, &by).ok_or((Fault::TooLarge, None))) {
                 Ok(new) if new == record => {}
                 Ok(new) => pairs.push((record, new)),
                 Err((fault, at)) => outcome.leave(&record, fault, at),
@@ -109,19 +103,32 @@ pub async fn scale(
     Ok(outcome)
 }
 
-/// Each with the index of its component.
-fn raw_scores(record: &Record, throttle: &Throttle) -> Vec<(usize, Score)> {
+struct RawScore {
+    /// Its position in the record.
+    component: usize,
+    score: Score,
+}
+
+impl RawScore {
+    fn is_scaled_in(&self, record: &Record) -> bool {
+        let scores = &record.components[self.component].scores;
+        scores.iter().any(|other| other.name.strip_suffix(SUFFIX) == Some(&self.score.name))
+    }
+}
+
+fn raw_scores(record: &Record, throttle: &Throttle) -> Vec<RawScore> {
     let mut found = Vec::new();
     for (index, component) in record.components.iter().enumerate() {
         let named = |name: &String| component.scores.iter().find(|score| &score.name == name);
-        found.extend(throttle.scores.iter().filter_map(named).map(|score| (index, score.clone())));
+        let scores = throttle.scores.iter().filter_map(named).cloned();
+        found.extend(scores.map(|score| RawScore { component: index, score }));
     }
     found
 }
 
-fn scaled(record: &Record, raw: &[(usize, Score)], by: &Average) -> Option<Record> {
+fn scaled(record: &Record, raw: &[RawScore], by: &Average) -> Option<Record> {
     let mut record = record.clone();
-    for (component, raw) in raw {
+    for RawScore { component, score: raw } in raw {
         let new = Score { name: format!("{}{SUFFIX}", raw.name), value: by.times(raw.value)? };
         let scores = &mut record.components[*component].scores;
         match scores.iter_mut().find(|score| score.name == new.name) {

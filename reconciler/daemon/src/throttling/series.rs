@@ -8,7 +8,7 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Decimal, MILLION, Time};
 
 use super::block::{BLOCK, Block};
-use crate::collect::get_json;
+use crate::fetch::get_json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {

@@ -1,10 +1,11 @@
 //! The demo's directory.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use fairsync_daemon::lock::try_lock;
 use fairsync_engine::config::HostConfig;
 use tempfile::TempDir;
 
@@ -37,11 +38,9 @@ impl Home {
         if !mark.is_file() && path.read_dir().with_context(unusable)?.next().is_some() {
             bail!("{shown} is not empty, and not a demo's; name a new or empty directory");
         }
-        let lock = File::options().append(true).create(true).open(mark).with_context(unusable)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock, temporary }),
-            Err(TryLockError::WouldBlock) => bail!("a demo is running in {shown}; stop it first"),
-            Err(TryLockError::Error(cause)) => Err(cause).with_context(unusable),
+        match try_lock(&mark).with_context(unusable)? {
+            Some(lock) => Ok(Self { path, _lock: lock, temporary }),
+            None => bail!("a demo is running in {shown}; stop it first"),
         }
     }
 

@@ -12,13 +12,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use fairsync_daemon::signals::Signals;
 use fairsync_engine::config::HostConfig;
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::now;
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::output;
 use home::Home;
@@ -51,7 +51,7 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let mut stop = Box::pin(stop_signal()?);
+        let mut signals = Signals::listen().context("cannot handle signals")?;
         // Held until the daemon binds it, so that a port in use is found before any work is done.
         let port = TcpListener::bind(self.listen).map_err(|cause| {
             anyhow!("cannot listen on {}: {cause}; choose another --listen", self.listen)
@@ -62,7 +62,7 @@ impl Args {
         let config = HostConfig { clusters: scheduler.clusters(), ..home.configure(address)? };
         let ledger = tokio::select! {
             ledger = prepare(&home, &config, &scheduler) => ledger?,
-            () = &mut stop => return Ok(ExitCode::SUCCESS),
+            _ = signals.receive() => return Ok(ExitCode::SUCCESS),
         };
         drop(port);
         let attend = async {
@@ -77,7 +77,7 @@ impl Args {
         };
         // The daemon alone would outlive its terminal, and miss a signal from before its start.
         let relay = async {
-            stop.await;
+            signals.receive().await;
             kill_process(getpid(), Signal::TERM)?;
             std::future::pending().await
         };
@@ -90,20 +90,6 @@ impl Args {
         ledger.close().await;
         outcome.map(|()| ExitCode::SUCCESS)
     }
-}
-
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let listen = |kind| signal(kind).context("cannot handle signals");
-    let mut interrupt = listen(SignalKind::interrupt())?;
-    let mut terminate = listen(SignalKind::terminate())?;
-    let mut hangup = listen(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }
 
 /// Brings the ledger and the stand-in up to the present.

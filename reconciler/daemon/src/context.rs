@@ -1,0 +1,57 @@
+//! What all parts of the daemon share.
+
+use fairsync_engine::config::HostConfig;
+use fairsync_engine::ledger::Ledger;
+use tokio::sync::{Notify, watch};
+
+use crate::board::Board;
+use crate::inbox::Inbox;
+use crate::{http, page};
+
+pub struct Context {
+    pub config: HostConfig,
+    pub ledger: Ledger,
+    pub inbox: Inbox,
+    pub board: watch::Sender<Board>,
+    pub orders: http::OrderCache,
+    pub polls: http::Polls,
+    pub public_page: page::PublicCache,
+    /// Asks for a look at the policy source now.
+    pub nudge: Notify,
+    pub stopping: watch::Sender<bool>,
+}
+
+impl Context {
+    pub fn new(config: HostConfig, ledger: Ledger, inbox: Inbox) -> Self {
+        Self {
+            board: watch::Sender::new(Board::new(&config)),
+            config,
+            ledger,
+            inbox,
+            orders: http::OrderCache::default(),
+            polls: http::Polls::default(),
+            public_page: page::PublicCache::default(),
+            nudge: Notify::new(),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// Notes how a recurring task went the last time.
+    pub fn note_task(&self, task: &str, error: Option<String>) {
+        self.board.send_if_modified(|board| {
+            // Only the leader's problems are reported, so the log must tell of the others'.
+            if let Some(error) = error.as_ref().filter(|_| board.standby) {
+                tracing::warn!("{task}: {error}");
+            }
+            let errors = &mut board.status.task_errors;
+            let before = errors.remove(task);
+            errors.extend(error.clone().map(|error| (task.to_owned(), error)));
+            before != error
+        });
+    }
+
+    pub async fn stopped(&self) {
+        // The sender lives as long as `self`, so this cannot fail.
+        let _ = self.stopping.subscribe().wait_for(|&stopping| stopping).await;
+    }
+}
