@@ -16,7 +16,7 @@ pub fn text(reports: &[Report]) -> String {
 }
 
 /// Seconds as hours.
-pub fn in_hours(seconds: i128) -> String {
+pub(crate) fn in_hours(seconds: i128) -> String {
     hours(Decimal::from_millionths(seconds.saturating_mul(fairsync_model::MILLION)))
 }
 
@@ -37,22 +37,29 @@ fn month(report: &Report) -> String {
     let mut out =
         format!("{} {}\n", paint(BOLD, &format!("{}:", report.month)), paint(style, &outcome));
     if report.totals.values().any(|by_vo| !by_vo.is_empty()) {
-        let mut table = Table::new("llrrrrr");
-        table.row(
-            BOLD,
-            ["Site", "VO", "Jobs", "Wall hours", "CPU hours", "Normalised wall", "× cores"],
-        );
-        for (site, by_vo) in &report.totals {
-            for (vo, &Totals { jobs, wall, cpu, normalised_wall, work, .. }) in by_vo {
-                let durations = [wall, cpu, normalised_wall, work].map(in_hours);
-                table.row(
-                    Style::new(),
-                    [site.clone(), vo.clone(), grouped(jobs)].into_iter().chain(durations),
-                );
-            }
-        }
-        out += &table.render("  ");
+        out += &totals(report);
     }
+    out += &unreported(report);
+    out.extend(report.notes.iter().map(|note| format!("  Note: {}\n", paint(Style::new(), note))));
+    out
+}
+
+fn totals(report: &Report) -> String {
+    let mut table = Table::new("llrrrrr");
+    table
+        .row(BOLD, ["Site", "VO", "Jobs", "Wall hours", "CPU hours", "Normalised wall", "× cores"]);
+    for (site, by_vo) in &report.totals {
+        for (vo, &Totals { jobs, wall, cpu, normalised_wall, work, .. }) in by_vo {
+            let start = [site.clone(), vo.clone(), grouped(jobs)];
+            let durations = [wall, cpu, normalised_wall, work].map(in_hours);
+            table.row(Style::new(), start.into_iter().chain(durations));
+        }
+    }
+    table.render("  ")
+}
+
+fn unreported(report: &Report) -> String {
+    let mut out = String::new();
     for (site, reasons) in &report.unreported {
         for (why, some) in reasons {
             let head = format!("Not reported: {} of {site}; {why}", count(some.count, "record"));
@@ -65,9 +72,5 @@ fn month(report: &Report) -> String {
             }
         }
     }
-    out + &report
-        .notes
-        .iter()
-        .map(|note| format!("  Note: {}\n", paint(Style::new(), note)))
-        .collect::<String>()
+    out
 }

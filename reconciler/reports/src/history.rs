@@ -24,8 +24,6 @@ pub fn text(entries: &[JournalEntry]) -> String {
             _ => Style::new(),
         };
         let (arrow, new) = entry.new.as_ref().map_or(("", String::new()), |new| ("→", new.brief()));
-        let author =
-            entry.author.as_deref().map(|author| author.split(" <").next().unwrap_or(author));
         table.row(
             style,
             [
@@ -38,10 +36,15 @@ pub fn text(entries: &[JournalEntry]) -> String {
                 &new,
                 entry.outcome.name(),
                 short(&entry.revision),
-                entry.operator.as_deref().or(author).unwrap_or("-"),
+                responsible(entry).unwrap_or("-"),
                 entry.error.as_ref().unwrap_or(&entry.reason),
             ],
         );
     }
     table.render("")
+}
+
+/// The operator, or else the revision's author without their address.
+pub(crate) fn responsible(entry: &JournalEntry) -> Option<&str> {
+    entry.operator.as_deref().or_else(|| entry.author.as_deref()?.split(" <").next())
 }

@@ -5,11 +5,13 @@
 pub mod annotations;
 pub mod apel;
 pub mod backtest;
-pub mod csv;
+mod csv;
 mod document;
 pub mod explain;
+mod flow;
 pub mod history;
 pub mod html;
+mod numbers;
 pub mod plan;
 pub mod review;
 pub mod site;
@@ -21,11 +23,11 @@ pub mod utilization;
 use anstyle::{AnsiColor, Style};
 
 pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
+const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
-pub const WAITING: Style = AnsiColor::Cyan.on_default();
+const WAITING: Style = AnsiColor::Cyan.on_default();
 
 /// `text` in a style, with any control character in it spelled out.
 pub fn paint(style: Style, text: &str) -> String {

@@ -19,7 +19,7 @@ pub fn json(plan: &Plan) -> Json<'_> {
     Json { plan, summary: plan.summary() }
 }
 
-pub fn heading(plan: &Plan) -> String {
+pub(crate) fn heading(plan: &Plan) -> String {
     let observed = match plan.observed_at {
         None => " (offline: nothing was observed)".to_owned(),
         Some(time) if (time - plan.at).num_seconds().abs() < 60 => String::new(),

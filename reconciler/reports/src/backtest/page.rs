@@ -7,9 +7,9 @@ use fairsync_model::{Backtest, Decimal, ReplayedGroup, ReplayedRule, Standing, T
 use maud::html;
 
 use super::{caveats, sides};
-use crate::html::{
-    Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, points, table, text,
-};
+use crate::flow::Flow;
+use crate::html::{Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, table, text};
+use crate::numbers::share_cells;
 
 /// More than a chart is wide.
 const MOST_POINTS: usize = 700;
@@ -130,19 +130,14 @@ impl Plots<'_> {
 
     fn summary(&self, sides: &Sides, groups: &[&str]) -> Markup {
         let mut rows = Vec::new();
-        for (side, group) in groups
-            .iter()
-            .flat_map(|name| members(sides, name))
-            .map(|(side, _, group)| (side, group))
-        {
-            let [gave, got] = shares(group);
-            let percent = |share: Option<f64>| share.map(|share| format!("{share:.1}%"));
+        for (side, _, group) in groups.iter().flat_map(|name| members(sides, name)) {
+            let [gave, got, apart] = share_cells(shares(group));
             let values = || group.values.iter().flatten();
             let cells = [
                 Some(self.name(&group.group, side)),
-                percent(gave),
-                percent(got),
-                gave.zip(got).map(|(gave, got)| points(got - gave)),
+                gave,
+                got,
+                apart,
                 values().min().map(grouped),
                 values().max().map(grouped),
                 values().next_back().map(grouped),
@@ -169,11 +164,11 @@ impl Plots<'_> {
             @for (side, rule) in sides {
                 (self.chart(&self.name(&rule.setting, side), among(rule, groups).map(|group| self.values(&group.group, group))))
             }
-            @for (index, verb) in ["Contributed", "Consumed"].into_iter().enumerate() {
+            @for flow in Flow::BOTH {
                 @for (side, rule) in sides {
-                    @if let Some((unit, _)) = &rule.units[index] {
-                        @let series = among(rule, groups).map(|group| self.usage(&group.group, rule, group, index));
-                        (self.chart(&self.name(&format!("{verb} {unit} in the window"), side), series))
+                    @if let Some((unit, _)) = flow.of(rule.units.each_ref()) {
+                        @let series = among(rule, groups).map(|group| self.usage(&group.group, rule, group, flow));
+                        (self.chart(&self.name(&format!("{} {unit} in the window", flow.title()), side), series))
                     }
                 }
             }
@@ -185,16 +180,17 @@ impl Plots<'_> {
         let (mut values, mut shares, mut usage) = (Vec::new(), Vec::new(), Vec::new());
         for (side, rule, group) in members(sides, name) {
             values.push(self.values(&self.name("value", side), group));
-            for (index, verb) in ["contributed", "consumed"].into_iter().enumerate() {
+            for flow in Flow::BOTH {
+                let verb = flow.title().to_lowercase();
                 let share = |step: usize| {
                     let at = group.standings[step];
-                    Some([at.contributed_share, at.consumed_share][index]?.to_f64() * 100.0)
+                    Some(flow.of([at.contributed_share, at.consumed_share])?.to_f64() * 100.0)
                 };
-                shares.push(self.series(&self.name(verb, side), false, share));
-                let labelled = rule.units[index]
-                    .iter()
-                    .map(|(unit, _)| self.name(&format!("{verb} {unit}"), side));
-                usage.extend(labelled.map(|label| self.usage(&label, rule, group, index)));
+                shares.push(self.series(&self.name(&verb, side), false, share));
+                if let Some((unit, _)) = flow.of(rule.units.each_ref()) {
+                    let label = self.name(&format!("{verb} {unit}"), side);
+                    usage.push(self.usage(&label, rule, group, flow));
+                }
             }
         }
         html! {
@@ -208,20 +204,11 @@ impl Plots<'_> {
         self.series(label, true, |step| group.values[step].map(Decimal::to_f64))
     }
 
-    /// `index` is 0 for contributed, and 1 for consumed.
-    fn usage(
-        &self,
-        label: &str,
-        rule: &ReplayedRule,
-        group: &ReplayedGroup,
-        index: usize,
-    ) -> Series {
+    fn usage(&self, label: &str, rule: &ReplayedRule, group: &ReplayedGroup, flow: Flow) -> Series {
         self.series(label, false, |step| {
             let at = group.standings[step];
-            Some(
-                [at.contributed, at.consumed][index]?.to_f64()
-                    / rule.units[index].as_ref()?.1 as f64,
-            )
+            let (_, seconds) = flow.of(rule.units.each_ref()).as_ref()?;
+            Some(flow.of([at.contributed, at.consumed])?.to_f64() / *seconds as f64)
         })
     }
 
@@ -234,12 +221,9 @@ impl Plots<'_> {
         }
     }
 
-    /// Nothing if no figure is known.
     fn chart(&self, title: &str, series: impl IntoIterator<Item = Series>) -> Markup {
         let series = Vec::from_iter(series);
-        let is_known =
-            series.iter().flat_map(|series| &series.points).any(|point| point.1.is_some());
-        html! { @if is_known { (LineChart { title, from: self.from(), to: self.to(), series }.render()) } }
+        LineChart { title, from: self.from(), to: self.to(), series }.render_if_known()
     }
 }
 

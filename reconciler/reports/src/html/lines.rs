@@ -28,6 +28,12 @@ pub struct Series {
 }
 
 impl LineChart<'_> {
+    /// Nothing if no figure is known.
+    pub fn render_if_known(&self) -> Markup {
+        let mut points = self.series.iter().flat_map(|series| &series.points);
+        if points.any(|point| point.1.is_some()) { self.render() } else { Markup::default() }
+    }
+
     /// Only the lines are stretched, so text keeps its size on any screen.
     pub fn render(&self) -> Markup {
         let levels = self.levels();

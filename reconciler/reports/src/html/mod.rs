@@ -44,11 +44,6 @@ pub fn prose(sentence: &str) -> Markup {
     html! { span.prose { (text(sentence)) } }
 }
 
-/// A difference of percentages, with its sign unless it rounds to nothing.
-pub fn points(difference: f64) -> String {
-    if difference.abs() < 0.05 { "0.0".to_owned() } else { format!("{difference:+.1}") }
-}
-
 /// It scrolls within the page, while its header and first column stay in view.
 /// `alignment` has one letter a column: `l` or `r`.
 pub fn table(caption: &str, alignment: &str, header: &[&str], rows: &[Vec<Markup>]) -> Markup {

@@ -5,10 +5,12 @@ use fairsync_model::text::short;
 use fairsync_model::{PlannedSetting, stamp};
 use maud::html;
 
-use super::tables::{amount, figure, label};
+use super::words::{amount, figure, label};
 use super::{Moment, Share, links};
 use crate::explain::verdict;
+use crate::flow::Flow;
 use crate::html::{Markup, list, page, text, tiles};
+use crate::numbers::points;
 
 /// `moment` holds this group alone. With `only`, one rule is explained.
 pub fn explanation(moment: &Moment, group: &str, only: Option<&str>) -> String {
@@ -63,14 +65,14 @@ fn shares(moment: &Moment, share: &Share) -> Vec<String> {
         [rule.and_then(|r| r.contributed.as_ref()), rule.and_then(|r| r.consumed.as_ref())];
     let (sums, percents) =
         ([share.standing.contributed, share.standing.consumed], share.percents());
-    let sentence = |(side, verb): (usize, &str)| {
-        let (unit, seconds) = &units[side];
-        let window = recorded[side].map(|usage| (usage.from, usage.to)).or(share.watched);
-        match (percents[side], sums[side].zip(window)) {
+    let sentence = |flow: Flow| {
+        let (verb, (unit, seconds)) = (flow.title(), flow.of(units.each_ref()));
+        let window = flow.of(recorded).map(|usage| (usage.from, usage.to)).or(share.watched);
+        match (flow.of(percents), flow.of(sums).zip(window)) {
             (Some(percent), Some((sum, (from, to)))) => format!(
                 "{verb}: {} of the {} {unit} of the rule's groups from {} to {}, which is {percent:.1}%.",
                 amount(sum, *seconds),
-                amount(share.totals[side], *seconds),
+                amount(flow.of(share.totals), *seconds),
                 stamp(from),
                 stamp(to),
             ),
@@ -80,15 +82,14 @@ fn shares(moment: &Moment, share: &Share) -> Vec<String> {
             }
         }
     };
-    let mut lines: Vec<_> =
-        ["Contributed", "Consumed"].into_iter().enumerate().map(sentence).collect();
+    let mut lines = Vec::from(Flow::BOTH.map(sentence));
     if let [Some(gave), Some(got)] = percents {
         lines.push(format!(
             "{got:.1}% − {gave:.1}% is {} points, before rounding.",
-            crate::html::points(got - gave)
+            points(got - gave)
         ));
     }
-    if share.watched.is_some() && percents[1].is_some() {
+    if share.watched.is_some() && Flow::Consumed.of(percents).is_some() {
         lines.push("This rule does not act on what is consumed. That figure is from the records as they are stored today.".to_owned());
     }
     lines

@@ -14,11 +14,8 @@ pub fn problems(report: &Report, duty: Duty, has_plan: bool) -> Markup {
     if !report.daemon_running && duty == Duty::StandsBy {
         problems.push("no daemon reconciles this site".to_owned());
     }
-    problems
-        .extend(status.alert_error.iter().map(|why| format!("an alert could not be sent {why}")));
-    let unpublished = status.publish_error.iter();
-    problems.extend(unpublished.map(|why| format!("the published file is not renewed: {why}")));
-    let warnings: Vec<_> = status.source.warnings.iter().chain(&status.warnings).cloned().collect();
+    problems.extend(report.undelivered());
+    let warnings = report.warnings();
     html! {
         @if problems.is_empty() { p.calm #problems { "✓ No problems" } }
         @else { .alert #problems { strong { "✗ " (count(problems.len(), "problem")) } (list(&problems)) } }

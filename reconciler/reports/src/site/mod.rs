@@ -7,6 +7,7 @@ mod moment;
 mod plots;
 mod range;
 mod tables;
+mod words;
 
 use fairsync_model::{JournalEntry, stamp};
 use maud::html;
@@ -18,6 +19,7 @@ pub use range::Range;
 
 use crate::html::{Markup, list, page, text};
 use crate::status::Report;
+use tables::Audience;
 
 /// What happened in a range of time.
 pub struct Past {
@@ -44,9 +46,9 @@ pub fn front(report: &Report, duty: Duty, now: Option<&Moment>, past: &Past) -> 
         (health::problems(report, duty, now.is_some()))
         (sections(vec![
             ("state", "Revision and state", health::state(report)),
-            ("shares", "Shares", now.map(|now| tables::shares(now, true)).unwrap_or_default()),
+            ("shares", "Shares", now.map(|now| tables::shares(now, Audience::Readers)).unwrap_or_default()),
             ("values", "Values", now.map(tables::values).unwrap_or_default()),
-            ("limits", "Limits", now.map(|now| tables::figures(now, true)).unwrap_or_default()),
+            ("limits", "Limits", now.map(|now| tables::figures(now, Audience::Readers)).unwrap_or_default()),
             ("plots", "Over time", now.map(|now| plots::all_groups(now, past)).unwrap_or_default()),
             ("history", "History", now.map(|_| tables::history(past)).unwrap_or_default()),
             ("collectors", "Collectors", health::freshness(report)),
@@ -63,9 +65,9 @@ pub fn group(name: &str, problems: usize, now: &Moment, past: &Past) -> String {
             p.alert { "The site has " a href="./" { (fairsync_model::text::count(problems, "problem")) } "." }
         }
         (sections(vec![
-            ("shares", "Shares", tables::shares(now, true)),
+            ("shares", "Shares", tables::shares(now, Audience::Readers)),
             ("values", "Values", tables::values(now)),
-            ("limits", "Limits", tables::figures(now, true)),
+            ("limits", "Limits", tables::figures(now, Audience::Readers)),
             ("plots", "Over time", plots::one_group(name, now, past)),
             ("history", "History", tables::history(past)),
         ]))
@@ -78,8 +80,8 @@ pub fn public(site: &str, now: Option<&Moment>) -> String {
     let body = html! {
         @if let Some(now) = now {
             p.dim { "As of " (stamp(now.plan.at)) "." }
-            (tables::shares(now, false))
-            (tables::figures(now, false))
+            (tables::shares(now, Audience::Public))
+            (tables::figures(now, Audience::Public))
             @if now.shares.is_empty() && now.plan.settings.iter().all(|s| s.figures.is_empty()) {
                 p { "This site's rules keep no totals." }
             }

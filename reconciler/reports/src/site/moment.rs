@@ -79,3 +79,11 @@ impl Share {
             .map(|share| Some(share?.to_f64() * 100.0))
     }
 }
+
+/// Largest first, by the greater of the two shares.
+pub fn by_size(mut shares: Vec<&Share>) -> Vec<&Share> {
+    shares.sort_by_key(|share| {
+        std::cmp::Reverse(share.standing.contributed_share.max(share.standing.consumed_share))
+    });
+    shares
+}

@@ -7,8 +7,10 @@ use fairsync_model::text::count;
 use fairsync_model::{Allotment, Figure, SHARED_GROUPS, Value, stamp};
 use maud::html;
 
-use super::tables::{by_size, label};
+use super::moment::by_size;
+use super::words::label;
 use super::{Moment, Past};
+use crate::flow::Flow;
 use crate::html::{LineChart, MOST_LINES, Markup, Series, text};
 
 /// Those that the front page plots. A group's page has all.
@@ -41,8 +43,7 @@ fn height(value: &Value) -> Option<f64> {
 enum Quantity {
     Desired,
     Observed,
-    /// 0 is contributed, and 1 consumed.
-    Share(usize),
+    Share(Flow),
     Figure(Figure),
 }
 
@@ -52,7 +53,7 @@ impl Quantity {
         match self {
             Self::Desired => height(setting?.desired.as_ref()?),
             Self::Observed => height(setting?.standing()?),
-            Self::Share(side) => moment.share(rule, group)?.percents()[side],
+            Self::Share(flow) => flow.of(moment.share(rule, group)?.percents()),
             Self::Figure(figure) => Some(setting?.figures.get(&figure)?.to_f64()),
         }
     }
@@ -71,10 +72,8 @@ impl Past {
             let points = self.moments.iter().map(point).collect();
             Series { label: label.to_owned(), points, steps: true }
         });
-        let series = Vec::from_iter(series);
-        let is_known = series.iter().flat_map(|one| &one.points).any(|point| point.1.is_some());
         let (from, to) = (self.range.from, self.range.to);
-        html! { @if is_known { (LineChart { title, from, to, series }.render()) } }
+        LineChart { title, from, to, series: series.collect() }.render_if_known()
     }
 
     fn introduction(&self, group: Option<&str>) -> Markup {
@@ -106,8 +105,8 @@ pub fn all_groups(now: &Moment, past: &Past) -> Markup {
             h3 { "Rule " (text(rule)) }
             @if all > groups.len() { p.dim { "The " (groups.len()) " largest of " (all) " groups. Each group's name in a table leads to its own plots." } }
             .charts {
-                (chart(&format!("{} share, in percent", now.basis(rule)), Quantity::Share(0)))
-                (chart("Consumed share, in percent", Quantity::Share(1)))
+                (chart(&format!("{} share, in percent", now.basis(rule)), Quantity::Share(Flow::Contributed)))
+                (chart("Consumed share, in percent", Quantity::Share(Flow::Consumed)))
                 (chart(&format!("Desired {}", what_is_set(now, rule)), Quantity::Desired))
                 (chart(&format!("Observed {}", what_is_set(now, rule)), Quantity::Observed))
                 (past.chart("Capacity", rule, groups.first().map(|&group| ("cores", group, Quantity::Figure(Figure::CapacityCores)))))
@@ -131,7 +130,7 @@ pub fn one_group(group: &str, now: &Moment, past: &Past) -> Markup {
         @for rule in now.rules().into_iter().filter(|_| !past.moments.is_empty()) {
             h3 { "Rule " (text(rule)) }
             .charts {
-                (past.chart("Share, in percent", rule, [(&*now.basis(rule).to_lowercase(), group, Quantity::Share(0)), ("consumed", group, Quantity::Share(1))]))
+                (past.chart("Share, in percent", rule, [(&*now.basis(rule).to_lowercase(), group, Quantity::Share(Flow::Contributed)), ("consumed", group, Quantity::Share(Flow::Consumed))]))
                 (past.chart(what_is_set(now, rule), rule, [("desired", group, Quantity::Desired), ("observed", group, Quantity::Observed)]))
                 @for (title, figures) in charts {
                     (past.chart(title, rule, figures.iter().map(|&figure| (label(figure), group, Quantity::Figure(figure)))))

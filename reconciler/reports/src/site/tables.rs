@@ -2,70 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use fairsync_model::text::{count, grouped, short};
-use fairsync_model::{
-    Action, Cause, Decimal, Figure, JournalEntry, MILLION, Outcome, PlannedSetting, Time, Value,
-    stamp,
-};
+use fairsync_model::text::{count, short};
+use fairsync_model::{Action, Cause, Figure, JournalEntry, Outcome, PlannedSetting, stamp};
 use maud::html;
 
+use super::moment::by_size;
+use super::words::{amount, figure, label, value};
 use super::{Moment, Past, Share, links};
+use crate::history::responsible;
 use crate::html::{Bar, BarChart, Markup, prose, table, text};
+use crate::numbers::share_cells;
 
 const MOST_BARS: usize = 8;
 
-pub fn value(value: Option<&Value>) -> String {
-    match value {
-        Some(Value::Number(number)) => grouped(number),
-        other => other.map_or("unknown".to_owned(), Value::brief),
-    }
+/// Whom a table is for. The public gets no links, and no setting's value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    Readers,
+    Public,
 }
 
-/// In the shown unit, of which one is `seconds`.
-pub fn amount(amount: Decimal, seconds: i64) -> String {
-    rounded(Decimal::from_millionths(amount.millionths() / i128::from(seconds)))
-}
-
-fn rounded(number: Decimal) -> String {
-    let grain = if number.millionths() >= 100 * MILLION { MILLION } else { MILLION / 100 };
-    grouped(Decimal::from_millionths((number.millionths() + grain / 2) / grain * grain))
-}
-
-pub fn label(figure: Figure) -> &'static str {
-    match figure {
-        Figure::OwnedCores => "Owned cores",
-        Figure::SharedCores => "Shared cores",
-        Figure::SharingRate => "Sharing rate",
-        Figure::RunningCores => "Running cores",
-        Figure::IdleCores => "Waiting cores",
-        Figure::CapacityCores => "Capacity",
-        Figure::HeadroomCores => "Headroom",
-        Figure::BudgetSpentCoreHours => "Core-hours spent",
-        Figure::BudgetLeftCoreHours => "Core-hours left",
-        Figure::BudgetProjectedEnd => "At this pace, spent by",
-        Figure::EnforcedCores => "Enforced cores",
-        Figure::DemandedCores => "Demanded cores",
-    }
-}
-
-pub fn figure(figure: Figure, number: Decimal) -> String {
-    match figure {
-        Figure::BudgetProjectedEnd => Time::from_timestamp(number.to_f64() as i64, 0)
-            .map_or("never".to_owned(), |time| time.date_naive().to_string()),
-        Figure::SharingRate => format!("{:.1}%", number.to_f64() * 100.0),
-        _ => rounded(number),
-    }
-}
-
-/// A group's name and its cells. If `linked`, they lead to its page and to their explanation.
+/// A group's name and its cells. For readers, they lead to its page and to their explanation.
 fn row(
     moment: &Moment,
     (rule, group): (&str, &str),
     cells: impl IntoIterator<Item = Option<String>>,
-    linked: bool,
+    audience: Audience,
 ) -> Vec<Markup> {
     let link = |address: &str, words: &str| {
-        html! { @if linked { a href=(address) { (text(words)) } } @else { (text(words)) } }
+        html! { @if audience == Audience::Readers { a href=(address) { (text(words)) } } @else { (text(words)) } }
     };
     let why = links::explanation(moment, group, Some(rule));
     let unknown = || html! { span.dim { "unknown" } };
@@ -73,37 +38,26 @@ fn row(
     [link(&links::group(group), group)].into_iter().chain(cells).collect()
 }
 
-/// Largest first, by the greater of the two shares.
-pub fn by_size(mut shares: Vec<&Share>) -> Vec<&Share> {
-    shares.sort_by_key(|share| {
-        std::cmp::Reverse(share.standing.contributed_share.max(share.standing.consumed_share))
-    });
-    shares
-}
-
-pub fn shares(moment: &Moment, linked: bool) -> Markup {
+pub fn shares(moment: &Moment, audience: Audience) -> Markup {
     let rules = moment.rules().into_iter().map(|rule| (rule, by_size(moment.shares_of(rule))));
     html! { @for (rule, shares) in rules.filter(|(_, shares)| !shares.is_empty()) {
-        (shares_of_rule(moment, rule, &shares, linked))
+        (shares_of_rule(moment, rule, &shares, audience))
     } }
 }
 
-fn shares_of_rule(moment: &Moment, rule: &str, shares: &[&Share], linked: bool) -> Markup {
+fn shares_of_rule(moment: &Moment, rule: &str, shares: &[&Share], audience: Audience) -> Markup {
     let units = moment.units(rule);
     let (is_declared, due) = (moment.declares_shares(rule), moment.basis(rule));
     let amounts = [format!("Consumed {}", units[1].0), format!("Contributed {}", units[0].0)];
     let mut header = vec!["Group", due, "Consumed", "Points apart"];
     header.extend(amounts.iter().take(if is_declared { 1 } else { 2 }).rev().map(String::as_str));
     let rows = shares.iter().map(|share| {
-        let [gave, got] = share.percents();
-        let percent = |share: Option<f64>| share.map(|share| format!("{share:.1}%"));
-        let apart = gave.zip(got).map(|(gave, got)| crate::html::points(got - gave));
-        let mut cells = vec![percent(gave), percent(got), apart];
+        let mut cells = Vec::from(share_cells(share.percents()));
         if !is_declared {
             cells.push(share.standing.contributed.map(|sum| amount(sum, units[0].1)));
         }
         cells.push(share.standing.consumed.map(|sum| amount(sum, units[1].1)));
-        row(moment, (rule, &share.group), cells, linked)
+        row(moment, (rule, &share.group), cells, audience)
     });
     let bar = |share: &&Share| Bar { label: share.group.clone(), values: share.percents().into() };
     let title = match shares.len() {
@@ -141,7 +95,7 @@ pub fn values(moment: &Moment) -> Markup {
         let rows = settings.iter().map(|setting| {
             let cells = [setting.desired.as_ref(), setting.standing()];
             let cells = cells.map(|cell| cell.map(|cell| value(Some(cell))));
-            let mut row = row(moment, (rule, &setting.group), cells, true);
+            let mut row = row(moment, (rule, &setting.group), cells, Audience::Readers);
             let mut why = setting.error.as_ref().unwrap_or(&setting.reason).clone();
             if setting.setting != first.setting {
                 why = format!("{}: {why}", setting.setting);
@@ -159,8 +113,9 @@ pub fn values(moment: &Moment) -> Markup {
     }
 }
 
-/// Cloud limits, budgets and shared nodes. Without `linked`, only their totals.
-pub fn figures(moment: &Moment, linked: bool) -> Markup {
+/// Cloud limits, budgets and shared nodes.
+pub fn figures(moment: &Moment, audience: Audience) -> Markup {
+    let shows_values = audience == Audience::Readers;
     let rule_table = |rule: &str| {
         let settings = moment.settings_of(rule);
         let columns: BTreeSet<Figure> =
@@ -172,13 +127,13 @@ pub fn figures(moment: &Moment, linked: bool) -> Markup {
             Some("sharing") => ("Shared nodes", "Shared"),
             _ => ("Pool limits", "Core limit"),
         };
-        let header = ["Group"].into_iter().chain(linked.then_some(main));
+        let header = ["Group"].into_iter().chain(shows_values.then_some(main));
         let header: Vec<_> = header.chain(columns.iter().map(|&column| label(column))).collect();
         let rows = settings.iter().map(|setting| {
-            let main = linked.then(|| setting.desired.as_ref().map(|main| value(Some(main))));
+            let main = shows_values.then(|| setting.desired.as_ref().map(|main| value(Some(main))));
             let cell = |&column| Some(figure(column, *setting.figures.get(&column)?));
             let cells = main.into_iter().chain(columns.iter().map(cell));
-            row(moment, (rule, &setting.group), cells, linked)
+            row(moment, (rule, &setting.group), cells, audience)
         });
         let alignment = format!("l{}", "r".repeat(header.len()));
         Some(table(&format!("{title}: rule {rule}"), &alignment, &header, &Vec::from_iter(rows)))
@@ -193,8 +148,7 @@ pub fn history(past: &Past) -> Markup {
             Cause::Rollback => text(words),
             _ => html! { a href=(links::change(entry)) { (text(words)) } },
         };
-        let author = entry.author.as_deref().and_then(|author| author.split(" <").next());
-        let by = entry.operator.as_deref().or(author).map(|name| format!(", {name}"));
+        let by = responsible(entry).map(|name| format!(", {name}"));
         let why = entry.error.as_ref().unwrap_or(&entry.reason);
         vec![
             link(&entry.time.format("%Y-%m-%d %H:%M").to_string()),

@@ -86,4 +86,17 @@ impl Report {
             pools: Vec::new(),
         }
     }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        [&self.status.source.warnings[..], &self.status.warnings].concat()
+    }
+
+    /// What the daemon could not get out.
+    pub(crate) fn undelivered(&self) -> impl Iterator<Item = String> {
+        let Status { alert_error, publish_error, .. } = &self.status;
+        let alert = alert_error.iter().map(|why| format!("an alert could not be sent {why}"));
+        alert.chain(
+            publish_error.iter().map(|why| format!("the published file is not renewed: {why}")),
+        )
+    }
 }

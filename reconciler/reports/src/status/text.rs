@@ -6,9 +6,24 @@ use fairsync_model::{
     Enforcement, Mode, PoolStatus, Resumed, RevisionInfo, RuleState, Span, Time, stamp,
 };
 
-use super::Report;
+use super::{Records, Report};
+use crate::plan::shown;
 use crate::table::Table;
 use crate::{BAD, BOLD, DIM, GOOD, NOTICE, WAITING, paint, warnings};
+
+/// Lines of a name and a text.
+struct Facts(Table);
+
+impl Facts {
+    fn add(&mut self, name: &str, text: String) {
+        self.0.styled_row([(DIM, name), (Style::new(), &text)]);
+    }
+
+    /// A further line under the last name.
+    fn more(&mut self, text: String) {
+        self.add("", text);
+    }
+}
 
 impl Report {
     pub fn text(&self) -> String {
@@ -31,23 +46,8 @@ impl Report {
         if !self.problems.is_empty() {
             out.push('\n');
         }
-        let status = &self.status;
-        let undelivered =
-            status.alert_error.iter().map(|error| format!("an alert could not be sent {error}"));
-        let undelivered = undelivered.chain(
-            status
-                .publish_error
-                .iter()
-                .map(|error| format!("the published file is not renewed: {error}")),
-        );
-        let notes: Vec<String> = status
-            .source
-            .warnings
-            .iter()
-            .chain(&status.warnings)
-            .cloned()
-            .chain(undelivered)
-            .collect();
+        let mut notes = self.warnings();
+        notes.extend(self.undelivered());
         out += &[self.facts(), self.rules(), warnings(&notes)].join("\n");
         out.trim_end().to_owned() + "\n"
     }
@@ -59,110 +59,83 @@ impl Report {
     }
 
     fn facts(&self) -> String {
+        let mut facts = Facts(Table::new("ll"));
+        self.add_revisions(&mut facts);
+        self.add_cycles(&mut facts);
+        self.add_records(&mut facts);
+        self.pools.iter().for_each(|pool| facts.add("Pool", self.pool(pool)));
+        self.add_events(&mut facts);
+        facts.0.render("")
+    }
+
+    fn add_revisions(&self, facts: &mut Facts) {
         let (status, source) = (&self.status, &self.status.source);
-        let mut table = Table::new("ll");
-        let mut fact =
-            |name: &str, text: String| table.styled_row([(DIM, name), (Style::new(), &text)]);
         if !source.location.is_empty() {
-            let retry = source
-                .next_try
-                .filter(|_| self.daemon_running)
-                .map(|time| format!("; next try in {}", Span::roughly(self.at, time)));
-            fact(
-                "Source",
-                format!(
-                    "{}, read {}{}",
-                    source.location,
-                    self.ago(source.last_read),
-                    retry.unwrap_or_default()
-                ),
-            );
-            fact("Wanted", revision(&source.wanted));
+            let mut read = format!("{}, read {}", source.location, self.ago(source.last_read));
+            if let Some(time) = source.next_try.filter(|_| self.daemon_running) {
+                read += &format!("; next try in {}", Span::roughly(self.at, time));
+            }
+            facts.add("Source", read);
+            facts.add("Wanted", revision(&source.wanted));
         }
-        if let Some(lost) = &source.rewritten {
-            fact(
-                "",
-                format!(
-                    "history was rewritten by a force-push: {} is no longer in it",
-                    short(lost)
-                ),
-            );
+        if let Some(lost) = source.rewritten.as_deref().map(short) {
+            facts.more(format!("history was rewritten by a force-push: {lost} is no longer in it"));
         }
         if status.in_force != source.wanted {
-            fact("In force", revision(&status.in_force));
+            facts.add("In force", revision(&status.in_force));
         }
-        fact("Applied", revision(&status.applied));
-        fact("Last cycle", self.ago(status.last_cycle));
+        facts.add("Applied", revision(&status.applied));
+    }
+
+    fn add_cycles(&self, facts: &mut Facts) {
+        let status = &self.status;
+        facts.add("Last cycle", self.ago(status.last_cycle));
         if status.last_success != status.last_cycle {
-            fact("Last success", self.ago(status.last_success));
+            facts.add("Last success", self.ago(status.last_success));
         }
         if !self.last_seen.is_empty() {
-            fact("Usage", format!("taken in {}", self.ago(status.usage_at)));
-            self.last_seen.iter().for_each(|(cluster, seen)| {
-                fact("", format!("{cluster} last showed life {}", self.ago(*seen)))
-            });
+            facts.add("Usage", format!("taken in {}", self.ago(status.usage_at)));
         }
-        let records = &self.records;
-        records.collectors.iter().for_each(|beat| {
-            fact(
-                "Collector",
-                format!("{}, read up to {}", beat.collector, self.ago(Some(beat.time))),
-            )
-        });
-        if records.spooled_files + records.spool_files_set_aside > 0 {
-            fact(
-                "Spool",
-                format!(
-                    "{} files wait for the ledger, and {} are set aside",
-                    records.spooled_files, records.spool_files_set_aside
-                ),
-            );
+        for (cluster, &seen) in &self.last_seen {
+            facts.more(format!("{cluster} last showed life {}", self.ago(seen)));
         }
-        if records.refused_count > 0 {
-            fact(
-                "Refused",
-                format!(
-                    "{} kept; `fairsync export --refused` has them whole. The newest:",
-                    records.refused_count
-                ),
-            );
+    }
+
+    fn add_records(&self, facts: &mut Facts) {
+        let Records { collectors, refused_count, refused, .. } = &self.records;
+        for beat in collectors {
+            let reached = self.ago(Some(beat.time));
+            facts.add("Collector", format!("{}, read up to {reached}", beat.collector));
         }
-        for one in &records.refused {
-            fact(
-                "",
-                format!(
-                    "{}: {} from {}: {}",
-                    self.ago(Some(one.time)),
-                    one.record_id.as_deref().unwrap_or("a request"),
-                    one.from,
-                    one.reason
-                ),
-            );
+        let (waiting, aside) = (self.records.spooled_files, self.records.spool_files_set_aside);
+        if waiting + aside > 0 {
+            let text = format!("{waiting} files wait for the ledger, and {aside} are set aside");
+            facts.add("Spool", text);
         }
-        self.pools.iter().for_each(|pool| fact("Pool", self.pool(pool)));
+        if *refused_count > 0 {
+            let hint = "`fairsync export --refused` has them whole";
+            facts.add("Refused", format!("{refused_count} kept; {hint}. The newest:"));
+        }
+        for one in refused {
+            let (when, what) = (self.ago(Some(one.time)), one.record_id.as_deref());
+            let what = what.unwrap_or("a request");
+            facts.more(format!("{when}: {what} from {}: {}", one.from, one.reason));
+        }
+    }
+
+    fn add_events(&self, facts: &mut Facts) {
         if let Some(entry) = &self.last_change {
-            let (old, new) =
-                (crate::plan::shown(entry.old.as_ref()), crate::plan::shown(entry.new.as_ref()));
-            fact(
-                "Last change",
-                format!(
-                    "{}: {} {old} → {new} ({})",
-                    self.ago(Some(entry.time)),
-                    entry.key(),
-                    entry.cause.name()
-                ),
-            );
+            let (old, new) = (shown(entry.old.as_ref()), shown(entry.new.as_ref()));
+            let (when, key, cause) = (self.ago(Some(entry.time)), entry.key(), entry.cause.name());
+            facts.add("Last change", format!("{when}: {key} {old} → {new} ({cause})"));
         }
-        self.suspensions.iter().for_each(|order| {
-            fact("Suspended", format!("{}: {}", order.scope(), order.describe()))
-        });
+        for order in &self.suspensions {
+            facts.add("Suspended", format!("{}: {}", order.scope(), order.describe()));
+        }
         if let Some(Resumed { suspension, by, at }) = self.resumed.last() {
-            fact(
-                "Last resume",
-                format!("{}, by {by}, {}", suspension.scope(), self.ago(Some(*at))),
-            );
+            let when = self.ago(Some(*at));
+            facts.add("Last resume", format!("{}, by {by}, {when}", suspension.scope()));
         }
-        table.render("")
     }
 
     fn pool(&self, PoolStatus { cluster, pool, limit, report }: &PoolStatus) -> String {

@@ -1,5 +1,6 @@
 //! What was requested and what was used over a period, and the energy that it stands for.
 
+mod export;
 mod figures;
 mod render;
 mod tally;
@@ -9,7 +10,7 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{Field, Operator, Record, Search, Time, stamp};
 use fairsync_policy::{Energy, Policy};
 
-use figures::Totals;
+use figures::{FORMULAS, Totals};
 use tally::Tally;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +123,13 @@ impl Report {
                 .insert(0, format!("The period is not over: it runs until {}.", stamp(asked.to)));
         }
         Ok(report)
+    }
+
+    /// With the figures that the policy puts into them.
+    fn formulas(&self) -> Vec<String> {
+        let declared =
+            self.energy.iter().map(|(name, energy)| format!("Cluster {name}: {energy}."));
+        FORMULAS.map(str::to_owned).into_iter().chain(declared).collect()
     }
 
     fn rows(&self, by: By) -> &[Row] {

@@ -1,18 +1,14 @@
-//! The report as text, HTML, CSV and JSON.
-
-use std::collections::BTreeMap;
+//! The report for people: as text and HTML.
 
 use fairsync_model::text::{excerpt, grouped};
-use fairsync_model::{Decimal, MILLION, Time, stamp};
-use fairsync_policy::Energy;
+use fairsync_model::{Decimal, MILLION};
 use maud::{Markup, html};
-use serde::{Serialize, Serializer};
 
 use super::figures::*;
 use super::{By, Period, Report, Row};
-use crate::csv::{self, Cell};
 use crate::document::{self, Block};
 use crate::html::{self as web, Bar, BarChart, LineChart, Series};
+use crate::numbers::rounded;
 use crate::table::Table;
 use crate::{BOLD, DIM, paint};
 
@@ -54,13 +50,11 @@ const TABLES: [(&str, &[Column]); 2] = [
 ];
 
 fn amount(figure: Option<Decimal>) -> String {
-    let Some(millionths) = figure.map(Decimal::millionths) else { return "unknown".to_owned() };
-    let grain = match millionths {
-        1..5_000 => return "<0.01".to_owned(),
-        ..100_000_000 => MILLION / 100,
-        _ => MILLION,
-    };
-    grouped(Decimal::from_millionths(millionths.saturating_add(grain / 2) / grain * grain))
+    match figure {
+        None => "unknown".to_owned(),
+        Some(tiny) if (1..5_000).contains(&tiny.millionths()) => "<0.01".to_owned(),
+        Some(number) => rounded(number),
+    }
 }
 
 /// A part is never rounded to none or to all.
@@ -87,13 +81,6 @@ impl Report {
     fn dates(&self) -> String {
         let [from, to] = [self.period.from, self.period.to].map(|time| time.format("%F %R"));
         format!("From {from} to {to} UTC")
-    }
-
-    /// With the figures that the policy puts into them.
-    fn formulas(&self) -> Vec<String> {
-        let declared =
-            self.energy.iter().map(|(name, energy)| format!("Cluster {name}: {energy}."));
-        FORMULAS.map(str::to_owned).into_iter().chain(declared).collect()
     }
 
     /// The header, and the rows with a last one for the total.
@@ -205,68 +192,5 @@ impl Report {
                 (web::table(caption, ALIGNMENT, &header, &rows.iter().map(cells).collect::<Vec<_>>()))
             }
         }
-    }
-
-    /// Notes and formulas are rows too, so that the file is one table.
-    pub fn csv(&self, parts: &[By]) -> String {
-        let header = ["kind", "name", "from", "to"].into_iter().chain(ALL.map(|figure| figure.0));
-        let line = |kind: &str, name: Option<&str>, totals: &Totals| {
-            let (from, to) = (stamp(self.period.from), stamp(self.period.to));
-            let start = [kind, name.unwrap_or_default(), &from, &to].map(Cell::text);
-            start.into_iter().chain(ALL.map(|figure| figure.1(totals).into())).collect::<Vec<_>>()
-        };
-        let rows = parts.iter().flat_map(|&by| {
-            self.rows(by).iter().map(move |row| line(by.name(), row.name.as_deref(), &row.totals))
-        });
-        let remarks = [("note", self.notes.clone()), ("formula", self.formulas())];
-        let remarks = remarks.into_iter().flat_map(|(kind, texts)| {
-            texts.into_iter().map(move |text| vec![Cell::text(kind), Cell::Text(text)])
-        });
-        csv::write(
-            &header.collect::<Vec<_>>(),
-            rows.chain([line("total", None, &self.total)]).chain(remarks),
-        )
-    }
-
-    pub fn json(&self, parts: &[By]) -> impl Serialize + Send {
-        let named = |by| {
-            let rows = self.rows(by).iter();
-            rows.map(|row| Named { name: row.name.as_deref(), totals: &row.totals }).collect()
-        };
-        Json {
-            site: &self.site,
-            from: self.period.from,
-            to: self.period.to,
-            total: &self.total,
-            by: parts.iter().map(|&by| (by.name(), named(by))).collect(),
-            energy: self.energy.iter().map(|(name, energy)| (&**name, energy)).collect(),
-            notes: &self.notes,
-            formulas: &FORMULAS,
-        }
-    }
-}
-
-#[derive(Serialize)]
-struct Json<'a> {
-    site: &'a str,
-    from: Time,
-    to: Time,
-    total: &'a Totals,
-    by: BTreeMap<&'static str, Vec<Named<'a>>>,
-    energy: BTreeMap<&'a str, &'a Energy>,
-    notes: &'a [String],
-    formulas: &'a [&'static str],
-}
-
-#[derive(Serialize)]
-struct Named<'a> {
-    name: Option<&'a str>,
-    #[serde(flatten)]
-    totals: &'a Totals,
-}
-
-impl Serialize for Totals {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(ALL.map(|(name, figure)| (name, figure(self))))
     }
 }

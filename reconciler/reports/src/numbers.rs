@@ -1,0 +1,22 @@
+//! Figures as people read them in a table.
+
+use fairsync_model::text::grouped;
+use fairsync_model::{Decimal, MILLION};
+
+/// To hundredths, and from 100 on to whole numbers.
+pub fn rounded(number: Decimal) -> String {
+    let millionths = number.millionths();
+    let grain = if millionths >= 100 * MILLION { MILLION } else { MILLION / 100 };
+    grouped(Decimal::from_millionths(millionths.saturating_add(grain / 2) / grain * grain))
+}
+
+/// A difference of percentages, with its sign unless it rounds to nothing.
+pub fn points(difference: f64) -> String {
+    if difference.abs() < 0.05 { "0.0".to_owned() } else { format!("{difference:+.1}") }
+}
+
+/// The contributed and the consumed percentage, and how many points they are apart.
+pub fn share_cells([gave, got]: [Option<f64>; 2]) -> [Option<String>; 3] {
+    let percent = |share: f64| format!("{share:.1}%");
+    [gave.map(percent), got.map(percent), gave.zip(got).map(|(gave, got)| points(got - gave))]
+}
