@@ -61,14 +61,6 @@ pub const TARGETS: &[Target] = &[
         seeds: &[Text("7d&&"), Text("&2026-01-01&2026-01-10T12:00:00+01:00")],
         sources: &["reconciler/reports/src/site/range.rs"],
     },
-    Target {
-        name: "forge_links",
-        run: forge_links,
-        seeds: &[Text(
-            r#"<https://f.example/?page=1>; rel="prev", <https://f.example/?page=3>; rel="next""#,
-        )],
-        sources: &["reconciler/engine/src/forge/client.rs"],
-    },
 ];
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
@@ -155,13 +147,5 @@ fn page_range(input: &[u8]) -> Option<()> {
     let mut parts = text(input)?.split('&').map(|part| Some(part).filter(|part| !part.is_empty()));
     let range = Range::read(parts.next()?, parts.next()?, parts.next()?, at()).ok()?;
     assert!(Time::UNIX_EPOCH <= range.from && range.from < range.to && range.to <= at());
-    Some(())
-}
-
-fn forge_links(input: &[u8]) -> Option<()> {
-    let value = reqwest::header::HeaderValue::from_bytes(input).ok()?;
-    let url =
-        fairsync_engine::forge::next_page(&[(reqwest::header::LINK, value)].into_iter().collect())?;
-    assert!(text(input)?.contains(&format!("{url}>")));
     Some(())
 }

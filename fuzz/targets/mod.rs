@@ -2,6 +2,7 @@
 
 mod collectors;
 mod config;
+mod headers;
 mod http;
 mod import;
 mod planning;
@@ -42,6 +43,7 @@ pub fn all() -> impl Iterator<Item = &'static Target> {
         collectors::TARGETS,
         schedulers::TARGETS,
         http::TARGETS,
+        headers::TARGETS,
         scalars::TARGETS,
     ]
     .into_iter()

@@ -4,7 +4,10 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use fairsync_apel::Month;
-use fairsync_model::{Allotment, Decimal, Span, Value, glob_matches, hostlist, parse_time, stamp};
+use fairsync_engine::web::redacted;
+use fairsync_model::{
+    Allotment, Decimal, Limit, Span, Value, glob_matches, hostlist, parse_time, stamp,
+};
 
 use super::{Target, assert_survives_json, text};
 use crate::seeds::Seed::Text;
@@ -35,6 +38,18 @@ pub const TARGETS: &[Target] = &[
             Text("shared (n[1-3]) with (a,b), dedicated (n4)"),
         ],
         sources: &["reconciler/model/src/hostlist.rs"],
+    },
+    Target {
+        name: "fail_on",
+        run: fail_on,
+        seeds: &[Text("release"), Text("move=5000"), Text("12.5%")],
+        sources: &["reconciler/model/src/limit.rs"],
+    },
+    Target {
+        name: "redaction",
+        run: redaction,
+        seeds: &[Text("cannot fetch `\nuser\ngit.example:8443/a.git\n`: refused")],
+        sources: &["reconciler/engine/src/web.rs"],
     },
     Target {
         name: "glob",
@@ -77,6 +92,28 @@ fn host_list(input: &[u8]) -> Option<()> {
     assert!(names.len() <= hostlist::MOST_NODES);
     assert!(names.iter().all(|name| hostlist::check_name(name).is_ok()));
     assert_eq!(hostlist::expand(&hostlist::compress(&names)), Ok(names));
+    Some(())
+}
+
+fn fail_on(input: &[u8]) -> Option<()> {
+    let limit: Limit = text(input)?.parse().ok()?;
+    assert_eq!(limit.to_string().strip_prefix("--fail-on ").unwrap().parse(), Ok(limit));
+    Some(())
+}
+
+/// On a line each: the text before a URL, its user, its host and path, and the text after it.
+fn redaction(input: &[u8]) -> Option<()> {
+    const SECRET: &str = "hunter2";
+    let text = text(input).filter(|text| !text.contains(SECRET))?;
+    assert!(redacted(text) == text || text.contains("://"));
+    let [before, user, place, after] = text.splitn(4, '\n').collect::<Vec<_>>().try_into().ok()?;
+    if [user, place].concat().contains(char::is_whitespace) {
+        return None;
+    }
+    for url in [format!("{user}:{SECRET}@{place}"), format!("{place}?token={SECRET}")] {
+        let shown = redacted(&format!("{before}https://{url}{after}"));
+        assert!(!shown.contains(SECRET), "{shown}");
+    }
     Some(())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -75,7 +75,7 @@ fn is_given(proof: &Proof, request: &Request) -> bool {
         }
         Proof::Token(secret) => secret,
     };
-    offered_token(request).is_some_and(|offered| {
+    offered_token(request.method(), request.headers()).is_some_and(|offered| {
         let secret = secret
             .reveal()
             .inspect_err(|error| tracing::warn!("a token cannot be checked: {error}"));
@@ -84,12 +84,11 @@ fn is_given(proof: &Proof, request: &Request) -> bool {
 }
 
 /// A browser repeats a Basic password on any site's behalf, so it is good for reading alone.
-fn offered_token(request: &Request) -> Option<String> {
-    let (scheme, offered) =
-        request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+pub fn offered_token(method: &Method, headers: &HeaderMap) -> Option<String> {
+    let (scheme, offered) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match &*scheme.to_ascii_lowercase() {
         "bearer" => Some(offered.to_owned()),
-        "basic" if matches!(*request.method(), Method::GET | Method::HEAD) => {
+        "basic" if matches!(*method, Method::GET | Method::HEAD) => {
             let pair = String::from_utf8(BASE64_STANDARD.decode(offered.trim()).ok()?).ok()?;
             Some(pair.split_once(':')?.1.to_owned())
         }

@@ -30,8 +30,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
+pub use auth::offered_token;
 pub use crowd::Polls;
-pub use orders::OrderCache;
+pub use orders::{OrderCache, conditional as conditional_json};
 pub use query::parse as parse_search;
 
 use crate::{Context, Error, page};
