@@ -6,6 +6,8 @@ mod csv;
 mod input;
 mod job;
 pub mod live;
+mod mapping;
+mod objects;
 mod sacct;
 mod swf;
 mod table;

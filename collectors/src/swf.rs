@@ -1,7 +1,7 @@
 //! The Standard Workload Format of the Parallel Workloads Archive.
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{CORES, Component, Decimal, GROUP_ID, MILLION, Record, SITE_ID, Time};
+use fairsync_model::{CORES, Component, Decimal, GROUP_ID, Record, SITE_ID, Time};
 
 use crate::input::Input;
 use crate::{Entry, Options, Output, Result, malformed, table};
@@ -47,10 +47,8 @@ fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry
     }
     // Fields count from 1, as in the format's definition.
     let number = |field: usize| {
-        let value = fields[field - 1].parse::<Decimal>().ok().map(Decimal::millionths);
-        let rounded = value.and_then(|value| {
-            i32::try_from(value.checked_add(MILLION / 2)?.div_euclid(MILLION)).ok()
-        });
+        let value = fields[field - 1].parse::<Decimal>().ok();
+        let rounded = value.and_then(|value| i32::try_from(value.rounded()).ok());
         rounded.map(i64::from).ok_or_else(|| {
             format!("field {field}, `{}`, is not a number", excerpt(fields[field - 1], 40))
         })

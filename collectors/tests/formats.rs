@@ -1,3 +1,4 @@
+//! Files of each format, as programs and people write them.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 use std::io::Write;

@@ -30,7 +30,7 @@ pub const TARGETS: &[Target] = &[
         name: "live_htcondor",
         run: |input| poll(input, JobSource::Htcondor { schedd: None, pool: None }),
         seeds: &[import::CONDOR],
-        sources: &["collectors/src/condor.rs"],
+        sources: &["collectors/src/condor"],
     },
     Target {
         name: "live_kubernetes",

@@ -50,7 +50,7 @@ pub const TARGETS: &[Target] = &[
                 "GlobalJobId = \"s#1.0#1\"\nRequestCpus = 1\nRemoteWallClockTime = 9\nEnteredCurrentStatus = 1768400000\n***\n",
             ),
         ],
-        sources: &["collectors/src/condor.rs"],
+        sources: &["collectors/src/condor"],
     },
     Target {
         name: "swf",
@@ -67,7 +67,7 @@ pub const TARGETS: &[Target] = &[
                 "\u{feff}Title\r\nGroup ID;cores;Start Time;end_time;record_id;note\r\n\"a;b\";8,0;15.01.2026 14:30;;r1; \"x\r\n\"\"y\"\r\n",
             ),
         ],
-        sources: &["collectors/src/csv.rs", "collectors/src/input.rs"],
+        sources: &["collectors/src/csv", "collectors/src/input.rs"],
     },
     Target {
         name: "times",

@@ -1,9 +1,9 @@
 //! Polling one schedd's queue and history.
 
-use fairsync_model::{CollectorSetup, Time};
+use fairsync_model::{CollectorSetup, Span, Time};
 
 use super::{Cursor, Host, Sighting};
-use crate::condor::{ATTRIBUTES, Ad};
+use crate::condor::{ATTRIBUTES, Ad, record_id};
 use crate::job::Odd;
 
 pub async fn read(
@@ -32,20 +32,27 @@ pub async fn read(
     // The queue comes first: a job that leaves it meanwhile is then in both, and never in neither.
     let queued =
         ask("condor_q", &["-allusers", "-constraint", "JobCurrentStartDate =!= undefined"]).await?;
-    // History is ordered by when jobs left the queue, so no time can serve as a bookmark. It is
-    // read up to the last job but one: if the last is not among them, some were rotated away.
+    let [flag, expression] = history_since(cursor, from, now, setup.backlog);
+    let left = ask("condor_history", &[&flag, &expression]).await?;
+    Ok(sighting(&queued, &left, cursor))
+}
+
+/// History is ordered by when jobs left the queue, so no time can serve as a bookmark. It is read
+/// up to the last job but one: if the last is not among them, some were rotated away.
+fn history_since(cursor: &Cursor, from: Time, now: Time, backlog: Span) -> [String; 2] {
     let is = |mark: &str| format!("GlobalJobId == {}", serde_json::Value::from(mark));
-    let left = match cursor.marks.get(1) {
-        Some(mark) => ask("condor_history", &["-since", &is(mark)]).await?,
-        None => {
-            // A job that was in the queue at the last poll may have been removed before that poll.
-            let backlog = (!cursor.seen.is_empty()).then(|| now - setup.backlog.delta());
-            let from = backlog.map_or(from, |backlog| backlog.min(from)).timestamp();
-            let recent = format!("EnteredCurrentStatus >= {from} && QDate <= {}", now.timestamp());
-            let last = cursor.marks.first().map(|mark| format!(" || {}", is(mark)));
-            ask("condor_history", &["-constraint", &(recent + &last.unwrap_or_default())]).await?
-        }
-    };
+    if let Some(mark) = cursor.marks.get(1) {
+        return ["-since".to_owned(), is(mark)];
+    }
+    // A job that was in the queue at the last poll may have been removed before that poll.
+    let from = if cursor.seen.is_empty() { from } else { from.min(now - backlog.delta()) };
+    let (from, now) = (from.timestamp(), now.timestamp());
+    let last = cursor.marks.first().map(|mark| format!(" || {}", is(mark))).unwrap_or_default();
+    ["-constraint".to_owned(), format!("EnteredCurrentStatus >= {from} && QDate <= {now}{last}")]
+}
+
+/// `left` is the history, newest first.
+fn sighting(queued: &[Ad], left: &[Ad], cursor: &Cursor) -> Sighting {
     let ids: Vec<&str> = left.iter().filter_map(Ad::id).collect();
     let mut sighting = Sighting::default();
     let found = cursor.marks.first().map(|last| (last, ids.iter().position(|id| id == last)));
@@ -61,17 +68,16 @@ pub async fn read(
     sighting.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
     // A job that is being removed shows no wall time until its slot is free.
     let leaving = queued.iter().filter(|ad| matches!(ad.job(None), Ok(None))).filter_map(Ad::id);
-    sighting.unchanged =
-        leaving.filter(|id| !ids.contains(id)).map(|id| format!("condor-{id}")).collect();
+    sighting.unchanged = leaving.filter(|id| !ids.contains(id)).map(record_id).collect();
     for ad in queued.iter().chain(left.iter().rev()) {
         let odd = |reason| Odd {
-            id: format!("condor-{}", ad.id().unwrap_or("?")),
+            id: record_id(ad.id().unwrap_or("?")),
             reason,
             body: serde_json::json!(ad.0).to_string(),
         };
         sighting.jobs.extend(ad.job(None).map_err(odd).transpose());
     }
-    Ok(sighting)
+    sighting
 }
 
 /// With no match, condor_q prints nothing at all.

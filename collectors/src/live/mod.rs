@@ -2,6 +2,7 @@
 
 mod htcondor;
 mod kubernetes;
+mod news;
 mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,11 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use fairsync_model::{CollectorSetup, JobSource, Record, Time};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub use slurm::ended_job;
 
-use crate::job::{Job, Mapping, Odd};
+use crate::job::{Job, Odd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -79,14 +79,7 @@ pub async fn poll(
     let from = cursor.position.unwrap_or(now - setup.backlog.delta()).min(now);
     let sighting = match &setup.source {
         JobSource::Slurm { overlap, .. } => {
-            let mut sighting = slurm::read(setup, host, cursor, from, *overlap, now).await?;
-            let floor = cursor.floor.unwrap_or(from).timestamp();
-            // The record of a job that was suspended stops before the job's end.
-            let end = |job: &Job| job.fields.get("end")?.parse::<i64>().ok();
-            sighting
-                .jobs
-                .retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
-            sighting
+            slurm::read(setup, host, cursor, from, *overlap, now).await?
         }
         JobSource::Htcondor { schedd, pool } => {
             htcondor::read(setup, host, [("-name", schedd), ("-pool", pool)], cursor, from, now)
@@ -99,7 +92,7 @@ pub async fn poll(
             return Err("the epilog is run by slurmctld, and does not poll".to_owned());
         }
     };
-    compare(setup, sighting, cursor, from, now)
+    news::compare(setup, sighting, cursor, from, now)
 }
 
 impl Cursor {
@@ -107,61 +100,4 @@ impl Cursor {
     pub fn at(position: Time) -> Self {
         Self { position: Some(position), ..Self::default() }
     }
-}
-
-fn compare(
-    setup: &CollectorSetup,
-    sighting: Sighting,
-    old: &Cursor,
-    last_poll: Time,
-    now: Time,
-) -> Result<Poll, String> {
-    let mapping = Mapping::new(setup)?;
-    let cursor = Cursor {
-        position: Some(sighting.reached.unwrap_or(now)),
-        floor: old.floor.or(Some(last_poll)),
-        marks: sighting.marks,
-        ..Cursor::default()
-    };
-    let mut poll = Poll { records: Vec::new(), set_aside: Vec::new(), cursor };
-    let by_id = |result: Result<Record, Odd>| {
-        (result.as_ref().map_or_else(|odd| &odd.id, |record| &record.record_id).clone(), result)
-    };
-    let found: BTreeMap<_, _> = sighting
-        .jobs
-        .into_iter()
-        .map(|job| by_id(job.and_then(|job| mapping.record(job))))
-        .collect();
-    for id in &sighting.unchanged {
-        poll.cursor.seen.extend(old.seen.get(id).map(|digest| (id.clone(), digest.clone())));
-        poll.cursor.open.extend(old.open.get(id).map(|record| (id.clone(), record.clone())));
-    }
-    for (id, record) in old.open.iter().filter(|(id, _)| {
-        !sighting.unchanged.contains(*id) && !matches!(found.get(*id), Some(Ok(_)))
-    }) {
-        let reason = "it was running, and its end cannot be read; its record is closed at the last poll that saw it".to_owned();
-        poll.set_aside.push(Odd { id: id.clone(), reason, body: String::new() });
-        poll.records
-            .push(Record { stop_time: Some(last_poll.max(record.start_time)), ..record.clone() });
-    }
-    for (id, result) in found {
-        let content = result
-            .as_ref()
-            .map_or_else(|odd| odd.reason.clone(), |record| serde_json::json!(record).to_string());
-        let digest = hex::encode(&Sha256::digest(content)[..8]);
-        let is_news = old.seen.get(&id) != Some(&digest);
-        poll.cursor.open.extend(
-            result
-                .as_ref()
-                .ok()
-                .filter(|record| record.stop_time.is_none())
-                .map(|record| (id.clone(), record.clone())),
-        );
-        poll.cursor.seen.insert(id, digest);
-        match result {
-            Ok(record) => poll.records.extend(is_news.then_some(record)),
-            Err(odd) => poll.set_aside.extend(is_news.then_some(odd)),
-        }
-    }
-    Ok(poll)
 }

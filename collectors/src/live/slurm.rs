@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use fairsync_model::{CollectorSetup, Record, Span, Time};
 
 use super::{Cursor, Host, Sighting};
-use crate::job::{Job, Mapping, Nodes, Odd};
+use crate::job::{Job, Nodes, Odd};
+use crate::mapping::Mapping;
 use crate::sacct::{Columns, FREE_TEXT};
 use crate::table::Header;
 use crate::{Entry, Options};
@@ -24,24 +25,11 @@ pub async fn read(
     overlap: Span,
     now: Time,
 ) -> Result<Sighting, String> {
-    let mut names: Vec<String> = FIELDS.split(',').map(str::to_owned).collect();
-    for field in setup.fields() {
-        if FREE_TEXT.contains(&&*field.to_lowercase()) {
-            return Err(format!(
-                "{field} is free text, which sacct does not escape; map another field"
-            ));
-        }
-        names.extend(
-            names.iter().all(|name| !name.eq_ignore_ascii_case(field)).then(|| field.to_owned()),
-        );
-    }
+    let header = header(setup)?;
     let to = now.min(from + SLICE.delta());
     let mut sighting = Sighting { reached: Some(to), ..Sighting::default() };
     // The host runs it in UTC.
-    let (time, header) = (
-        |time: Time| time.format("%Y-%m-%dT%H:%M:%S").to_string(),
-        Header { separator: '|', names },
-    );
+    let time = |time: Time| time.format("%Y-%m-%dT%H:%M:%S").to_string();
     let query = format!(
         "--allusers --duplicates --parsable2 --noheader --noconvert --format={}",
         header.names.join(",")
@@ -71,7 +59,27 @@ pub async fn read(
             batch.iter().filter_map(|record| record.record_id.rsplit('-').nth(1)).collect();
         ask(format!("--jobs={}", ids.join(",")), &mut sighting).await?;
     }
+    let floor = cursor.floor.unwrap_or(from).timestamp();
+    // The record of a job that was suspended stops before the job's end.
+    let end = |job: &Job| job.fields.get("end")?.parse::<i64>().ok();
+    sighting.jobs.retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
     Ok(sighting)
+}
+
+/// Our own fields, and those that the mapping reads.
+fn header(setup: &CollectorSetup) -> Result<Header, String> {
+    let mut names: Vec<String> = FIELDS.split(',').map(str::to_owned).collect();
+    for field in setup.fields() {
+        if FREE_TEXT.contains(&&*field.to_lowercase()) {
+            return Err(format!(
+                "{field} is free text, which sacct does not escape; map another field"
+            ));
+        }
+        if !names.iter().any(|name| name.eq_ignore_ascii_case(field)) {
+            names.push(field.to_owned());
+        }
+    }
+    Ok(Header { separator: '|', names })
 }
 
 fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), String> {

@@ -33,6 +33,11 @@ impl Decimal {
         self.0 % MILLION == 0
     }
 
+    /// The nearest whole number. A half rounds up.
+    pub const fn rounded(self) -> i128 {
+        self.0.div_euclid(MILLION) + (self.0.rem_euclid(MILLION) >= MILLION / 2) as i128
+    }
+
     /// The nearest millionth to the float's shortest decimal form, which is what its author typed.
     pub fn from_f64(value: f64) -> Option<Self> {
         // Up to 15 digits, a decimal that gives this float back is the one that it prints as.
@@ -121,6 +126,14 @@ mod tests {
         for text in ["", "-", ".", "1k", "1.2.3", "NaN", "inf", &"9".repeat(40)] {
             assert!(text.parse::<Decimal>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_half_rounds_up_on_both_sides_of_zero() {
+        for (text, whole) in [("0.499999", 0), ("0.5", 1), ("-0.5", 0), ("-0.6", -1), ("-1", -1)] {
+            assert_eq!(text.parse::<Decimal>().unwrap().rounded(), whole, "{text}");
+        }
+        assert_eq!(Decimal(i128::MAX).rounded(), i128::MAX / MILLION);
     }
 
     #[test]

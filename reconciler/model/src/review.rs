@@ -84,7 +84,43 @@ pub struct Comparison<'a> {
     pub effect: Effect,
 }
 
-impl Comparison<'_> {
+impl Prospect {
+    fn is_blind_to(&self, setting: &PlannedSetting) -> bool {
+        self.unknown.contains_key(&setting.rule)
+    }
+}
+
+impl<'a> Comparison<'a> {
+    /// `setting` is of `head`, and `earlier` is the same one in `base`.
+    fn new(
+        setting: &'a PlannedSetting,
+        earlier: Option<&'a PlannedSetting>,
+        head: &'a Prospect,
+        base: Option<&'a Prospect>,
+    ) -> Self {
+        let key = setting.key();
+        let standing = setting.last_applied.as_ref().or(setting.observed.as_ref());
+        let end = |forecast: Option<&'a Forecast>| forecast.map(|to| &to.value).or(standing);
+        let forecast = head.forecasts.get(&key);
+        let (without, with) = (end(base.and_then(|base| base.forecasts.get(&key))), end(forecast));
+        let head_is_blind = head.is_blind_to(setting);
+        let base_is_blind = base.zip(earlier).is_some_and(|(base, same)| base.is_blind_to(same));
+        let is_release = |setting: &PlannedSetting| setting.action == Action::Release;
+        let is_new = earlier.is_none() && setting.last_applied.is_none();
+        let effect = match (without.and_then(Value::number), with.and_then(Value::number)) {
+            _ if is_release(setting) && earlier.is_some_and(is_release) => Effect::None,
+            _ if is_release(setting) => Effect::Released,
+            _ if head_is_blind || base_is_blind => Effect::Unknown,
+            (Some(without), Some(with)) if with > without => Effect::Gains,
+            (Some(without), Some(with)) if with < without => Effect::Loses,
+            _ if without != with => Effect::Changes,
+            _ if is_new && forecast.is_some() => Effect::Adopted,
+            _ => Effect::None,
+        };
+        let (without, with) = (without.filter(|_| !base_is_blind), with.filter(|_| !head_is_blind));
+        Self { head: setting, base: earlier, forecast, without, with, effect }
+    }
+
     pub fn difference(&self) -> Option<Decimal> {
         let (without, with) = (self.without?.number()?, self.with?.number()?);
         Some(Decimal::from_millionths(with.millionths() - without.millionths()))
@@ -132,42 +168,9 @@ impl Review {
         let base = self.valid_base();
         let before: BTreeMap<_, _> =
             base.iter().flat_map(|base| &base.plan.settings).map(|s| (s.key(), s)).collect();
-        let compare = |setting| {
-            let key = PlannedSetting::key(setting);
-            let earlier = before.get(&key).copied();
-            let standing = setting.last_applied.as_ref().or(setting.observed.as_ref());
-            let forecast = head.forecasts.get(&key);
-            let without = base
-                .and_then(|base| base.forecasts.get(&key))
-                .map(|forecast| &forecast.value)
-                .or(standing);
-            let with = forecast.map(|forecast| &forecast.value).or(standing);
-            let is_blind = |side: &Prospect, setting: &PlannedSetting| {
-                side.unknown.contains_key(&setting.rule)
-            };
-            let base_is_blind =
-                base.zip(earlier).is_some_and(|(base, earlier)| is_blind(base, earlier));
-            let effect = match (without.and_then(Value::number), with.and_then(Value::number)) {
-                _ if setting.action == Action::Release
-                    && earlier.is_some_and(|e| e.action == Action::Release) =>
-                {
-                    Effect::None
-                }
-                _ if setting.action == Action::Release => Effect::Released,
-                _ if is_blind(head, setting) || base_is_blind => Effect::Unknown,
-                (Some(without), Some(with)) if with > without => Effect::Gains,
-                (Some(without), Some(with)) if with < without => Effect::Loses,
-                _ if without != with => Effect::Changes,
-                _ if earlier.is_none() && setting.last_applied.is_none() && forecast.is_some() => {
-                    Effect::Adopted
-                }
-                _ => Effect::None,
-            };
-            let (without, with) =
-                (without.filter(|_| !base_is_blind), with.filter(|_| !is_blind(head, setting)));
-            Comparison { head: setting, base: earlier, forecast, without, with, effect }
-        };
-        head.plan.settings.iter().map(compare).collect()
+        let earlier = |setting: &PlannedSetting| before.get(&setting.key()).copied();
+        let settings = head.plan.settings.iter();
+        settings.map(|setting| Comparison::new(setting, earlier(setting), head, base)).collect()
     }
 
     /// By rule, what could not be previewed, in either revision.

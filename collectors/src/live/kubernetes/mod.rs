@@ -4,7 +4,9 @@ mod measurements;
 mod pod;
 mod requests;
 
-use fairsync_model::{Record, Span, Time};
+use std::collections::HashSet;
+
+use fairsync_model::{Span, Time};
 use serde_json::Value;
 
 use super::{Cursor, Host, Service, Sighting};
@@ -28,9 +30,15 @@ pub async fn read(
     let path = namespace.map_or("/api/v1/pods".to_owned(), |namespace| {
         format!("/api/v1/namespaces/{namespace}/pods")
     });
-    let (mut sighting, mut token, mut prometheus_is_up) =
-        (Sighting::default(), String::new(), true);
-    let settled: std::collections::HashSet<&String> = cursor.marks.iter().collect();
+    let mut pods = Pods {
+        host,
+        cursor,
+        now,
+        settled: cursor.marks.iter().collect(),
+        prometheus_is_up: true,
+        sighting: Sighting::default(),
+    };
+    let mut token = String::new();
     // A page that a selector has thinned out counts as a full one, so that empty ones end too.
     let (limit, mut listed) = (PAGE.to_string(), 0);
     loop {
@@ -51,39 +59,12 @@ pub async fn read(
                 page["message"].as_str().unwrap_or("no list of pods")
             ));
         }
-        for pod in page["items"].as_array().into_iter().flatten() {
-            let id = format!("k8s-{}", text(&pod["metadata"]["uid"]));
-            if settled.contains(&id) {
-                sighting.marks.push(id.clone());
-                sighting.unchanged.insert(id);
-                continue;
-            }
-            let mut job = job(pod, &id)
-                .map_err(|reason| Odd { id: id.clone(), reason, body: pod["status"].to_string() })
-                .transpose();
-            if let Some(Ok(Job { record: record @ Record { stop_time: Some(_), .. }, .. })) =
-                &mut job
-            {
-                // Without Prometheus the record goes as it is, and a later poll completes it.
-                prometheus_is_up =
-                    prometheus_is_up && add_measurements(host, pod, record).await.is_ok();
-                // Sending it again would wipe the figures that an earlier poll found.
-                if !prometheus_is_up
-                    && cursor.seen.contains_key(&id)
-                    && !cursor.open.contains_key(&id)
-                {
-                    sighting.unchanged.insert(id);
-                    continue;
-                }
-                let is_final = prometheus_is_up
-                    && record.stop_time.is_some_and(|stop| now - stop > SCRAPE_DELAY.delta());
-                sighting.marks.extend(is_final.then_some(id));
-            }
-            sighting.jobs.extend(job);
+        for pod in list(&page["items"]) {
+            pods.add(pod).await;
         }
         listed += list(&page["items"]).len().max(PAGE);
         if next.is_empty() {
-            return Ok(sighting);
+            return Ok(pods.sighting);
         } else if next == token {
             return Err(
                 "the API server's list of pods never ends: a page leads to itself".to_owned()
@@ -94,6 +75,48 @@ pub async fn read(
             ));
         }
         token = next;
+    }
+}
+
+/// The pods of one poll, as they come in.
+struct Pods<'a> {
+    host: &'a dyn Host,
+    cursor: &'a Cursor,
+    now: Time,
+    /// Those whose records are final.
+    settled: HashSet<&'a String>,
+    prometheus_is_up: bool,
+    sighting: Sighting,
+}
+
+impl Pods<'_> {
+    async fn add(&mut self, pod: &Value) {
+        let id = format!("k8s-{}", text(&pod["metadata"]["uid"]));
+        if self.settled.contains(&id) {
+            self.sighting.marks.push(id.clone());
+            self.sighting.unchanged.insert(id);
+            return;
+        }
+        let mut job = job(pod, &id)
+            .map_err(|reason| Odd { id: id.clone(), reason, body: pod["status"].to_string() })
+            .transpose();
+        if let Some(Ok(Job { record, .. })) = &mut job
+            && let Some(stop) = record.stop_time
+        {
+            // Without Prometheus the record goes as it is, and a later poll completes it.
+            self.prometheus_is_up =
+                self.prometheus_is_up && add_measurements(self.host, pod, record).await.is_ok();
+            // Sending it again would wipe the figures that an earlier poll found.
+            let was_sent_closed =
+                self.cursor.seen.contains_key(&id) && !self.cursor.open.contains_key(&id);
+            if !self.prometheus_is_up && was_sent_closed {
+                self.sighting.unchanged.insert(id);
+                return;
+            }
+            let is_final = self.prometheus_is_up && self.now - stop > SCRAPE_DELAY.delta();
+            self.sighting.marks.extend(is_final.then_some(id));
+        }
+        self.sighting.jobs.extend(job);
     }
 }
 
