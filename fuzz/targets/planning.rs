@@ -41,7 +41,7 @@ pub const TARGETS: &[Target] = &[
             Text("^/([^/]+)\n/atlas/de\n/DC=org/CN=J%C3%BC%25%25"),
             Text("x\nhttps://auth.example/,1234"),
         ],
-        sources: &["reconciler/apel/src/job.rs", "reconciler/policy/src/apel/field.rs"],
+        sources: &["reconciler/apel/src/pick.rs", "reconciler/policy/src/apel/field.rs"],
     },
 ];
 

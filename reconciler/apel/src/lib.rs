@@ -4,14 +4,17 @@
 //! a whole month, sending one twice is harmless, and a key that is no longer right is sent as 0.
 
 mod job;
+mod mapper;
 pub mod message;
 mod month;
+mod pick;
 mod publish;
 mod queue;
 mod sent;
 mod tally;
 
-pub use job::{Common, Job, Key, Mapper};
+pub use job::{Job, Key};
+pub use mapper::{Common, Mapper};
 pub use month::Month;
 pub use publish::{Months, Outcome, Publisher, Report};
 pub use queue::{Layout, Queue};

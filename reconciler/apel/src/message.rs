@@ -2,12 +2,11 @@
 
 use std::fmt::{Display, Write};
 
-use crate::{Error, Job, Key, Month, Queue, Result, Totals};
+use crate::{Error, Job, Key, Month, Result, Totals};
 
-pub const SUMMARIES: &str = "APEL-normalised-summary-message: v0.4";
-pub const JOBS: &str = "APEL-individual-job-message: v0.4";
-pub const SYNC: &str = "APEL-sync-message: v0.1";
-const MOST_RECORDS: usize = 1_000;
+pub(crate) const SUMMARIES: &str = "APEL-normalised-summary-message: v0.4";
+pub(crate) const JOBS: &str = "APEL-individual-job-message: v0.4";
+pub(crate) const SYNC: &str = "APEL-sync-message: v0.1";
 
 struct Lines(String);
 
@@ -92,37 +91,4 @@ pub fn job(site: &str, job: &Job) -> String {
 pub fn sync(site: &str, month: Month, submit_host: &str, jobs: u64) -> String {
     let host = Some(submit_host).filter(|host| !host.is_empty());
     Lines::of(site).maybe("SubmitHost", host).month(month).with("NumberOfJobs", jobs).close()
-}
-
-/// Gathers records of one kind into messages.
-pub(crate) struct Batch<'a> {
-    queue: &'a Queue,
-    header: &'static str,
-    records: Vec<String>,
-    messages: usize,
-}
-
-impl<'a> Batch<'a> {
-    pub fn new(queue: &'a Queue, header: &'static str) -> Self {
-        Self { queue, header, records: Vec::new(), messages: 0 }
-    }
-
-    pub fn push(&mut self, record: String) -> Result<()> {
-        self.records.push(record);
-        if self.records.len() == MOST_RECORDS { self.flush() } else { Ok(()) }
-    }
-
-    /// Gives the number of messages.
-    pub fn finish(mut self) -> Result<usize> {
-        self.flush().map(|()| self.messages)
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if !self.records.is_empty() {
-            self.queue.add(&format!("{}\n{}", self.header, self.records.concat()))?;
-            self.records.clear();
-            self.messages += 1;
-        }
-        Ok(())
-    }
 }

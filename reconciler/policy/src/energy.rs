@@ -40,15 +40,3 @@ impl fmt::Display for Energy {
         self.grams_co2_per_kwh.map_or(Ok(()), |grams| write!(f, ", {grams} g CO₂ per kWh"))
     }
 }
-
-impl Energy {
-    /// For the list of changes.
-    pub(crate) fn facts(&self) -> indexmap::IndexMap<String, String> {
-        let all = [
-            ("watts_per_core", Some(self.watts_per_core)),
-            ("pue", Some(self.pue)),
-            ("grams_co2_per_kwh", self.grams_co2_per_kwh),
-        ];
-        all.into_iter().filter_map(|(key, value)| Some((key.into(), value?.to_string()))).collect()
-    }
-}

@@ -7,6 +7,7 @@ mod check;
 mod diagnostic;
 pub mod document;
 mod energy;
+mod facts;
 mod matching;
 mod policy;
 mod set;

@@ -59,6 +59,14 @@ pub struct Metering {
     pub default_scores: Vec<Option<Decimal>>,
 }
 
+impl Metering {
+    /// Plain core-seconds.
+    pub(crate) fn cores(sources: Vec<Source>, window: Window) -> Self {
+        let (measure, default_scores) = (Measure::cores(None), vec![None]);
+        Self { sources, window, lookahead: None, measure, default_scores }
+    }
+}
+
 /// How far back usage counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Window {

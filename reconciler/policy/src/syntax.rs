@@ -3,7 +3,7 @@
 use fairsync_model::{ClusterKind, Decimal, OnRemove};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
 use crate::document::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 use crate::with_schema;
@@ -299,7 +299,7 @@ pub struct FactorSpec {
     pub cumulative: bool,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub enum TotalSpec {
     Number(Decimal),
     Pool,

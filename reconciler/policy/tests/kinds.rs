@@ -185,3 +185,21 @@ fn changed_softmax_and_budget_rules_are_put_in_words() {
         ]
     );
 }
+
+/// The state holds these. Another one would be taken for a change of policy after an upgrade.
+#[test]
+fn a_rules_digest_stays_the_same_from_release_to_release() {
+    let weighing = "\
+version: 1
+site: home
+groups: {a: {match: {group_id: {regex: '^a'}}}}
+clusters: {s: {kind: slurm}}
+rules:
+  - {name: c, kind: contribution, ubs: s, obs: s, window: 1d, set: qos.priority, p_min: 0, p_max: 9}
+  - {name: b, kind: balance, shares: {a: 1}, obs: s, window: 1d, set: account.fairshare, total: 9}
+  - {name: f, kind: fixed, obs: s, set: account.max_cores, values: {a: 1}}
+";
+    let rules = [SHARING, CLOUD, weighing].map(|text| set(text).site(None).unwrap().rules.clone());
+    let digests: Vec<&str> = rules.iter().flatten().map(|rule| &rule.digest[..8]).collect();
+    assert_eq!(digests, ["ecbaf323", "a09627b6", "bd22d694", "f2e053a1", "48317b67", "7a3f6de4"]);
+}

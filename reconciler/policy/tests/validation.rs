@@ -1,3 +1,4 @@
+//! What a mistake in a policy file gives, and what is no mistake.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 use fairsync_model::Revision;

@@ -1,6 +1,7 @@
 //! Deciding which months to send, and sending them so that a crash neither loses nor doubles one.
 
 mod report;
+mod send;
 mod update;
 
 use std::collections::BTreeMap;
@@ -14,11 +15,9 @@ use fairsync_policy::{Policy, PolicySet};
 
 pub use report::{Outcome, Report};
 
-use crate::message::{self, Batch};
 use crate::sent::marks;
-use crate::tally::{day_of, each_job};
 use crate::{Error, Month, Queue, Result, Sent, SentSite, Tally};
-use update::{Records, Update};
+use update::Update;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -139,43 +138,7 @@ impl Publisher<'_> {
         } else {
             sent.revision.clone_from(&self.revision.id);
         }
-        let Tally(mut tallies) = Tally::take(ledger, &apel, month, now, self.listed).await?;
-        let givers = self.givers(&apel, &sent)?;
-        for site in &givers {
-            tallies.entry(site.clone()).or_default();
-        }
-        let has_left = |(site, earlier): &(&String, &SentSite)| {
-            !earlier.is_blank() && !tallies.contains_key(*site)
-        };
-        let left = sent.sites.iter().find(has_left).map(|(site, _)| site.clone());
-        let mut updates = BTreeMap::new();
-        for (site, tally) in tallies {
-            if !self.may_report(&site) {
-                report
-                    .notes
-                    .push(format!("{site} is left out, since the host config does not list it"));
-                continue;
-            }
-            let earlier = sent.sites.get(&site).cloned().unwrap_or_default();
-            let update = Update::new(&apel, (&site, month), &earlier, &tally, (now, again))?;
-            if apel.messages == Messages::Summaries && !earlier.days.is_empty() && !self.force {
-                return Err(stranded_jobs(&site));
-            }
-            if let Some(left) =
-                left.as_ref().filter(|_| earlier.is_blank() && update.is_needed && !self.force)
-            {
-                return Err(Error::Other(format!(
-                    "{left} has left the mapping and {site} is new, so the same jobs may count twice. If it was renamed, keep its clusters' names for one run; if not, give `--month {month} --force`"
-                )));
-            }
-            if update.after.is_blank() && !earlier.is_blank() && !again && !givers.contains(&site) {
-                return Err(Error::Other(format!(
-                    "no job of {site} can be reported any more; mend the mapping, or give `--month {month}` to set all of it to 0"
-                )));
-            }
-            report.note(&site, tally, &update);
-            updates.extend(update.is_needed.then_some((site, update)));
-        }
+        let updates = self.updates(&apel, &sent, again, &mut report).await?;
         report.outcome = match self.queue {
             _ if updates.is_empty() => Outcome::Unchanged,
             None => Outcome::Pending,
@@ -196,6 +159,56 @@ impl Publisher<'_> {
             sent.store(ledger, &self.policy.site, month).await?;
         }
         Ok(report)
+    }
+
+    /// By GOCDB site, what must be sent for the report's month. It refuses what could count a job
+    /// twice, or empty a month by a slip.
+    async fn updates(
+        &self,
+        apel: &Apel,
+        sent: &Sent,
+        again: bool,
+        report: &mut Report,
+    ) -> Result<BTreeMap<String, Update>> {
+        let (month, now) = (report.month, self.now);
+        let Tally(mut tallies) = Tally::take(self.ledger, apel, month, now, self.listed).await?;
+        let givers = self.givers(apel, sent)?;
+        for site in &givers {
+            tallies.entry(site.clone()).or_default();
+        }
+        let has_left = |(site, earlier): &(&String, &SentSite)| {
+            !earlier.is_blank() && !tallies.contains_key(*site)
+        };
+        let left = sent.sites.iter().find(has_left).map(|(site, _)| site.clone());
+        let mut updates = BTreeMap::new();
+        for (site, tally) in tallies {
+            if !self.may_report(&site) {
+                report
+                    .notes
+                    .push(format!("{site} is left out, since the host config does not list it"));
+                continue;
+            }
+            let earlier = sent.sites.get(&site).cloned().unwrap_or_default();
+            let update = Update::new(apel, &site, month, &earlier, &tally, now, again)?;
+            if apel.messages == Messages::Summaries && !earlier.days.is_empty() && !self.force {
+                return Err(stranded_jobs(&site));
+            }
+            if let Some(left) =
+                left.as_ref().filter(|_| earlier.is_blank() && update.is_needed && !self.force)
+            {
+                return Err(Error::Other(format!(
+                    "{left} has left the mapping and {site} is new, so the same jobs may count twice. If it was renamed, keep its clusters' names for one run; if not, give `--month {month} --force`"
+                )));
+            }
+            if update.after.is_blank() && !earlier.is_blank() && !again && !givers.contains(&site) {
+                return Err(Error::Other(format!(
+                    "no job of {site} can be reported any more; mend the mapping, or give `--month {month}` to set all of it to 0"
+                )));
+            }
+            report.note(&site, tally, &update);
+            updates.extend(update.is_needed.then_some((site, update)));
+        }
+        Ok(updates)
     }
 
     fn may_report(&self, site: &str) -> bool {
@@ -223,39 +236,6 @@ impl Publisher<'_> {
             givers.push(site.clone());
         }
         Ok(givers)
-    }
-
-    async fn send(
-        &self,
-        queue: &Queue,
-        apel: &Apel,
-        month: Month,
-        updates: &BTreeMap<String, Update>,
-    ) -> Result<usize> {
-        let send_all = |header, records: fn(&Update) -> &Records| {
-            let mut batch = Batch::new(queue, header);
-            // The zeros of all sites go first. Where a name has changed only in case, that is right
-            // whether or not APEL's database tells the two apart.
-            let zeros = updates.values().flat_map(|update| &records(update).zeros);
-            let current = updates.values().flat_map(|update| &records(update).current);
-            zeros.chain(current).try_for_each(|record| batch.push(record.clone()))?;
-            batch.finish()
-        };
-        let mut messages = send_all(message::SUMMARIES, |update| &update.summaries)?;
-        if updates.values().any(|update| !update.days.is_empty()) {
-            let mut batch = Batch::new(queue, message::JOBS);
-            each_job(self.ledger, apel, month, self.now, |site, _, job| {
-                match (updates.get(site), job) {
-                    (Some(update), Ok(job)) if update.days.contains(&day_of(&job)) => {
-                        batch.push(message::job(site, &job))
-                    }
-                    _ => Ok(()),
-                }
-            })
-            .await?;
-            messages += batch.finish()?;
-        }
-        Ok(messages + send_all(message::SYNC, |update| &update.syncs)?)
     }
 }
 

@@ -32,10 +32,12 @@ impl Update {
     /// With `again`, all is sent even if nothing has changed.
     pub fn new(
         apel: &Apel,
-        (site, month): (&str, Month),
+        site: &str,
+        month: Month,
         before: &SentSite,
         tally: &SiteTally,
-        (now, again): (Time, bool),
+        now: Time,
+        again: bool,
     ) -> Result<Self> {
         let rows = || tally.summaries().filter(|_| apel.messages == Messages::Summaries);
         let hosts = tally.by_submit_host();

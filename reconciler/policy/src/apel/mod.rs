@@ -21,15 +21,27 @@ pub struct Apel {
     pub publish_since: Time,
     pub messages: Messages,
     pub benchmark: Benchmark,
-    /// The component that carries the score, and the score's name.
-    pub score: (String, String),
-    /// The component, and how many of its units make a second.
-    pub cpu_time: (String, i64),
+    pub score: ScoreSource,
+    pub cpu_time: CpuTime,
     pub processors: Count,
     pub node_count: Count,
     pub infrastructure: Infrastructure,
     /// For each, where to look: the first place that gives a value wins.
     pub fields: BTreeMap<Field, Vec<Origin>>,
+}
+
+/// Where a record has its benchmark's score.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScoreSource {
+    pub component: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CpuTime {
+    pub component: String,
+    /// How many of its units make a second.
+    pub per_second: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -106,7 +118,8 @@ impl Apel {
             Count::Fixed(number) => number.to_string(),
             Count::Component(name) => format!("from {name}"),
         };
-        let ((carrier, score), (cpu_time, per_second)) = (&self.score, &self.cpu_time);
+        let ScoreSource { component: carrier, name: score } = &self.score;
+        let CpuTime { component: cpu_time, per_second } = &self.cpu_time;
         let plain = [
             ("messages", self.messages.name().to_owned()),
             ("publish_since", stamp(self.publish_since)),

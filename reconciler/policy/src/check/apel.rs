@@ -1,6 +1,6 @@
 //! The `apel` section.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::{Datelike, NaiveTime};
 use fairsync_model::CORES;
@@ -9,9 +9,9 @@ use indexmap::IndexMap;
 
 use super::Checker;
 use crate::Source;
-use crate::apel::syntax::{ApelSpec, ComponentSpec, OriginSpec, Unit};
-use crate::apel::{Apel, Count, Field, Origin, Pattern, Pick, check_text};
-use crate::document::{NumberOr, Path, Text, Timestamp};
+use crate::apel::syntax::{ApelSpec, ComponentSpec, FieldsSpec, OriginSpec, Unit};
+use crate::apel::{Apel, Count, CpuTime, Field, Origin, Pattern, Pick, ScoreSource, check_text};
+use crate::document::{NumberOr, Path, Refusal, Text, Timestamp};
 
 impl Checker<'_> {
     pub(super) fn apel(&mut self, spec: &ApelSpec) -> Option<Apel> {
@@ -26,23 +26,7 @@ impl Checker<'_> {
         }
         let processors = self.count(&path.at("processors"), spec.processors.as_ref());
         let node_count = self.count(&path.at("node_count"), spec.node_count.as_ref());
-        let given = &spec.fields;
-        let given = [
-            &given.global_user_name,
-            &given.vo,
-            &given.vo_group,
-            &given.vo_role,
-            &given.submit_host,
-        ];
-        let fields = Field::ALL.into_iter().zip(given).filter_map(|(field, origins)| {
-            let path = path.at("fields").at(field.name());
-            let origins = origins.as_ref()?.0.iter().enumerate();
-            Some((
-                field,
-                origins.filter_map(|(index, spec)| self.origin(&path, index, spec)).collect(),
-            ))
-        });
-        let fields = fields.collect();
+        let fields = self.fields(&path.at("fields"), &spec.fields);
         let carrier = spec.benchmark.component.as_deref().unwrap_or(CORES);
         let per_second = match spec.cpu_time.unit? {
             Unit::Seconds => 1,
@@ -54,8 +38,14 @@ impl Checker<'_> {
             publish_since: since?,
             messages: spec.messages.unwrap_or_default(),
             benchmark: spec.benchmark.kind?,
-            score: (carrier.to_owned(), spec.benchmark.score.as_ref()?.0.clone()),
-            cpu_time: (spec.cpu_time.component.as_ref()?.0.clone(), per_second),
+            score: ScoreSource {
+                component: carrier.to_owned(),
+                name: spec.benchmark.score.as_ref()?.0.clone(),
+            },
+            cpu_time: CpuTime {
+                component: spec.cpu_time.component.as_ref()?.0.clone(),
+                per_second,
+            },
             processors: processors.unwrap_or(Count::Component(CORES.to_owned())),
             node_count: node_count.unwrap_or(Count::Fixed(1)),
             infrastructure: spec.infrastructure.unwrap_or_default(),
@@ -121,6 +111,23 @@ impl Checker<'_> {
         }
     }
 
+    fn fields(&mut self, section: &Path, spec: &FieldsSpec) -> BTreeMap<Field, Vec<Origin>> {
+        let mut fields = BTreeMap::new();
+        for (field, given) in [
+            (Field::GlobalUserName, &spec.global_user_name),
+            (Field::Vo, &spec.vo),
+            (Field::VoGroup, &spec.vo_group),
+            (Field::VoRole, &spec.vo_role),
+            (Field::SubmitHost, &spec.submit_host),
+        ] {
+            let Some(given) = given else { continue };
+            let (path, specs) = (section.at(field.name()), given.0.iter().enumerate());
+            let origins = specs.filter_map(|(index, spec)| self.origin(&path, index, spec));
+            fields.insert(field, origins.collect());
+        }
+        fields
+    }
+
     fn origin(&mut self, field: &Path, index: usize, spec: &OriginSpec) -> Option<Origin> {
         // A single origin is written without a list.
         let path =
@@ -154,7 +161,9 @@ impl Checker<'_> {
             Pick::Prefixes(table("prefixes", prefixes))
         } else if let Some(text) = &spec.regex {
             // `Pattern` does not say when it only lacks room.
-            let build = |size| Pattern::new(&text.0, size).map_err(|cause| (cause, true));
+            let build = |size| {
+                Pattern::new(&text.0, size).map_err(|cause| Refusal { cause, may_lack_room: true })
+            };
             Pick::Pattern(self.document.compile(
                 &path.at("regex"),
                 Pattern::most_parts(&text.0),

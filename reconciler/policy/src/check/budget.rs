@@ -1,6 +1,6 @@
 //! The keys of a budget rule.
 
-use fairsync_model::{Decimal, Measure, SettingSpec, Span, stamp};
+use fairsync_model::{Decimal, SettingSpec, Span, stamp};
 
 use super::Checker;
 use crate::document::{NumberOr, Path, Timestamp};
@@ -35,13 +35,7 @@ impl Checker<'_> {
             let hint = "that is the cluster's `weight`; to count plain core-hours, declare it again without one";
             self.document.warn(&path.at("ubs"), message, hint);
         }
-        let spent = Metering {
-            sources: ubs?,
-            window: Window::Grant(schedule?),
-            lookahead: None,
-            measure: Measure::cores(None),
-            default_scores: vec![None],
-        };
+        let spent = Metering::cores(ubs?, Window::Grant(schedule?));
         let burst = rule.burst.map(|burst| burst.0);
         Some(Budget { spent, schedule: schedule?, core_hours: core_hours?, burst, step, max_cores })
     }

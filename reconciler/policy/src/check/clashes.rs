@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use fairsync_model::{ACCEPT_SURPLUS, SettingKey};
 
-use super::{Checker, rule};
-use crate::Diagnostic;
+use super::Checker;
+use super::members::object_of;
 use crate::document::Path;
 use crate::syntax::{KindSpec, SiteFile};
 
@@ -17,9 +17,7 @@ impl Checker<'_> {
             let Some(name) = &rule.name else { continue };
             if let Some(first) = seen.insert(name, index) {
                 let message = format!("two rules are named `{}`", name.0);
-                let error =
-                    Diagnostic::error(self.document.place(&path(index)), message, "rename one");
-                self.document.report(error.with_other(self.document.place(&path(first))));
+                self.document.clash(&path(index), &path(first), message, "rename one");
             }
         }
     }
@@ -37,7 +35,7 @@ impl Checker<'_> {
             let cluster = self.local_name(cluster);
             let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
             for group in self.covered(&path(index), rule) {
-                let object = rule::object_of(rule, &group, spec);
+                let object = object_of(rule, &group, spec);
                 let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
                 let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
                 else {
@@ -52,10 +50,8 @@ impl Checker<'_> {
                     self.document.key_error(&path(index).at("objects").at(&group), message, hint);
                 } else {
                     let hint = "a setting has one rule: remove one, or give each its own `groups`";
-                    let place = |index| self.document.place(&path(index).at("set"));
-                    let error =
-                        Diagnostic::error(place(index), format!("two rules write {key}"), hint);
-                    self.document.report(error.with_other(place(first)));
+                    let [here, there] = [index, first].map(|index| path(index).at("set"));
+                    self.document.clash(&here, &there, format!("two rules write {key}"), hint);
                     break;
                 }
             }

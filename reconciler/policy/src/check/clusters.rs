@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fairsync_model::{ClusterKind, Decimal, SITE_ID, Span};
 
-use super::Checker;
 use super::groups::matcher;
+use super::{Checker, NO_SLASH};
 use crate::document::{Document, Duration, Path};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Matcher, Place, Source, did_you_mean};
@@ -37,8 +37,11 @@ impl Catalog {
             let path = section.at(&name);
             let spec = file.clusters.get(&name);
             if name.contains('/') {
-                let hint = "remove it: `site/cluster` names another site's cluster";
-                document.key_error(&path, format!("the cluster name `{name}` holds a `/`"), hint);
+                document.key_error(
+                    &path,
+                    format!("the cluster name `{name}` holds a `/`"),
+                    NO_SLASH,
+                );
             }
             let max_open = spec.and_then(|spec| spec.max_open.as_ref());
             let source = Source {

@@ -71,14 +71,7 @@ impl Checker<'_> {
             RuleKind::Fixed(_) if form != Form::AsGiven => Window::Last(Span::days(14)),
             _ => kind.contributed().filter(|_| kind.consumed().is_none())?.window,
         };
-        let sources = vec![self.own_source(rule.obs.as_ref()?)?];
-        Some(Metering {
-            sources,
-            window,
-            lookahead: None,
-            measure: Measure::cores(None),
-            default_scores: vec![None],
-        })
+        Some(Metering::cores(vec![self.own_source(rule.obs.as_ref()?)?], window))
     }
 
     fn fixed(

@@ -8,11 +8,13 @@ mod energy;
 mod form;
 mod groups;
 mod kind;
+mod members;
 mod overrides;
 mod rule;
 mod sharing;
 mod size;
 mod softmax;
+mod target;
 
 use std::collections::BTreeSet;
 
@@ -23,6 +25,8 @@ pub use clusters::Catalog;
 use crate::document::{Document, Path};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Group, Policy, Rule, did_you_mean};
+
+const NO_SLASH: &str = "remove it: `site/cluster` names another site's cluster";
 
 /// What the checks of one site share.
 struct Checker<'a> {
@@ -46,29 +50,12 @@ pub fn site(
     let site = file.site.as_deref().unwrap_or_default();
     let group_names = document.keys(&root.at("groups")).into_iter().collect();
     let mut checker = Checker { document, site, catalog, group_names, needs: BTreeSet::new() };
-    checker.check_plain_name(&root.at("site"), "site", site);
     let lacks_rules = !checker.document.mentions(&root.at("rules"));
-    if lacks_rules && !file.groups.is_empty() && !file.clusters.is_empty() {
-        let hint = "it can only lend usage to other sites; if that is meant, write `rules: []`";
-        checker.document.warn(&root.at("site"), "the site has groups, and no `rules`", hint);
-    }
-    if lacks_rules && file.clusters.is_empty() {
-        let hint = "add them; to release all of the site's settings on purpose, write `rules: []`";
-        checker.document.error(&root.at("site"), "the site has no rules and no clusters", hint);
-    }
+    checker.outline(file, lacks_rules);
     let groups = checker.groups(file);
-    let none = SiteFile::default();
     // Rules that are too many to hold are too many to check, as are their overrides.
-    let ruled = checker.afford_rules(file).map_or(&none, |()| file);
-    checker.report_repeated_rules(ruled);
-    let mut rules: Vec<(usize, Rule)> = (ruled.rules.iter().enumerate())
-        .filter_map(|(index, spec)| Some((index, checker.rule(&root.at("rules").at(index), spec)?)))
-        .collect();
-    checker.report_shared_settings(ruled);
-    checker.report_rival_sharing_rules(ruled);
-    checker.attach_overrides(ruled, &mut rules);
-    let mut rules: Vec<Rule> = rules.into_iter().map(|(_, rule)| rule).collect();
-    rules.iter_mut().for_each(|rule| rule.digest = rule_digest(rule, &groups));
+    let affordable = checker.afford_rules(file);
+    let rules = affordable.map(|()| checker.rules(file, &groups)).unwrap_or_default();
     let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));
     let policy = Policy {
         site: site.to_owned(),
@@ -83,7 +70,8 @@ pub fn site(
     (policy, checker.needs)
 }
 
-/// Overrides are left out: they are a cause of their own.
+/// Overrides are left out: they are a cause of their own. The digest is stored, so renaming a field
+/// of these types would read as a change of policy after an upgrade; a test pins it.
 fn rule_digest(rule: &Rule, groups: &[Group]) -> String {
     let members: Vec<_> = rule.members.iter().map(|m| (&m.group, m.limits)).collect();
     let matching = rule.kind.meterings().next().map(|_| groups);
@@ -91,11 +79,35 @@ fn rule_digest(rule: &Rule, groups: &[Group]) -> String {
 }
 
 impl Checker<'_> {
-    fn check_plain_name(&mut self, path: &Path, what: &str, name: &str) {
-        if name.contains('/') {
-            let hint = "remove it: `site/cluster` names another site's cluster";
-            self.document.error(path, format!("the {what} name `{name}` holds a `/`"), hint);
+    /// The site's name, and whether the file has the sections that it needs.
+    fn outline(&mut self, file: &SiteFile, lacks_rules: bool) {
+        let path = Path::root().at("site");
+        if self.site.contains('/') {
+            let message = format!("the site name `{}` holds a `/`", self.site);
+            self.document.error(&path, message, NO_SLASH);
         }
+        if lacks_rules && file.clusters.is_empty() {
+            let hint =
+                "add them; to release all of the site's settings on purpose, write `rules: []`";
+            self.document.error(&path, "the site has no rules and no clusters", hint);
+        } else if lacks_rules && !file.groups.is_empty() {
+            let hint = "it can only lend usage to other sites; if that is meant, write `rules: []`";
+            self.document.warn(&path, "the site has groups, and no `rules`", hint);
+        }
+    }
+
+    /// Those without mistakes, with their overrides.
+    fn rules(&mut self, file: &SiteFile, groups: &[Group]) -> Vec<Rule> {
+        let section = Path::root().at("rules");
+        self.report_repeated_rules(file);
+        let mut rules: Vec<(usize, Rule)> = (file.rules.iter().enumerate())
+            .filter_map(|(index, spec)| Some((index, self.rule(&section.at(index), spec)?)))
+            .collect();
+        self.report_shared_settings(file);
+        self.report_rival_sharing_rules(file);
+        self.attach_overrides(file, &mut rules);
+        let with_digest = |(_, rule)| Rule { digest: rule_digest(&rule, groups), ..rule };
+        rules.into_iter().map(with_digest).collect()
     }
 
     /// Reports `name` unless it is one of the file's groups.
@@ -128,6 +140,22 @@ impl Checker<'_> {
         if min > max {
             let message = format!("`min` ({min}) is above `max` ({max})");
             self.document.error(&path.at("min"), message, "swap them, or lower `min`");
+        }
+    }
+
+    /// Reports each of `keys` that the rule has, although it has no use for them.
+    fn forbid(&mut self, rule: &Path, keys: &[&str], because: &str) {
+        let present = self.document.keys(rule);
+        for key in keys.iter().filter(|key| present.iter().any(|present| present == *key)) {
+            let message = format!("`{key}` has no meaning {because}");
+            self.document.key_error(&rule.at(key), message, "remove it");
+        }
+    }
+
+    /// Reports a key that the rule needs, unless it is there and was reported as faulty.
+    fn require(&mut self, rule: &Path, key: &str, example: &str) {
+        if !self.document.mentions(&rule.at(key)) {
+            self.document.error(rule, format!("the rule needs `{key}`"), format!("add {example}"));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Checker;
 use crate::document::{Path, Timestamp};
 use crate::syntax::SiteFile;
-use crate::{Diagnostic, Form, Override, Rule, Total, did_you_mean};
+use crate::{Form, Override, Rule, Total, did_you_mean};
 
 impl Checker<'_> {
     /// `rules` are those without mistakes, each with its position in the file.
@@ -30,8 +30,7 @@ impl Checker<'_> {
             let Some(group) = group else { continue };
             if let Some(first) = seen.insert((name, group), index) {
                 let message = format!("two overrides for `{group}` in the rule `{name}`");
-                let error = Diagnostic::error(self.document.place(&path), message, "keep one");
-                self.document.report(error.with_other(self.document.place(&section.at(first))));
+                self.document.clash(&path, &section.at(first), message, "keep one");
             }
             let rule = rules.iter_mut().find(|(at, _)| *at == position);
             let (Some((_, rule)), Some(value)) = (rule, spec.value) else { continue };

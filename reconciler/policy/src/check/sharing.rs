@@ -9,7 +9,7 @@ use fairsync_model::{Decimal, OnRemove};
 use super::Checker;
 use crate::document::{Number, Path, Resource};
 use crate::syntax::{DynamicSpec, KindSpec, OwnerSpec, RuleSpec, SiteFile};
-use crate::{Diagnostic, Member, Nodes, Owner, Rate};
+use crate::{Member, Nodes, Owner, Rate};
 
 const DEFAULT_RATE: Decimal = Decimal::from_millionths(200_000);
 
@@ -123,8 +123,7 @@ impl Checker<'_> {
             if let Some(first) = seen.insert(cluster, index) {
                 let message = format!("two rules share the nodes of `{cluster}`");
                 let hint = "put all of its owners into one rule";
-                let error = Diagnostic::error(self.document.place(&path(index)), message, hint);
-                self.document.report(error.with_other(self.document.place(&path(first))));
+                self.document.clash(&path(index), &path(first), message, hint);
             }
         }
     }

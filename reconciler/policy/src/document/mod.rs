@@ -15,6 +15,7 @@ mod violations;
 use serde::de::DeserializeOwned;
 
 pub(crate) use allowance::{Allowance, Resource};
+pub(crate) use patterns::Refusal;
 pub use plain::read_plain;
 pub use scalars::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
 pub use schema::{Schema, schema_for};
@@ -158,6 +159,12 @@ impl Document {
     /// Reports an error at the last key of `path`.
     pub fn key_error(&mut self, path: &Path, message: impl Into<String>, hint: impl Into<String>) {
         self.report(Diagnostic::error(self.key_place(path), message, hint));
+    }
+
+    /// Reports an error at the value under `path`, and shows the one under `other` beside it.
+    pub(crate) fn clash(&mut self, path: &Path, other: &Path, message: String, hint: &str) {
+        let error = Diagnostic::error(self.place(path), message, hint);
+        self.report(error.with_other(self.place(other)));
     }
 
     pub fn warn(&mut self, path: &Path, message: impl Into<String>, hint: impl Into<String>) {

@@ -7,8 +7,11 @@ use super::{Document, Path, Resource};
 /// Compiled sizes, tried in turn. The first is free, and the last is the limit.
 const SIZES: [usize; 3] = [8 << 10, 128 << 10, 1 << 20];
 
-/// Why a pattern was not compiled, and whether more room might help.
-pub type Refusal = (String, bool);
+/// Why a pattern was not compiled.
+pub struct Refusal {
+    pub cause: String,
+    pub may_lack_room: bool,
+}
 
 impl Document {
     /// The regular expression under `path`, if it is a valid one.
@@ -17,7 +20,7 @@ impl Document {
             RegexBuilder::new(text).size_limit(size).build().map_err(|error| {
                 let cause =
                     error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned();
-                (cause, matches!(error, regex::Error::CompiledTooBig(_)))
+                Refusal { cause, may_lack_room: matches!(error, regex::Error::CompiledTooBig(_)) }
             })
         })
     }
@@ -31,13 +34,13 @@ impl Document {
     ) -> Option<T> {
         let mut outcome = build(SIZES[0]);
         for (smaller, size) in SIZES.iter().zip(&SIZES[1..]) {
-            if matches!(outcome, Err((_, true))) {
+            if outcome.as_ref().is_err_and(|refusal| refusal.may_lack_room) {
                 self.spend(path, Resource::Patterns, (size - smaller) * parts)?;
                 outcome = build(*size);
             }
         }
         let hint = "put it in single quotes, and escape a literal `(`, `[`, `*` or `.` with `\\`";
-        let report = |(cause, _)| {
+        let report = |Refusal { cause, .. }| {
             self.error(path, format!("this is not a valid regular expression: {cause}"), hint)
         };
         outcome.map_err(report).ok()

@@ -8,22 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Path};
-
-/// Gives a type a hand-written schema.
-#[macro_export]
-macro_rules! with_schema {
-    ($type:ty, $schema:tt) => {
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!($schema)
-            }
-        }
-    };
-}
+use crate::with_schema;
 
 /// The name of a site, group, cluster, rule, object or meta value. `2` and `no` are names too.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -183,23 +168,4 @@ impl<T: JsonSchema> JsonSchema for Named<T> {
             "additionalProperties": generator.subschema_for::<T>(),
         })
     }
-}
-
-/// Gives an enum of a word or a map the map's schema, widened to take the word too.
-#[macro_export]
-macro_rules! hybrid_schema {
-    ($type:ty, $map:ty, $more:tt) => {
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                let mut schema = generator.subschema_for::<$map>();
-                schema.insert("type".to_owned(), serde_json::json!(["string", "object"]));
-                schema.ensure_object().append(schemars::json_schema!($more).ensure_object());
-                schema
-            }
-        }
-    };
 }

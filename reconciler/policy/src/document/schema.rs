@@ -6,6 +6,41 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 
+/// Gives a type a hand-written schema.
+#[macro_export]
+macro_rules! with_schema {
+    ($type:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+
+/// Gives an enum of a word or a map the map's schema, widened to take the word too.
+#[macro_export]
+macro_rules! hybrid_schema {
+    ($type:ty, $map:ty, $more:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                let mut schema = generator.subschema_for::<$map>();
+                schema.insert("type".to_owned(), serde_json::json!(["string", "object"]));
+                schema.ensure_object().append(schemars::json_schema!($more).ensure_object());
+                schema
+            }
+        }
+    };
+}
+
 pub struct Schema {
     json: Value,
     validator: Result<jsonschema::Validator, String>,
