@@ -8,7 +8,7 @@ use fairsync_model::{Allotment, Decimal, Figure, MILLION, Memory, Node, stamp};
 use fairsync_policy::{Member, Owner, Rule};
 
 use crate::Inputs;
-use crate::decide::Goal;
+use crate::goal::Goal;
 use crate::guards;
 use crate::kinds::sharing::Holding;
 
@@ -16,7 +16,8 @@ use crate::kinds::sharing::Holding;
 pub fn allot(
     inputs: Inputs,
     rule: &Rule,
-    (member, owner): (&Member, &Owner),
+    member: &Member,
+    owner: &Owner,
     holding: Option<&Holding>,
     mut goal: Goal,
 ) -> Goal<Allotment> {

@@ -1,45 +1,10 @@
 //! From the value that a rule arrived at to what is done about it.
 
-use fairsync_model::{
-    Action, Cause, Decimal, Figures, Memory, Owned, PlannedSetting, SettingKey, Snapshot, Value,
-};
+use fairsync_model::{Action, Cause, Owned, PlannedSetting, SettingKey, Snapshot, Value};
 use fairsync_policy::{Member, Policy, Rule};
 
 use crate::Inputs;
-
-/// Where a rule wants one setting now.
-pub struct Goal<T = Decimal> {
-    /// Absent when the rule holds and no override applies.
-    pub value: Option<T>,
-    /// The value before guards.
-    pub wanted: Option<Decimal>,
-    pub reason: String,
-    pub steps: Vec<String>,
-    /// The guards' memory once the value is applied.
-    pub memory: Memory,
-    pub overridden: bool,
-    pub falls_at_once: bool,
-    pub delayed: bool,
-    pub figures: Figures,
-}
-
-impl Goal {
-    /// For a rule whose number only leads to the value.
-    pub fn with<T>(self, value: Option<T>) -> Goal<T> {
-        let Self { reason, steps, memory, overridden, falls_at_once, delayed, figures, .. } = self;
-        Goal {
-            value,
-            wanted: None,
-            reason,
-            steps,
-            memory,
-            overridden,
-            falls_at_once,
-            delayed,
-            figures,
-        }
-    }
-}
+use crate::goal::Goal;
 
 pub fn decide(
     inputs: Inputs,

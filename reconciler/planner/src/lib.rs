@@ -8,9 +8,11 @@ mod apportion;
 mod decide;
 mod exact;
 mod forecast;
+mod goal;
 mod guards;
 mod kinds;
 mod metering;
+mod queries;
 mod release;
 mod rule;
 mod standings;
@@ -19,11 +21,14 @@ mod warnings;
 
 use std::collections::HashSet;
 
-use fairsync_model::{Decimal, Plan, SettingKey, Snapshot, State, Time, Usage, Value};
-use fairsync_policy::Policy;
+use fairsync_model::{
+    ClusterSnapshot, Decimal, Plan, SettingKey, Snapshot, State, Time, Usage, Value,
+};
+use fairsync_policy::{Policy, Rule};
 
 pub use forecast::forecast;
-pub use metering::{Attribution, queries, queries_of, query};
+pub use metering::Attribution;
+pub use queries::{queries, queries_of, query};
 pub use standings::{standing_queries, standings};
 
 #[derive(Clone, Copy)]
@@ -39,7 +44,12 @@ pub struct Inputs<'a> {
     pub ignore_guards: bool,
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
+    /// What was observed of the cluster that a rule writes to.
+    fn cluster(&self, rule: &Rule) -> Option<&'a ClusterSnapshot> {
+        self.snapshot?.clusters.get(&rule.cluster)
+    }
+
     /// The last applied value, else the observed one.
     fn standing_value(&self, key: &SettingKey) -> Option<&Value> {
         let applied = self.state.owned.get(key).map(|owned| &owned.applied);

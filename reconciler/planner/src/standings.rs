@@ -6,7 +6,8 @@ use fairsync_model::{Decimal, PlannedRule, RuleUsage, Standing, Time, Usage, Usa
 use fairsync_policy::{Basis, Form, Policy, Rule, RuleKind};
 
 use crate::exact::{big, ratio};
-use crate::metering::{meter, queries, queries_of};
+use crate::metering::meter;
+use crate::queries::{queries, queries_of};
 
 /// What a plan needs, and what [`standings`] do beyond that.
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fairsync_model::text::{grouped, hours};
-use fairsync_model::{Decimal, Figure, Figures, MILLION, Time, stamp};
+use fairsync_model::{Decimal, Figure, Figures, MILLION, Time, Value, stamp};
 use fairsync_policy::{Budget, Rule};
 
 use super::Verdict;
@@ -29,55 +29,25 @@ pub fn judge(
     spent: Result<&Metered, String>,
 ) -> Verdict {
     let period = terms.schedule.period(inputs.at);
-    let closed = match inputs.at {
-        at if at < period.start => Some(format!("the grant begins at {}", stamp(period.start))),
-        at if at >= period.end => Some(format!("the grant ended at {}", stamp(period.end))),
-        _ => None,
-    };
     let doubt = spent.as_ref().map_or_else(|why| Some(why.clone()), |spent| spent.doubt.clone());
-    let wanted = |index: usize| {
-        let account = spent.as_ref().ok().map(|spent| {
-            // Usage that was taken in before this period began holds nothing of it.
-            let is_current = inputs.usage.at > period.start;
-            let sum = &spent.sums[index] / big(SCALE / MILLION);
-            let account = Account {
-                terms,
-                period: period.clone(),
-                grant: terms.core_hours[index].millionths() * 3_600,
-                spent: if is_current { small(&sum) } else { 0 },
-                known: inputs.usage.at.max(period.start),
-            };
-            (account, if is_current { &spent.steps[index][..] } else { &[] })
-        });
-        let mut wanted = match (&closed, &account) {
-            (Some(why), _) => stop(why.clone()),
-            // Missing records can only add to what is spent.
-            (None, Some((account, _))) if account.left() == 0 => {
-                stop(format!("the grant of {} core-hours is spent", in_hours(account.grant)))
-            }
-            (None, Some((account, _))) if doubt.is_none() => account.pace(inputs.at),
-            // For that reason too, the true pace is no faster than the one that is known.
-            (None, account) => {
-                let grant = terms.core_hours[index].millionths() * 3_600;
-                let unspent =
-                    Account { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
-                let mut most =
-                    account.as_ref().map_or(&unspent, |(known, _)| known).pace(inputs.at);
-                let standing = inputs.standing_value(&rule.key(&rule.members[index]));
-                standing
-                    .filter(|limit| limit.is_unlimited() || limit.number() > Some(most.value))?;
-                most.reason += "; the most that can be right while the rule holds";
-                most
-            }
+    let wanted = |(index, member): (usize, _)| {
+        let grant = terms.core_hours[index].millionths() * 3_600;
+        let mut account =
+            Account { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
+        let parts = spent.as_ref().ok().map(|spent| account.charge(spent, index, inputs.usage.at));
+        let mut wanted = match account.closure(inputs.at, parts.is_some()) {
+            Some(why) => stop(why),
+            None if doubt.is_none() => account.pace(inputs.at),
+            None => account.ceiling(inputs.at, inputs.standing_value(&rule.key(member))?)?,
         };
-        if let Some((account, parts)) = account {
+        if let Some(parts) = parts {
             let parts = parts.iter().map(|part| format!("spent {part}"));
             wanted.steps = parts.chain(account.describe()).chain(wanted.steps).collect();
             wanted.figures = account.figures();
         }
         Some(wanted)
     };
-    let members: Vec<_> = (0..rule.members.len()).map(wanted).collect();
+    let members: Vec<_> = rule.members.iter().enumerate().map(wanted).collect();
     let is_over =
         |wanted: &Option<Wanted>| wanted.as_ref().is_some_and(|wanted| wanted.falls_at_once);
     Verdict { held: doubt.filter(|_| !members.iter().all(is_over)), members }
@@ -97,6 +67,38 @@ fn seconds(from: Time, to: Time) -> i128 {
 }
 
 impl Account<'_> {
+    /// Books what a member had spent at `taken_at`, and gives that in words.
+    fn charge<'m>(&mut self, spent: &'m Metered, member: usize, taken_at: Time) -> &'m [String] {
+        self.known = taken_at.max(self.period.start);
+        // Usage that was taken in before this period began holds nothing of it.
+        if taken_at <= self.period.start {
+            return &[];
+        }
+        self.spent = small(&(&spent.sums[member] / big(SCALE / MILLION)));
+        &spent.steps[member]
+    }
+
+    /// Why nothing may run. No doubt about usage matters: missing records only add to what is spent.
+    fn closure(&self, at: Time, is_charged: bool) -> Option<String> {
+        if at < self.period.start {
+            Some(format!("the grant begins at {}", stamp(self.period.start)))
+        } else if at >= self.period.end {
+            Some(format!("the grant ended at {}", stamp(self.period.end)))
+        } else if is_charged && self.left() == 0 {
+            Some(format!("the grant of {} core-hours is spent", in_hours(self.grant)))
+        } else {
+            None
+        }
+    }
+
+    /// For a rule that holds: the true pace is no faster than the known one, so a limit above that
+    /// must come down.
+    fn ceiling(&self, at: Time, limit: &Value) -> Option<Wanted> {
+        let mut most = self.pace(at);
+        most.reason += "; the most that can be right while the rule holds";
+        (limit.is_unlimited() || limit.number() > Some(most.value)).then_some(most)
+    }
+
     fn left(&self) -> i128 {
         (self.grant - self.spent).max(0)
     }

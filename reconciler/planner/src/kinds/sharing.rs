@@ -40,8 +40,8 @@ pub fn survey<'a>(
     owners: &[Owner],
     warnings: &mut Vec<String>,
 ) -> Result<Pool<'a>, String> {
-    let cluster = inputs.snapshot.and_then(|snapshot| snapshot.clusters.get(&rule.cluster));
-    let cluster = cluster
+    let cluster = inputs
+        .cluster(rule)
         .filter(|cluster| cluster.nodes.values().any(|node| node.cores > 0))
         .ok_or_else(|| format!("no nodes of {} were observed", rule.cluster))?;
     let mut holdings: Vec<Holding> = owners.iter().map(|_| Holding::default()).collect();

@@ -27,14 +27,14 @@ pub fn judge(
     overrides: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Verdict {
-    let cluster = inputs.snapshot.and_then(|snapshot| snapshot.clusters.get(&rule.cluster));
+    let cluster = inputs.cluster(rule);
     let size = match size(rule, &terms.capacity, cluster) {
         Ok(size) => size,
         Err(why) => return Verdict::new(rule, Err(why)),
     };
     let standing: Vec<_> = rule.members.iter().map(|m| inputs.standing(&rule.key(m))).collect();
     let exceeds = |value: &Option<Decimal>| size.provided.zip(*value).is_some_and(|(p, v)| v > p);
-    let values = ladder(rule, terms, &size, given, (cluster, &standing), warnings);
+    let values = ladder(rule, terms, &size, given, cluster, &standing, warnings);
     let mut verdict = Verdict::new(rule, values);
     // An override above the provider's value would otherwise lift the guards of all for good.
     let is_lowered =
@@ -90,7 +90,8 @@ fn ladder(
     terms: &Softmax,
     size: &Size,
     given: Option<Result<Weights, String>>,
-    (cluster, standing): (Option<&ClusterSnapshot>, &[Option<Decimal>]),
+    cluster: Option<&ClusterSnapshot>,
+    standing: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Wanted>, String> {
     let given = given.transpose()?.map(|weights| weights.members).unwrap_or_default();

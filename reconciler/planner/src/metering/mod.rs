@@ -1,77 +1,35 @@
 //! From a ledger's sums by class to each group's usage.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod attribution;
+mod reading;
+mod warnings;
 
-use fairsync_model::text::{count, printable, some_of};
+use std::collections::{BTreeMap, HashMap};
+
+use fairsync_model::text::count;
 use fairsync_model::{
-    Class, Decimal, GROUP_ID, Lack, MILLION, Record, RuleUsage, SITE_ID, Span, Time, Usage,
-    UsageQuery, UsageTable, stamp,
+    Decimal, Lack, MILLION, RuleUsage, Span, Time, Usage, UsageQuery, UsageTable, stamp,
 };
-use fairsync_policy::{GroupIndex, Metering, Policy, Rule, Source};
+use fairsync_policy::{Metering, Policy, Rule, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
+pub use attribution::Attribution;
+
 use crate::exact::{big, ratio, round, small};
+use crate::queries::query;
+use reading::{Part, Reading};
 
 /// Units of a weighted sum in one amount-second: millionths of usage times millionths of weight.
 pub const SCALE: i128 = MILLION * MILLION;
 
-/// What a plan at `at` needs from the ledger of each cluster.
-pub fn queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
-    let meterings = policy.rules.iter().flat_map(|rule| rule.kind.meterings());
-    meterings.flat_map(|metering| queries_of(policy, metering, at)).collect()
+/// From millionths to units of 1/[`SCALE`].
+fn weighted(amount: &BigUint, source: &Source) -> BigUint {
+    amount * big(source.weight.millionths())
 }
 
-/// A metering's query, with each cluster that it is put to.
-pub fn queries_of(
-    policy: &Policy,
-    metering: &Metering,
-    at: Time,
-) -> impl Iterator<Item = (String, UsageQuery)> {
-    let query = query(policy, metering, at);
-    metering.sources.iter().map(move |source| (source.name.clone(), query.clone()))
-}
-
-pub fn query(policy: &Policy, metering: &Metering, at: Time) -> UsageQuery {
-    // The default keys are always there, to name usage that matches nothing.
-    let mut keys = BTreeSet::from([GROUP_ID, SITE_ID]);
-    for source in &metering.sources {
-        let groups = policy.groups.iter().map(|group| group.matcher_for(&source.name));
-        let matchers = groups.chain([&source.matcher]);
-        keys.extend(matchers.flat_map(|matcher| matcher.0.keys().map(String::as_str)));
-    }
-    UsageQuery {
-        keys: keys.into_iter().map(str::to_owned).collect(),
-        measure: metering.measure.clone(),
-        from: metering.window.start(at),
-        to: at,
-    }
-}
-
-/// Tells for single records what a metering makes of them.
-pub struct Attribution<'a> {
-    policy: &'a Policy,
-    metering: &'a Metering,
-    pub query: UsageQuery,
-    indexes: Vec<GroupIndex<'a>>,
-}
-
-impl<'a> Attribution<'a> {
-    pub fn new(policy: &'a Policy, metering: &'a Metering, at: Time) -> Self {
-        let index = |source: &Source| GroupIndex::new(&policy.groups, &source.name);
-        let indexes = metering.sources.iter().map(index).collect();
-        Self { policy, metering, query: query(policy, metering, at), indexes }
-    }
-
-    /// The group and cluster that a record counts for, and how much, in weighted amount-seconds.
-    pub fn of(&self, record: &Record) -> Option<(&'a str, &'a str, Decimal)> {
-        let mut sources = self.metering.sources.iter().zip(&self.indexes);
-        let (source, index) = sources.find(|(source, _)| source.matcher.matches(&record.meta))?;
-        let group = &self.policy.groups[index.find(&record.meta)?];
-        let (class, amount) = self.query.share_of(record, source.max_open.seconds())?;
-        let weighted = scored(self.metering, class.lack, amount)? * big(source.weight.millionths());
-        Some((&group.name, &source.name, ratio(&weighted, &big(SCALE))))
-    }
+fn in_seconds(weighted: &BigUint) -> Decimal {
+    ratio(weighted, &big(SCALE))
 }
 
 /// The amount with default scores applied, or nothing if it cannot be measured.
@@ -89,13 +47,6 @@ fn scored(metering: &Metering, lack: Option<Lack>, amount: i128) -> Option<BigUi
         })
 }
 
-/// A group's usage on one cluster, before the cluster's weight.
-#[derive(Clone, Default)]
-struct Part {
-    amount: BigUint,
-    records: u64,
-}
-
 /// One metering's result for the members of a rule.
 pub struct Metered {
     /// Each member's usage, in units of 1/[`SCALE`].
@@ -106,18 +57,6 @@ pub struct Metered {
     pub report: RuleUsage,
     /// Why these figures must not be acted on.
     pub doubt: Option<String>,
-}
-
-/// What one cluster's records come to.
-#[derive(Default)]
-struct Reading {
-    parts: HashMap<usize, Part>,
-    unassigned: BigUint,
-    strangers: BTreeSet<String>,
-    lacking: BTreeMap<Lack, u64>,
-    defaulted: u64,
-    expired: Vec<String>,
-    last_seen: Option<Time>,
 }
 
 struct Meter<'a> {
@@ -149,14 +88,13 @@ pub fn meter(
     for (position, &(source, table)) in tables.iter().enumerate() {
         let reading = meter.read(source, table, &tables[..position]);
         meter.warn(source, table, &reading, &metered.report, warnings);
-        unassigned += &reading.unassigned * big(source.weight.millionths());
+        unassigned += weighted(&reading.unassigned, source);
         meter.add(source, &reading, &mut metered);
     }
     metered.total = metered.sums.iter().sum();
-    metered.report.unassigned = ratio(&unassigned, &big(SCALE));
+    metered.report.unassigned = in_seconds(&unassigned);
     let named = rule.members.iter().zip(&metered.sums);
-    metered.report.groups =
-        named.map(|(m, sum)| (m.group.clone(), ratio(sum, &big(SCALE)))).collect();
+    metered.report.groups = named.map(|(m, sum)| (m.group.clone(), in_seconds(sum))).collect();
     Ok(metered)
 }
 
@@ -188,74 +126,6 @@ impl Meter<'_> {
         }
     }
 
-    fn read(
-        &self,
-        source: &Source,
-        table: &UsageTable,
-        earlier: &[(&Source, &UsageTable)],
-    ) -> Reading {
-        let index = GroupIndex::new(&self.policy.groups, &source.name);
-        // A record that two listed clusters match counts for the first.
-        let taken = |class: &Class| {
-            earlier.iter().any(|(s, t)| t.origin == table.origin && s.matcher.matches(&class.meta))
-        };
-        let mut reading = Reading::default();
-        for row in table.closed.iter().filter(|row| source.matcher.matches(&row.class.meta)) {
-            reading.last_seen = reading.last_seen.max(Some(row.last_seen));
-            if !taken(&row.class) {
-                self.count(&mut reading, &index, &row.class, row.amount.millionths(), row.records);
-            }
-        }
-        for open in table.open.iter().filter(|open| source.matcher.matches(&open.class.meta)) {
-            let start = open.start_time.timestamp();
-            let expiry = start + source.max_open.seconds();
-            let stop = expiry.min(self.query.to.timestamp());
-            reading.last_seen = reading.last_seen.max(Time::from_timestamp(stop, 0));
-            if taken(&open.class) {
-                continue;
-            }
-            if expiry < self.query.to.timestamp() {
-                reading.expired.push(printable(&open.record_id));
-            }
-            let ahead = self.metering.lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds);
-            let seconds = stop + ahead - start.max(self.query.from.timestamp());
-            if seconds > 0 {
-                let amount = open.per_second.millionths().saturating_mul(seconds.into());
-                self.count(&mut reading, &index, &open.class, amount, 1);
-            }
-        }
-        reading
-    }
-
-    fn count(
-        &self,
-        reading: &mut Reading,
-        index: &GroupIndex,
-        class: &Class,
-        amount: i128,
-        records: u64,
-    ) {
-        if records == 0 && amount == 0 {
-            return;
-        }
-        let Some(amount) = scored(self.metering, class.lack, amount) else {
-            class.lack.inspect(|&lack| *reading.lacking.entry(lack).or_default() += records);
-            return;
-        };
-        if class.lack.is_some() {
-            reading.defaulted += records;
-        }
-        if let Some(group) = index.find(&class.meta) {
-            let part = reading.parts.entry(group).or_default();
-            part.amount += amount;
-            part.records += records;
-        } else if !amount.is_zero() {
-            reading.unassigned += amount;
-            let name = class.meta.get(GROUP_ID).map_or("(none)".to_owned(), |ids| ids.join("+"));
-            reading.strangers.insert(printable(&name));
-        }
-    }
-
     fn add(&self, source: &Source, reading: &Reading, metered: &mut Metered) {
         let groups = self.policy.groups.iter().enumerate();
         let positions: HashMap<&str, usize> =
@@ -264,7 +134,7 @@ impl Meter<'_> {
         for (index, member) in self.rule.members.iter().enumerate() {
             let part = positions.get(&*member.group).and_then(|at| reading.parts.get(at));
             let Part { amount, records } = part.unwrap_or(&nothing);
-            let weighted = amount * big(source.weight.millionths());
+            let weighted = weighted(amount, source);
             let mut step = format!(
                 "{} on {} in {}",
                 metered.report.show(Decimal::from_millionths(small(amount))),
@@ -275,7 +145,7 @@ impl Meter<'_> {
                 step += &format!(", with running ones counted {lookahead} ahead");
             }
             if source.weight != Decimal::ONE {
-                let result = metered.report.show(ratio(&weighted, &big(SCALE)));
+                let result = metered.report.show(in_seconds(&weighted));
                 step += &format!(", × weight {} = {result}", source.weight);
             }
             metered.steps[index].push(step);
@@ -302,72 +172,6 @@ impl Meter<'_> {
                 stamp(seen)
             )),
             Some(_) => None,
-        }
-    }
-
-    fn warn(
-        &self,
-        source: &Source,
-        table: &UsageTable,
-        reading: &Reading,
-        report: &RuleUsage,
-        warnings: &mut Vec<String>,
-    ) {
-        let cluster = &source.name;
-        let mut warn = |text: String| warnings.push(format!("rule {}: {text}", self.rule.name));
-        if reading.last_seen.is_none() {
-            let classes =
-                table.closed.iter().map(|r| &r.class).chain(table.open.iter().map(|r| &r.class));
-            let sites: BTreeSet<_> =
-                classes.filter_map(|c| c.meta.get(SITE_ID)).flatten().collect();
-            let sites: Vec<String> = sites.into_iter().map(|site| printable(site)).collect();
-            let known = if sites.is_empty() { "none".to_owned() } else { some_of(&sites) };
-            warn(format!(
-                "no record matches {cluster} ({}); site_id values seen: {known}",
-                source.matcher
-            ));
-        }
-        if !reading.strangers.is_empty() {
-            let weighted = &reading.unassigned * big(source.weight.millionths());
-            let amount = report.show(ratio(&weighted, &big(SCALE)));
-            let names: Vec<&String> = reading.strangers.iter().collect();
-            warn(format!("{amount} on {cluster} match no group (group_id {})", some_of(&names)));
-        }
-        for (&lack, records) in &reading.lacking {
-            let records = count(records, "record");
-            warn(format!("{records} on {cluster} left out: {}", self.describe(lack)));
-        }
-        if reading.defaulted > 0 {
-            let records = count(reading.defaulted, "record");
-            warn(format!("{records} on {cluster} counted with default_score"));
-        }
-        if !reading.expired.is_empty() {
-            warn(format!(
-                "{} on {cluster} open for longer than max_open ({}), and counted only that long: {}",
-                count(reading.expired.len(), "record"),
-                source.max_open,
-                some_of(&reading.expired)
-            ));
-        }
-    }
-
-    fn describe(&self, lack: Lack) -> String {
-        let factors = self.metering.measure.0.iter().enumerate();
-        match lack {
-            Lack::Scores(missing) => {
-                let lacked = factors.filter(|(index, _)| missing >> index & 1 == 1);
-                let names: Vec<_> =
-                    lacked.filter_map(|(_, factor)| factor.score.as_ref()).collect();
-                format!("missing the score {}; set default_score to count them", some_of(&names))
-            }
-            Lack::Component(index) => {
-                let factor = self.metering.measure.0.get(usize::from(index));
-                format!("missing the component {}", factor.map_or("", |factor| &factor.component))
-            }
-            Lack::Unfinished => {
-                "a cumulative amount counts only once its record has stopped".into()
-            }
-            Lack::TooLarge => "the measure is above 10^15".to_owned(),
         }
     }
 }

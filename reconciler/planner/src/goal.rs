@@ -1,0 +1,162 @@
+//! From what a rule wants to where a setting is to be now, after overrides and guards.
+
+use fairsync_model::{Decimal, Figures, Memory, Since, Time, stamp};
+use fairsync_policy::{Bounds, Form, Guards, Member, Override, Rule};
+
+use crate::Inputs;
+use crate::guards::{self, Move};
+use crate::values::Wanted;
+
+/// Where a rule wants one setting now.
+pub struct Goal<T = Decimal> {
+    /// Absent when the rule holds and no override applies.
+    pub value: Option<T>,
+    /// The value before guards.
+    pub wanted: Option<Decimal>,
+    pub reason: String,
+    pub steps: Vec<String>,
+    /// The guards' memory once the value is applied.
+    pub memory: Memory,
+    pub overridden: bool,
+    pub falls_at_once: bool,
+    pub delayed: bool,
+    pub figures: Figures,
+}
+
+impl Goal {
+    /// For a rule whose number only leads to the value.
+    pub fn with<T>(self, value: Option<T>) -> Goal<T> {
+        let Self { reason, steps, memory, overridden, falls_at_once, delayed, figures, .. } = self;
+        Goal {
+            value,
+            wanted: None,
+            reason,
+            steps,
+            memory,
+            overridden,
+            falls_at_once,
+            delayed,
+            figures,
+        }
+    }
+}
+
+pub fn active_override<'a>(
+    inputs: Inputs,
+    rule: &Rule,
+    member: &'a Member,
+    warnings: &mut Vec<String>,
+) -> Option<&'a Override> {
+    let given = member.overridden.as_ref()?;
+    let Some(until) = given.until.filter(|&until| until <= inputs.at) else { return Some(given) };
+    let (rule, group) = (&rule.name, &member.group);
+    warnings.push(format!(
+        "rule {rule}: the override for {group} ended at {}; remove it",
+        stamp(until)
+    ));
+    None
+}
+
+pub fn goal(
+    inputs: Inputs,
+    rule: &Rule,
+    member: &Member,
+    wanted: Result<&Wanted, &str>,
+    overridden: Option<&Override>,
+    warnings: &mut Vec<String>,
+) -> Goal {
+    let owned = inputs.state.owned.get(&rule.key(member));
+    let mut goal = Goal {
+        value: wanted.ok().map(|wanted| wanted.value),
+        wanted: None,
+        reason: wanted.map_or_else(|why| format!("held: {why}"), |wanted| wanted.reason.clone()),
+        steps: wanted
+            .map_or_else(|why| vec![format!("the rule holds: {why}")], |w| w.steps.clone()),
+        memory: owned.map(|owned| guards::current(&owned.memory, inputs.at)).unwrap_or_default(),
+        overridden: overridden.is_some(),
+        falls_at_once: wanted.is_ok_and(|wanted| wanted.falls_at_once),
+        delayed: false,
+        figures: wanted.map(|wanted| wanted.figures.clone()).unwrap_or_default(),
+    };
+    if let Some(given) = overridden {
+        let until = given.until.map(|until| format!(" until {}", stamp(until))).unwrap_or_default();
+        let why = given.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        goal.value = Some(given.value);
+        goal.reason = format!("override{until}{why}");
+        goal.steps.push(format!("an override sets {}{until}{why}", given.value));
+    }
+    if let Some(value) = goal.value.filter(|&value| value > rule.spec.max) {
+        let note = format!(
+            "{value} is clamped to {}, the most that {} accepts",
+            rule.spec.max, rule.setting
+        );
+        warnings.push(format!("rule {}: for {}, {note}", rule.name, member.group));
+        goal.reason += &format!("; clamped from {value}");
+        goal.steps.push(note);
+        goal.value = Some(rule.spec.max);
+    }
+    goal.wanted = goal.value;
+    goal
+}
+
+/// Guards act on computed values that have a number to start from.
+pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
+    let mut moves = Vec::new();
+    let mut moving = Vec::new();
+    let mut override_moves = false;
+    for (member, goal) in rule.members.iter().zip(goals) {
+        let from = inputs.standing(&rule.key(member));
+        let is_ordered = goal.overridden || (goal.falls_at_once && goal.value < from);
+        override_moves |= goal.overridden && from != goal.value;
+        let bounds = match rule.form {
+            Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
+            _ => member.limits,
+        };
+        match (from, goal.value) {
+            (_, None) => goal.memory.lows.clear(),
+            (Some(from), Some(to)) if !is_ordered && !inputs.ignore_guards => {
+                let memory = std::mem::take(&mut goal.memory);
+                moves.push(Move {
+                    group: &member.group,
+                    bounds,
+                    from,
+                    to,
+                    memory,
+                    notes: Vec::new(),
+                    delayed: false,
+                });
+                moving.push(goal);
+            }
+            // A move that no guard limits uses up none of the hour's step.
+            (from, to) if from != to => goal.memory = Memory::default(),
+            _ => goal.memory.lows.clear(),
+        }
+    }
+    let is_guarded =
+        rule.guards != Guards { stale_after: rule.guards.stale_after, ..Guards::default() };
+    if override_moves && is_guarded && matches!(rule.form, Form::Split(_)) {
+        guards::make_room(&mut moves, rule.spec.step);
+    }
+    guards::restrain(rule, &mut moves, inputs.at);
+    for (goal, one) in moving.into_iter().zip(moves) {
+        follow(goal, one, rule, inputs.at);
+    }
+}
+
+/// Takes over what the guards made of a move.
+fn follow(goal: &mut Goal, mut one: Move, rule: &Rule, at: Time) {
+    // A value that the cluster holds, but would refuse as a write, can be kept and not stepped to.
+    let to = if one.to == one.from { one.to } else { one.to.min(rule.spec.max) };
+    if to != one.from && rule.guards.max_step.is_some() {
+        one.memory.replaced.push(Since { time: at, value: one.from });
+    }
+    one.memory.lows.retain(|low| low.value < to);
+    for note in &one.notes {
+        goal.reason += &format!("; {note}");
+    }
+    if !one.notes.is_empty() {
+        one.notes.push(format!("so from {} the value becomes {to}", one.from));
+    }
+    goal.steps.append(&mut one.notes);
+    (goal.value, goal.memory, goal.delayed) = (Some(to), one.memory, one.delayed);
+}
