@@ -169,10 +169,9 @@ impl Checker {
             let mut words: Vec<String> = list.iter().flatten().map(|word| word.0.clone()).collect();
             let Some((program, arguments)) = words.split_first_mut() else { return words };
             for placeholder in ["{object}", "{value}"] {
-                let (message, hint) = match (
-                    placeholders.contains(&placeholder),
-                    arguments.iter().any(|a| a.contains(placeholder)),
-                ) {
+                let is_needed = placeholders.contains(&placeholder);
+                let is_there = arguments.iter().any(|argument| argument.contains(placeholder));
+                let (message, hint) = match (is_needed, is_there) {
                     _ if program.contains(placeholder) => (
                         format!("a policy may not choose the program by {placeholder}"),
                         "name one program",

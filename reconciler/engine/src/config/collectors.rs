@@ -1,53 +1,31 @@
-//! The `collectors` section, and the servers that the host config names.
+//! The `collectors` section.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::{CORES, CollectorSetup, JobSource, ScoreRule};
 use fairsync_policy::document::{Duration, Name, Named, Number, OneOrMany, Path, Text};
-use fairsync_policy::hybrid_schema;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::syntax::SecretSpec;
-use super::{Checker, Secret, secret};
+use super::server::LocationSpec;
+use super::{Checker, Secret};
 use crate::remote::Endpoint;
-use crate::web;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// The keys that only some kinds of collector have.
+const OWN_KEYS: [(KindSpec, &[&str]); 4] = [
+    (KindSpec::Slurm, &["slurm_conf", "overlap"]),
+    (KindSpec::SlurmEpilog, &["slurm_conf"]),
+    (KindSpec::Htcondor, &["schedds", "pool"]),
+    (KindSpec::Kubernetes, &["api", "prometheus", "namespace", "selector"]),
+];
 
 #[derive(Clone)]
 pub struct Collector {
     pub setup: CollectorSetup,
     pub kubernetes: Option<Endpoint>,
     pub prometheus: Option<Endpoint>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub enum LocationSpec {
-    Plain(String),
-    Server(ServerSpec),
-}
-
-hybrid_schema!(LocationSpec, ServerSpec, {"minLength": 1, "x-expects": "a location, or {url, token, ca_file, cert_file, key_file}"});
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["url"]))]
-pub struct ServerSpec {
-    /// The server's http(s) URL.
-    url: Option<Text>,
-    /// A bearer token.
-    token: Option<SecretSpec>,
-    /// The certificate authorities to trust, in place of the system's.
-    ca_file: Option<Text>,
-    /// A client certificate.
-    cert_file: Option<Text>,
-    /// Its key.
-    key_file: Option<Text>,
-    /// How long one request may take. Default: 60s.
-    timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -119,52 +97,37 @@ fn text(name: &Option<Name>) -> Option<String> {
     name.as_ref().map(|name| name.0.clone())
 }
 
-impl LocationSpec {
-    /// The path or database URL, if it is not a server's.
-    pub fn local(&self) -> Option<&str> {
-        match self {
-            Self::Plain(location) if !web::is_url(location) => Some(location),
-            _ => None,
+fn fields(map: &IndexMap<String, Name>) -> BTreeMap<String, String> {
+    map.iter().map(|(key, field)| (key.clone(), field.0.clone())).collect()
+}
+
+fn foreign_keys(kind: KindSpec) -> Vec<&'static str> {
+    let is_own = |key: &&str| OWN_KEYS.iter().any(|(of, keys)| *of == kind && keys.contains(key));
+    let all = OWN_KEYS.iter().flat_map(|(_, keys)| keys.iter().copied());
+    all.filter(|key| !is_own(key)).collect()
+}
+
+fn collector_name(source: &JobSource, site_id: &str) -> String {
+    match source {
+        JobSource::Htcondor { schedd: Some(part), .. }
+        | JobSource::Kubernetes { namespace: Some(part), .. } => {
+            format!("{} {site_id} {part}", source.kind())
         }
+        _ => format!("{} {site_id}", source.kind()),
+    }
+}
+
+/// The API server of the pod that fairsync runs in.
+fn own_api_server() -> Endpoint {
+    Endpoint {
+        url: "https://kubernetes.default.svc".to_owned(),
+        token: Some(Secret::File(format!("{SERVICE_ACCOUNT}/token").into())),
+        ca_file: Some(format!("{SERVICE_ACCOUNT}/ca.crt").into()),
+        ..Endpoint::default()
     }
 }
 
 impl Checker {
-    pub(super) fn endpoint(&mut self, spec: &LocationSpec, path: &Path) -> Option<Endpoint> {
-        let endpoint = match spec {
-            LocationSpec::Plain(url) => Endpoint { url: url.clone(), ..Endpoint::default() },
-            LocationSpec::Server(server) => {
-                if server.cert_file.is_some() != server.key_file.is_some() {
-                    self.document.error(
-                        path,
-                        "a client certificate has two parts",
-                        "give both `cert_file` and `key_file`",
-                    );
-                }
-                Endpoint {
-                    token: self.secret(&server.token, &path.at("token")),
-                    ca_file: self.path(&server.ca_file),
-                    identity: self.path(&server.cert_file).zip(self.path(&server.key_file)),
-                    time_limit: Duration::read(
-                        server.timeout.as_ref(),
-                        &mut self.document,
-                        &path.at("timeout"),
-                    )
-                    .map(|span| span.duration()),
-                    url: server.url.as_ref()?.0.clone(),
-                }
-            }
-        };
-        if !web::is_url(&endpoint.url) || secret::has_password(&endpoint.url) {
-            self.document.error(
-                &path.at("url"),
-                "this must be an http(s) URL without a password",
-                "write {url: https://…, token: {file: PATH}}",
-            );
-        }
-        Some(endpoint)
-    }
-
     pub(super) fn collectors(&mut self, specs: &[CollectorSpec]) -> Vec<Collector> {
         let (mut all, mut names) = (Vec::new(), BTreeSet::new());
         for (index, spec) in specs.iter().enumerate() {
@@ -183,115 +146,60 @@ impl Checker {
         all
     }
 
-    /// Each schedd gets a collector of its own, so that one that is down holds up no other.
     fn collector(&mut self, spec: &CollectorSpec, path: &Path) -> Option<Vec<Collector>> {
-        let (kind, slurm_conf) = (spec.kind?, self.path(&spec.slurm_conf));
-        let (own, sources): (&[&str], Vec<(Option<String>, JobSource)>) = match kind {
-            KindSpec::Slurm => (
-                &["slurm_conf", "overlap"],
-                vec![(
-                    None,
-                    JobSource::Slurm {
-                        slurm_conf,
-                        overlap: self.span(&spec.overlap, &path.at("overlap"), 3_600),
-                    },
-                )],
-            ),
-            KindSpec::SlurmEpilog => {
-                (&["slurm_conf"], vec![(None, JobSource::SlurmEpilog { slurm_conf })])
-            }
-            KindSpec::Htcondor => {
-                let schedds = spec.schedds.as_ref().map_or(vec![None], |names| {
-                    names.0.iter().map(|name| Some(name.0.clone())).collect()
-                });
-                (
-                    &["schedds", "pool"],
-                    schedds
-                        .into_iter()
-                        .map(|schedd| {
-                            (schedd.clone(), JobSource::Htcondor { schedd, pool: text(&spec.pool) })
-                        })
-                        .collect(),
-                )
-            }
-            KindSpec::Kubernetes => {
-                let source = JobSource::Kubernetes {
-                    namespace: text(&spec.namespace),
-                    selector: spec.selector.as_ref().map(|text| text.0.clone()),
-                };
-                (
-                    &["api", "prometheus", "namespace", "selector"],
-                    vec![(text(&spec.namespace), source)],
-                )
-            }
-        };
-        let particular = [
-            "slurm_conf",
-            "overlap",
-            "schedds",
-            "pool",
-            "api",
-            "prometheus",
-            "namespace",
-            "selector",
-        ];
-        self.forbid(
-            path,
-            &Vec::from_iter(particular.into_iter().filter(|key| !own.contains(key))),
-            "for this kind of collector",
-        );
-        let scores: Vec<_> = spec
-            .scores
-            .iter()
-            .enumerate()
+        let kind = spec.kind?;
+        let sources = self.job_sources(kind, spec, path);
+        self.forbid(path, &foreign_keys(kind), "for this kind of collector");
+        let scores: Vec<_> = (spec.scores.iter().enumerate())
             .filter_map(|(index, score)| self.score(score, &path.at("scores").at(index)))
             .collect();
-        let in_pod = || Endpoint {
-            url: "https://kubernetes.default.svc".to_owned(),
-            token: Some(Secret::File(format!("{SERVICE_ACCOUNT}/token").into())),
-            ca_file: Some(format!("{SERVICE_ACCOUNT}/ca.crt").into()),
-            ..Endpoint::default()
-        };
-        let kubernetes = spec
-            .api
-            .as_ref()
-            .and_then(|api| self.endpoint(api, &path.at("api")))
-            .or((kind == KindSpec::Kubernetes).then(in_pod));
-        let prometheus = spec
-            .prometheus
-            .as_ref()
-            .and_then(|server| self.endpoint(server, &path.at("prometheus")));
-        let (interval, backlog) = (
-            self.span(&spec.interval, &path.at("interval"), 60),
-            self.span(&spec.backlog, &path.at("backlog"), 14 * 86_400),
-        );
-        let fields = |map: &IndexMap<String, Name>| {
-            map.iter()
-                .map(|(key, field)| (key.clone(), field.0.clone()))
-                .collect::<BTreeMap<_, _>>()
-        };
+        let mut server =
+            |spec: &Option<LocationSpec>, key: &str| self.endpoint(spec.as_ref()?, &path.at(key));
+        let kubernetes =
+            server(&spec.api, "api").or((kind == KindSpec::Kubernetes).then(own_api_server));
+        let prometheus = server(&spec.prometheus, "prometheus");
+        let interval = self.span(&spec.interval, &path.at("interval"), 60);
+        let backlog = self.span(&spec.backlog, &path.at("backlog"), 14 * 86_400);
         let site_id = text(&spec.site_id)?;
-        let collector = |(part, source): (Option<String>, JobSource)| {
-            let name = [source.kind().to_owned(), site_id.clone()]
-                .into_iter()
-                .chain(part)
-                .collect::<Vec<_>>()
-                .join(" ");
-            let (site_id, meta, components, scores) =
-                (site_id.clone(), fields(&spec.meta), fields(&spec.components), scores.clone());
+        let collector = |source| {
             let setup = CollectorSetup {
-                name,
+                name: collector_name(&source, &site_id),
                 source,
-                site_id,
+                site_id: site_id.clone(),
                 interval,
                 backlog,
-                meta,
-                components,
-                scores,
+                meta: fields(&spec.meta),
+                components: fields(&spec.components),
+                scores: scores.clone(),
             };
             Collector { setup, kubernetes: kubernetes.clone(), prometheus: prometheus.clone() }
         };
         Some(sources.into_iter().map(collector).collect())
+    }
+
+    /// Each schedd gets a collector of its own, so that one that is down holds up no other.
+    fn job_sources(&mut self, kind: KindSpec, spec: &CollectorSpec, path: &Path) -> Vec<JobSource> {
+        let slurm_conf = self.path(&spec.slurm_conf);
+        match kind {
+            KindSpec::Slurm => {
+                let overlap = self.span(&spec.overlap, &path.at("overlap"), 3_600);
+                vec![JobSource::Slurm { slurm_conf, overlap }]
+            }
+            KindSpec::SlurmEpilog => vec![JobSource::SlurmEpilog { slurm_conf }],
+            KindSpec::Htcondor => {
+                let source = |schedd| JobSource::Htcondor { schedd, pool: text(&spec.pool) };
+                match &spec.schedds {
+                    Some(names) => {
+                        names.0.iter().map(|name| source(Some(name.0.clone()))).collect()
+                    }
+                    None => vec![source(None)],
+                }
+            }
+            KindSpec::Kubernetes => vec![JobSource::Kubernetes {
+                namespace: text(&spec.namespace),
+                selector: spec.selector.as_ref().map(|text| text.0.clone()),
+            }],
+        }
     }
 
     fn score(&mut self, spec: &ScoreSpec, path: &Path) -> Option<ScoreRule> {
@@ -303,15 +211,11 @@ impl Checker {
         if let Some(pattern) = &nodes {
             self.document.regex(&path.at("nodes"), pattern);
         }
-        let (component, value) = (
-            text(&spec.component).unwrap_or(CORES.to_owned()),
-            spec.value.map(|number| number.0.to_f64()),
-        );
         Some(ScoreRule {
             name: text(&spec.name)?,
-            component,
+            component: text(&spec.component).unwrap_or(CORES.to_owned()),
             field: text(&spec.field),
-            value,
+            value: spec.value.map(|number| number.0.to_f64()),
             nodes,
             partition: text(&spec.partition),
         })

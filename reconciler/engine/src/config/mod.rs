@@ -1,15 +1,18 @@
 //! The administrator's file: connections, credentials, and what a policy may touch.
 
+mod alerts;
 mod apel;
 mod clusters;
 mod collectors;
 mod csv2;
+mod http;
 mod masking;
 mod openstack;
 mod report;
 mod secret;
-mod services;
+mod server;
 mod source;
+mod storage;
 mod syntax;
 mod throttling;
 
@@ -20,11 +23,13 @@ use fairsync_model::{Mode, Span};
 use fairsync_policy::Diagnostic;
 use fairsync_policy::document::{self, Document, Duration, Schema, Text};
 
+pub use alerts::{Alerts, Mail};
 pub use apel::Apel;
 pub use collectors::Collector;
+pub use http::{Account, Auth, Http, Proof, Tls};
 pub use report::WeeklyReport;
 pub use secret::Secret;
-pub use services::{Account, Alerts, Auth, Http, Mail, Proof, Publish, Retention, Tls};
+pub use storage::Retention;
 pub use throttling::Throttle;
 
 use crate::remote::Peers;
@@ -55,6 +60,12 @@ pub struct HostConfig {
     pub report: Option<WeeklyReport>,
     pub apel: Option<Apel>,
     pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone)]
+pub struct Publish {
+    pub file: PathBuf,
+    pub keys: Vec<String>,
 }
 
 /// The JSON Schema of the host config.
@@ -105,65 +116,11 @@ fn invalid(mut diagnostics: Vec<Diagnostic>, text: &str) -> Error {
 impl Checker {
     fn config(&mut self, file: &HostFile) -> HostConfig {
         let root = document::Path::root();
-        let local = file.ledger.as_ref().and_then(|spec| spec.local());
-        let in_file = local
-            .filter(|location| !location.contains("://"))
-            .map(|location| self.base.join(location));
-        let state_dir = self
-            .path(&file.state_dir)
-            .or(in_file.as_deref().and_then(Path::parent).map(Path::to_owned))
-            .unwrap_or_else(|| {
-                if file.ledger.is_some() {
-                    self.document.error(
-                        &root.at("ledger"),
-                        "this ledger has no directory",
-                        "add `state_dir`",
-                    );
-                }
-                PathBuf::new()
-            });
-        if local.is_some_and(secret::has_password) {
-            self.document.warn(
-                &root.at("ledger"),
-                "the URL holds a password",
-                "put it in ~/.pgpass or PGPASSWORD",
-            );
-        }
-        let ledger = match (in_file, local) {
-            (None, Some(url)) => url.to_owned(),
-            (path, _) => path.unwrap_or_else(|| state_dir.join("state.db")).display().to_string(),
-        };
-        let all = file
-            .ledger
-            .as_ref()
-            .filter(|_| local.is_none())
-            .and_then(|spec| self.endpoint(spec, &root.at("ledger")));
-        let by_cluster = file.clusters.iter().filter_map(|(name, spec)| {
-            Some((
-                name.clone(),
-                self.endpoint(spec.ledger.as_ref()?, &root.at("clusters").at(name).at("ledger"))?,
-            ))
-        });
-        let peers = Peers { by_cluster: by_cluster.collect(), all };
-        let retention = file.retention.as_ref().and_then(|spec| {
-            let keep = Duration::read(
-                spec.keep.as_ref(),
-                &mut self.document,
-                &root.at("retention").at("keep"),
-            )?;
-            Some(Retention { keep, archive: self.path(&spec.archive)? })
-        });
+        let state_dir = self.state_dir(file);
+        let ledger = self.own_ledger(file, &state_dir);
+        let peers = self.peers(file);
+        let retention = file.retention.as_ref().and_then(|spec| self.retention(spec));
         let policy = file.policy.as_ref().and_then(|spec| self.source(spec, &state_dir));
-        if policy.as_ref().is_some_and(|policy| policy.webhook_secret.is_some())
-            && !self.document.mentions(&root.at("http"))
-        {
-            let path = root.at("policy").at("webhook_secret");
-            self.document.key_error(
-                &path,
-                "a webhook needs the HTTP server",
-                "add `http: {listen: …, auth: …}`",
-            );
-        }
         if file.apel.is_some() && !self.document.mentions(&root.at("policy")) {
             let message = "without `policy` the daemon has no mapping, and publishes nothing";
             self.document.warn(

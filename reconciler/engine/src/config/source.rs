@@ -38,6 +38,11 @@ impl Checker {
             self.document.error(&path, "the policy has no source", "add `git: URL` or `dir: PATH`");
             return None;
         };
+        if webhook_secret.is_some() && !self.document.mentions(&Path::root().at("http")) {
+            let (message, hint) =
+                ("a webhook needs the HTTP server", "add `http: {listen: …, auth: …}`");
+            self.document.key_error(&path.at("webhook_secret"), message, hint);
+        }
         Some(Watch { source, poll, webhook_secret })
     }
 
@@ -78,14 +83,11 @@ impl Checker {
             );
         }
         let is_scp_like = url.split_once(':').is_some_and(|(host, _)| !host.contains('/'));
+        let all_keys = [&HTTPS_KEYS[..], &SSH_KEYS].concat();
         match url.split_once("://").map(|(scheme, _)| scheme) {
             Some("https") => self.forbid(section, &SSH_KEYS, "for an HTTPS remote"),
             Some("http" | "git") => {
-                self.forbid(
-                    section,
-                    &[&HTTPS_KEYS[..], &SSH_KEYS].concat(),
-                    "without encryption; use https://",
-                );
+                self.forbid(section, &all_keys, "without encryption; use https://");
                 if !self.document.mentions(&section.at("trusted_keys")) {
                     let hint = "use https:// or ssh://, or require signatures with `trusted_keys`";
                     self.document.warn(
@@ -98,16 +100,9 @@ impl Checker {
             Some("ssh") => self.forbid(section, &HTTPS_KEYS, "for an SSH remote"),
             None if is_scp_like => self.forbid(section, &HTTPS_KEYS, "for an SSH remote"),
             None | Some("file") => {
-                self.forbid(
-                    section,
-                    &[&HTTPS_KEYS[..], &SSH_KEYS].concat(),
-                    "for a local repository",
-                );
-                return self
-                    .base
-                    .join(url.strip_prefix("file://").unwrap_or(url))
-                    .display()
-                    .to_string();
+                self.forbid(section, &all_keys, "for a local repository");
+                let local = self.base.join(url.strip_prefix("file://").unwrap_or(url));
+                return local.display().to_string();
             }
             Some(other) => self.document.error(
                 &path,

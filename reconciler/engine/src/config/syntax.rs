@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::collectors::{CollectorSpec, LocationSpec};
+use super::collectors::CollectorSpec;
 use super::csv2::Csv2Spec;
 use super::openstack::OpenstackSpec;
+use super::server::LocationSpec;
 
 /// One host's connections, credentials, and what it lets a policy touch.
 #[derive(Default, Deserialize, JsonSchema)]

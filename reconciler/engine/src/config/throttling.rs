@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Checker;
-use super::collectors::LocationSpec;
+use super::server::LocationSpec;
 use super::syntax::HostFile;
 use crate::ledger::throttled::SUFFIX;
 use crate::remote::Endpoint;
