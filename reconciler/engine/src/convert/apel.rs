@@ -12,10 +12,8 @@ use fairsync_policy::{PolicySet, SiteError};
 use serde_json::Value;
 
 use super::tagged::TAG;
-use super::{Converted, check_size};
+use super::{Converted, Result, check_size, in_one_line};
 use crate::adopt::scalar;
-
-type Result<T> = std::result::Result<T, String>;
 
 /// The plugin sends these wherever they are listed, and the others only from `optional`.
 const ALWAYS_SENT: [&str; 7] = [
@@ -257,8 +255,7 @@ fn check(policy: &str) -> Result<()> {
     let revision = Revision { id: String::new(), author: None, subject: None, files };
     match PolicySet::new(&revision, Vec::new()).site(None) {
         Err(SiteError::Invalid(problems)) => {
-            let problems = Vec::from_iter(problems.iter().map(|problem| problem.one_line()));
-            Err(format!("it gives no valid policy: {}", problems.join(" | ")))
+            Err(format!("it gives no valid policy: {}", in_one_line(&problems)))
         }
         _ => Ok(()),
     }
