@@ -24,6 +24,9 @@ const NOTES: [&str; 2] = [
     "It starts with no values and no suspensions. Every write succeeds, late records count from the start, and so does each override, up to its end.",
 ];
 
+const NO_HISTORY: &str =
+    "it follows the cluster's size, nodes, queues or capacity, of which there is no history";
+
 pub struct History<'a> {
     pub ledger: &'a Ledger,
     pub peers: &'a Peers,
@@ -35,6 +38,8 @@ pub struct History<'a> {
 
 /// One metering's usage on the clusters that share a ledger.
 struct Feed<'a> {
+    /// That ledger's URL; empty for our own.
+    origin: String,
     metering: &'a Metering,
     clusters: Vec<&'a str>,
     series: UsageSeries,
@@ -57,17 +62,7 @@ impl History<'_> {
             meterings(rule).map(|metering| metering.window.start(self.from)).fold(stale, Time::min)
         };
         let since = rules().map(earliest).min().unwrap_or(self.from);
-        let mut copies = BTreeMap::new();
-        let sources = rules()
-            .filter(|rule| !rule.follows_cluster())
-            .flat_map(meterings)
-            .flat_map(|m| &m.sources);
-        for peer in sources.filter_map(|source| self.peers.of(&source.name)) {
-            if !copies.contains_key(&peer.url) {
-                copies
-                    .insert(peer.url.clone(), peer.copy_since(since).await.map_err(Error::Other)?);
-            }
-        }
+        let copies = self.copy_peers(rules().collect(), since).await?;
         let base = match base {
             Some(base) => Some(self.replay(base, &times, since, &copies).await?),
             None => None,
@@ -88,6 +83,22 @@ impl History<'_> {
             head: head_replay,
             base,
         })
+    }
+
+    /// By URL, a copy of each other ledger that `rules` read.
+    async fn copy_peers(&self, rules: Vec<&Rule>, since: Time) -> Result<BTreeMap<String, Ledger>> {
+        let mut copies = BTreeMap::new();
+        let replayed = rules.into_iter().filter(|rule| !rule.follows_cluster());
+        let sources: Vec<_> = replayed.flat_map(meterings).flat_map(|m| &m.sources).collect();
+        for source in sources {
+            if let Some(peer) = self.peers.of(&source.name)
+                && !copies.contains_key(&peer.url)
+            {
+                let copy = peer.copy_since(since).await.map_err(Error::Other)?;
+                copies.insert(peer.url.clone(), copy);
+            }
+        }
+        Ok(copies)
     }
 
     async fn replay(
@@ -114,7 +125,7 @@ impl History<'_> {
         let mut state = State::default();
         for &at in times {
             let mut usage = Usage { at, tables: BTreeMap::new() };
-            for (origin, Feed { metering, clusters, series }) in &mut feeds {
+            for Feed { origin, metering, clusters, series } in &mut feeds {
                 let mut table = series.next().unwrap_or_default();
                 table.origin.clone_from(origin);
                 let (table, query) = (Arc::new(table), query(&policy, metering, at));
@@ -134,12 +145,7 @@ impl History<'_> {
             note(&policy, &plan, &usage, &mut rules);
             state.owned.extend(plan.settings.into_iter().filter_map(|s| Some((s.key(), s.next?))));
         }
-        let unreplayed = |rule: Rule| {
-            Unreplayed {
-            rule: rule.name,
-            reason: "it follows the cluster's size, nodes, queues or capacity, of which there is no history".to_owned(),
-        }
-        };
+        let unreplayed = |rule: Rule| Unreplayed { rule: rule.name, reason: NO_HISTORY.to_owned() };
         Ok(Replay {
             revision: policy.revision,
             rules,
@@ -147,25 +153,25 @@ impl History<'_> {
         })
     }
 
-    /// Each with the name of its ledger. Meterings that ask the same share one pass.
+    /// Meterings that ask the same share one pass.
     async fn feeds<'p>(
         &self,
         policy: &'p Policy,
         times: &[Time],
         since: Time,
         copies: &BTreeMap<String, Ledger>,
-    ) -> Result<Vec<(String, Feed<'p>)>> {
-        let mut feeds = Vec::<(String, Feed)>::new();
+    ) -> Result<Vec<Feed<'p>>> {
+        let mut feeds = Vec::<Feed>::new();
         for metering in policy.rules.iter().flat_map(meterings) {
             let asked = query(policy, metering, self.from);
             for source in &metering.sources {
                 let origin =
                     self.peers.of(&source.name).map(|peer| peer.url.clone()).unwrap_or_default();
-                let is_same = |(known, feed): &&mut (String, Feed)| {
-                    (known, feed.metering.window) == (&origin, metering.window)
+                let is_same = |feed: &&mut Feed| {
+                    (&feed.origin, feed.metering.window) == (&origin, metering.window)
                         && query(policy, feed.metering, self.from) == asked
                 };
-                if let Some((_, feed)) = feeds.iter_mut().find(is_same) {
+                if let Some(feed) = feeds.iter_mut().find(is_same) {
                     feed.clusters.push(&source.name);
                     continue;
                 }
@@ -173,7 +179,7 @@ impl History<'_> {
                 let ledger = copies.get(&origin).unwrap_or(self.ledger);
                 let series =
                     ledger.usage_series(&asked.keys, &asked.measure, windows, since).await?;
-                feeds.push((origin, Feed { metering, clusters: vec![&source.name], series }));
+                feeds.push(Feed { origin, metering, clusters: vec![&source.name], series });
             }
         }
         Ok(feeds)

@@ -75,14 +75,12 @@ impl Cycle<'_> {
         let (snapshot, mut state) =
             observe_and_settle(ledger, clusters, site, &mut survey, retries, self.clock).await?;
         // An operator may set the clock, but that is no way around a suspension.
-        let is_outrun =
-            |order: &&mut Suspension| order.is_active(now()) && !order.is_active((self.clock)());
-        state
-            .suspensions
-            .iter_mut()
-            .filter(is_outrun)
-            .filter(|_| self.operator.is_some())
-            .for_each(|order| order.until = None);
+        if self.operator.is_some() {
+            let is_outrun = |order: &&mut Suspension| {
+                order.is_active(now()) && !order.is_active((self.clock)())
+            };
+            state.suspensions.iter_mut().filter(is_outrun).for_each(|order| order.until = None);
+        }
         retries.observed(&snapshot);
         let mut plan = self.plan_on(Some(&snapshot), &state);
         retries.defer(&mut plan);
@@ -124,7 +122,9 @@ pub(crate) async fn observe_and_settle(
     let interrupted = ledger.pending(site).await?;
     for Pending { entry, intent, .. } in &interrupted {
         let kind = intent.as_ref().map(|intent| intent.kind).or(clusters.kind(&entry.cluster));
-        kind.inspect(|&kind| survey.add_key(&entry.key(), kind));
+        if let Some(kind) = kind {
+            survey.add_key(&entry.key(), kind);
+        }
     }
     if interrupted.iter().any(|pending| clock() - pending.entry.time < ORPHANS_GONE.delta()) {
         tokio::time::sleep(ORPHAN_GRACE).await;

@@ -48,9 +48,7 @@ impl Findings {
 
     fn secret(&mut self, check: &str, secret: &Secret) {
         match (secret.reveal(), secret) {
-            (Ok(_), Secret::File(path))
-                if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0) =>
-            {
+            (Ok(_), Secret::File(path)) if is_world_readable(path) => {
                 self.warn(
                     check,
                     format!("anyone can read {secret}; run `chmod o-r {}`", path.display()),
@@ -59,6 +57,10 @@ impl Findings {
             (outcome, _) => self.add(check, outcome.map(|_| format!("read from {secret}"))),
         }
     }
+}
+
+pub(crate) fn is_world_readable(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0)
 }
 
 pub async fn examine(config: &HostConfig) -> Findings {

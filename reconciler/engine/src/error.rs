@@ -1,3 +1,5 @@
+//! Why an operation of the engine failed.
+
 use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

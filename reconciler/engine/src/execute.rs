@@ -28,10 +28,28 @@ pub struct Executor<'a> {
     pub usage_at: Option<Time>,
 }
 
+/// By cluster, the writes to send, each with its place among the plan's settings.
+type Unsent = BTreeMap<String, Vec<(usize, Pending)>>;
+
 impl Executor<'_> {
     /// The caller holds the site's lock.
     pub async fn execute(&self, plan: &mut Plan) -> Result<()> {
-        let mut by_cluster = BTreeMap::<String, Vec<(usize, Pending)>>::new();
+        let by_cluster = self.journal(plan).await?;
+        let site = &plan.site;
+        let writing =
+            by_cluster.into_iter().map(|(cluster, writes)| self.write(site, cluster, writes));
+        for settled in join_all(writing).await {
+            for (index, entry) in settled? {
+                let setting = &mut plan.settings[index];
+                (setting.outcome, setting.error) = (Some(entry.outcome), entry.error);
+            }
+        }
+        Ok(())
+    }
+
+    /// One transaction, which also carries out all that needs no call to a cluster.
+    async fn journal(&self, plan: &mut Plan) -> Result<Unsent> {
+        let mut by_cluster = Unsent::new();
         let mut change = self.ledger.change_state(&plan.site).await?;
         change.state.usage_at = self.usage_at.or(change.state.usage_at);
         let mut published = Vec::new();
@@ -76,16 +94,7 @@ impl Executor<'_> {
         for index in published {
             plan.settings[index].outcome = Some(Outcome::Applied);
         }
-        let site = &plan.site;
-        let writing =
-            by_cluster.into_iter().map(|(cluster, writes)| self.write(site, cluster, writes));
-        for settled in join_all(writing).await {
-            for (index, entry) in settled? {
-                let setting = &mut plan.settings[index];
-                (setting.outcome, setting.error) = (Some(entry.outcome), entry.error);
-            }
-        }
-        Ok(())
+        Ok(by_cluster)
     }
 
     fn entry(&self, plan: &Plan, setting: &PlannedSetting, outcome: Outcome) -> JournalEntry {
@@ -152,10 +161,9 @@ impl Executor<'_> {
         for entry in entries {
             let value = entry.new.clone().ok_or("a write has no value")?;
             // The planner has checked this. It is the host's last word, so it is checked again.
-            connection
-                .permit
-                .as_ref()
-                .map_or(Ok(()), |permit| permit.check(&entry.key(), &value))?;
+            if let Some(permit) = &connection.permit {
+                permit.check(&entry.key(), &value)?;
+            }
             writes.push(Write {
                 setting: entry.setting.clone(),
                 object: entry.object.clone(),

@@ -1,7 +1,7 @@
 //! The single records behind a group's usage, for `explain`.
 
 use fairsync_ledger::Ledger;
-use fairsync_model::{RecordShare, Time};
+use fairsync_model::{Record, RecordShare, Time};
 use fairsync_planner::Attribution;
 use fairsync_policy::Policy;
 
@@ -18,42 +18,54 @@ pub async fn largest_records(
 ) -> Result<Vec<RecordShare>> {
     let rules =
         policy.rules.iter().filter(|rule| rule.members.iter().any(|member| member.group == group));
-    let mut lists = Vec::new();
+    let mut rankings = Vec::new();
     for rule in rules.filter(|_| most > 0) {
         for (metering, consumed) in [(rule.kind.contributed(), false), (rule.kind.consumed(), true)]
         {
-            lists.extend(metering.map(|m| {
-                (rule, consumed, Attribution::new(policy, m, at), Vec::<RecordShare>::new())
-            }));
+            let Some(metering) = metering else { continue };
+            let attribution = Attribution::new(policy, metering, at);
+            rankings.push(Ranking { rule: &rule.name, consumed, attribution, top: Vec::new() });
         }
     }
-    let Some(from) = lists.iter().map(|(_, _, attribution, _)| attribution.query.from).min() else {
+    let Some(from) = rankings.iter().map(|ranking| ranking.attribution.query.from).min() else {
         return Ok(Vec::new());
     };
     let visit = ledger.visit((from, at), last_record, |record| {
-        for (rule, consumed, attribution, top) in &mut lists {
-            let share = attribution
-                .of(&record)
-                .filter(|(owner, _, amount)| *owner == group && amount.millionths() > 0);
-            let Some((_, cluster, amount)) = share else { continue };
-            let rank = top.partition_point(|other| {
-                (amount, &other.record_id) < (other.amount, &record.record_id)
-            });
-            if rank < most {
-                let share = RecordShare {
-                    rule: rule.name.clone(),
-                    consumed: *consumed,
-                    record_id: record.record_id.clone(),
-                    cluster: cluster.to_owned(),
-                    start_time: record.start_time,
-                    stop_time: record.stop_time,
-                    amount,
-                };
-                top.insert(rank, share);
-                top.truncate(most);
-            }
-        }
+        rankings.iter_mut().for_each(|ranking| ranking.consider(&record, group, most));
     });
     visit.await?;
-    Ok(lists.into_iter().flat_map(|(.., top)| top).collect())
+    Ok(rankings.into_iter().flat_map(|ranking| ranking.top).collect())
+}
+
+/// The largest records so far, of what one rule counts as contributed or as consumed.
+struct Ranking<'a> {
+    rule: &'a str,
+    consumed: bool,
+    attribution: Attribution<'a>,
+    top: Vec<RecordShare>,
+}
+
+impl Ranking<'_> {
+    fn consider(&mut self, record: &Record, group: &str, most: usize) {
+        let Some((owner, cluster, amount)) = self.attribution.of(record) else { return };
+        if owner != group || amount.millionths() <= 0 {
+            return;
+        }
+        let rank = self.top.partition_point(|other| {
+            (amount, &other.record_id) < (other.amount, &record.record_id)
+        });
+        if rank < most {
+            let share = RecordShare {
+                rule: self.rule.to_owned(),
+                consumed: self.consumed,
+                record_id: record.record_id.clone(),
+                cluster: cluster.to_owned(),
+                start_time: record.start_time,
+                stop_time: record.stop_time,
+                amount,
+            };
+            self.top.insert(rank, share);
+            self.top.truncate(most);
+        }
+    }
 }

@@ -87,6 +87,36 @@ fn disguise_open(record: &mut OpenRecord, conditions: &Conditions) {
         ("(id not published)".to_owned(), disguise(record.class.clone(), conditions));
 }
 
+fn conditions_on(policy: &Policy, is_hidden: impl Fn(&String) -> bool) -> Conditions {
+    let mut conditions = Conditions::new();
+    for matcher in policy.clone().matchers_mut() {
+        for (key, condition) in matcher.0.iter().filter(|(key, _)| is_hidden(key)) {
+            conditions
+                .entry(key.clone())
+                .or_default()
+                .insert(fingerprint(key, condition), condition.clone());
+        }
+    }
+    conditions
+}
+
+/// The usual ones and those in use, unless they reach back beyond the ledger's `horizon`.
+fn windows(policy: &Policy, at: Time, horizon: Option<Time>) -> Vec<Span> {
+    let usual = (1..=48)
+        .map(|hours| Span::from_seconds(hours * 3_600))
+        .chain((3..=100).chain([120, 180, 365]).map(Span::days));
+    let in_use = policy
+        .rules
+        .iter()
+        .flat_map(|rule| rule.kind.meterings())
+        .filter_map(|metering| (at - metering.window.start(at)).num_seconds().try_into().ok())
+        .map(Span::from_seconds);
+    let known = usual
+        .chain(in_use)
+        .filter(|window| horizon.is_none_or(|horizon| at - window.delta() >= horizon));
+    Vec::from_iter(known.collect::<BTreeSet<_>>())
+}
+
 impl PublishedUsage {
     /// `open_keys` are further meta keys whose values may be published.
     pub async fn take(
@@ -107,29 +137,8 @@ impl PublishedUsage {
         let is_hidden = |key: &String| {
             keys.contains(key) && !HARMLESS_KEYS.contains(&key.as_str()) && !open_keys.contains(key)
         };
-        let mut conditions = Conditions::new();
-        for matcher in policy.clone().matchers_mut() {
-            for (key, condition) in matcher.0.iter().filter(|(key, _)| is_hidden(key)) {
-                conditions
-                    .entry(key.clone())
-                    .or_default()
-                    .insert(fingerprint(key, condition), condition.clone());
-            }
-        }
-        let usual = (1..=48)
-            .map(|hours| Span::from_seconds(hours * 3_600))
-            .chain((3..=100).chain([120, 180, 365]).map(Span::days));
-        let in_use = policy
-            .rules
-            .iter()
-            .flat_map(|rule| rule.kind.meterings())
-            .filter_map(|metering| (at - metering.window.start(at)).num_seconds().try_into().ok())
-            .map(Span::from_seconds);
-        let horizon = ledger.horizon().await?;
-        let known = usual
-            .chain(in_use)
-            .filter(|window| horizon.is_none_or(|horizon| at - window.delta() >= horizon));
-        let windows = Vec::from_iter(known.collect::<BTreeSet<_>>());
+        let conditions = conditions_on(policy, is_hidden);
+        let windows = windows(policy, at, ledger.horizon().await?);
         let mut measures: BTreeSet<Measure> =
             needed.iter().map(|(_, query)| query.measure.clone()).collect();
         measures.extend(ledger.usual_measures().await?);
@@ -232,23 +241,16 @@ impl PublishedUsage {
                 answers.iter().find(|(asked, _)| asked == query).map(|(_, table)| table.clone());
             return answer.ok_or_else(|| format!("has, of {cluster}, only what the policy in force read from that cluster's own ledger"))?.checked();
         }
-        let series =
-            self.measures.iter().find(|series| series.measure == query.measure).ok_or_else(
-                || {
-                    let known: Vec<String> =
-                        self.measures.iter().map(|series| series.measure.to_string()).collect();
-                    format!("has no usage in {}, only in {}", query.measure, some_of(&known))
-                },
-            )?;
-        let index = self
-            .windows
-            .iter()
-            .position(|window| self.at - window.delta() == query.from)
-            .ok_or_else(|| {
-            let window = Span::from_seconds(
-                (query.to - query.from).num_seconds().try_into().unwrap_or(u32::MAX),
-            );
-            format!("has no window of {window}, only {WINDOWS_IN_WORDS}")
+        let series = self.measures.iter().find(|series| series.measure == query.measure);
+        let series = series.ok_or_else(|| {
+            let known: Vec<_> =
+                self.measures.iter().map(|series| series.measure.to_string()).collect();
+            format!("has no usage in {}, only in {}", query.measure, some_of(&known))
+        })?;
+        let index = self.windows.iter().position(|window| self.at - window.delta() == query.from);
+        let index = index.ok_or_else(|| {
+            let seconds = (query.to - query.from).num_seconds().try_into().unwrap_or(u32::MAX);
+            format!("has no window of {}, only {WINDOWS_IN_WORDS}", Span::from_seconds(seconds))
         })?;
         let closed = series.closed.iter().map(|row| {
             let &(amount, records) =

@@ -103,18 +103,10 @@ impl Evidence<'_> {
             (Some(intake), _) => (policy.clone(), intake.usage.clone()),
             (None, Some(published)) => published.answer(policy),
             (None, None) => {
-                let lack =
-                    || Err("neither a ledger nor a published file with usage was given".to_owned());
-                (
-                    policy.clone(),
-                    Usage {
-                        at: self.at,
-                        tables: queries(policy, self.at)
-                            .into_iter()
-                            .map(|query| (query, lack()))
-                            .collect(),
-                    },
-                )
+                let lack = "neither a ledger nor a published file with usage was given";
+                let needed = queries(policy, self.at).into_iter();
+                let tables = needed.map(|query| (query, Err(lack.to_owned()))).collect();
+                (policy.clone(), Usage { at: self.at, tables })
             }
         };
         let inputs = Inputs {

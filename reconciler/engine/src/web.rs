@@ -1,6 +1,10 @@
 //! What all HTTP clients share.
 
+mod redaction;
+
 use std::time::Duration;
+
+pub use redaction::{redacted, shown};
 
 #[expect(
     deprecated,
@@ -19,14 +23,10 @@ pub fn session_tickets()
     rustls::crypto::ring::Ticketer::new()
 }
 
-pub fn install_cryptography() {
-    // Only the first call installs anything; later ones find it done.
-    let _ = cryptography().install_default();
-}
-
 /// A client with a time limit. It follows no redirect, which could carry a secret elsewhere.
 pub fn client(time_limit: Duration) -> reqwest::ClientBuilder {
-    install_cryptography();
+    // Only the first call installs anything; later ones find it done.
+    let _ = cryptography().install_default();
     reqwest::Client::builder()
         .timeout(time_limit)
         .redirect(reqwest::redirect::Policy::custom(|attempt| {
@@ -57,35 +57,6 @@ pub fn is_protected(location: &str) -> bool {
             && url.password().or(url.query()).or(url.fragment()).is_none();
         is_plain && (url.scheme() == "https" || (url.scheme() == "http" && is_loopback))
     })
-}
-
-/// A location without the parts of a URL that may hold a secret: its user and its query.
-pub fn shown(location: &str) -> String {
-    match reqwest::Url::parse(location) {
-        Ok(url) if is_url(location) => {
-            format!("{}{}", url.origin().ascii_serialization(), url.path())
-        }
-        _ => redacted(location),
-    }
-}
-
-/// `text` without the user and the query of anything like a URL, however malformed. An SSH user stays.
-pub fn redacted(text: &str) -> String {
-    let redact = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-        let is_secret = |user: &str| !scheme.ends_with("ssh") || user.contains(':');
-        let user = rest.rsplit_once('@').filter(|(user, _)| is_secret(user));
-        let rest = user.map_or(rest, |(_, host)| host);
-        match rest.split_once('?') {
-            Some((plain, query)) => {
-                let ending = &query[query.trim_end_matches(['\'', '`', ':', ';', ',']).len()..];
-                format!("{scheme}://{plain}{ending}")
-            }
-            None => format!("{scheme}://{rest}"),
-        }
-    };
-    let pieces = text.split_inclusive(char::is_whitespace);
-    pieces.map(|piece| redact(piece.trim_end()) + &piece[piece.trim_end().len()..]).collect()
 }
 
 /// Why a PEM file cannot be read, without the line that the error would quote.
@@ -130,13 +101,6 @@ pub fn check_values(json: &[u8]) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_malformed_url_loses_its_user_and_query_too() {
-        assert_eq!(shown("https://ada:a/b@git.example/p?key=1"), "https://git.example/p");
-        assert_eq!(shown("ssh://git@git.example/p"), "ssh://git@git.example/p");
-        assert_eq!(redacted("cannot read 's3://a:b@c/d?e=f': no"), "cannot read 's3://c/d': no");
-    }
 
     #[test]
     fn plain_http_is_protected_only_on_loopback() {

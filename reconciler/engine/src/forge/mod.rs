@@ -44,14 +44,12 @@ impl MergeRequest {
     /// Posts `report`, or puts it in the place of our earlier comment on the same `topic`.
     pub async fn comment(&self, topic: &str, report: &str) -> Result<Posted, String> {
         let marker = format!("<!-- fairsync {} -->", &fairsync_policy::digest([topic])[..12]);
+        let body = format!("{marker}\n{}", report.trim_end());
         let client = Client::new(self)?;
         let mut attempt = 1;
         loop {
             // Each attempt looks afresh, because a post that failed may have arrived.
-            let failure = match self
-                .upsert(&client, &marker, &format!("{marker}\n{}", report.trim_end()))
-                .await
-            {
+            let failure = match self.upsert(&client, &marker, &body).await {
                 Ok(posted) => return Ok(posted),
                 Err(failure) => failure,
             };
@@ -73,10 +71,8 @@ impl MergeRequest {
         body: &str,
     ) -> Result<Posted, Failure> {
         let Some(earlier) = self.find(client, marker).await? else {
-            return client
-                .write(Method::POST, &self.comments_url(), body)
-                .await
-                .map(|()| Posted::Created);
+            client.write(Method::POST, &self.comments_url(), body).await?;
+            return Ok(Posted::Created);
         };
         if earlier.body.as_deref() == Some(body) {
             return Ok(Posted::Unchanged);

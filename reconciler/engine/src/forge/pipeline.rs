@@ -27,6 +27,17 @@ fn variable(names: &[&str]) -> Result<String, String> {
     names.iter().find_map(set).ok_or_else(|| format!("{} is not set", names.join(" or ")))
 }
 
+fn number_in_reference() -> Option<u64> {
+    let reference = variable(&["GITHUB_REF"]).ok()?;
+    reference.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
+}
+
+fn number_in_event() -> Option<u64> {
+    let bytes = std::fs::read(variable(&["GITHUB_EVENT_PATH"]).ok()?).ok()?;
+    let event: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
+    event["pull_request"]["number"].as_u64()
+}
+
 impl MergeRequest {
     /// With no `kind`, the variables tell.
     pub fn from_environment(kind: Option<Kind>) -> Result<Self, String> {
@@ -60,26 +71,12 @@ impl MergeRequest {
     }
 
     fn github() -> Result<Self, String> {
-        let from_reference = || {
-            variable(&["GITHUB_REF"])
-                .ok()?
-                .strip_prefix("refs/pull/")?
-                .split('/')
-                .next()?
-                .parse()
-                .ok()
-        };
-        let from_event = || {
-            let event = std::fs::read(variable(&["GITHUB_EVENT_PATH"]).ok()?).ok()?;
-            serde_json::from_slice::<serde_json::Value>(&event).ok()?["pull_request"]["number"]
-                .as_u64()
-        };
         Ok(Self {
             kind: Kind::Github,
             api: variable(&["GITHUB_API_URL"])?.trim_end_matches('/').to_owned(),
             project: variable(&["GITHUB_REPOSITORY"])?,
-            number: from_reference()
-                .or_else(from_event)
+            number: number_in_reference()
+                .or_else(number_in_event)
                 .ok_or("GITHUB_REF names no pull request")?,
             token: variable(&["FAIRSYNC_FORGE_TOKEN", "GITHUB_TOKEN"])?,
             ca_file: None,

@@ -1,14 +1,13 @@
 //! What `doctor` says about OpenStack.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{Decimal, Snapshot, Value};
 use fairsync_policy::Policy;
 
 use crate::Clusters;
-use crate::doctor::Findings;
+use crate::doctor::{Findings, is_world_readable};
 
 /// Logs in to every cloud of the host config, whether or not a rule needs it yet.
 pub async fn logins(clusters: &Clusters, findings: &mut Findings) {
@@ -24,7 +23,7 @@ pub async fn logins(clusters: &Clusters, findings: &mut Findings) {
         let Ok(keys) = project.entry.read() else { continue };
         let holders = ["password", "application_credential_secret"].map(|key| keys.file_of(key));
         for file in holders.into_iter().flatten().collect::<BTreeSet<_>>() {
-            if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0) {
+            if is_world_readable(file) {
                 let file = file.display();
                 findings.warn(&check, format!("anyone can read {file}; run `chmod o-r {file}`"));
             }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use fairsync_model::text::excerpt;
 use fairsync_model::{now, parse_time};
 use reqwest::header::HeaderValue;
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 
 use super::login::Login;
@@ -26,7 +26,7 @@ impl Session {
     pub async fn open(login: Login) -> Result<Self, String> {
         let (keystone, asked_at) = (&login.keystone, Instant::now());
         let request = keystone.request(Method::POST, "/auth/tokens?nocatalog")?.json(&login.body);
-        let response = send(keystone, request).await?;
+        let response = keystone.reach(request).await?;
         if !response.status().is_success() {
             let advice = match response.status().as_u16() {
                 400 | 401 | 403 => "; check the credentials, domains and project in clouds.yaml",
@@ -62,7 +62,7 @@ impl Session {
             return Err(format!("`{}` is not a project's id", excerpt(id, 64)).into());
         }
         let request = keystone.request(Method::GET, &format!("/projects/{id}"))?;
-        let response = send(keystone, request.header("x-auth-token", &self.token)).await?;
+        let response = keystone.reach(request.header("x-auth-token", &self.token)).await?;
         let status = response.status();
         let advice = match status {
             StatusCode::OK => {
@@ -80,11 +80,6 @@ impl Session {
         let message = format!("{} answered {status} for the project {id}{advice}", keystone.name());
         Err(Failure { status: Some(status), message })
     }
-}
-
-async fn send(keystone: &Endpoint, request: RequestBuilder) -> Result<Response, String> {
-    let sent = request.send().await;
-    sent.map_err(|error| format!("cannot reach {}: {}", keystone.name(), web::describe(error)))
 }
 
 /// The object that an answer holds under `key`.

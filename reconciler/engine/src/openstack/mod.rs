@@ -50,11 +50,11 @@ impl Project {
         if let Some(session) = kept.as_ref().filter(|session| session.serves(&login)) {
             match session.project(self.id.as_deref()).await {
                 Err(failure) if failure.status == Some(StatusCode::UNAUTHORIZED) => *kept = None,
-                outcome => return outcome.map_err(|failure| failure.message),
+                outcome => return Ok(outcome?),
             }
         }
         let session = kept.insert(Session::open(login).await?);
-        session.project(self.id.as_deref()).await.map_err(|failure| failure.message)
+        Ok(session.project(self.id.as_deref()).await?)
     }
 }
 

@@ -31,7 +31,7 @@ impl Endpoint {
         let name = self.name();
         let ending = limit.map(|limit| format!("&limit={limit}")).unwrap_or_default();
         let request = self.request(Method::GET, &format!("/records?{query}{ending}"))?;
-        let mut response = self.send(request).await.map_err(|failure| failure.message)?;
+        let mut response = self.send(request).await?;
         let (mut stream, mut count) = (RecordStream::default(), 0);
         while let Some(piece) = response.chunk().await.map_err(web::describe)? {
             let foreign = |why| format!("{name} sent something that is not a record: {why}");
@@ -98,8 +98,9 @@ impl Endpoint {
         query: &UsageQuery,
     ) -> Result<UsageTable, String> {
         let (mut open, latest) = self.open_records().await?;
-        let (mut still_open, mut reached): (HashSet<String>, _) =
-            (open.iter().map(|record| record.record_id.clone()).collect(), None);
+        let mut still_open: HashSet<_> =
+            open.iter().map(|record| record.record_id.clone()).collect();
+        let mut reached = None;
         let mut classes = BTreeMap::<Class, ClassUsage>::new();
         let count = |record: Record| {
             let Some(stop) = record.stop_time else { return };
@@ -181,10 +182,8 @@ impl Endpoint {
                 |record| page.push(record),
             )
             .await?;
-            let (is_last, last) = (
-                page.len() < limit,
-                page.iter().filter_map(|record| record.stop_time).max().max(reached),
-            );
+            let is_last = page.len() < limit;
+            let last = page.iter().filter_map(|record| record.stop_time).max().max(reached);
             store(page).await?;
             // A stop in the future must not make the next copy skip what lies before it.
             if let Some(last) = last {

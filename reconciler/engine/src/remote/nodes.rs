@@ -8,7 +8,7 @@ use fairsync_model::text::excerpt;
 use reqwest::{Client, Method, StatusCode, header};
 use serde::{Deserialize, Serialize};
 
-use super::Endpoint;
+use super::{Endpoint, Failure};
 use crate::web;
 
 const LARGEST_ANSWER: usize = 1 << 20;
@@ -38,7 +38,12 @@ pub struct Tagged {
 pub struct NodePoller {
     endpoint: Endpoint,
     cluster: Option<String>,
-    session: Option<(Client, Instant)>,
+    session: Option<Session>,
+}
+
+struct Session {
+    client: Client,
+    began: Instant,
 }
 
 impl NodePoller {
@@ -55,15 +60,14 @@ impl NodePoller {
         check_name(node)?;
         // A failure drops the session, so that a renewed certificate is taken up.
         let session = match self.session.take() {
-            Some(session) if session.1.elapsed() < SESSION_LIFE => session,
-            _ => (self.endpoint.client()?, Instant::now()),
+            Some(session) if session.began.elapsed() < SESSION_LIFE => session,
+            _ => Session { client: self.endpoint.client()?, began: Instant::now() },
         };
-        let answer = self.ask(&session.0, node, known_tag).await;
-        let is_understood = |status| status == StatusCode::NOT_FOUND;
-        if answer.as_ref().err().is_none_or(|failure| failure.status.is_some_and(is_understood)) {
+        let answer = self.ask(&session.client, node, known_tag).await;
+        if matches!(answer, Ok(_) | Err(Failure { status: Some(StatusCode::NOT_FOUND), .. })) {
             self.session = Some(session);
         }
-        answer.map_err(|failure| failure.message)
+        Ok(answer?)
     }
 
     async fn ask(
@@ -71,7 +75,7 @@ impl NodePoller {
         client: &Client,
         node: &str,
         known_tag: Option<&str>,
-    ) -> Result<Option<Tagged>, super::Failure> {
+    ) -> Result<Option<Tagged>, Failure> {
         let mut request = self
             .endpoint
             .request_by(client, Method::GET, &format!("/api/v1/nodes/{node}"))?

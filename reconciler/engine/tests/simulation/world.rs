@@ -95,9 +95,7 @@ impl World {
     pub fn tell(&mut self, line: String) {
         self.oracle.story.tell(line);
     }
-}
 
-impl World {
     /// The events in which fairsync has no part. A fault counts only once a call meets it.
     pub fn happen(&mut self, event: Event) {
         match event {

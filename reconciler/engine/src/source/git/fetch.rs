@@ -84,20 +84,7 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
     let is_known = pinned.is_some_and(|id| repository.find_commit(id).is_ok())
         && source.trusted_keys.is_none();
     let listed = if is_known { Vec::new() } else { download(&repository, source)? };
-    let name = source.reference.full_name();
-    let found = match pinned {
-        Some(id) => Some(id).filter(|&id| repository.odb().is_ok_and(|odb| odb.exists(id))),
-        None => listed.iter().find(|(listed, _)| *listed == name).map(|&(_, id)| id),
-    };
-    let id = found.ok_or_else(|| {
-        let heads = listed.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
-        let hint = match Vec::from_iter(heads) {
-            _ if pinned.is_some() => "it must be on a branch or a tag".to_owned(),
-            _ if listed.is_empty() => "it has no commit at all".to_owned(),
-            heads => format!("its branches are {}", some_of(&heads)),
-        };
-        Trouble::Remote(format!("the remote has no {}; {hint}", source.reference))
-    })?;
+    let id = wanted_id(&repository, &source.reference, pinned, &listed)?;
     let commit = repository.find_object(id, None)?.peel_to_commit()?;
     // Tells the remote next time what is here already.
     repository.reference("refs/heads/fetched", commit.id(), true, "")?;
@@ -110,6 +97,7 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
         loaded.refused.get_or_insert(empty);
     }
     if let Some(keys) = &source.trusted_keys {
+        let name = source.reference.full_name();
         let is_own = |listed: &str| {
             listed == name
                 || (listed.starts_with("refs/tags/")
@@ -119,6 +107,29 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
         loaded.refused = loaded.refused.or(signature::refusal(&repository, &commit, tags, keys)?);
     }
     Ok(Fetched { loaded, rewritten: left_history(&repository, &commit, request) })
+}
+
+/// What `reference` stands for, by the remote's `listed` references.
+fn wanted_id(
+    repository: &Repository,
+    reference: &Reference,
+    pinned: Option<Oid>,
+    listed: &[(String, Oid)],
+) -> Result<Oid, Trouble> {
+    let name = reference.full_name();
+    let found = match pinned {
+        Some(id) => Some(id).filter(|&id| repository.odb().is_ok_and(|odb| odb.exists(id))),
+        None => listed.iter().find(|(listed, _)| *listed == name).map(|&(_, id)| id),
+    };
+    found.ok_or_else(|| {
+        let heads = listed.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/"));
+        let hint = match Vec::from_iter(heads) {
+            _ if pinned.is_some() => "it must be on a branch or a tag".to_owned(),
+            _ if listed.is_empty() => "it has no commit at all".to_owned(),
+            heads => format!("its branches are {}", some_of(&heads)),
+        };
+        Trouble::Remote(format!("the remote has no {reference}; {hint}"))
+    })
 }
 
 /// Fetches what the source needs, and gives the remote's references.

@@ -9,6 +9,9 @@ use git2::{
 
 use super::{GitSource, Request};
 
+const REJECTED: &str = "the remote rejected the credentials; check `token` or `ssh_key`, and that it may read the repository";
+const NO_TOKEN: &str = "the remote wants credentials; add `token: {file: PATH}` under `policy`";
+
 /// libgit2 checks host keys against `~/.ssh/known_hosts` alone, so the child's home gets the keys
 /// that the host config names. No user's git settings apply there either.
 pub fn prepare_home(request: &Request) -> Result<(), String> {
@@ -42,23 +45,14 @@ pub fn options(source: &GitSource) -> FetchOptions<'_> {
     let mut offered = false;
     let mut callbacks = RemoteCallbacks::new();
     callbacks.credentials(move |_, user_in_url, allowed| {
-        let refuse = |why: &str| Err(git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, why));
         if allowed == CredentialType::USERNAME {
             return Cred::username("git");
         }
         // libgit2 would ask again for ever.
         if std::mem::replace(&mut offered, true) {
-            return refuse("the remote rejected the credentials; check `token` or `ssh_key`, and that it may read the repository");
+            return Err(refusal(REJECTED));
         }
-        if allowed.contains(CredentialType::SSH_KEY) {
-            let user = user_in_url.unwrap_or("git");
-            return source.ssh_key.as_ref().map_or_else(|| Cred::ssh_key_from_agent(user), |key| Cred::ssh_key(user, None, key, None));
-        }
-        match source.token.as_ref().map(|token| token.reveal()) {
-            Some(Ok(token)) => Cred::userpass_plaintext(source.username.as_deref().or(user_in_url).unwrap_or("oauth2"), &token),
-            Some(Err(why)) => refuse(&why),
-            None => refuse("the remote wants credentials; add `token: {file: PATH}` under `policy`"),
-        }
+        credentials(source, user_in_url, allowed)
     });
     let mut proxy = ProxyOptions::new();
     proxy.auto();
@@ -70,6 +64,28 @@ pub fn options(source: &GitSource) -> FetchOptions<'_> {
         .follow_redirects(RemoteRedirect::None)
         .download_tags(AutotagOption::None);
     options
+}
+
+fn credentials(
+    source: &GitSource,
+    user_in_url: Option<&str>,
+    allowed: CredentialType,
+) -> Result<Cred, git2::Error> {
+    if allowed.contains(CredentialType::SSH_KEY) {
+        let user = user_in_url.unwrap_or("git");
+        return match &source.ssh_key {
+            Some(key) => Cred::ssh_key(user, None, key, None),
+            None => Cred::ssh_key_from_agent(user),
+        };
+    }
+    let token = source.token.as_ref().ok_or_else(|| refusal(NO_TOKEN))?;
+    let token = token.reveal().map_err(|why| refusal(&why))?;
+    let user = source.username.as_deref().or(user_in_url).unwrap_or("oauth2");
+    Cred::userpass_plaintext(user, &token)
+}
+
+fn refusal(why: &str) -> git2::Error {
+    git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, why)
 }
 
 pub fn advise(error: &git2::Error) -> String {
