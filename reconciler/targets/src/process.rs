@@ -69,17 +69,7 @@ impl Runner {
     ) -> Result<String, Failure> {
         let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
         tracing::debug!(program, ?arguments, "running");
-        let mut command = Command::new(program);
-        command.args(arguments).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // A child must not speak to systemd in the daemon's name.
-        command.env_remove("NOTIFY_SOCKET");
-        for (name, value) in &self.environment {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        let mut command = self.command(program, &arguments);
         let program = program.to_owned();
         let mut child = command.spawn().map_err(|cause| match cause.kind() {
             std::io::ErrorKind::NotFound => Failure::NotFound(program.clone()),
@@ -119,6 +109,21 @@ impl Runner {
         Err(Failure::Exited { program, status, said })
     }
 
+    fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A child must not speak to systemd in the daemon's name.
+        command.env_remove("NOTIFY_SOCKET");
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+
     /// Runs commands one after another. After one that hangs the rest are not tried, since each
     /// would wait as long.
     pub async fn run_each(
@@ -126,22 +131,20 @@ impl Runner {
         commands: Vec<Result<Vec<String>, String>>,
     ) -> Vec<Result<(), String>> {
         let mut outcomes = Vec::new();
-        let mut stuck = None;
+        let mut stuck: Option<Failure> = None;
         for command in commands {
-            let (program, arguments) = match (&stuck, command.as_deref()) {
-                (None, Ok([program, arguments @ ..])) => (program, arguments),
-                (Some(failure), _) => {
-                    outcomes.push(Err(format!("not tried, because {failure}")));
-                    continue;
+            outcomes.push(match (&stuck, command.as_deref()) {
+                (Some(failure), _) => Err(format!("not tried, because {failure}")),
+                (None, Err(why)) => Err(why.clone()),
+                (None, Ok([])) => Err("the command is empty".to_owned()),
+                (None, Ok([program, arguments @ ..])) => {
+                    self.run(program, arguments).await.map(drop).map_err(|failure| {
+                        let why = failure.to_string();
+                        stuck = failure.is_outage().then_some(failure);
+                        why
+                    })
                 }
-                (None, _) => {
-                    outcomes.push(command.and(Err("the command is empty".to_owned())));
-                    continue;
-                }
-            };
-            let outcome = self.run(program, arguments).await.map(drop);
-            outcomes.push(outcome.as_ref().copied().map_err(Failure::to_string));
-            stuck = outcome.err().filter(Failure::is_outage);
+            });
         }
         outcomes
     }
@@ -188,7 +191,10 @@ async fn collect(stream: Option<impl AsyncRead + Unpin>, kept: usize) -> std::io
     while let length @ 1.. = stream.read(&mut piece).await? {
         printed += length;
         if printed > MOST_OUTPUT {
-            return Err(std::io::Error::other("it printed more than 256 MiB"));
+            return Err(std::io::Error::other(format!(
+                "it printed more than {} MiB",
+                MOST_OUTPUT >> 20
+            )));
         }
         let room = kept - bytes.len();
         append(&mut bytes, &piece[..length.min(room)]);

@@ -92,13 +92,7 @@ impl Htcondor {
             }
             Some(Ok(quotas)) => {
                 let is_split = slots.as_ref().is_ok_and(|slots| slots.any_partitionable);
-                let greedy = when(is_split, pool::greedy_schedds(&clients, &quotas.running)).await;
-                let no_effect = greedy.filter(|schedds| !schedds.is_empty()).map(|schedds| {
-                    format!(
-                        "after one match a schedd fills a partitionable slot, whatever the quota; set {LEFTOVERS} = false on {}",
-                        some_of(&schedds)
-                    )
-                });
+                let no_effect = when(is_split, overrun(&clients, &quotas.running)).await.flatten();
                 for setting in of_groups {
                     let reading =
                         Knob::of_setting(setting).map_or_else(Reading::failed, |knob| Reading {
@@ -116,12 +110,26 @@ impl Htcondor {
         }
         if let Some(demand) = demand {
             snapshot.demand = demand.inspect_err(|error| tracing::warn!("{error}")).ok();
-            let nodes = slots.map(|slots| snapshot.nodes = slots.nodes);
-            let reading = Reading { error: nodes.err(), ..Reading::default() };
+            let mut reading = Reading::default();
+            match slots {
+                Ok(slots) => snapshot.nodes = slots.nodes,
+                Err(error) => reading.error = Some(error),
+            }
             snapshot.settings.insert(SHARED_GROUPS.to_owned(), reading);
         }
         Ok(snapshot)
     }
+}
+
+/// Why quotas do not hold on partitionable slots, if they do not.
+async fn overrun(clients: &Clients, negotiator: &Config) -> Option<String> {
+    let schedds = pool::greedy_schedds(clients, negotiator).await;
+    (!schedds.is_empty()).then(|| {
+        format!(
+            "after one match a schedd fills a partitionable slot, whatever the quota; set {LEFTOVERS} = false on {}",
+            some_of(&schedds)
+        )
+    })
 }
 
 async fn when<T>(is_needed: bool, work: impl Future<Output = T>) -> Option<T> {

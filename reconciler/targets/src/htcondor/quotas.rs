@@ -53,43 +53,60 @@ impl<'a> Quotas<'a> {
         running.keys().chain(next.keys()).filter(is_edited).cloned().collect()
     }
 
+    /// Of several for one group, the later counts.
     fn caveats(&self, knob: Knob) -> BTreeMap<String, String> {
         let mut caveats = BTreeMap::new();
-        let [parts, fixed, surplus] = Knob::ALL.map(|knob| self.running.values(knob));
-        for group in self.running.values(knob).keys().filter(|_| knob != Knob::Surplus) {
-            let is_empty = |parent: &&str| {
-                let quota = fixed.get(*parent).or(parts.get(*parent));
-                let borrows = knob == Knob::Quota && surplus.get(*parent) == Some(&Value::whole(1));
-                !borrows && quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO))
-            };
-            if let Some(parent) = lineage(group).filter(|name| name != group).find(is_empty) {
-                let caveat =
-                    format!("it is a part of the quota of {parent}, which has none; set one");
-                caveats.insert(group.clone(), caveat);
-            }
+        if knob != Knob::Surplus {
+            caveats.extend(self.under_empty_parents(knob));
         }
         if knob == Knob::Dynamic {
-            for group in fixed.keys() {
-                let Some(entry) = self.running.entry(Knob::Quota, group) else { continue };
-                let is_ours = self.drop_in.as_ref().is_some_and(|(path, _)| entry.is_in(path));
-                let advice = if is_ours { "writing this one removes it" } else { "remove it" };
-                let caveat = format!(
-                    "the static quota {} at {} wins over a dynamic one; {advice}",
-                    entry.text, entry.place
-                );
-                caveats.insert(group.clone(), caveat);
-            }
+            caveats.extend(self.under_static_quotas());
         }
-        if let Some((path, file)) = &self.drop_in {
-            let shown = self.files.values(knob);
-            for ((group, _), &number) in file.values.iter().filter(|((_, own), _)| *own == knob) {
-                if shown.get(group) != Some(&Value::Number(number)) {
-                    let rival = rival(self.files, path, knob, group);
-                    caveats.extend(rival.map(|rival| (group.clone(), rival)));
-                }
-            }
-        }
+        caveats.extend(self.overridden(knob));
         caveats
+    }
+
+    fn under_empty_parents(&self, knob: Knob) -> BTreeMap<String, String> {
+        let [parts, fixed, surplus] =
+            [Knob::Dynamic, Knob::Quota, Knob::Surplus].map(|knob| self.running.values(knob));
+        let is_empty = |parent: &&str| {
+            let quota = fixed.get(*parent).or(parts.get(*parent));
+            let borrows = knob == Knob::Quota && surplus.get(*parent) == Some(&Value::whole(1));
+            !borrows && quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO))
+        };
+        let caveat = |group: String| {
+            let parent = lineage(&group).filter(|name| *name != group).find(is_empty)?;
+            let caveat = format!("it is a part of the quota of {parent}, which has none; set one");
+            Some((group, caveat))
+        };
+        self.running.values(knob).into_keys().filter_map(caveat).collect()
+    }
+
+    fn under_static_quotas(&self) -> BTreeMap<String, String> {
+        let caveat = |group: String| {
+            let entry = self.running.entry(Knob::Quota, &group)?;
+            let is_ours = self.drop_in.as_ref().is_some_and(|(path, _)| entry.is_in(path));
+            let advice = if is_ours { "writing this one removes it" } else { "remove it" };
+            let caveat = format!(
+                "the static quota {} at {} wins over a dynamic one; {advice}",
+                entry.text, entry.place
+            );
+            Some((group, caveat))
+        };
+        self.running.values(Knob::Quota).into_keys().filter_map(caveat).collect()
+    }
+
+    /// The values of the drop-in that another file defeats.
+    fn overridden(&self, knob: Knob) -> BTreeMap<String, String> {
+        let Some((path, file)) = &self.drop_in else { return BTreeMap::new() };
+        let shown = self.files.values(knob);
+        let lost = file.values.iter().filter(|&((group, own), &number)| {
+            *own == knob && shown.get(group) != Some(&Value::Number(number))
+        });
+        lost.filter_map(|((group, _), _)| {
+            Some((group.clone(), rival(self.files, path, knob, group)?))
+        })
+        .collect()
     }
 }
 

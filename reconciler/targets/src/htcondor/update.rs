@@ -1,5 +1,6 @@
 //! Changing the drop-in: all values or none, and never leaving a config that does not parse.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -84,18 +85,11 @@ async fn compose(
     old: &DropIn,
     changes: &[&Change],
 ) -> DropIn {
-    let mut new = DropIn { values: old.values.clone(), ..DropIn::default() };
     // The negotiator still knows the lines that were damaged or deleted with the file.
     let witness = running.filter(|_| old.is_damaged || !path.exists());
-    for (config, knob) in witness.iter().flat_map(|config| Knob::ALL.map(|knob| (config, knob))) {
-        for (group, value) in config.values(knob) {
-            if let Some(number) = value.number().filter(|&n| knob.check(&group, n).is_ok())
-                && config.entry(knob, &group).is_some_and(|entry| entry.is_in(path))
-            {
-                new.values.entry((group, knob)).or_insert(number);
-            }
-        }
-    }
+    let values = witness.map(|config| recalled(config, path)).unwrap_or_default();
+    let mut new = DropIn { values, ..DropIn::default() };
+    new.values.extend(old.values.clone());
     // Our own static quota would defeat a dynamic one that follows it.
     for change in changes.iter().filter(|c| c.knob == Knob::Dynamic && c.number.is_some()) {
         new.values.remove(&(change.group.clone(), Knob::Quota));
@@ -125,6 +119,21 @@ async fn compose(
         new.groups.entry(spelling.to_lowercase()).and_modify(|name| *name = spelling.to_owned());
     }
     new
+}
+
+/// The sound values that `config` has from the drop-in at `path`.
+fn recalled(config: &Config, path: &Path) -> BTreeMap<(String, Knob), Decimal> {
+    let mut values = BTreeMap::new();
+    for knob in Knob::ALL {
+        for (group, value) in config.values(knob) {
+            if let Some(number) = value.number().filter(|&n| knob.check(&group, n).is_ok())
+                && config.entry(knob, &group).is_some_and(|entry| entry.is_in(path))
+            {
+                values.insert((group, knob), number);
+            }
+        }
+    }
+    values
 }
 
 /// Says which change `config` lacks, and why.

@@ -124,23 +124,16 @@ impl Target for Slurm {
             self.read(scope, &[QOS], "sacctmgr", &["-nP", "show", "qos", "format=Name,Priority"]),
             self.pool_cores(scope),
         );
+        let values = |setting: &str| match setting {
+            FACTOR => parse::partitions(partitions.as_ref()?, "PriorityJobFactor"),
+            TIER => parse::partitions(partitions.as_ref()?, "PriorityTier"),
+            FAIRSHARE => parse::fairshares(accounts.as_ref()?, &config.cluster),
+            MAX_CORES => parse::core_limits(accounts.as_ref()?, &config.cluster),
+            QOS => parse::qos_priorities(qos.as_ref()?),
+            _ => Err(format!("Slurm has no setting {setting}")),
+        };
         let reading = |setting: &String| {
-            let values = match setting.as_str() {
-                FACTOR => partitions
-                    .clone()
-                    .and_then(|text| parse::partitions(&text, "PriorityJobFactor")),
-                TIER => {
-                    partitions.clone().and_then(|text| parse::partitions(&text, "PriorityTier"))
-                }
-                FAIRSHARE => {
-                    accounts.clone().and_then(|text| parse::fairshares(&text, &config.cluster))
-                }
-                MAX_CORES => {
-                    accounts.clone().and_then(|text| parse::core_limits(&text, &config.cluster))
-                }
-                QOS => qos.clone().and_then(|text| parse::qos_priorities(&text)),
-                _ => Err(format!("Slurm has no setting {setting}")),
-            };
+            let values = values(setting);
             let reading = Reading {
                 error: values.as_ref().err().cloned(),
                 values: values.unwrap_or_default(),

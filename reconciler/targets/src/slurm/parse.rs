@@ -36,7 +36,7 @@ pub fn partitions(text: &str, key: &str) -> Result<Values, String> {
     lines(text).filter(|line| !line.starts_with("No partitions")).map(partition).collect()
 }
 
-/// Each account's own row, which has no user, as (fairshare, GrpTRES).
+/// Each account's own row, which has no user. `read` is given its fairshare and its GrpTRES.
 fn accounts(
     text: &str,
     cluster: &str,
