@@ -5,10 +5,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::auditor_clients::tool;
 use crate::support::apel::messages;
 use crate::support::apel_plugin::{CONFIG, DRY_RUN, certify, job};
 use crate::support::{Ran, Site};
+use crate::tools::tool;
 
 type Row = BTreeMap<String, String>;
 

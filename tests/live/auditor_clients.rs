@@ -1,19 +1,11 @@
 //! AUDITOR's Python client and TARDIS's plugin, as published, talking to the daemon.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-/// Where `ci/install` put it.
-pub fn tool(path: &str) -> PathBuf {
-    let tools = std::env::var_os("FAIRSYNC_TOOLS").unwrap_or("/opt/fairsync-ci".into());
-    let tool = PathBuf::from(tools).join(path);
-    assert!(tool.exists(), "{} is missing; run ci/install", tool.display());
-    tool
-}
+use crate::tools::tool;
 
 /// Runs `script` with the port of `address` and `arguments`, and gives what it printed.
 #[track_caller]

@@ -6,8 +6,8 @@ mod slow {
     use fairsync_model::{now, stamp};
     use serde_json::Value;
 
-    use crate::auditor_clients::tool;
     use crate::support::*;
+    use crate::tools::tool;
 
     /// An even pace is 8.5 cores. The burst allows 32 until the drones have caught up with that.
     const POLICY: &str = "version: 1

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use crate::support::csv2::{CERTIFIED, Csv2, PASSWORD};
 use crate::support::*;
+use crate::tools::openssl;
 
 fn issue_certificates(site: &Site) {
     let leaf = "-addext basicConstraints=critical,CA:FALSE";
@@ -20,9 +21,7 @@ fn issue_certificates(site: &Site) {
         let line = format!(
             "req -x509 -newkey rsa:2048 -nodes -subj /CN={subject} -keyout {file}.key -out {file}.crt {rest}"
         );
-        let mut openssl = Command::new("openssl");
-        openssl.args(line.split_whitespace()).current_dir(site.path(""));
-        Ran::from(openssl.output().unwrap()).exits(0);
+        openssl(site, &line);
     }
     site.write("x509up", ["proxy.crt", "proxy.key", "user.crt"].map(|f| site.read(f)).concat());
 }

@@ -1,13 +1,12 @@
 //! The Grafana dashboard's queries, put to a real Prometheus that scrapes a real daemon.
 
-use std::process::{Command, Stdio};
-
 use serde_json::Value;
 
 use crate::pool::Pool;
+use crate::prometheus_server::Prometheus;
 use crate::support::csv2::Csv2;
 use crate::support::daemon::*;
-use crate::support::web::{free_port, request};
+use crate::support::web::request;
 use crate::support::*;
 
 const DASHBOARD: &str = include_str!("../../packaging/grafana/fairsync.json");
@@ -42,39 +41,16 @@ rules:
     )
 }
 
-struct Prometheus {
-    address: String,
-    _server: Process,
-}
-
 impl Prometheus {
-    fn scraping(site: &Site, target: &str) -> Self {
-        let job = format!("{{job_name: fairsync, static_configs: [{{targets: ['{target}']}}]}}");
-        site.write(
-            "prometheus.yml",
-            format!("global: {{scrape_interval: 1s}}\nscrape_configs: [{job}]"),
-        );
-        let address = format!("127.0.0.1:{}", free_port());
-        let mut server = Command::new("prometheus");
-        server.args(["--config.file=prometheus.yml", "--web.listen-address", &address]);
-        let server = server.current_dir(site.path("")).stderr(Stdio::null()).spawn().unwrap();
-        Self { address, _server: Process(server) }
-    }
-
     /// Waits until the query has data, all of it finite, and gives its series.
     #[track_caller]
     fn series(&self, query: &str) -> Vec<Value> {
         let filled = [("$site", "lab"), ("$rule", ".*")]
             .iter()
             .fold(query.to_owned(), |query, (name, value)| query.replace(name, value));
-        let encoded: String = filled.bytes().map(|byte| format!("%{byte:02x}")).collect();
         let mut found = Vec::new();
         eventually(&format!("{filled} has data"), || {
-            let line = format!("GET /api/v1/query?query={encoded}");
-            let (status, body) = request(&self.address, &line, &[], "");
-            assert!(![400, 422].contains(&status), "{filled}: {body}");
-            let answer: Value = serde_json::from_str(&body).unwrap_or_default();
-            found = answer["data"]["result"].as_array().cloned().unwrap_or_default();
+            found = self.query(&filled);
             !found.is_empty() && found.iter().all(|series| number(series).is_finite())
         });
         found
@@ -113,7 +89,7 @@ fn every_query_of_the_dashboard_returns_data() {
     site.write("used", lent_lately([1, 4, 3, 1]).replace("nemo", "bfg"));
     site.operate("import lent used").exits(0);
     let daemon = site.start_with(pool.reach(site.command("run --config host.yaml")));
-    let prometheus = Prometheus::scraping(&site, &daemon.address());
+    let prometheus = Prometheus::scraping(&site, &daemon.address(), "");
     eventually("the pool's report is taken", || {
         let report = r#"{"max_cores": 16, "demand": 40, "interval": 600}"#;
         request(&daemon.address(), "PUT /api/v1/pools/tardis/atlher/report", &[], report).0 == 204

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use crate::support::apel::{POLICY, jobs, messages};
 use crate::support::{Ran, Site};
+use crate::tools::tool;
 
 const TAKE_ALL: &str = "
 from dirq.QueueSimple import QueueSimple
@@ -18,10 +19,7 @@ queue.purge()
 #[test]
 fn dirq_reads_every_message_in_order_and_leaves_the_queue_usable() {
     let site = Site::with(POLICY, &jobs(0..1_500, "2026-05-10T12:00:00Z"));
-    let python = format!(
-        "{}/dirq/bin/python",
-        std::env::var("FAIRSYNC_TOOLS").unwrap_or("/opt/fairsync-ci".into())
-    );
+    let python = tool("dirq/bin/python");
     for _ in 0..2 {
         site.run("apel --policy policy --ledger ledger.db --month 2026-05 --out queue").exits(0);
         let written = messages(&site);

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::auditor_clients::tool;
 use crate::pool::Pool;
 use crate::support::*;
+use crate::tools::tool;
 
 const WORKER: &str = r#"
 SLOT_TYPE_1 = cpus=2

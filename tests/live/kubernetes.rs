@@ -5,8 +5,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::web::{free_port, request};
+use crate::prometheus_server::Prometheus;
+use crate::support::web::free_port;
 use crate::support::*;
+use crate::tools::{openssl, tool};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
@@ -39,20 +41,20 @@ fn serve(site: &Site, log: &str, line: &str) -> Process {
 
 impl Cluster {
     fn start() -> Self {
-        let tools = std::env::var("FAIRSYNC_TOOLS").unwrap_or("/opt/fairsync-ci".to_owned());
+        let programs = tool("conda/bin").display().to_string();
         let (site, port) = (Site::new(), free_port());
         let url = format!("https://127.0.0.1:{port}");
         let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         site.write("tokens.csv", "admin-token,admin,1,system:masters\nreader-token,reader,2\n");
         site.write("token", "reader-token\n");
-        run(&mut command(&site, "openssl genrsa -out accounts.key 2048")).exits(0);
+        openssl(&site, "genrsa -out accounts.key 2048");
         let etcd = format!(
-            "{tools}/conda/bin/etcd --data-dir etcd --listen-client-urls {client} \
+            "{programs}/etcd --data-dir etcd --listen-client-urls {client} \
              --advertise-client-urls {client} --listen-peer-urls {peer} \
              --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
         );
         let api = format!(
-            "{tools}/conda/bin/kube-apiserver --etcd-servers {client} --bind-address 127.0.0.1 \
+            "{programs}/kube-apiserver --etcd-servers {client} --bind-address 127.0.0.1 \
              --advertise-address 127.0.0.1 --secure-port {port} --endpoint-reconciler-type none \
              --cert-dir certs --token-auth-file tokens.csv --authorization-mode RBAC \
              --service-account-key-file accounts.key --service-account-issuer {url} \
@@ -165,22 +167,11 @@ impl Cluster {
                 }
             }
         }
-        self.site.write("samples", text + "# EOF\n");
-        run(&mut command(&self.site, "promtool tsdb create-blocks-from openmetrics samples tsdb"))
-            .exits(0);
+        Prometheus::backfill(&self.site, &text);
     }
 
-    fn start_prometheus(&self) -> Process {
-        self.site.write("prometheus.yml", "{}");
-        let line = format!(
-            "prometheus --config.file=prometheus.yml --storage.tsdb.path=tsdb --web.listen-address={}",
-            self.prometheus
-        );
-        let server = serve(&self.site, "prometheus.log", &line);
-        eventually("Prometheus is ready", || {
-            request(&self.prometheus, "GET /-/ready", &[], "").0 == 200
-        });
-        server
+    fn start_prometheus(&self) -> Prometheus {
+        Prometheus::start(&self.site, &self.prometheus, "{}")
     }
 
     fn collect(&self) -> Ran {

@@ -11,6 +11,7 @@ use crate::support::daemon::*;
 use crate::support::forge::{Forge, Kind};
 use crate::support::web::Server;
 use crate::support::*;
+use crate::tools::tool;
 
 /// Runs a script as a runner would: in `checkout`, with fairsync, and with no way to Slurm.
 fn run_step(site: &Site, script: &str, variables: &[(&str, String)]) -> Ran {
@@ -203,11 +204,10 @@ fn actionlint_accepts_the_workflow_and_pre_commit_runs_the_hook() {
     let site = Site::new();
     site.run("init checkout --owner @org/admins").exits(0);
     assert!(site.read("checkout/CODEOWNERS").ends_with("\n* @org/admins\n"));
-    let tools =
-        std::env::var("FAIRSYNC_TOOLS").expect("the tools are not installed; use ci/test --live");
+    let actionlint = tool("bin/actionlint");
     run_step(
         &site,
-        &format!("git init -q; git add -A; {tools}/bin/actionlint; pre-commit run"),
+        &format!("git init -q; git add -A; {}; pre-commit run", actionlint.display()),
         &[],
     )
     .exits(0)

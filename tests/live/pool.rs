@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::auditor_clients::tool;
 use crate::support::*;
+use crate::tools::tool;
 
 /// It is stopped when dropped. Its files are those of the [`Site`], with drop-ins in `config.d`.
 pub struct Pool(pub Site);

@@ -3,41 +3,19 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use crate::postgres_server::Database;
 use crate::support::daemon::*;
 use crate::support::records::{JSON, objects, record};
 use crate::support::*;
 
 const WANTED: [u32; 4] = [4, 3, 2, 5];
 
-/// A server of this test's own, so that it may be stopped.
-pub struct Database {
-    directory: tempfile::TempDir,
-    port: u16,
-}
-
 impl Database {
-    pub fn start() -> Self {
-        let database = Self { directory: tempfile::tempdir().unwrap(), port: web::free_port() };
-        std::fs::set_permissions(&database.directory, PermissionsExt::from_mode(0o755)).unwrap();
-        database.lab("up").exits(0);
-        database
-    }
-
-    fn lab(&self, verb: &str) -> Ran {
-        let mut lab = std::process::Command::new(repository().join("ci/labs/postgres-lab"));
-        lab.arg(verb).arg(self.directory.path()).arg(self.port.to_string()).output().unwrap().into()
-    }
-
-    pub fn url(&self) -> String {
-        format!("postgres://fairsync@127.0.0.1:{}/fairsync", self.port)
-    }
-
     /// Two hosts with one remote and one cluster. Each notes its own writes to the cluster.
     fn hosts(&self) -> [Site; 2] {
         let hosts = [(); 2].map(|()| Site::on_files(GIT, HTTP));
@@ -59,12 +37,6 @@ impl Database {
         let stored: BTreeSet<_> = objects(&export.stdout).iter().map(id).collect();
         println!("{} acknowledged, {} stored", acknowledged.len(), stored.len());
         assert_eq!(Vec::from_iter(acknowledged.difference(&stored)), [""; 0]);
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        self.lab("crash");
     }
 }
 

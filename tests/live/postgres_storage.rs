@@ -1,6 +1,6 @@
 //! A PostgreSQL ledger that is old, too new, damaged, or restored.
 
-use crate::postgres::Database;
+use crate::postgres_server::Database;
 use crate::support::storage::*;
 use crate::support::*;
 

@@ -1,11 +1,11 @@
-use std::process::{Command, Stdio};
+//! The daemon's metrics and the shipped alert rules, as Prometheus and promtool take them.
 
-use serde_json::Value;
+use std::process::Command;
 
 use crate::daemon::SLURM;
 use crate::lab::Lab;
+use crate::prometheus_server::Prometheus;
 use crate::support::daemon::*;
-use crate::support::web::{free_port, request};
 use crate::support::*;
 
 #[test]
@@ -48,23 +48,8 @@ fn a_real_prometheus_scrapes_the_metrics() {
         );
     }
 
-    let address = format!("127.0.0.1:{}", free_port());
-    let scrape = format!(
-        "scrape_configs: [{{job_name: fairsync, static_configs: [{{targets: ['{}']}}]}}]",
-        daemon.address()
-    );
-    site.write(
-        "prometheus.yml",
-        format!("global: {{scrape_interval: 1s}}\nrule_files: [{}]\n{scrape}", rules.display()),
-    );
-    let mut server = Command::new("prometheus");
-    server.args([
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=tsdb",
-        "--web.listen-address",
-        &address,
-    ]);
-    let _server = Process(server.current_dir(site.path("")).stderr(Stdio::null()).spawn().unwrap());
+    let rule_files = format!("rule_files: [{}]", rules.display());
+    let prometheus = Prometheus::scraping(&site, &daemon.address(), &rule_files);
     for (query, expected) in [
         (r#"fairsync_desired_value{group="atlher",rule="a \"quoted\" \\rule"}"#, "26215"),
         (r#"fairsync_observed_value{group="atlher"}"#, "26215"),
@@ -74,21 +59,8 @@ fn a_real_prometheus_scrapes_the_metrics() {
         (r#"count(fairsync_last_success_timestamp_seconds>time()-60)"#, "1"),
         (&format!(r#"fairsync_revision_info{{role="applied",revision="{commit}"}}"#), "1"),
     ] {
-        let form = format!(
-            "query={}",
-            query.bytes().map(|byte| format!("%{byte:02x}")).collect::<String>()
-        );
         eventually(&format!("{query} is {expected}"), || {
-            let answer = request(
-                &address,
-                "POST /api/v1/query",
-                &["Content-Type: application/x-www-form-urlencoded"],
-                &form,
-            )
-            .1;
-            serde_json::from_str::<Value>(&answer).unwrap_or_default()["data"]["result"][0]["value"]
-                [1]
-                == expected
+            prometheus.query(query).first().is_some_and(|series| series["value"][1] == expected)
         });
     }
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 use crate::pool::Pool;
 use crate::support::daemon::Daemon;
 use crate::support::*;
+use crate::tools::openssl;
 
 const WORKER: &str = include_str!("../../packaging/condor/50-fairsync-worker.conf");
 const NEGOTIATOR: &str = include_str!("../../packaging/condor/50-fairsync-negotiator.conf");
@@ -136,12 +137,6 @@ impl Drop for Lab {
 
 const HTTPS: &str = "tls: {cert_file: server.crt, key_file: server.key, client_ca_file: ca.crt}, \
     auth: {tokens: [{name: agents, token: {file: token}}], certificates: [{name: agent}]}";
-
-fn openssl(site: &Site, line: &str) {
-    let mut openssl = Command::new("openssl");
-    Ran::from(openssl.args(line.split_whitespace()).current_dir(site.path("")).output().unwrap())
-        .exits(0);
-}
 
 fn issue_credentials(site: &Site) {
     let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";

@@ -1,3 +1,5 @@
+//! `plan` and `apply` on the real Slurm.
+
 use serde_json::json;
 
 use crate::lab::Lab;

@@ -1,14 +1,12 @@
 //! A real Prometheus, with a synthetic series, drives scores through to usage and APEL.
 
-use std::process::{Command, Stdio};
-
 use fairsync_model::{Time, now};
 use serde_json::json;
 
+use crate::prometheus_server::Prometheus;
 use crate::support::apel::POLICY;
 use crate::support::throttling::{host, import, job, scaled};
-use crate::support::web::{free_port, request};
-use crate::support::*;
+use crate::support::web::free_port;
 
 #[test]
 fn a_real_prometheus_scales_usage_and_apel() {
@@ -23,16 +21,8 @@ fn a_real_prometheus_scales_usage_and_apel() {
             samples += &format!("clock_hertz{{cluster=\"bfg\",node=\"{node}\"}} {value} {time}\n");
         }
     }
-    site.write("samples", samples + "# EOF\n");
-    site.write("prometheus.yml", "{}");
-    let directory = site.path("");
-    let at = directory.display();
-    sh(&format!("promtool tsdb create-blocks-from openmetrics {at}/samples {at}/tsdb"));
-    let mut server = Command::new("prometheus");
-    server.args(["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]);
-    server.args(["--web.listen-address", &address]).current_dir(directory).stderr(Stdio::null());
-    let _server = Process(server.spawn().unwrap());
-    eventually("Prometheus is ready", || request(&address, "GET /-/ready", &[], "").0 == 200);
+    Prometheus::backfill(&site, &samples);
+    let _server = Prometheus::start(&site, &address, "{}");
 
     let runs = [("full", 0), ("half", 1_800), ("slow", 3_600), ("gap", 9_000)];
     let jobs = runs.map(|(id, start)| job(id, t + start, t + start + 3_600));
