@@ -181,6 +181,16 @@ fn limits_stop_a_large_move_or_a_release() {
 }
 
 #[test]
+fn the_review_of_one_file_ignores_an_unreadable_neighbour() {
+    let site = Site::new();
+    site.write("work/policies/notes.yaml", b"# M\xfcller\n");
+    site.push(&weights([1; 4]));
+    let plan = site.run("plan --policy work/policies/lab.yaml --base main --offline");
+    let plan = plan.exits(0).says("The policy means the same as before");
+    assert!(!(plan.stdout + &plan.stderr).contains("notes.yaml"));
+}
+
+#[test]
 fn new_and_removed_sites_and_an_invalid_base_each_give_a_report() {
     let site = Site::new();
     let named = |name: &str, values| weights(values).replace("site: lab", &format!("site: {name}"));

@@ -129,7 +129,10 @@ fn a_wrong_credential_certificate_or_host_key_is_refused() {
 
     let ssh = Remote::start(&site, Transport::Ssh);
     sh(&format!("ssh-keygen -q -H -f {}", site.path("hosts").display()));
+    let hashed = site.read("hosts");
+    site.write("hosts", [b"# M\xfcller's server\n", hashed.as_bytes()].concat());
     plan(&site, &ssh.keys()).exits(0);
+    site.write("hosts", hashed);
     plan(&site, &ssh.keys().replace("ssh_key: client", "ssh_key: stranger"))
         .exits(1)
         .says("the remote rejected the credentials");

@@ -1,8 +1,9 @@
 //! Submissions that wait on disk for their ledger, in the order in which they came.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fairsync_ledger::Ledger;
 use fairsync_model::{Change, Submission};
@@ -58,14 +59,12 @@ impl Spool {
     }
 
     fn files(&self, kind: &str) -> Result<Vec<PathBuf>, String> {
-        let entries = self
-            .0
-            .read_dir()
-            .map_err(|cause| self.failed(&cause))?
-            .flatten()
-            .map(|entry| entry.path());
-        let mut files: Vec<_> =
-            entries.filter(|path| path.extension().is_some_and(|ending| ending == kind)).collect();
+        // A file that was passed over would be overtaken by later ones.
+        let listed = self.0.read_dir().and_then(|entries| {
+            entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()
+        });
+        let mut files = listed.map_err(|cause| self.failed(&cause))?;
+        files.retain(|path| path.extension().is_some_and(|ending| ending == kind));
         files.sort();
         Ok(files)
     }
@@ -92,10 +91,7 @@ impl Spool {
 
     /// Sends the oldest files, and gives whether none is left. Sending one twice does no harm.
     pub async fn send_some(&self, destination: &Destination) -> Result<bool, String> {
-        let lock = File::open(&self.0).map_err(|cause| self.failed(&cause))?;
-        while lock.try_lock().is_err() {
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
+        let _lock = self.lock().await.map_err(|cause| self.failed(&cause))?;
         let (files, mut taken, mut submissions) = (self.files("json")?, Vec::new(), Vec::new());
         let most = if matches!(destination, Destination::Local(_)) { MOST_AT_ONCE } else { 1 };
         let mut size = 0;
@@ -124,6 +120,19 @@ impl Spool {
         // A file that came back after a power cut would undo what was sent after it.
         sync_directory(&self.0).map_err(|cause| self.failed(&cause))?;
         Ok(files.last().is_none_or(|last| !last.exists()))
+    }
+
+    async fn lock(&self) -> std::io::Result<File> {
+        let directory = File::open(&self.0)?;
+        loop {
+            match directory.try_lock() {
+                Ok(()) => return Ok(directory),
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
+                Err(TryLockError::Error(cause)) => return Err(cause),
+            }
+        }
     }
 
     fn set_aside(&self, file: &Path, why: &str) -> Result<(), String> {

@@ -32,6 +32,8 @@ pub fn read_revision(directory: &Path, reference: &str) -> Result<Loaded, String
     };
     let mut loaded = tree::read(&repository, &commit, &folder.to_string_lossy())
         .map_err(|error| format!("cannot read `{reference}`: {}", error.message()))?;
-    loaded.revision.files.retain(|name, _| only.is_none_or(|only| only == name.as_str()));
+    let is_wanted = |name: &str| only.is_none_or(|only| only == name);
+    loaded.revision.files.retain(|name, _| is_wanted(name));
+    loaded.unreadable.retain(|problem| is_wanted(&problem.place.file));
     loaded.refused.take().map_or(Ok(loaded), Err)
 }

@@ -27,17 +27,19 @@ pub fn prepare_home(request: &Request) -> Result<(), String> {
         .chain(["/etc/ssh/ssh_known_hosts".into()]);
     let files: Vec<PathBuf> =
         source.known_hosts.clone().map_or_else(|| usual.collect(), |file| vec![file]);
-    let hosts: Vec<String> =
-        files.iter().filter_map(|file| std::fs::read_to_string(file).ok()).collect();
+    // As bytes, since one comment in another encoding must not cost a file all its keys.
+    let hosts: Vec<_> = files.iter().filter_map(|file| std::fs::read(file).ok()).collect();
+    let mut hosts = hosts.join(&b'\n');
+    hosts.push(b'\n');
     let home = &source.workspace;
-    let write = |name: &str, text: &str| match std::fs::read_to_string(home.join(name)) {
-        Ok(present) if present == text => Ok(()),
-        _ => std::fs::write(home.join(name), text),
+    let write = |name: &str, content: &[u8]| match std::fs::read(home.join(name)) {
+        Ok(present) if present == content => Ok(()),
+        _ => std::fs::write(home.join(name), content),
     };
     std::fs::create_dir_all(home.join(".ssh"))
-        .and_then(|()| write(".ssh/known_hosts", &(hosts.join("\n") + "\n")))
+        .and_then(|()| write(".ssh/known_hosts", &hosts))
         // A local remote usually belongs to another user. libgit2 runs nothing from it.
-        .and_then(|()| write(".gitconfig", "[safe]\n\tdirectory = *\n"))
+        .and_then(|()| write(".gitconfig", b"[safe]\n\tdirectory = *\n"))
         .map_err(|cause| format!("cannot write in {}: {cause}", home.display()))
 }
 
