@@ -9,7 +9,8 @@ use fairsync_collectors::live::{self, Cursor, Host, Service};
 use fairsync_engine::Backoff;
 use fairsync_engine::config::Collector;
 use fairsync_engine::process::Runner;
-use fairsync_engine::spool::{Destination, Spool, write_durably};
+use fairsync_engine::spool::{Destination, Spool};
+use fairsync_engine::state_file::{self, write_durably};
 use fairsync_model::text::excerpt;
 use fairsync_model::{
     Change, Delivery, Heartbeat, JobSource, OnClash, Record, Refused, Submission, Time, now,
@@ -121,7 +122,7 @@ impl<'a> Running<'a> {
         let lock = try_lock(&self.cursor_file.with_extension("lock"));
         let lock = lock.map_err(|cause| failed(&cause))?;
         let _sole_reader = lock.ok_or_else(|| failed(&"another collector is using it"))?;
-        let cursor = match std::fs::read(&self.cursor_file) {
+        let cursor = match state_file::read(&self.cursor_file) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 failed(&format!("{cause}; remove it to read the backlog again"))
             })?,

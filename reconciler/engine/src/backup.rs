@@ -3,13 +3,14 @@
 //! A record moves from behind a cursor into a spool, and from there into the ledger. They are copied
 //! in that order, so one that moves meanwhile is in the backup twice, which does no harm.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use fairsync_ledger::Ledger;
 
+use crate::state_file::sync;
 use crate::{Error, Result};
 
 /// Makes the new directory `to`, whole or not at all, in the layout of a state directory. Gives the
@@ -93,8 +94,4 @@ fn names(directory: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn naming(path: &Path, cause: &io::Error) -> io::Error {
     io::Error::other(format!("cannot copy {}: {cause}", path.display()))
-}
-
-fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

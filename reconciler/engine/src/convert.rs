@@ -10,8 +10,8 @@ use fairsync_policy::Diagnostic;
 use fairsync_policy::document::{Document, LARGEST_FILE, Schema};
 use serde_json::Value;
 
-use crate::Error;
-use crate::source::{decode, directory};
+use crate::source::decode;
+use crate::{Error, small_file};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -26,7 +26,7 @@ pub struct Converted {
 
 pub fn plugin(path: &Path, site: &str) -> crate::Result<Converted> {
     let name = path.display().to_string();
-    let text = decode(&name, &directory::read_bounded(path).map_err(Error::reading(path))?)
+    let text = decode(&name, &small_file::read_start(path).map_err(Error::reading(path))?)
         .map_err(|problem| Error::Other(problem.one_line()))?;
     let converted = if text.lines().any(|line| line.starts_with("summary_fields:")) {
         tagged::read(&text).and_then(|config| apel::convert(&config, site, fairsync_model::now()))

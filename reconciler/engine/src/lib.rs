@@ -25,10 +25,11 @@ mod retries;
 pub mod review;
 mod rollback;
 mod saved;
-pub mod small_file;
+mod small_file;
 pub mod source;
 pub mod spool;
 mod standings;
+pub mod state_file;
 mod survey;
 pub mod web;
 

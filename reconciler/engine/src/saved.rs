@@ -1,6 +1,6 @@
 //! The file that a site publishes, for planning elsewhere: observation, state and usage.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::published::PublishedUsage;
 use crate::remote::Endpoint;
 use crate::survey::Survey;
-use crate::{Clusters, Error, Result, web};
+use crate::{Clusters, Error, Result, small_file, web};
 
 const FORMAT: u32 = 1;
 const LARGEST: usize = 256 << 20;
@@ -74,8 +74,11 @@ impl SavedSnapshot {
     /// Reads a path, or an http(s) URL with the credentials in the environment.
     pub async fn read(location: &str) -> Result<Self> {
         let name = web::shown(location);
-        let bytes =
-            if web::is_url(location) { download(location).await } else { read_file(location) };
+        let bytes = if web::is_url(location) {
+            download(location).await
+        } else {
+            small_file::read_within(Path::new(location), LARGEST).map_err(|cause| cause.to_string())
+        };
         let bytes = bytes.map_err(|why| Error::Other(format!("cannot read {name}: {why}")))?;
         Self::parse(&name, &bytes)
     }
@@ -112,18 +115,6 @@ pub fn without_names(state: State) -> State {
         resumed: Vec::new(),
         ..state
     }
-}
-
-fn read_file(path: &str) -> Result<Vec<u8>, String> {
-    let mut file = std::fs::File::open(path).map_err(|cause| cause.to_string())?;
-    let (mut bytes, mut piece) = (Vec::new(), vec![0; 64 << 10]);
-    while let length @ 1.. = file.read(&mut piece).map_err(|cause| cause.to_string())? {
-        if bytes.len() + length > LARGEST {
-            return Err(format!("it is larger than {} MiB", LARGEST >> 20));
-        }
-        fairsync_model::bytes::append(&mut bytes, &piece[..length]);
-    }
-    Ok(bytes)
 }
 
 async fn download(url: &str) -> Result<Vec<u8>, String> {

@@ -1,7 +1,7 @@
 //! Submissions that wait on disk for their ledger, in the order in which they came.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{Change, Submission};
 
 use crate::remote::Endpoint;
+use crate::state_file::{self, sync, write_durably};
 
 /// Records in one commit, when a backlog is worked off.
 const MOST_AT_ONCE: usize = 10_000;
@@ -23,25 +24,11 @@ pub enum Destination {
 #[derive(Clone)]
 pub struct Spool(PathBuf);
 
-fn sync_directory(directory: &Path) -> std::io::Result<()> {
-    File::open(directory)?.sync_all()
-}
-
-/// Replaces a file in one step, and returns once that is on disk.
-pub fn write_durably(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    let mut file = tempfile::NamedTempFile::new_in(directory)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    sync_directory(directory)
-}
-
 impl Spool {
     pub fn open(state_dir: &Path, name: &str) -> Result<Self, String> {
         let spool = Self(state_dir.join("spool").join(name));
         let made = std::fs::create_dir_all(&spool.0)
-            .and_then(|()| spool.0.ancestors().skip(1).take(2).try_for_each(sync_directory));
+            .and_then(|()| spool.0.ancestors().skip(1).take(2).try_for_each(sync));
         made.map_err(|cause| spool.failed(&cause)).map(|()| spool)
     }
 
@@ -83,10 +70,14 @@ impl Spool {
             .first()
             .map_or(0, |first| first.received.timestamp_micros())
             .max(before.unwrap_or(0) + 1);
-        *last = Some(number);
-        let bytes = serde_json::to_vec(submissions).map_err(|cause| self.failed(&cause))?;
-        write_durably(&self.0.join(format!("{number:020}-{}.json", std::process::id())), &bytes)
-            .map_err(|cause| self.failed(&cause))
+        let contents =
+            pack(submissions, state_file::LARGEST).map_err(|cause| self.failed(&cause))?;
+        for (bytes, number) in contents.iter().zip(number..) {
+            *last = Some(number);
+            let file = self.0.join(format!("{number:020}-{}.json", std::process::id()));
+            write_durably(&file, bytes).map_err(|cause| self.failed(&cause))?;
+        }
+        Ok(())
     }
 
     /// Sends the oldest files, and gives whether none is left. Sending one twice does no harm.
@@ -96,15 +87,17 @@ impl Spool {
         let most = if matches!(destination, Destination::Local(_)) { MOST_AT_ONCE } else { 1 };
         let mut size = 0;
         for file in &files {
-            match serde_json::from_slice::<Vec<Submission>>(
-                &std::fs::read(file).map_err(|cause| self.failed(&cause))?,
-            ) {
-                Ok(found) => {
+            match state_file::read(file).map(|bytes| serde_json::from_slice::<Vec<_>>(&bytes)) {
+                Ok(Ok(found)) => {
                     size += found.iter().map(Submission::size).sum::<usize>();
                     submissions.extend(found);
                     taken.push(file);
                 }
-                Err(damage) => self.set_aside(file, &damage.to_string())?,
+                Ok(Err(damage)) => self.set_aside(file, &damage.to_string())?,
+                Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
+                    self.set_aside(file, &cause.to_string())?
+                }
+                Err(cause) => return Err(self.failed(&cause)),
             }
             if size >= most {
                 break;
@@ -112,13 +105,13 @@ impl Spool {
         }
         let refusal = destination.send(&submissions).await?;
         for file in &taken {
-            refusal.as_ref().map_or_else(
-                || std::fs::remove_file(file).map_err(|cause| self.failed(&cause)),
-                |why| self.set_aside(file, why),
-            )?;
+            match &refusal {
+                Some(why) => self.set_aside(file, why)?,
+                None => std::fs::remove_file(file).map_err(|cause| self.failed(&cause))?,
+            }
         }
         // A file that came back after a power cut would undo what was sent after it.
-        sync_directory(&self.0).map_err(|cause| self.failed(&cause))?;
+        sync(&self.0).map_err(|cause| self.failed(&cause))?;
         Ok(files.last().is_none_or(|last| !last.exists()))
     }
 
@@ -139,6 +132,20 @@ impl Spool {
         tracing::error!("{} is set aside as .refused: {why}", file.display());
         std::fs::rename(file, file.with_extension("refused")).map_err(|cause| self.failed(&cause))
     }
+}
+
+/// JSON lists of the submissions, in order: one, or as many as it takes to keep each within `most`
+/// bytes. A single submission is never cut.
+fn pack(submissions: &[Submission], most: usize) -> serde_json::Result<Vec<Vec<u8>>> {
+    let whole = serde_json::to_vec(submissions)?;
+    if whole.len() <= most || submissions.len() < 2 {
+        return Ok(vec![whole]);
+    }
+    drop(whole);
+    let (earlier, later) = submissions.split_at(submissions.len() / 2);
+    let mut lists = pack(earlier, most)?;
+    lists.extend(pack(later, most)?);
+    Ok(lists)
 }
 
 impl Destination {
@@ -174,5 +181,22 @@ impl Destination {
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_too_large_for_one_file_goes_into_several_in_order() {
+        let close =
+            |id: u8| Change::Close { record_id: id.to_string(), stop_time: Default::default() };
+        let all: Vec<_> = (0..9).map(|id| Submission::new(close(id), "test")).collect();
+        assert_eq!(pack(&all, 5_000).unwrap().len(), 1);
+        let files = pack(&all, 500).unwrap();
+        assert!(files.len() > 1 && files.iter().all(|bytes| bytes.len() <= 500));
+        let read = |bytes: &Vec<u8>| serde_json::from_slice::<Vec<Submission>>(bytes).unwrap();
+        assert_eq!(files.iter().flat_map(read).collect::<Vec<_>>(), all);
     }
 }

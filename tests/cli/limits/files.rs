@@ -97,3 +97,29 @@ fn huge_keys_and_certificates_are_refused() {
         site.refuses(&format!("{agent} {flags}"), "huge: it is larger than 2 MiB");
     }
 }
+
+#[test]
+fn huge_state_files_are_refused_and_kept() {
+    let site = Site::collector("ledger.db", "kind: slurm, site_id: hpc, backlog: 1h");
+    let collect = "collect slurm --once --config host.yaml";
+    site.script("sacct", "cat rows");
+    site.write("rows", "");
+    site.end_job(1);
+    site.write_huge("state/slurm+hpc.cursor", "{");
+    site.refuses(collect, "slurm+hpc.cursor is larger than 1 GiB");
+    std::fs::remove_file(site.path("state/slurm+hpc.cursor")).unwrap();
+
+    // What waits behind it in the spool goes on.
+    site.write_huge("state/spool/slurm+hpc/0.json", "[");
+    let collected = Ran::from(site.capped(collect).output().unwrap());
+    collected.exits(0).says("set aside as .refused: 0.json is larger than 1 GiB");
+    assert!(site.has_job(1) && site.path("state/spool/slurm+hpc/0.refused").exists());
+
+    site.write_huge("agent/assignment.json", "{");
+    let server = web::Server::start(|_| None);
+    let agent = "agent --once --node n1 --drop-in d --state-dir agent";
+    site.refuses(
+        &format!("{agent} --url http://{}", server.address),
+        "assignment.json is larger than 1 GiB",
+    );
+}

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use fairsync_engine::remote::Tagged;
-use fairsync_engine::spool::write_durably;
+use fairsync_engine::state_file::{self, write_durably};
 use serde::{Deserialize, Serialize};
 
 use crate::lock::try_lock;
@@ -33,7 +33,7 @@ impl Memory {
         let lock = try_lock(&directory.join("agent.lock")).map_err(unusable)?;
         let lock = lock.ok_or_else(|| format!("another agent is running on {shown}"))?;
         let file = directory.join("assignment.json");
-        let stored = match std::fs::read(&file) {
+        let stored = match state_file::read(&file) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
             bytes => parse(&bytes.map_err(unusable)?)
                 .inspect_err(|why| tracing::warn!("{} is ignored: {why}", file.display()))

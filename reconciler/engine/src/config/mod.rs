@@ -33,8 +33,8 @@ pub use storage::Retention;
 pub use throttling::Throttle;
 
 use crate::remote::Peers;
-use crate::source::{Watch, decode, directory};
-use crate::{Clusters, Error, Result};
+use crate::source::{Watch, decode};
+use crate::{Clusters, Error, Result, small_file};
 use syntax::HostFile;
 
 #[derive(Clone)]
@@ -82,7 +82,7 @@ struct Checker {
 
 impl HostConfig {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &directory::read_bounded(path).map_err(Error::reading(path))?)
+        Self::parse(path, &small_file::read_start(path).map_err(Error::reading(path))?)
     }
 
     /// Checks `bytes` as the content of `path`. Nothing that they name is opened.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checker;
 use super::syntax::SecretSpec;
-use crate::source::directory::read_bounded;
+use crate::small_file;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Secret {
@@ -20,8 +20,7 @@ impl Secret {
     /// The error names the place, and never the content.
     pub fn reveal(&self) -> Result<String, String> {
         let text = match self {
-            Self::File(path) => read_bounded(path)
-                .and_then(crate::small_file::whole)
+            Self::File(path) => small_file::read_regular(path)
                 .map_err(|cause| format!("cannot read {self}: {cause}"))
                 .and_then(|bytes| {
                     String::from_utf8(bytes).map_err(|_| format!("{self} is not UTF-8"))

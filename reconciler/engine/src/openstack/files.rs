@@ -8,7 +8,7 @@ use fairsync_policy::document::read_plain;
 use serde_json::Value;
 
 use crate::small_file;
-use crate::source::{decode, directory::read_bounded};
+use crate::source::decode;
 
 /// Where a cloud is described.
 pub struct CloudEntry {
@@ -109,7 +109,6 @@ fn find<'a>(stem: &str, directories: impl IntoIterator<Item = &'a Path>) -> Opti
 }
 
 fn parse(file: &Path) -> Result<Value, String> {
-    let bytes =
-        read_bounded(file).and_then(small_file::whole).map_err(|cause| cause.to_string())?;
+    let bytes = small_file::read_regular(file).map_err(|cause| cause.to_string())?;
     read_plain(&decode("", &bytes).map_err(|_| "it is not UTF-8")?)
 }

@@ -1,13 +1,11 @@
 //! A policy in a plain directory.
 
-use std::io::Read;
 use std::path::Path;
 
-use fairsync_policy::document::LARGEST_FILE;
 use fairsync_policy::{Diagnostic, Place, digest, is_policy_file};
 
 use super::Loaded;
-use crate::{Error, Result};
+use crate::{Error, Result, small_file};
 
 /// Reads the policy files of a directory, or one file alone.
 pub fn read(path: &Path) -> Result<Loaded> {
@@ -26,7 +24,7 @@ pub fn read(path: &Path) -> Result<Loaded> {
     files.sort();
     let mut loaded = Loaded::new(String::new());
     for (name, file) in files {
-        match read_bounded(&file) {
+        match small_file::read_start(&file) {
             Ok(bytes) => loaded.add(&name, &bytes).map_err(Error::Other)?,
             Err(cause) => loaded.unreadable.push(Diagnostic::error(
                 Place::whole(&name),
@@ -39,15 +37,4 @@ pub fn read(path: &Path) -> Result<Loaded> {
     loaded.revision.id =
         digest(texts.chain(loaded.unreadable.iter().map(|problem| &problem.place.file)));
     Ok(loaded)
-}
-
-/// Reads one byte past the limit at most, which is enough to refuse the file.
-pub(crate) fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
-    // Opening a pipe would wait for ever.
-    if !path.metadata()?.is_file() {
-        return Err(std::io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
