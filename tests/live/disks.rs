@@ -10,9 +10,12 @@ struct Mount(PathBuf);
 
 impl Mount {
     fn small(site: &Site, directory: &str) -> Self {
-        let path = site.path(directory);
+        Self::of_size(site.path(directory), "8m")
+    }
+
+    fn of_size(path: PathBuf, size: &str) -> Self {
         std::fs::create_dir_all(&path).unwrap();
-        sh(&format!("mount -t tmpfs -o size=8m tmpfs {}", path.display()));
+        sh(&format!("mount -t tmpfs -o size={size} tmpfs {}", path.display()));
         Self(path)
     }
 
@@ -171,4 +174,56 @@ fn a_daemons_collector_keeps_its_place_while_the_state_directory_is_read_only() 
     drop(mount);
     eventually("the job is stored", || site.has_job(1));
     site.repairs_drift(&daemon, BEFORE);
+}
+
+mod slow {
+    use super::*;
+    use crate::postgres_server::Database;
+
+    #[test]
+    fn a_full_disk_on_the_postgres_server_loses_nothing() {
+        let parent = Site::new();
+        let disk = Mount::of_size(parent.path("disk"), "128m");
+        sh(&format!("chmod 755 {}", parent.path("").display()));
+        let database = Database::start_in(tempfile::tempdir_in(&disk.0).unwrap());
+        let site = Site::with_all_writers(&database.url());
+        site.get_going();
+        site.give_work();
+
+        // A table cannot grow.
+        site.write("many", apel::jobs(10..5_000, "2026-04-10T12:00:00Z"));
+        let before = site.record_ids();
+        disk.fill(0);
+        let refused = site.operate("import many").exits(1).says("No space left on device");
+        refused.says("free some space on the database server; nothing was lost");
+        disk.free();
+        assert_eq!(site.record_ids(), before);
+        site.recovers();
+
+        // The write-ahead log cannot grow, which ends the server.
+        let (daemon, mut acknowledged) = (site.start(), Vec::new());
+        site.await_cycle();
+        disk.fill(0);
+        database.administer("SELECT pg_switch_wal()");
+        eventually("records are spooled", || {
+            let id = format!("sent-{}", acknowledged.len());
+            assert!(post(&daemon.address(), &id));
+            acknowledged.push(id);
+            site.read("log").contains("records go to the spool")
+        });
+        eventually("the server has ended", || !database.file("postmaster.pid").exists());
+        site.end_job(2);
+        site.meddle(GROUPS[1], "88");
+        site.logs("records wait in the spool");
+        assert_eq!(site.weights()[1], 88);
+
+        disk.free();
+        database.lab("up").exits(0);
+        site.repairs_drift(&daemon, AFTER);
+        eventually("all is stored", || {
+            let ids = site.record_ids();
+            before.iter().chain(&acknowledged).all(|id| ids.contains(id)) && site.has_job(2)
+        });
+        daemon.stop();
+    }
 }

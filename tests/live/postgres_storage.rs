@@ -62,3 +62,47 @@ fn a_working_password_is_shown_nowhere() {
     }
     assert!(!sh(&format!("pg_dump {}", database.url())).contains("canary"));
 }
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_corrupt_page_moves_no_value_and_loses_no_record() {
+        let database = Database::start();
+        let site = Site::with_all_writers(&database.url());
+        site.get_going();
+        site.give_work();
+        let before = site.record_ids();
+        let table = database.administer("SELECT pg_relation_filepath('records')").exits(0).stdout;
+        let table = database.file(table.trim());
+        // A running server would go on with its cached pages.
+        database.lab("down").exits(0);
+        let whole = std::fs::read(&table).unwrap();
+        let mut garbled = whole.clone();
+        garbled[..8_192].fill(0xAA);
+        std::fs::write(&table, garbled).unwrap();
+        database.lab("up").exits(0);
+
+        for line in ["import more", "export", "apply", "apel", "collect slurm --once"] {
+            let failed = site.operate(line).exits(1);
+            failed
+                .says("the ledger is damaged (invalid page in block 0")
+                .says("restore it from a backup");
+        }
+        site.operate("doctor").says("invalid page in block 0");
+        let daemon = site.start();
+        assert!(post(&daemon.address(), "spooled"));
+        site.logs("invalid page in block 0");
+        site.await_cycle();
+        assert_eq!((site.weights(), site.jobs_at_apel()), (BEFORE, 1));
+        drop(daemon);
+
+        database.lab("down").exits(0);
+        std::fs::write(&table, whole).unwrap();
+        database.lab("up").exits(0);
+        site.recovers();
+        let _daemon = site.start();
+        eventually("the spool is worked off", || site.record_ids().contains("spooled"));
+        assert!(site.record_ids().is_superset(&before));
+    }
+}
