@@ -104,13 +104,13 @@ fn fail_on(input: &[u8]) -> Option<()> {
 /// On a line each: the text before a URL, its user, its host and path, and the text after it.
 fn redaction(input: &[u8]) -> Option<()> {
     const SECRET: &str = "hunter2";
-    let text = text(input).filter(|text| !text.contains(SECRET))?;
+    let text = text(input).filter(|text| !text.replace('\n', "").contains(SECRET))?;
     assert!(redacted(text) == text || text.contains("://"));
     let [before, user, place, after] = text.splitn(4, '\n').collect::<Vec<_>>().try_into().ok()?;
     if [user, place].concat().contains(char::is_whitespace) {
         return None;
     }
-    for url in [format!("{user}:{SECRET}@{place}"), format!("{place}?token={SECRET}")] {
+    for url in [format!("{user}:{SECRET}@{place}"), format!("{place}?{user}&token={SECRET}")] {
         let shown = redacted(&format!("{before}https://{url}{after}"));
         assert!(!shown.contains(SECRET), "{shown}");
     }

@@ -18,7 +18,8 @@ pub fn redacted(text: &str) -> String {
         let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
         let is_secret = |user: &str| !scheme.ends_with("ssh") || user.contains(':');
         let user = rest.rsplit_once('@').filter(|(user, _)| is_secret(user));
-        let rest = user.map_or(rest, |(_, host)| host);
+        // After a `?`, the `@` may end a password or stand in a query: neither side is safe.
+        let rest = user.map_or(rest, |(user, host)| if user.contains('?') { "…" } else { host });
         match rest.split_once('?') {
             Some((plain, query)) => {
                 let ending = &query[query.trim_end_matches(['\'', '`', ':', ';', ',']).len()..];
@@ -39,6 +40,7 @@ mod tests {
     fn a_malformed_url_loses_its_user_and_query_too() {
         assert_eq!(shown("https://ada:a/b@git.example/p?key=1"), "https://git.example/p");
         assert_eq!(shown("ssh://git@git.example/p"), "ssh://git@git.example/p");
+        assert_eq!(redacted("htps://git.example/p?mail=a@b&key=1"), "htps://…");
         assert_eq!(redacted("cannot read 's3://a:b@c/d?e=f': no"), "cannot read 's3://c/d': no");
     }
 }
