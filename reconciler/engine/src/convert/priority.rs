@@ -193,6 +193,10 @@ fn as_slurm_setting(line: &str) -> Option<Command> {
         let mut pairs = line.split_whitespace().filter_map(|word| word.split_once('='));
         pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     };
+    // Our own write would not carry a further word such as `cluster=other`.
+    if line.split_whitespace().filter(|word| word.contains('=')).count() != 2 {
+        return None;
+    }
     let has = |wanted| line.split_whitespace().any(|word| word.rsplit('/').next() == Some(wanted));
     SLURM_COMMANDS.into_iter().find_map(|[program, word, object_key, value_key, setting]| {
         let object = value_of(object_key)?.to_owned();
@@ -213,4 +217,18 @@ fn as_program(line: &str) -> Option<Command> {
     let reword = |word: &str| word.replace(&object, "{object}").replace("{priority}", "{value}");
     let arguments = line.split_whitespace().map(reword).collect();
     Some(Command { target: Target::Program { arguments }, object })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slurm_command_with_further_settings_is_run_as_it_stands() {
+        let target = |line: &str| understand(line).unwrap().target;
+        let plain = "sacctmgr -i modify account name={1} set fairshare={priority}";
+        assert!(matches!(target(plain), Target::Slurm { setting: "account.fairshare" }));
+        let other = target(&plain.replace("set", "cluster=other set"));
+        assert!(matches!(other, Target::Program { arguments } if arguments[5] == "cluster=other"));
+    }
 }
