@@ -2,7 +2,7 @@
 
 use fairsync_model::{Change, Delivery, OnClash, Receipt, Record, Submission};
 
-use crate::rows::{self, Existing};
+use crate::insert::{self, Existing};
 use crate::{Ledger, Result};
 
 /// Its records, if storing them is all that a submission asks for, should they be new.
@@ -33,8 +33,8 @@ impl Ledger {
         let records: Vec<_> = lists.iter().copied().flatten().collect();
         let mut transaction = self.begin_write().await?;
         let mut interner = self.recent_texts.take(&mut transaction).await?;
-        let shapes = rows::shape_ids(&mut transaction, &mut interner, &records).await?;
-        if rows::insert(&mut transaction, &records, &shapes, Existing::Fail).await.is_err() {
+        let shapes = insert::shape_ids(&mut transaction, &mut interner, &records).await?;
+        if insert::rows(&mut transaction, &records, &shapes, Existing::Fail).await.is_err() {
             // If the cause is not a known id, the long way will meet it too.
             return Ok(None);
         }

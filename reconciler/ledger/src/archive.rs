@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::Row;
 
-use crate::sql::Statement;
+use crate::sql::{Statement, json};
 use crate::{Error, Ledger, Result};
 
 /// Which recorded plan is meant. Several may share a second.
@@ -94,13 +94,7 @@ impl Ledger {
         ));
         let select = select.bind(site.to_owned()).bind(from.timestamp()).bind(to.timestamp());
         let rows = select.all(&mut *self.connection().await?).await?;
-        rows.iter().map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)).collect()
-    }
-
-    async fn write(&self, statement: Statement) -> Result<()> {
-        let mut transaction = self.begin_write().await?;
-        statement.execute(&mut transaction).await?;
-        Ok(transaction.commit().await?)
+        rows.iter().map(|row| json(row, 0)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Usage up to the time t is `t·Σrate − Σ(rate·time)` over the edges before t. Both sums add up
 //! over buckets of time, so a window's usage needs the sums of a few buckets, and no more.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use fairsync_model::Flow;
@@ -45,6 +46,10 @@ impl Sums {
         *self == Self { last_edge: self.last_edge, ..Self::default() }
     }
 
+    pub fn takes_back(&self) -> bool {
+        self.starts < 0 || self.stops < 0
+    }
+
     /// What cancels these sums.
     pub fn negated(self) -> Self {
         Self {
@@ -64,5 +69,13 @@ impl AddAssign for Sums {
         self.rate += other.rate;
         self.moment += other.moment;
         self.last_edge = self.last_edge.max(other.last_edge);
+    }
+}
+
+impl Sum for Sums {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        let mut total = Self::default();
+        all.for_each(|sums| total += sums);
+        total
     }
 }

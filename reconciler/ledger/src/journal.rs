@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{Any, AnyConnection, Row, Transaction};
 
-use crate::sql::Statement;
+use crate::sql::{Statement, json};
 use crate::{Ledger, Result};
 
 const STATE: &str = "state";
@@ -127,7 +127,7 @@ impl Ledger {
             let intent: Option<String> = row.try_get(2)?;
             pending.push(Pending {
                 id: row.try_get(0)?,
-                entry: serde_json::from_str(&row.try_get::<String, _>(1)?)?,
+                entry: json(&row, 1)?,
                 intent: intent.as_deref().map(serde_json::from_str).transpose()?,
             });
         }
@@ -154,7 +154,7 @@ impl Ledger {
             let Some(last) = rows.last() else { break };
             before = (last.try_get(0)?, last.try_get(1)?);
             for row in &rows {
-                let entry = serde_json::from_str(&row.try_get::<String, _>(2)?)?;
+                let entry = json(row, 2)?;
                 entries.extend(filter.accepts(&entry).then_some(entry));
             }
         }
@@ -171,7 +171,7 @@ pub(crate) async fn get<T: DeserializeOwned>(
 ) -> Result<Option<T>> {
     let select = Statement::new("SELECT body FROM documents WHERE site = ? AND name = ?");
     let row = select.bind(site.to_owned()).bind(name.to_owned()).first(connection).await?;
-    row.map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)).transpose()
+    row.map(|row| json(&row, 0)).transpose()
 }
 
 pub(crate) async fn put(

@@ -7,12 +7,17 @@ mod append;
 mod archive;
 mod backend;
 mod backup;
+mod cells;
 mod edges;
 mod error;
+mod heartbeats;
+mod insert;
 mod journal;
+mod lines;
 mod migrate;
 mod pages;
 mod pools;
+mod refused;
 mod retention;
 mod rows;
 mod search;
@@ -42,11 +47,21 @@ pub use journal::{JournalFilter, Pending, StateChange};
 pub use series::UsageSeries;
 pub use writer::{Stored, Writer};
 
-use backend::Backend;
+/// What reads the stored forms, for the fuzz targets.
+#[doc(hidden)]
+pub mod stored {
+    pub use crate::cells::{decode, encode};
+    pub use crate::lines::Line;
+}
+
+use backend::{Backend, Pools};
+use sql::Statement;
 
 #[derive(Clone)]
 pub struct Ledger {
     pool: AnyPool,
+    /// For transactions that write. It may be the same pool.
+    writers: AnyPool,
     backend: Backend,
     migrated: Arc<OnceCell<()>>,
     recent_texts: Arc<texts::Recent>,
@@ -72,12 +87,8 @@ impl Ledger {
     }
 
     async fn unchecked(backend: Backend) -> Result<Self> {
-        Ok(Self {
-            pool: backend.connect().await?,
-            backend,
-            migrated: Arc::default(),
-            recent_texts: Arc::default(),
-        })
+        let Pools { readers: pool, writers } = backend.connect().await?;
+        Ok(Self { pool, writers, backend, migrated: Arc::default(), recent_texts: Arc::default() })
     }
 
     async fn connect(backend: Backend) -> Result<Self> {
@@ -155,15 +166,30 @@ impl Ledger {
 
     /// Ends all connections, which leaves a SQLite ledger as one file.
     pub async fn close(&self) {
+        self.writers.close().await;
         self.pool.close().await;
     }
 
+    async fn write(&self, statement: Statement) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        statement.execute(&mut transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
     async fn begin_write(&self) -> Result<Transaction<'static, Any>> {
+        self.begin_changing(self.backend.dialect().begin_write).await
+    }
+
+    async fn begin_summing(&self) -> Result<Transaction<'static, Any>> {
+        self.begin_changing(self.backend.dialect().begin_summing).await
+    }
+
+    async fn begin_changing(&self, begin: &'static str) -> Result<Transaction<'static, Any>> {
         if !self.is_writable() {
             return Err(Error::ReadOnly(self.name()));
         }
-        let mut transaction =
-            self.ready().await?.begin_with(self.backend.dialect().begin_write).await?;
+        self.ready().await?;
+        let mut transaction = self.writers.begin_with(begin).await?;
         // Another instance may have upgraded the ledger since it was opened.
         migrate::known_version(self, &mut transaction).await.map(|_| transaction)
     }

@@ -1,24 +1,27 @@
 //! Sums over buckets of time, stored many to a row.
 //!
 //! A *page* holds the buckets of one class and level that make up one bucket of the level above.
-//! All that is before some time is therefore in one page of each level.
+//! All that is before some time is therefore in one page of each level. A page of seconds can be
+//! large, so it is kept in *pieces* that add up, of which only the last is ever rewritten.
 
 use std::collections::HashMap;
 
 use sqlx::{AnyConnection, Row};
 
+use crate::Result;
+use crate::cells::{Bucket, decode, encode};
 use crate::edges::Sums;
 use crate::sql::Statement;
-use crate::{Error, Result};
 
 /// A bucket of level `i` spans `2^SHIFTS[i]` seconds: one second, 68 minutes, 36 hours, 49 days.
 /// The last is all time. Stored pages depend on these.
 const SHIFTS: [u32; 5] = [0, 12, 17, 22, 40];
 const TOP: usize = SHIFTS.len() - 2;
-/// Pages in one statement. A full one has some 50 kB.
+/// Pages in one statement. A piece has at most some 50 kB.
 const AT_ONCE: usize = 24;
-/// Leaves room to add all the buckets of a query.
-const LARGEST_SUM: u128 = 1 << 124;
+/// Bytes from which a piece is left alone. A rewrite leaves the old version as waste, and a new
+/// piece costs some 100 bytes.
+const FULL_PIECE: i64 = 192;
 
 /// What to add to a class's bucket, which begins at `second`.
 #[derive(Clone, Copy)]
@@ -28,34 +31,14 @@ pub struct Change {
     pub sums: Sums,
 }
 
-/// A page is a `postcard` list of these, whose numbers are small and so take few bytes: seconds
-/// since the last bucket, starts, stops, rate, last edge in the bucket, and moment about that edge.
-type Cell = (i64, i64, i64, i128, i64, i128);
+/// The tally, the level, the page's number, and the class.
+type Key = [i64; 4];
+const PAGE: &str = "tally = ? AND level = ? AND page = ? AND class = ?";
 
-fn encode(buckets: &[(i64, Sums)]) -> Result<Vec<u8>> {
-    let mut last = 0;
-    let cell = |&(second, Sums { starts, stops, rate, moment, last_edge }): &(i64, Sums)| {
-        if moment.unsigned_abs() > LARGEST_SUM {
-            return Err(Error::Database("a sum of usage is too large".into()));
-        }
-        let step = second - std::mem::replace(&mut last, second);
-        Ok((step, starts, stops, rate, last_edge - second, moment - rate * i128::from(last_edge)))
-    };
-    let cells = buckets.iter().map(cell).collect::<Result<Vec<Cell>>>()?;
-    postcard::to_allocvec(&cells).map_err(|error| Error::Database(error.to_string()))
-}
-
-fn decode(bytes: &[u8]) -> Result<Vec<(i64, Sums)>> {
-    let mut second = 0_i64;
-    let bucket = |(step, starts, stops, rate, edge, moment): Cell| {
-        second = second.checked_add(step)?;
-        let last_edge = second.checked_add(edge)?;
-        let moment = rate.checked_mul(last_edge.into())?.checked_add(moment)?;
-        Some((second, Sums { starts, stops, rate, moment, last_edge }))
-    };
-    let cells = postcard::from_bytes::<Vec<Cell>>(bytes).ok();
-    let buckets = cells.and_then(|cells| cells.into_iter().map(bucket).collect());
-    buckets.ok_or_else(|| Error::Damaged("a page of sums cannot be read".to_owned()))
+/// The last piece of a page. Its cells are given unless it is full.
+struct LastPiece {
+    number: i64,
+    cells: Option<Vec<u8>>,
 }
 
 /// Adds changes of the lowest level to all levels.
@@ -74,12 +57,13 @@ pub async fn add(
         merge_neighbours(&mut changes);
         // Once glibc sees a large block freed whole, it holds on to twice as much for every thread.
         changes.shrink_to_fit();
+        let key = |(page, class)| [tally, level as i64, page, class];
         let pages: Vec<_> = changes
             .chunk_by(|one, other| page_of(one) == page_of(other))
-            .map(|changes| (page_of(&changes[0]), changes))
+            .map(|changes| (key(page_of(&changes[0])), changes))
             .collect();
         for pages in pages.chunks(AT_ONCE) {
-            rewrite(connection, [tally, level as i64], pages).await?;
+            write(connection, pages).await?;
         }
     }
     Ok(())
@@ -95,63 +79,81 @@ fn merge_neighbours(changes: &mut Vec<Change>) {
     });
 }
 
-async fn rewrite(
-    connection: &mut AnyConnection,
-    [tally, level]: [i64; 2],
-    pages: &[((i64, i64), &[Change])],
-) -> Result<()> {
-    let select = "SELECT column1, column2, (SELECT cells FROM sum_pages
-        WHERE tally = ? AND level = ? AND page = column1 AND class = column2)
-        FROM (VALUES $rows) AS wanted";
-    let keys = pages.iter().flat_map(|&((page, class), _)| [page, class]);
-    let select = Statement::with_rows(select, pages.len(), 2);
-    let mut stored = HashMap::<(i64, i64), Option<Vec<u8>>>::new();
-    for row in
-        [tally, level].into_iter().chain(keys).fold(select, Statement::bind).all(connection).await?
-    {
-        stored.insert((row.try_get(0)?, row.try_get(1)?), row.try_get(2)?);
-    }
-    let mut filled = Vec::new();
-    for &((page, class), changes) in pages {
-        let before = stored.remove(&(page, class)).flatten();
-        let buckets = merged(before.as_deref().map_or(Ok(Vec::new()), decode)?, changes);
-        let key = [tally, level, page, class];
-        if !buckets.is_empty() {
-            filled.push((key, encode(&buckets)?));
-        } else if before.is_some() {
+async fn write(connection: &mut AnyConnection, pages: &[(Key, &[Change])]) -> Result<()> {
+    let mut last_pieces = last_pieces(connection, pages).await?;
+    let mut pieces = Vec::new();
+    for &(key, changes) in pages {
+        let last = last_pieces.remove(&key);
+        let takes_back = changes.iter().any(|change| change.sums.takes_back());
+        let (number, stored) = match last {
+            None => (0, Vec::new()),
+            Some(LastPiece { number: 0, cells: Some(cells) }) => (0, decode(&cells)?),
+            // What is taken back must meet what it cancels, or pruning would free nothing.
+            Some(_) if takes_back => (0, remove(connection, key).await?),
+            Some(LastPiece { number, cells: Some(cells) }) => (number, decode(&cells)?),
+            Some(LastPiece { number, cells: None }) => (number + 1, Vec::new()),
+        };
+        let buckets = merged(stored, changes);
+        if buckets.is_empty() {
             let delete =
-                "DELETE FROM sum_pages WHERE tally = ? AND level = ? AND page = ? AND class = ?";
-            key.into_iter()
-                .fold(Statement::new(delete), Statement::bind)
-                .execute(connection)
-                .await?;
+                Statement::new(format!("DELETE FROM sum_pages WHERE {PAGE} AND piece = ?"));
+            delete.bind_all(key).bind(number).execute(connection).await?;
+        } else {
+            pieces.push((key, number, encode(&buckets)?));
         }
     }
-    if filled.is_empty() {
+    if pieces.is_empty() {
         return Ok(());
     }
-    let upsert = "INSERT INTO sum_pages VALUES $rows
-        ON CONFLICT (tally, level, page, class) DO UPDATE SET cells = excluded.cells";
-    let mut upsert = Statement::with_rows(upsert, filled.len(), 5);
-    for (key, cells) in filled {
-        upsert = key.into_iter().fold(upsert, Statement::bind).bind(cells);
+    let upsert = "INSERT INTO sum_pages (tally, level, page, class, piece, cells) VALUES $rows
+        ON CONFLICT (tally, level, page, class, piece) DO UPDATE SET cells = excluded.cells";
+    let mut upsert = Statement::with_rows(upsert, pieces.len(), 6);
+    for (key, number, cells) in pieces {
+        upsert = upsert.bind_all(key).bind(number).bind(cells);
     }
     upsert.execute(connection).await.map(drop)
 }
 
-/// Both are in the order of time. A bucket whose records were all taken back is left out.
-fn merged(stored: Vec<(i64, Sums)>, changes: &[Change]) -> Vec<(i64, Sums)> {
-    let mut buckets = Vec::with_capacity(stored.len() + changes.len());
-    let mut stored = stored.into_iter().peekable();
-    for &Change { second, mut sums, .. } in changes {
-        buckets.extend(std::iter::from_fn(|| stored.next_if(|bucket| bucket.0 < second)));
-        if let Some((_, before)) = stored.next_if(|bucket| bucket.0 == second) {
-            sums += before;
+async fn last_pieces(
+    connection: &mut AnyConnection,
+    pages: &[(Key, &[Change])],
+) -> Result<HashMap<Key, LastPiece>> {
+    // As subqueries, these go by the index even while the database has no statistics.
+    let last = "FROM sum_pages WHERE tally = column1 AND level = column2 AND page = column3
+        AND class = column4 ORDER BY piece DESC LIMIT 1";
+    let select = format!(
+        "SELECT column1, column2, column3, column4, (SELECT piece {last}),
+        (SELECT CASE WHEN level > 0 OR length(cells) < {FULL_PIECE} THEN cells END {last})
+        FROM (VALUES $rows) AS wanted"
+    );
+    let select = Statement::with_rows(&select, pages.len(), 4);
+    let mut found = HashMap::new();
+    for row in select.bind_all(pages.iter().flat_map(|page| page.0)).all(connection).await? {
+        if let Some(number) = row.try_get(4)? {
+            let key = [row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, row.try_get(3)?];
+            found.insert(key, LastPiece { number, cells: row.try_get(5)? });
         }
-        buckets.extend((!sums.is_empty()).then_some((second, sums)));
     }
-    buckets.extend(stored);
-    buckets
+    Ok(found)
+}
+
+/// Gives the buckets of all the page's pieces.
+async fn remove(connection: &mut AnyConnection, key: Key) -> Result<Vec<Bucket>> {
+    let delete = Statement::new(format!("DELETE FROM sum_pages WHERE {PAGE} RETURNING cells"));
+    let mut buckets = Vec::new();
+    for row in delete.bind_all(key).all(connection).await? {
+        buckets.extend(decode(&row.try_get::<Vec<u8>, _>(0)?)?);
+    }
+    Ok(buckets)
+}
+
+/// In the order of time. A bucket whose records were all taken back is left out.
+fn merged(mut buckets: Vec<Bucket>, changes: &[Change]) -> Vec<Bucket> {
+    buckets.extend(changes.iter().map(|change| (change.second, change.sums)));
+    buckets.sort_by_key(|&(second, _)| second);
+    let total = |same: &[Bucket]| (same[0].0, same.iter().map(|bucket| bucket.1).sum::<Sums>());
+    let totals = buckets.chunk_by(|one, other| one.0 == other.0).map(total);
+    totals.filter(|(_, sums)| !sums.is_empty()).collect()
 }
 
 /// By class, the sums of all edges before `time`.
@@ -166,7 +168,7 @@ pub async fn before(
     for level in 0..=TOP {
         let page = time >> SHIFTS[level + 1];
         let first = if level == TOP { i64::MIN } else { page };
-        select = select.bind(tally).bind(level as i64).bind(first).bind(page);
+        select = select.bind_all([tally, level as i64, first, page]);
     }
     let mut classes = HashMap::<i64, Sums>::new();
     for row in select.all(connection).await? {
@@ -174,24 +176,9 @@ pub async fn before(
         let (class, buckets) = (row.try_get(1)?, decode(&row.try_get::<Vec<u8>, _>(2)?)?);
         let whole = buckets.partition_point(|&(second, _)| second >> shift < time >> shift);
         if whole > 0 {
-            let total = classes.entry(class).or_default();
-            buckets[..whole].iter().for_each(|&(_, sums)| *total += sums);
+            *classes.entry(class).or_default() +=
+                buckets[..whole].iter().map(|bucket| bucket.1).sum();
         }
     }
     Ok(classes)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_bytes_of_a_page_stay_as_they_are_stored() {
-        let start = Sums { starts: 1, stops: 0, rate: 100, moment: 6_400, last_edge: 64 };
-        let stop = Sums { starts: 0, stops: 1, rate: -100, moment: -7_003, last_edge: 70 };
-        let bytes = [2, 128, 1, 2, 0, 200, 1, 0, 0, 10, 0, 2, 199, 1, 2, 5];
-        assert_eq!(encode(&[(64, start), (69, stop)]).unwrap(), bytes);
-        assert_eq!(decode(&bytes).unwrap(), [(64, start), (69, stop)]);
-        assert!(matches!(decode(&bytes[..9]), Err(Error::Damaged(_))));
-    }
 }

@@ -8,7 +8,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use sha2::{Digest, Sha256};
 
 use crate::journal::{get, put};
-use crate::sql::{BATCH, Statement};
+use crate::sql::Statement;
 use crate::{Error, Ledger, Result, rows};
 
 /// Records in one archive file, and in one transaction.
@@ -22,19 +22,21 @@ impl Ledger {
         get(&mut *self.connection().await?, HORIZON.0, HORIZON.1).await
     }
 
+    pub(crate) async fn check_not_pruned(&self, since: Time) -> Result<()> {
+        match self.horizon().await? {
+            Some(horizon) if since < horizon => Err(Error::Pruned(horizon)),
+            _ => Ok(()),
+        }
+    }
+
     /// Moves records that stopped before `cutoff` into files in `archive`. Gives how many.
     pub async fn prune(&self, cutoff: Time, archive: &Path) -> Result<usize> {
         let mut moved = 0;
         loop {
             let mut writer = self.writer().await?;
-            let select = Statement::new(format!(
-                "{} WHERE stop_us < ? ORDER BY stop_us, id LIMIT {PER_FILE}",
-                rows::SELECT
-            ));
-            let old = writer
-                .reader
-                .fetch(&mut writer.transaction, select.bind(cutoff.timestamp_micros()))
-                .await?;
+            let select =
+                rows::select(&format!("stop_us < ? ORDER BY stop_us, id LIMIT {PER_FILE}"));
+            let old = writer.fetch(Statement::new(select).bind(cutoff.timestamp_micros())).await?;
             let Some(last) = old.last().and_then(|(_, record)| record.stop_time) else {
                 return Ok(moved);
             };
@@ -43,26 +45,10 @@ impl Ledger {
                 archive.display()
             ));
             write_archive(archive, last, old.iter().map(|(_, record)| record)).map_err(failed)?;
-            for batch in old.chunks(BATCH) {
-                for tally in writer.tallies.iter_mut().flatten() {
-                    batch.iter().for_each(|(_, record)| tally.take_back(record));
-                }
-                Statement::with_list(
-                    "DELETE FROM records WHERE id IN $list",
-                    batch.iter().map(|row| row.0),
-                )
-                .execute(&mut writer.transaction)
-                .await?;
-                writer.limit_backlog().await?;
-            }
-            let before: Option<Time> = get(&mut writer.transaction, HORIZON.0, HORIZON.1).await?;
-            put(
-                &mut writer.transaction,
-                HORIZON.0,
-                HORIZON.1,
-                &before.map_or(last, |before| before.max(last)),
-            )
-            .await?;
+            writer.remove(&old).await?;
+            let (site, name) = HORIZON;
+            let before: Option<Time> = get(&mut writer.transaction, site, name).await?;
+            put(&mut writer.transaction, site, name, &before.unwrap_or(last).max(last)).await?;
             writer.commit().await?;
             moved += old.len();
         }
@@ -79,8 +65,7 @@ fn write_archive<'a>(
     for record in records {
         record.write_line(&mut lines)?;
     }
-    let digest: String =
-        Sha256::digest(&lines)[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = hex::encode(&Sha256::digest(&lines)[..6]);
     let path = directory.join(format!("records-{}-{digest}.jsonl.gz", last.date_naive()));
     let mut packer =
         GzEncoder::new(tempfile::NamedTempFile::new_in(directory)?, Compression::default());

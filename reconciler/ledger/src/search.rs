@@ -5,14 +5,11 @@ use futures_util::TryStreamExt;
 use sqlx::Row;
 use tokio::sync::mpsc::Sender;
 
-use crate::rows::{self, Shape};
+use crate::lines::{LINE, Line, Shapes};
 use crate::sql::Statement;
 use crate::{Ledger, Result};
 
-const BATCH: usize = 500;
-/// The columns of [`rows::SELECT`], and then the shape's text.
-const SELECT: &str = "SELECT records.id, record_id, start_us, stop_us, shape, amounts,
-    (SELECT body FROM texts WHERE texts.id = shape) FROM records";
+const BATCH: u64 = 500;
 
 fn column(field: Field) -> &'static str {
     match field {
@@ -23,52 +20,75 @@ fn column(field: Field) -> &'static str {
     }
 }
 
+/// Each row's line, followed by the text of its shape.
+fn select(search: &Search) -> Statement {
+    let bounds = search
+        .bounds
+        .iter()
+        .map(|&(field, operator, _)| format!(" AND {} {} ?", column(field), operator.symbol()));
+    // Starts have no index, but no record stops before it starts.
+    let is_earliest_start = |&&(field, operator, _): &&(Field, Operator, i64)| {
+        field == Field::StartTime && !matches!(operator, Operator::Lt | Operator::Lte)
+    };
+    let earliest = search.bounds.iter().filter(is_earliest_start).map(|bound| bound.2).max();
+    let conditions: String = bounds
+        .chain(earliest.map(|_| " AND (stop_us >= ? OR stop_us IS NULL)".to_owned()))
+        .chain(search.record_id.iter().map(|_| " AND record_id = ?".to_owned()))
+        .collect();
+    let (field, descends) = search.order.unwrap_or((Field::StopTime, false));
+    let (order, direction) =
+        (column(field), if descends { "DESC NULLS FIRST" } else { "ASC NULLS LAST" });
+    let limit = search.limit.filter(|_| search.meta.is_empty() && search.amounts.is_empty());
+    let select = Statement::new(format!(
+        "SELECT concat({LINE}, (SELECT body FROM texts WHERE texts.id = shape)) FROM records
+         WHERE 1 = 1{conditions} ORDER BY {order} {direction}, records.id LIMIT {}",
+        limit.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
+    ));
+    let times = search.bounds.iter().map(|bound| bound.2).chain(earliest);
+    select.bind_all(times).bind_all(search.record_id.clone())
+}
+
 impl Ledger {
     /// Sends what `search` finds, in batches, until it is all sent or nobody listens.
     pub async fn search(&self, search: &Search, found: Sender<Vec<Record>>) -> Result<()> {
+        let add = |batch: &mut Vec<_>, record: &Record| {
+            batch.push(record.clone());
+            Ok(())
+        };
+        self.send_batches(search, found, add).await
+    }
+
+    /// The same as JSON, a record to a line, which spares copying them.
+    pub async fn search_lines(&self, search: &Search, found: Sender<Vec<u8>>) -> Result<()> {
+        self.send_batches(search, found, |batch, record| Ok(record.write_line(batch)?)).await
+    }
+
+    async fn send_batches<T>(
+        &self,
+        search: &Search,
+        found: Sender<Vec<T>>,
+        add: impl Fn(&mut Vec<T>, &Record) -> Result<()>,
+    ) -> Result<()> {
         // PostgreSQL takes no NUL in text, and no stored id has one.
         if search.record_id.as_ref().is_some_and(|id| id.contains('\0')) {
             return Ok(());
         }
-        let bounds = search
-            .bounds
-            .iter()
-            .map(|&(field, operator, _)| format!(" AND {} {} ?", column(field), operator.symbol()));
-        // Starts have no index, but no record stops before it starts.
-        let is_earliest_start = |&&(field, operator, _): &&(Field, Operator, i64)| {
-            field == Field::StartTime && !matches!(operator, Operator::Lt | Operator::Lte)
-        };
-        let earliest = search.bounds.iter().filter(is_earliest_start).map(|bound| bound.2).max();
-        let conditions: String = bounds
-            .chain(earliest.map(|_| " AND (stop_us >= ? OR stop_us IS NULL)".to_owned()))
-            .chain(search.record_id.iter().map(|_| " AND record_id = ?".to_owned()))
-            .collect();
-        let (field, descends) = search.order.unwrap_or((Field::StopTime, false));
-        let (order, direction) =
-            (column(field), if descends { "DESC NULLS FIRST" } else { "ASC NULLS LAST" });
-        let limit = search.limit.filter(|_| search.meta.is_empty() && search.amounts.is_empty());
-        let select = Statement::new(format!(
-            "{SELECT} WHERE 1 = 1{conditions} ORDER BY {order} {direction}, records.id LIMIT {}",
-            limit.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
-        ));
-        let select =
-            search.bounds.iter().map(|bound| bound.2).chain(earliest).fold(select, Statement::bind);
         let mut connection = self.connection().await?;
-        let mut rows = search
-            .record_id
-            .iter()
-            .cloned()
-            .fold(select, Statement::bind)
-            .stream(&mut connection)?;
-        let (mut batch, mut left) = (Vec::new(), search.limit.unwrap_or(u64::MAX));
-        while let Some(row) = rows.try_next().await?.filter(|_| left > 0) {
-            let shape: Shape = serde_json::from_str(&row.try_get::<String, _>(6)?)?;
-            let record = rows::record(&row, shape)?;
-            if search.accepts_content(&record) {
-                batch.push(record);
-                left -= 1;
+        let mut rows = select(search).stream(&mut connection)?;
+        let mut shapes = Shapes::<()>::default();
+        let (mut batch, mut count, most) = (Vec::new(), 0, search.limit.unwrap_or(u64::MAX));
+        while let Some(row) = rows.try_next().await?.filter(|_| count < most) {
+            let text: String = row.try_get(0)?;
+            let mut rest = text.as_str();
+            let line = Line::take(&mut rest)?;
+            shapes.learn(&line, rest)?;
+            let (record, ()) = shapes.lend(&line)?;
+            if !search.accepts_content(record) {
+                continue;
             }
-            if batch.len() == BATCH && found.send(std::mem::take(&mut batch)).await.is_err() {
+            add(&mut batch, record)?;
+            count += 1;
+            if count % BATCH == 0 && found.send(std::mem::take(&mut batch)).await.is_err() {
                 return Ok(());
             }
         }

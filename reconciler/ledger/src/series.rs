@@ -10,7 +10,7 @@ use crate::edges::Sums;
 use crate::sweep::{Reach, sweep};
 use crate::tally::{Classes, Definition, Seen};
 use crate::usage::{MICROS, class_usage, open_records};
-use crate::{Error, Ledger, Result};
+use crate::{Ledger, Result};
 
 /// Gives each window's table in turn, as [`Ledger::usage`] would.
 pub struct UsageSeries {
@@ -49,9 +49,7 @@ impl Ledger {
     ) -> Result<UsageSeries> {
         let (first, last) =
             (windows.first().map_or(since, |w| w.start), windows.last().map_or(since, |w| w.end));
-        if let Some(horizon) = self.horizon().await?.filter(|&horizon| first < horizon) {
-            return Err(Error::Pruned(horizon));
-        }
+        self.check_not_pruned(first).await?;
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
         let borders: BTreeSet<i64> = windows
             .iter()

@@ -1,6 +1,7 @@
 //! Statements with bound values. No value is ever part of a statement's text.
 
 use futures_util::stream::BoxStream;
+use serde::de::DeserializeOwned;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, AnyConnection, Arguments, AssertSqlSafe, Encode, Row, Type};
 
@@ -35,8 +36,14 @@ impl Statement {
         text: &str,
         values: impl ExactSizeIterator<Item = T>,
     ) -> Self {
-        let statement = Self::with_rows(&text.replace("$list", "$rows"), 1, values.len());
-        values.fold(statement, Self::bind)
+        Self::with_rows(&text.replace("$list", "$rows"), 1, values.len()).bind_all(values)
+    }
+
+    pub fn bind_all<T: for<'q> Encode<'q, Any> + Type<Any>>(
+        self,
+        values: impl IntoIterator<Item = T>,
+    ) -> Self {
+        values.into_iter().fold(self, Self::bind)
     }
 
     pub fn bind<T: for<'q> Encode<'q, Any> + Type<Any>>(mut self, value: T) -> Self {
@@ -82,6 +89,11 @@ impl Statement {
     pub async fn number(self, connection: &mut AnyConnection) -> Result<Option<i64>> {
         Ok(self.first(connection).await?.map(|row| row.try_get(0)).transpose()?.flatten())
     }
+}
+
+/// The value that a column holds as JSON.
+pub fn json<T: DeserializeOwned>(row: &AnyRow, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(&row.try_get::<String, _>(column)?)?)
 }
 
 pub fn is_sqlite(connection: &AnyConnection) -> bool {

@@ -1,15 +1,11 @@
 //! Storing what senders submit, many submissions to one commit.
 
-use fairsync_model::text::excerpt;
-use fairsync_model::{
-    Change, Delivery, Heartbeat, OnClash, Receipt, Record, Refused, Span, Submission, Time,
-};
-use sqlx::Row;
+use fairsync_model::{Change, Delivery, OnClash, Receipt, Record, Span, Submission, Time};
 
-use crate::sql::Statement;
+use crate::sql::{Statement, json};
 use crate::{Ledger, Result, Stored, Writer, throttled};
 
-const MOST_REFUSED: i64 = 1_000;
+const FOREIGN: &str = "it is not of a site_id that the sender may write";
 const EARLY_STOP_KEPT: Span = Span::days(30);
 
 impl Ledger {
@@ -44,37 +40,6 @@ impl Ledger {
         }
         writer.commit().await.map(|()| receipts)
     }
-
-    /// How many are kept, and the newest `most` of them, oldest first.
-    pub async fn refused(&self, most: usize) -> Result<(u64, Vec<Refused>)> {
-        let mut connection = self.connection().await?;
-        let count = Statement::new("SELECT COUNT(*) FROM refused").number(&mut connection).await?;
-        let select = Statement::new("SELECT entry FROM refused ORDER BY id DESC LIMIT ?")
-            .bind(most.min(MOST_REFUSED as usize) as i64);
-        let rows = select.all(&mut connection).await?;
-        let entries =
-            rows.iter().rev().map(|row| Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?));
-        Ok((count.unwrap_or(0).unsigned_abs(), entries.collect::<Result<_>>()?))
-    }
-
-    /// Each collector's latest heartbeat, with the time of its first.
-    pub async fn heartbeats(&self) -> Result<Vec<(Time, Heartbeat)>> {
-        let select = Statement::new(
-            "SELECT site_id, collector, first_time, last_time FROM heartbeats ORDER BY 1, 2",
-        );
-        let rows = select.all(&mut *self.connection().await?).await?;
-        let beat = |row: &sqlx::any::AnyRow| {
-            let time = |column: usize| {
-                row.try_get(column)
-                    .map(|seconds| Time::from_timestamp(seconds, 0).unwrap_or_default())
-            };
-            Ok((
-                time(2)?,
-                Heartbeat { site_id: row.try_get(0)?, collector: row.try_get(1)?, time: time(3)? },
-            ))
-        };
-        rows.iter().map(beat).collect()
-    }
 }
 
 impl Writer {
@@ -105,12 +70,7 @@ impl Writer {
                 receipt.forbidden += 1;
                 // Our collectors keep theirs and try again, which would push out all other refusals.
                 if receipt.forbidden == 1 || delivery.on_clash == OnClash::Refuse {
-                    self.refuse(
-                        submission,
-                        record,
-                        "it is not of a site_id that the sender may write",
-                    )
-                    .await?;
+                    self.refuse(submission, record, FOREIGN).await?;
                 }
             } else {
                 admitted.push(record);
@@ -182,9 +142,7 @@ impl Writer {
         }
         if !submission.may_write(&closed) {
             receipt.forbidden += 1;
-            return self
-                .refuse(submission, &closed, "it is not of a site_id that the sender may write")
-                .await;
+            return self.refuse(submission, &closed, FOREIGN).await;
         }
         if let Err(invalid) = closed.validate() {
             receipt.invalid += 1;
@@ -202,50 +160,12 @@ impl Writer {
         let select =
             select.bind(record.record_id.clone()).bind(opening.received.timestamp_micros());
         let Some(row) = select.first(&mut self.transaction).await? else { return Ok(()) };
-        let closing: Submission = serde_json::from_str(&row.try_get::<String, _>(0)?)?;
+        let closing: Submission = json(&row, 0)?;
         match &closing.change {
             Change::Close { record_id, stop_time } => {
                 self.close(&closing, record_id, *stop_time, &mut Receipt::default()).await
             }
             Change::Deliver(_) => Ok(()),
         }
-    }
-
-    /// A clock that runs ahead must not vouch for the future.
-    async fn beat(&mut self, beat: &Heartbeat, received: Time) -> Result<()> {
-        let upsert = "INSERT INTO heartbeats VALUES (?, ?, ?, ?) ON CONFLICT (site_id, collector)
-            DO UPDATE SET last_time = excluded.last_time WHERE excluded.last_time > heartbeats.last_time";
-        let (upsert, time) = (Statement::new(upsert), beat.time.min(received).timestamp());
-        let upsert = upsert.bind(excerpt(&beat.site_id, 256)).bind(excerpt(&beat.collector, 256));
-        upsert.bind(time).bind(time).execute(&mut self.transaction).await.map(drop)
-    }
-
-    async fn refuse(
-        &mut self,
-        submission: &Submission,
-        record: &Record,
-        reason: &str,
-    ) -> Result<()> {
-        let (time, from, record_id) =
-            (submission.received, submission.from.clone(), Some(excerpt(&record.record_id, 256)));
-        self.keep_refused(&Refused {
-            time,
-            from,
-            record_id,
-            reason: reason.to_owned(),
-            body: serde_json::to_string(record)?,
-        })
-        .await
-    }
-
-    async fn keep_refused(&mut self, refused: &Refused) -> Result<()> {
-        let insert = Statement::new("INSERT INTO refused (entry) VALUES (?) RETURNING id")
-            .bind(serde_json::to_string(refused)?);
-        let id = insert.number(&mut self.transaction).await?.unwrap_or(0);
-        Statement::new("DELETE FROM refused WHERE id <= ?")
-            .bind(id - MOST_REFUSED)
-            .execute(&mut self.transaction)
-            .await
-            .map(drop)
     }
 }

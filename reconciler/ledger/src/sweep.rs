@@ -1,19 +1,16 @@
 //! A fast pass over closed records, in the order of their arrival and in constant memory.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ops::{Range, RangeInclusive};
 
-use fairsync_model::{Component, Record, Time};
+use fairsync_model::{Record, Time};
 use sqlx::{AnyConnection, Row};
 
-use crate::rows::Shape;
-use crate::sql::{BATCH, Statement};
+use crate::lines::{LINE, Line, Shapes};
+use crate::sql::Statement;
 use crate::{Error, Ledger, Result};
 
 /// Row numbers in one statement.
 const PAGE: i64 = 4_000;
-/// Bytes of shapes that are kept parsed, which takes about six times as many.
-const CACHED_BYTES: usize = 4 << 20;
 
 /// Which closed records to pass over. Times are microseconds.
 pub struct Reach {
@@ -23,14 +20,6 @@ pub struct Reach {
 
 impl Reach {
     pub const ALL: Self = Self { stops: i64::MIN..i64::MAX, starts_before: i64::MAX };
-}
-
-struct Line<'a> {
-    start: i64,
-    stop: i64,
-    shape: i64,
-    amounts: &'a str,
-    record_id: &'a str,
 }
 
 impl Ledger {
@@ -62,35 +51,27 @@ pub async fn sweep_rows<T: Default, E: From<Error>>(
     reach: &Reach,
     mut visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let (mut known, mut bytes) = (HashMap::<i64, (Record, T)>::new(), 0);
+    let mut shapes = Shapes::<T>::default();
     let (mut first, last) = rows.into_inner();
     while first <= last {
         let text = page(connection, first..(first + PAGE).min(last + 1), reach).await?;
-        let lines = parse(&text).ok_or_else(damaged)?;
-        if bytes > CACHED_BYTES {
-            (known, bytes) = (HashMap::new(), 0);
+        let (mut rest, mut lines) = (text.as_str(), Vec::new());
+        while !rest.is_empty() {
+            lines.push(Line::take(&mut rest)?);
         }
-        let new: BTreeSet<i64> =
-            lines.iter().map(|line| line.shape).filter(|id| !known.contains_key(id)).collect();
-        for ids in Vec::from_iter(new).chunks(BATCH) {
-            for (id, size, record) in blanks(connection, ids).await? {
-                bytes += size;
-                known.insert(id, (record, T::default()));
-            }
-        }
-        for line in lines {
-            let (record, kept) = known.get_mut(&line.shape).ok_or_else(damaged)?;
-            line.fill(record).ok_or_else(damaged)?;
+        shapes.load(connection, &lines).await?;
+        for line in &lines {
+            let (record, kept) = shapes.lend(line)?;
             visit(record, kept)?;
         }
-        let next = Statement::new("SELECT MIN(id) FROM records WHERE id >= ?").bind(first + PAGE);
-        first = next.number(connection).await?.unwrap_or(i64::MAX);
+        first = first_row_from(connection, first + PAGE).await?.unwrap_or(i64::MAX);
     }
     Ok(())
 }
 
-fn damaged() -> Error {
-    Error::Damaged("a record cannot be read".to_owned())
+/// Pruning and failed inserts leave gaps in the numbers.
+pub async fn first_row_from(connection: &mut AnyConnection, row: i64) -> Result<Option<i64>> {
+    Statement::new("SELECT MIN(id) FROM records WHERE id >= ?").bind(row).number(connection).await
 }
 
 /// The first and the last row that can be of interest.
@@ -106,66 +87,13 @@ async fn bounds(connection: &mut AnyConnection, reach: &Reach) -> Result<Option<
     Ok(row.try_get::<Option<i64>, _>(0)?.zip(row.try_get(1)?))
 }
 
-/// The rows as one text, since the driver takes longer over a row than all the rest.
+/// The rows' lines as one text, which spares the driver even more.
 async fn page(connection: &mut AnyConnection, ids: Range<i64>, reach: &Reach) -> Result<String> {
-    let select = "SELECT string_agg(concat(start_us, ' ', stop_us, ' ', shape, ' ', amounts, ' ',
-                                           octet_length(record_id), ' ', record_id), '')
-                  FROM records WHERE id >= ? AND id < ?
-                  AND stop_us + 0 >= ? AND stop_us + 0 < ? AND start_us + 0 < ?";
+    let select = Statement::new(format!(
+        "SELECT COALESCE(string_agg({LINE}, ''), '') FROM records WHERE id >= ? AND id < ?
+         AND stop_us + 0 >= ? AND stop_us + 0 < ? AND start_us + 0 < ?"
+    ));
     let values = [ids.start, ids.end, reach.stops.start, reach.stops.end, reach.starts_before];
-    let row =
-        values.into_iter().fold(Statement::new(select), Statement::bind).first(connection).await?;
-    Ok(row
-        .map(|row| row.try_get::<Option<String>, _>(0))
-        .transpose()?
-        .flatten()
-        .unwrap_or_default())
-}
-
-fn parse(mut text: &str) -> Option<Vec<Line<'_>>> {
-    let mut lines = Vec::new();
-    while !text.is_empty() {
-        let mut words = text.splitn(6, ' ');
-        let mut number = || words.next()?.parse::<i64>().ok();
-        let (start, stop, shape) = (number()?, number()?, number()?);
-        let (amounts, length) = (words.next()?, words.next()?.parse().ok()?);
-        let record_id;
-        (record_id, text) = words.next()?.split_at_checked(length)?;
-        lines.push(Line { start, stop, shape, amounts, record_id });
-    }
-    Some(lines)
-}
-
-/// For each shape: its number, its size, and a record that lacks all else.
-async fn blanks(connection: &mut AnyConnection, ids: &[i64]) -> Result<Vec<(i64, usize, Record)>> {
-    let select =
-        Statement::with_list("SELECT id, body FROM texts WHERE id IN $list", ids.iter().copied());
-    let blank = |row: &sqlx::any::AnyRow| {
-        let body: String = row.try_get(1)?;
-        let (meta, components): Shape = serde_json::from_str(&body)?;
-        let components =
-            components.into_iter().map(|(name, scores)| Component { name, amount: 0, scores });
-        let record = Record {
-            record_id: String::new(),
-            meta,
-            components: components.collect(),
-            start_time: Time::UNIX_EPOCH,
-            stop_time: None,
-        };
-        Ok((row.try_get(0)?, body.len(), record))
-    };
-    select.all(connection).await?.iter().map(blank).collect()
-}
-
-impl Line<'_> {
-    fn fill(&self, record: &mut Record) -> Option<()> {
-        let mut amounts = self.amounts.split(',');
-        for component in &mut record.components {
-            component.amount = amounts.next()?.parse().ok()?;
-        }
-        self.record_id.clone_into(&mut record.record_id);
-        record.start_time = Time::from_timestamp_micros(self.start)?;
-        record.stop_time = Some(Time::from_timestamp_micros(self.stop)?);
-        Some(())
-    }
+    let row = select.bind_all(values).first(connection).await?;
+    Ok(row.map(|row| row.try_get(0)).transpose()?.unwrap_or_default())
 }

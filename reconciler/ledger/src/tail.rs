@@ -6,7 +6,7 @@
 use sqlx::{AnyConnection, Row};
 
 use crate::sql::Statement;
-use crate::sweep::{Reach, sweep_rows};
+use crate::sweep::{Reach, first_row_from, sweep_rows};
 use crate::tally::{self, Seen, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
@@ -33,10 +33,24 @@ impl Tail {
         Ok(Self { after: row.try_get(0)?, last: row.try_get(1)?, version: row.try_get(2)? })
     }
 
-    /// Notes that the sums have changed, and now hold the rows up to `last`.
-    pub async fn mark(connection: &mut AnyConnection, last: i64) -> Result<()> {
-        let update = Statement::new("UPDATE summed SET last_record = ?, version = version + 1");
-        update.bind(last).execute(connection).await.map(drop)
+    /// Finds it, and has the sums to itself until the transaction ends.
+    pub async fn lock(connection: &mut AnyConnection) -> Result<Self> {
+        Statement::new("UPDATE summed SET version = version + 1").execute(connection).await?;
+        Self::find(connection).await
+    }
+
+    /// For the holder of the lock, who has summed every record.
+    pub async fn end(connection: &mut AnyConnection) -> Result<()> {
+        let update = "UPDATE summed SET last_record = (SELECT COALESCE(MAX(id), 0) FROM records)";
+        Statement::new(update).execute(connection).await.map(drop)
+    }
+
+    /// Takes the lock and stores where the tail now begins, unless the sums have changed since it
+    /// was found. Gives whether it did.
+    async fn claim(self, connection: &mut AnyConnection) -> Result<bool> {
+        let update = "UPDATE summed SET last_record = ?, version = version + 1 WHERE version = ?";
+        let update = Statement::new(update).bind(self.after).bind(self.version);
+        Ok(update.execute(connection).await? == 1)
     }
 
     /// Takes one round of records into the backlogs of `tallies`.
@@ -46,8 +60,7 @@ impl Tail {
         tallies: &mut [Tally],
     ) -> Result<()> {
         let rows = (ROUND / tallies.len()) as i64;
-        let first = Statement::new("SELECT MIN(id) FROM records WHERE id > ?").bind(self.after);
-        let first = first.number(connection).await?.unwrap_or(self.last + 1);
+        let first = first_row_from(connection, self.after + 1).await?.unwrap_or(self.last + 1);
         self.after = self.last.min(first + rows - 1);
         tallies
             .iter_mut()
@@ -69,9 +82,7 @@ impl Tail {
     ) -> Result<()> {
         while self.after < self.last && !tallies.is_empty() {
             self.take_some(connection, tallies).await?;
-            for tally in &mut *tallies {
-                tally.flush(connection, interner).await?;
-            }
+            tally::flush_all(connection, tallies, interner).await?;
         }
         Ok(())
     }
@@ -83,13 +94,13 @@ impl Tail {
 }
 
 impl Ledger {
-    /// Brings the sums up to date, but for a short tail. Writers wait only while sums are stored,
-    /// and not while records are read.
+    /// Brings the sums up to date, but for a short tail. On PostgreSQL, new records are stored
+    /// meanwhile. On SQLite they wait while sums are written, and not while records are read.
     pub async fn catch_up(&self) -> Result<()> {
         self.shorten_tail(SHORT_TAIL).await
     }
 
-    /// The same for a burst of writes, in which fewer and fuller rounds rewrite fewer pages.
+    /// The same for a burst of writes, in which fewer and fuller rounds write fewer pieces.
     pub async fn keep_pace(&self) -> Result<()> {
         self.shorten_tail(ROUND as i64).await
     }
@@ -109,13 +120,9 @@ impl Ledger {
             }
             tail.take_some(&mut reading, &mut tallies).await?;
             reading.rollback().await?;
-            let mut writing = self.begin_write().await?;
-            if Tail::find(&mut writing).await?.version == tail.version {
-                let mut interner = Interner::default();
-                for tally in &mut tallies {
-                    tally.flush(&mut writing, &mut interner).await?;
-                }
-                Tail::mark(&mut writing, tail.after).await?;
+            let mut writing = self.begin_summing().await?;
+            if tail.claim(&mut writing).await? {
+                tally::flush_all(&mut writing, &mut tallies, &mut Interner::default()).await?;
                 writing.commit().await?;
             }
         }

@@ -9,7 +9,7 @@ use sqlx::{AnyConnection, Row};
 use crate::Result;
 use crate::edges::{Edge, Sums, edges};
 use crate::pages::{self, Change};
-use crate::sql::Statement;
+use crate::sql::{Statement, json};
 use crate::texts::Interner;
 
 /// What a tally sums, and by which meta keys.
@@ -73,11 +73,18 @@ pub struct Tally {
 pub async fn load_all(connection: &mut AnyConnection) -> Result<Vec<Tally>> {
     let select = "SELECT tallies.id, used_day, body FROM tallies JOIN texts ON texts.id = tallies.id ORDER BY 1";
     let rows = Statement::new(select).all(connection).await?;
-    let tally = |row: &sqlx::any::AnyRow| {
-        let definition = serde_json::from_str(&row.try_get::<String, _>(2)?)?;
-        Ok(Tally::new(row.try_get(0)?, row.try_get(1)?, definition))
-    };
-    rows.iter().map(tally).collect()
+    rows.iter().map(|row| Ok(Tally::new(row.try_get(0)?, row.try_get(1)?, json(row, 2)?))).collect()
+}
+
+pub async fn flush_all(
+    connection: &mut AnyConnection,
+    tallies: &mut [Tally],
+    interner: &mut Interner,
+) -> Result<()> {
+    for tally in tallies {
+        tally.flush(connection, interner).await?;
+    }
+    Ok(())
 }
 
 impl Tally {
@@ -112,7 +119,7 @@ impl Tally {
         self.changes.len() + 8 * self.classes.0.len()
     }
 
-    pub async fn flush(
+    async fn flush(
         &mut self,
         connection: &mut AnyConnection,
         interner: &mut Interner,

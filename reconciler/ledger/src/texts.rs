@@ -1,17 +1,16 @@
 //! JSON that is stored once and referred to by number.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, Row};
 
 use crate::sql::{BATCH, Statement};
 use crate::{Error, Result};
 
-/// Bytes of text that one cache holds before it starts afresh.
+/// Bytes of text that an interner holds before it starts afresh.
 const CACHED_BYTES: usize = 2 << 20;
 
 /// How long numbers are trusted from one transaction to the next.
@@ -89,7 +88,7 @@ impl Interner {
             }
             self.learn(connection, insert).await?;
         }
-        known(&self.ids).ok_or_else(|| Error::Damaged("a text is missing".into()))
+        known(&self.ids).ok_or_else(missing)
     }
 
     async fn learn(&mut self, connection: &mut AnyConnection, statement: Statement) -> Result<()> {
@@ -105,43 +104,18 @@ impl Interner {
     }
 }
 
-/// Finds and parses texts by their numbers.
-pub struct Resolver<T> {
-    values: HashMap<i64, Arc<T>>,
-    bytes: usize,
+/// The texts that have these numbers, in any order.
+pub async fn bodies(connection: &mut AnyConnection, ids: &[i64]) -> Result<Vec<(i64, String)>> {
+    let mut found = Vec::new();
+    for batch in ids.chunks(BATCH) {
+        let select = "SELECT id, body FROM texts WHERE id IN $list";
+        for row in Statement::with_list(select, batch.iter().copied()).all(connection).await? {
+            found.push((row.try_get(0)?, row.try_get(1)?));
+        }
+    }
+    if found.len() == ids.len() { Ok(found) } else { Err(missing()) }
 }
 
-impl<T> Default for Resolver<T> {
-    fn default() -> Self {
-        Self { values: HashMap::new(), bytes: 0 }
-    }
-}
-
-impl<T: DeserializeOwned> Resolver<T> {
-    pub async fn values(
-        &mut self,
-        connection: &mut AnyConnection,
-        ids: &[i64],
-    ) -> Result<Vec<Arc<T>>> {
-        if self.bytes > CACHED_BYTES / 4 {
-            *self = Self::default();
-        }
-        let unknown: BTreeSet<i64> =
-            ids.iter().copied().filter(|id| !self.values.contains_key(id)).collect();
-        for batch in Vec::from_iter(unknown).chunks(BATCH) {
-            let select = "SELECT id, body FROM texts WHERE id IN $list";
-            for row in Statement::with_list(select, batch.iter().copied()).all(connection).await? {
-                let body: String = row.try_get(1)?;
-                self.bytes += body.len();
-                self.values.insert(row.try_get(0)?, Arc::new(serde_json::from_str(&body)?));
-            }
-        }
-        let value = |id| {
-            self.values
-                .get(id)
-                .cloned()
-                .ok_or_else(|| Error::Damaged(format!("text {id} is missing")))
-        };
-        ids.iter().map(value).collect()
-    }
+fn missing() -> Error {
+    Error::Damaged("a text is missing".to_owned())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fairsync_model::{Component, OnClash, Record, SITE_ID, Score, Time};
 
-use crate::rows::{Reader, SELECT};
+use crate::rows::{self, Reader};
 use crate::sql::Statement;
 use crate::{Ledger, Result, Stored};
 
@@ -58,12 +58,12 @@ impl Finished {
     }
 
     pub async fn next(&mut self, ledger: &Ledger) -> Result<Option<Vec<Record>>> {
-        let select = Statement::new(format!(
-            "{SELECT} WHERE stop_us >= ? AND stop_us <= ? AND (stop_us > ? OR id > ?)
+        let select = Statement::new(rows::select(&format!(
+            "stop_us >= ? AND stop_us <= ? AND (stop_us > ? OR id > ?)
              ORDER BY stop_us, id LIMIT {PAGE}"
-        ));
+        )));
         let (stop, id) = self.after;
-        let select = select.bind(stop).bind(self.to).bind(stop).bind(id);
+        let select = select.bind_all([stop, self.to, stop, id]);
         let page = self.reader.fetch(&mut *ledger.connection().await?, select).await?;
         let Some((id, Record { stop_time: Some(stop), .. })) = page.last() else { return Ok(None) };
         self.after = (stop.timestamp_micros(), *id);

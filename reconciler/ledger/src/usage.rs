@@ -1,23 +1,20 @@
 //! Answering a usage query from stored sums, and from the records that they do not hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fairsync_model::{
-    CORES, Class, ClassUsage, Decimal, Heartbeat, Measure, OpenRecord, Record, SITE_ID, Time,
-    UsageQuery, UsageTable,
+    CORES, Class, ClassUsage, Decimal, Measure, OpenRecord, Record, Time, UsageQuery, UsageTable,
 };
 use sqlx::AnyConnection;
 
 use crate::edges::Sums;
-use crate::pages;
-use crate::rows::Pages;
+use crate::rows::Walk;
 use crate::sql::Statement;
 use crate::sweep::{Reach, sweep_rows};
 use crate::tail::Tail;
 use crate::tally::{self, Classes, Definition, Seen, Tally};
-use crate::texts::Resolver;
 use crate::writer::today;
-use crate::{Error, Ledger, Result};
+use crate::{Ledger, Result, pages, texts};
 
 /// By class, the sums of all edges before some time.
 type Prefix = BTreeMap<Class, Sums>;
@@ -40,11 +37,7 @@ impl Ledger {
         starts: &[Time],
         to: Time,
     ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
-        if let Some(horizon) =
-            self.horizon().await?.filter(|horizon| starts.iter().any(|start| start < horizon))
-        {
-            return Err(Error::Pruned(horizon));
-        }
+        self.check_not_pruned(starts.iter().copied().min().unwrap_or(to)).await?;
         let beats: Vec<_> =
             self.life_signs(keys, to).await?.into_iter().map(|(_, sign)| sign).collect();
         let wanted = Definition { keys: keys.clone(), measure: measure.clone() };
@@ -64,15 +57,7 @@ impl Ledger {
         let unsummed = if tally.is_some() { tail } else { tail.widened_to_all() };
         let mut prefixes = scan(&mut transaction, &wanted, unsummed, &ends).await?;
         if let Some(tally) = tally {
-            let mut classes = Resolver::<Class>::default();
-            for (prefix, &end) in prefixes.iter_mut().zip(&ends) {
-                let stored = pages::before(&mut transaction, tally.id, end).await?;
-                let (ids, sums): (Vec<_>, Vec<_>) = stored.into_iter().unzip();
-                for (class, sums) in classes.values(&mut transaction, &ids).await?.iter().zip(sums)
-                {
-                    *prefix.entry(Class::new(&class.meta, keys, class.lack)).or_default() += sums;
-                }
-            }
+            add_stored(&mut transaction, &tally, keys, prefixes.iter_mut().zip(ends)).await?;
         }
         let upto = prefixes.pop().unwrap_or_default();
         let closed = prefixes
@@ -80,23 +65,6 @@ impl Ledger {
             .zip(starts)
             .map(|(before, &from)| [between(before, &upto, from, to), beats.clone()].concat());
         Ok((closed.collect(), open_records(&mut transaction, &wanted, to).await?))
-    }
-
-    /// A collector that finds no job still shows that its cluster is being watched. Each sign
-    /// comes with the time of its first beat.
-    pub(crate) async fn life_signs(
-        &self,
-        keys: &BTreeSet<String>,
-        to: Time,
-    ) -> Result<Vec<(Time, ClassUsage)>> {
-        let begun = self.heartbeats().await?.into_iter().filter(|(first, _)| *first <= to);
-        let sign = |beat: Heartbeat| ClassUsage {
-            class: Class::new(&[(SITE_ID.to_owned(), vec![beat.site_id])].into(), keys, None),
-            amount: Decimal::ZERO,
-            records: 0,
-            last_seen: beat.time.min(to),
-        };
-        Ok(begun.map(|(first, beat)| (first, sign(beat))).collect())
     }
 
     /// Plain cores, and cores by each score that sums are kept for.
@@ -112,9 +80,7 @@ impl Ledger {
     async fn keep(&self, wanted: &Definition, existing: Option<Tally>) -> Result<()> {
         if let Some(tally) = existing {
             let touch = Statement::new("UPDATE tallies SET used_day = ? WHERE id = ?");
-            let mut transaction = self.begin_write().await?;
-            touch.bind(today()).bind(tally.id).execute(&mut transaction).await?;
-            return Ok(transaction.commit().await?);
+            return self.write(touch.bind(today()).bind(tally.id)).await;
         }
         tracing::debug!(?wanted, "building sums of usage");
         let mut writer = self.writer().await?;
@@ -152,6 +118,28 @@ async fn scan(
     Ok(by_end.into_iter().map(|sums| sums.into_iter().map(named).collect()).collect())
 }
 
+/// Adds to each prefix what `tally` holds before its end, in classes by `keys`.
+async fn add_stored(
+    connection: &mut AnyConnection,
+    tally: &Tally,
+    keys: &BTreeSet<String>,
+    prefixes: impl Iterator<Item = (&mut Prefix, i64)>,
+) -> Result<()> {
+    let mut classes = HashMap::new();
+    for (prefix, end) in prefixes {
+        let stored = pages::before(connection, tally.id, end).await?;
+        let new: Vec<_> = stored.keys().copied().filter(|id| !classes.contains_key(id)).collect();
+        for (id, body) in texts::bodies(connection, &new).await? {
+            let finer: Class = serde_json::from_str(&body)?;
+            classes.insert(id, Class::new(&finer.meta, keys, finer.lack));
+        }
+        for (id, sums) in stored {
+            *prefix.entry(classes[&id].clone()).or_default() += sums;
+        }
+    }
+    Ok(())
+}
+
 fn between(before: &Prefix, upto: &Prefix, start: Time, end: Time) -> Vec<ClassUsage> {
     let usage = upto.iter().filter_map(|(class, upto)| {
         class_usage(class, before.get(class).copied().unwrap_or_default(), *upto, start..end)
@@ -183,8 +171,8 @@ pub async fn open_records(
     to: Time,
 ) -> Result<Vec<OpenRecord>> {
     let mut open = Vec::new();
-    let mut pages = Pages::new("stop_us IS NULL AND start_us + 0 < ?", &[to.timestamp() * MICROS]);
-    while let Some(page) = pages.next(connection).await? {
+    let mut walk = Walk::new("stop_us IS NULL AND start_us + 0 < ?", &[to.timestamp() * MICROS]);
+    while let Some(page) = walk.next(connection).await? {
         open.extend(
             page.into_iter().map(|record| OpenRecord::new(record, &wanted.keys, &wanted.measure)),
         );

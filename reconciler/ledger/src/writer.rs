@@ -7,7 +7,8 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
-use crate::rows::{self, Existing, Reader};
+use crate::insert::{self, Existing};
+use crate::rows::{self, Reader};
 use crate::sql::{BATCH, Statement};
 use crate::tail::Tail;
 use crate::tally::{self, Definition, Seen, Tally};
@@ -35,10 +36,11 @@ pub enum Stored {
 /// Nothing is kept unless [`Writer::commit`] succeeds.
 pub struct Writer {
     pub(crate) transaction: Transaction<'static, Any>,
-    /// While there are none, new records are left to the tail, and no stored one may change.
-    pub(crate) tallies: Option<Vec<Tally>>,
+    /// Until it is, new records are left to the tail, and no stored one may change.
+    is_summing: bool,
+    tallies: Vec<Tally>,
     interner: Interner,
-    pub(crate) reader: Reader,
+    reader: Reader,
 }
 
 pub fn today() -> i64 {
@@ -48,15 +50,14 @@ pub fn today() -> i64 {
 impl Ledger {
     pub async fn writer(&self) -> Result<Writer> {
         let mut writer = self.unsumming_writer().await?;
-        let widen = sqlx::raw_sql(self.backend.dialect().before_long_write);
-        widen.execute(&mut *writer.transaction).await?;
         writer.start_summing().await.map(|()| writer)
     }
 
     pub(crate) async fn unsumming_writer(&self) -> Result<Writer> {
         Ok(Writer {
             transaction: self.begin_write().await?,
-            tallies: None,
+            is_summing: false,
+            tallies: Vec::new(),
             interner: Interner::default(),
             reader: Reader::default(),
         })
@@ -94,10 +95,11 @@ impl Writer {
 
     /// Brings the sums up to date, and keeps them so until the commit.
     async fn start_summing(&mut self) -> Result<()> {
-        if self.tallies.is_none() {
-            let tallies = self.tallies.insert(tally::load_all(&mut self.transaction).await?);
-            let tail = Tail::find(&mut self.transaction).await?;
-            tail.sum_up(&mut self.transaction, tallies, &mut self.interner).await?;
+        let Self { transaction, is_summing, tallies, interner, .. } = self;
+        if !*is_summing {
+            let tail = Tail::lock(transaction).await?;
+            (*is_summing, *tallies) = (true, tally::load_all(transaction).await?);
+            tail.sum_up(transaction, tallies, interner).await?;
         }
         Ok(())
     }
@@ -130,7 +132,7 @@ impl Writer {
             }
             outcomes.push(outcome);
         }
-        for tally in self.tallies.iter_mut().flatten() {
+        for tally in &mut self.tallies {
             for (before, record) in &changed {
                 before.inspect(|before| tally.take_back(before));
                 tally.add(record, &mut Seen::new());
@@ -144,29 +146,40 @@ impl Writer {
         }
         let has_updates = changed.iter().any(|(before, _)| before.is_some());
         let existing = if has_updates { Existing::Overwrite } else { Existing::Fail };
-        let shapes = rows::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
-        rows::insert(&mut self.transaction, &records, &shapes, existing).await
+        let shapes = insert::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
+        insert::rows(&mut self.transaction, &records, &shapes, existing).await
     }
 
     /// The stored records that have these ids.
     pub(crate) async fn find(&mut self, mut ids: Vec<String>) -> Result<Vec<Record>> {
         // PostgreSQL takes no NUL in text, and no stored id has one.
         ids.retain(|id| !id.contains('\0'));
-        let mut found = Vec::new();
+        let (select, mut found) = (rows::select("record_id IN $list"), Vec::new());
         for batch in ids.chunks(BATCH) {
-            let select = Statement::with_list(
-                &format!("{} WHERE record_id IN $list", rows::SELECT),
-                batch.iter().cloned(),
-            );
-            found.extend(
-                self.reader
-                    .fetch(&mut self.transaction, select)
-                    .await?
-                    .into_iter()
-                    .map(|(_, record)| record),
-            );
+            let select = Statement::with_list(&select, batch.iter().cloned());
+            found.extend(self.fetch(select).await?.into_iter().map(|(_, record)| record));
         }
         Ok(found)
+    }
+
+    /// The records that a [`rows::select`] finds, each with its row's number.
+    pub(crate) async fn fetch(&mut self, select: Statement) -> Result<Vec<(i64, Record)>> {
+        self.reader.fetch(&mut self.transaction, select).await
+    }
+
+    /// Deletes what [`Writer::fetch`] has found.
+    pub(crate) async fn remove(&mut self, found: &[(i64, Record)]) -> Result<()> {
+        self.start_summing().await?;
+        for batch in found.chunks(BATCH) {
+            for tally in &mut self.tallies {
+                batch.iter().for_each(|(_, record)| tally.take_back(record));
+            }
+            let rows = batch.iter().map(|&(row, _)| row);
+            let delete = Statement::with_list("DELETE FROM records WHERE id IN $list", rows);
+            delete.execute(&mut self.transaction).await?;
+            self.limit_backlog().await?;
+        }
+        Ok(())
     }
 
     /// From now on keeps sums of `measure` by `keys`. The first call reads every record.
@@ -174,7 +187,6 @@ impl Writer {
         let definition = Definition { keys: keys.clone(), measure: measure.clone() };
         self.start_summing().await?;
         let Self { transaction, tallies, interner, .. } = self;
-        let tallies = tallies.get_or_insert_default();
         if tallies.iter().any(|tally| tally.definition.serves(&definition)) {
             return Ok(());
         }
@@ -200,23 +212,19 @@ impl Writer {
         Ok(())
     }
 
-    pub(crate) async fn limit_backlog(&mut self) -> Result<()> {
-        let backlog: usize = self.tallies.iter().flatten().map(Tally::backlog).sum();
+    async fn limit_backlog(&mut self) -> Result<()> {
+        let backlog: usize = self.tallies.iter().map(Tally::backlog).sum();
         if backlog > LARGEST_BACKLOG { self.flush().await } else { Ok(()) }
     }
 
     async fn flush(&mut self) -> Result<()> {
-        for tally in self.tallies.iter_mut().flatten() {
-            tally.flush(&mut self.transaction, &mut self.interner).await?;
-        }
-        Ok(())
+        tally::flush_all(&mut self.transaction, &mut self.tallies, &mut self.interner).await
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        if self.tallies.is_some() {
+        if self.is_summing {
             self.flush().await?;
-            let last = Tail::find(&mut self.transaction).await?.last;
-            Tail::mark(&mut self.transaction, last).await?;
+            Tail::end(&mut self.transaction).await?;
         }
         Ok(self.transaction.commit().await?)
     }

@@ -10,7 +10,7 @@ use crate::{Record, Time};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnClash {
-    /// Keep what is stored. This is AUDITOR's way.
+    /// Never change what is stored, and note the record as refused. This is AUDITOR's way.
     Refuse,
     /// Keep what is stored, unless it is open and the new record closes it.
     Keep,

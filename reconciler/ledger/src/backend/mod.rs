@@ -26,19 +26,25 @@ pub enum Backend {
 
 /// The statements that databases spell differently.
 pub struct Dialect {
-    /// The schema, one script a format version. A released script never changes.
+    /// The schema, one script a format version. A released script never changes. One that changes
+    /// sums must first raise the version in `summed`, since summing takes no other lock.
     pub migrations: &'static [&'static str],
     /// Run outside a transaction, once it is known that a new database is ours to change.
     pub prepare_new: &'static str,
     pub list_tables: &'static str,
     /// Writers take turns, so what one reads stays true until it commits.
     pub begin_write: &'static str,
-    /// Gives a connection more memory than all of a pool can have.
-    pub before_long_write: &'static str,
+    /// For one who changes nothing but sums, and first locks the row in `summed`.
+    pub begin_summing: &'static str,
     /// All reads of the transaction see the same rows.
     pub begin_read: &'static str,
     /// The pause between tries for a lock.
     pub lock_retry: std::time::Duration,
+}
+
+pub struct Pools {
+    pub readers: AnyPool,
+    pub writers: AnyPool,
 }
 
 /// A right that one process has at a time. It ends when dropped, or with the process.
@@ -105,10 +111,13 @@ impl Backend {
         }
     }
 
-    pub async fn connect(&self) -> Result<AnyPool> {
+    pub async fn connect(&self) -> Result<Pools> {
         match self {
             Self::Sqlite(sqlite) => sqlite.connect().await,
-            Self::Postgres(postgres) => Ok(postgres.pool()),
+            Self::Postgres(postgres) => {
+                let pool = postgres.pool();
+                Ok(Pools { readers: pool.clone(), writers: pool })
+            }
         }
     }
 

@@ -15,13 +15,14 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0001_ledger.sql"),
         include_str!("../../migrations/postgres/0002_service.sql"),
         include_str!("../../migrations/postgres/0003_pages.sql"),
+        include_str!("../../migrations/postgres/0004_pieces.sql"),
     ],
     prepare_new: "SELECT 1",
     list_tables: "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
     // A stricter level, if it were the server's default, would take its snapshot before the wait.
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED;
         SELECT pg_advisory_xact_lock(1717660018, hashtext(current_schema()))",
-    before_long_write: "SELECT 1",
+    begin_summing: "BEGIN ISOLATION LEVEL READ COMMITTED",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     // Each try is a new session.
     lock_retry: Duration::from_millis(250),

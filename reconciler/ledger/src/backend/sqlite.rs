@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyPool, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
 use tempfile::TempDir;
 
-use super::{Access, Dialect};
+use super::{Access, Dialect, Pools};
 use crate::{Error, Result};
 
 pub const DIALECT: Dialect = Dialect {
@@ -19,11 +19,12 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/sqlite/0001_ledger.sql"),
         include_str!("../../migrations/sqlite/0002_service.sql"),
         include_str!("../../migrations/sqlite/0003_pages.sql"),
+        include_str!("../../migrations/sqlite/0004_pieces.sql"),
     ],
     prepare_new: "PRAGMA journal_mode = WAL",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
     begin_write: "BEGIN IMMEDIATE",
-    before_long_write: "PRAGMA cache_size = -8000",
+    begin_summing: "BEGIN IMMEDIATE",
     begin_read: "BEGIN",
     lock_retry: Duration::from_millis(25),
 };
@@ -65,7 +66,7 @@ impl Sqlite {
         Ok(Self { path, writable: true, scratch: Some(Arc::new(directory)) })
     }
 
-    pub async fn connect(&self) -> Result<AnyPool> {
+    pub async fn connect(&self) -> Result<Pools> {
         let Self { path, writable, scratch } = self;
         let (mode, setup) = match (writable, scratch) {
             (true, Some(_)) => ("rwc", "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"),
@@ -83,21 +84,15 @@ impl Sqlite {
         let url = format!("sqlite://{}?mode={mode}", file.replace("%2F", "/"));
         let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
         let setup = format!("PRAGMA busy_timeout = 30000; {setup}");
-        let setup = AssertSqlSafe(Arc::<str>::from(setup)).into_sql_str();
         // The pool would hide the reason for a failure, and try again for a minute.
         let mut trial = options.connect().await?;
-        sqlx::raw_sql(setup.clone()).execute(&mut trial).await?;
-        let pool = AnyPoolOptions::new()
-            .max_connections(10)
-            .test_before_acquire(false)
-            .acquire_timeout(Duration::from_secs(60))
-            .after_connect(move |connection, _| {
-                let setup = sqlx::raw_sql(setup.clone());
-                Box::pin(async move { setup.execute(connection).await.map(drop) })
-            });
-        let pool = pool.connect_with(options).await?;
+        sqlx::raw_sql(AssertSqlSafe(&*setup)).execute(&mut trial).await?;
+        let readers = pool(&format!("PRAGMA cache_size = -1000; {setup}")).max_connections(10);
+        let readers = readers.connect_with(options.clone()).await?;
         trial.close().await?;
-        Ok(pool)
+        // Writers take turns anyway, and a commit empties the caches of all other connections.
+        let writer = pool(&format!("PRAGMA cache_size = -8000; {setup}")).max_connections(1);
+        Ok(Pools { readers, writers: writer.connect_lazy_with(options) })
     }
 
     fn lock_file(&self, purpose: &str, site: &str) -> PathBuf {
@@ -124,6 +119,15 @@ impl Sqlite {
         let file = File::open(self.lock_file(purpose, site));
         file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
+}
+
+fn pool(setup: &str) -> AnyPoolOptions {
+    let setup = AssertSqlSafe(Arc::<str>::from(setup)).into_sql_str();
+    let pool = AnyPoolOptions::new().test_before_acquire(false);
+    pool.acquire_timeout(Duration::from_secs(60)).after_connect(move |connection, _| {
+        let setup = sqlx::raw_sql(setup.clone());
+        Box::pin(async move { setup.execute(connection).await.map(drop) })
+    })
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {

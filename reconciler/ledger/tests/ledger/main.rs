@@ -17,6 +17,7 @@ use fairsync_model::{
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use sqlx::{AnyConnection, Connection};
 
 /// A multiple of the largest bucket, so that small offsets cross the borders of every level.
 const EPOCH: i64 = 420 << 22;
@@ -31,10 +32,13 @@ fn postgres() -> Option<String> {
     std::env::var("FAIRSYNC_TEST_POSTGRES").ok()
 }
 
-async fn execute(url: &str, sql: &str) {
-    use sqlx::Connection;
+async fn connect(url: &str) -> AnyConnection {
     sqlx::any::install_default_drivers();
-    let mut connection = sqlx::AnyConnection::connect(url).await.unwrap();
+    AnyConnection::connect(url).await.unwrap()
+}
+
+async fn execute(url: &str, sql: &str) {
+    let mut connection = connect(url).await;
     sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
     connection.close().await.unwrap();
 }
@@ -60,9 +64,17 @@ impl Place {
         Ledger::open(&self.location, access).await.unwrap()
     }
 
-    async fn execute(&self, sql: &str) {
+    fn url(&self) -> String {
         let file = format!("sqlite://{}?mode=rwc", self.location);
-        execute(if postgres().is_some() { &self.location } else { &file }, sql).await;
+        postgres().map_or(file, |_| self.location.clone())
+    }
+
+    async fn execute(&self, sql: &str) {
+        execute(&self.url(), sql).await;
+    }
+
+    async fn number(&self, select: &'static str) -> i64 {
+        sqlx::query_scalar(select).fetch_one(&mut connect(&self.url()).await).await.unwrap()
     }
 }
 

@@ -83,6 +83,46 @@ fn any_measure() -> impl Strategy<Value = Measure> {
     })
 }
 
+/// Enough, within two hours, to fill several pieces of each page that they touch.
+fn dense_records() -> Vec<Record> {
+    let job = |id: i64| {
+        let start = id * 7_919 % 6_000;
+        record(&id.to_string(), 1 + id % 8, start, Some(start + id * 31 % 1_200))
+    };
+    (0..1_500).map(job).collect()
+}
+
+async fn agrees_with_a_plain_scan(ledger: &Ledger, records: &[Record], from: i64) {
+    for to in [from + 1, 4_096, 4_097, 5_555, 9_000] {
+        let query = query(Measure::cores(None), from, to);
+        assert_eq!(totals(&ledger.usage(&query).await.unwrap()), plain_scan(records, &query));
+    }
+}
+
+#[tokio::test]
+async fn pages_in_pieces_add_up_and_vanish_with_their_records() {
+    let (place, ledger) = fresh().await;
+    let pieces = || place.number("SELECT COUNT(*) FROM sum_pages WHERE piece > 0");
+    let mut records = dense_records();
+    core_seconds(&ledger).await;
+    for batch in records.chunks(50) {
+        ledger.store(batch.to_vec(), OnClash::Keep).await.unwrap();
+    }
+    assert!(pieces().await > 10);
+    agrees_with_a_plain_scan(&ledger, &records, 1_234).await;
+
+    // With the same times, nothing has to be found in the pieces.
+    records[..200].iter_mut().for_each(|record| record.components[0].amount += 3);
+    ledger.store(records[..200].to_vec(), OnClash::Replace).await.unwrap();
+    assert!(pieces().await > 10);
+    agrees_with_a_plain_scan(&ledger, &records, 1_234).await;
+
+    ledger.prune(time(3_000), place.directory.path()).await.unwrap();
+    agrees_with_a_plain_scan(&ledger, &records, 3_000).await;
+    ledger.prune(time(9_000), place.directory.path()).await.unwrap();
+    assert_eq!(place.number("SELECT COUNT(*) FROM sum_pages").await, 0);
+}
+
 fn run<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
 }

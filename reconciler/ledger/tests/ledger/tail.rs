@@ -48,6 +48,25 @@ async fn summing_beside_other_summers_and_writers_counts_each_record_once() {
     assert_eq!(core_seconds(&ledger).await, (16_000 * 100 + 2 * 700).to_string());
 }
 
+/// SQLite has one lock for all writers.
+#[tokio::test]
+async fn on_postgres_new_records_and_sums_do_not_wait_for_each_other() {
+    let (place, ledger) = fresh().await;
+    core_seconds(&ledger).await;
+    let mut summer = connect(&place.url()).await;
+    if postgres().is_some() {
+        sqlx::raw_sql("BEGIN; UPDATE summed SET version = 0").execute(&mut summer).await.unwrap();
+    }
+    ledger.submit_unsummed(&[jobs(0..4_000)]).await.unwrap();
+    summer.close().await.unwrap();
+    let writing = ledger.change_state("lab").await.unwrap();
+    let writing = postgres().map(|_| writing);
+    ledger.catch_up().await.unwrap();
+    drop(writing);
+    double_all_rows(&place).await;
+    assert_eq!(core_seconds(&ledger).await, "400000");
+}
+
 #[tokio::test]
 async fn a_record_that_takes_the_number_of_a_pruned_one_counts() {
     let (place, ledger) = fresh().await;
