@@ -76,9 +76,9 @@ async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>,
         tokio::select! {
             biased;
             () = &mut back, if is_spooling => {
-                let outcome = work_off(&spool, &destination).await.inspect_err(|why| tracing::warn!("the spool must wait: {why}"));
-                is_spooling = outcome != Ok(true);
-                back = Box::pin(comes_back(&ledger, Duration::from_millis(if outcome == Ok(false) { 10 } else { 1_000 })));
+                let retry = work_off(&spool, &destination).await;
+                is_spooling = retry.is_some();
+                back = Box::pin(comes_back(&ledger, retry.unwrap_or_default()));
                 continue;
             }
             taken = letters.recv_many(&mut batch, MOST_AT_ONCE) => if taken == 0 { return },
@@ -130,17 +130,22 @@ async fn comes_back(ledger: &Ledger, first_wait: Duration) {
     let _ = probing.await;
 }
 
-/// Gives whether the spool is empty. New senders wait meanwhile, so it stops after a while.
-async fn work_off(spool: &Spool, destination: &Destination) -> Result<bool, String> {
+/// Gives when to go on, unless the spool is empty. New senders wait meanwhile, so it stops after a while.
+async fn work_off(spool: &Spool, destination: &Destination) -> Option<Duration> {
     let began = Instant::now();
     while began.elapsed() < PATIENCE / 2 {
-        if tokio::time::timeout(PATIENCE * 2, spool.send_some(destination))
-            .await
-            .map_err(|_| "the ledger does not answer")??
-        {
-            tracing::info!("the spool is empty");
-            return Ok(true);
+        let sent = tokio::time::timeout(PATIENCE * 2, spool.send_some(destination)).await;
+        match sent.unwrap_or_else(|_| Err("the ledger does not answer".to_owned())) {
+            Ok(false) => {}
+            Ok(true) => {
+                tracing::info!("the spool is empty");
+                return None;
+            }
+            Err(why) => {
+                tracing::warn!("the spool must wait: {why}");
+                return Some(Duration::from_secs(1));
+            }
         }
     }
-    Ok(false)
+    Some(Duration::from_millis(10))
 }

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use fairsync_ledger::{Access, Ledger};
-use fairsync_model::{Field, Operator, Record, Search, Time};
+use fairsync_model::{Field, Operator, Search, Time};
 
 use crate::host::{ConfigArg, open_records};
 use crate::output;
@@ -45,16 +45,14 @@ impl Args {
             Some((Field::StopTime, operator, time?.timestamp_micros()))
         });
         let search = Search { bounds: bounds.collect(), ..Search::default() };
-        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
+        let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<u8>>(2);
         let printing = async move {
-            while let Some(batch) = batches.recv().await {
-                let mut lines = Vec::new();
-                batch.iter().try_for_each(|record| record.write_line(&mut lines))?;
+            while let Some(lines) = batches.recv().await {
                 std::io::stdout().write_all(&lines)?;
             }
             std::io::stdout().flush()
         };
-        let (found, printed) = tokio::join!(ledger.search(&search, sender), printing);
+        let (found, printed) = tokio::join!(ledger.search_lines(&search, sender), printing);
         found.context("the export is not complete")?;
         output::finish(printed)
     }

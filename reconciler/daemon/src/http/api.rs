@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
-use super::auditor::{error, read_body, submit};
+use super::exchange::{error, read_body, submit};
 use crate::{Context, status_report};
 
 const LARGEST_BODY: usize = 16 << 20;

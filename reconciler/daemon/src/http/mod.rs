@@ -4,6 +4,7 @@ mod api;
 mod auditor;
 mod auth;
 mod crowd;
+mod exchange;
 mod health;
 mod nodes;
 mod orders;

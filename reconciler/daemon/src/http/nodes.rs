@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use fairsync_engine::remote::NodeAssignment;
 
-use super::auditor::error;
+use super::exchange::error;
 use super::orders::{self, conditional};
 use crate::Context;
 

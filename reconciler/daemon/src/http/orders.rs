@@ -14,7 +14,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
-use super::auditor::error;
+use super::exchange::error;
 use crate::Context;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);

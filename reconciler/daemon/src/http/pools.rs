@@ -10,7 +10,7 @@ use fairsync_model::{Decimal, Enforcement, POOL_MAX_CORES, PoolReport, SettingKe
 use serde_json::json;
 
 use super::api::body;
-use super::auditor::error;
+use super::exchange::error;
 use super::orders::{self, conditional};
 use crate::Context;
 
