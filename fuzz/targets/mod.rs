@@ -5,6 +5,7 @@ mod config;
 mod headers;
 mod http;
 mod import;
+mod ledger;
 mod planning;
 mod scalars;
 mod schedulers;
@@ -44,6 +45,7 @@ pub fn all() -> impl Iterator<Item = &'static Target> {
         schedulers::TARGETS,
         http::TARGETS,
         headers::TARGETS,
+        ledger::TARGETS,
         scalars::TARGETS,
     ]
     .into_iter()
