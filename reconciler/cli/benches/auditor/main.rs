@@ -17,119 +17,119 @@ use support::{Run, median_by};
 const CLIENTS: usize = 32;
 const SINGLES: u32 = 16_000;
 
-/// What is measured of all products.
+/// Each figure is shown at once, since a whole run takes long.
 struct Figures {
-    bulk: Bulk,
-    shuffled: Bulk,
-    cycle: Cycle,
-    singles: f64,
-    stream: f64,
-    server_megabytes: f64,
+    product: &'static str,
+    rows: Vec<(String, f64)>,
 }
 
-struct Bulk {
-    rate: f64,
-    settling: f64,
-    bytes: f64,
-}
+impl Figures {
+    fn add(&mut self, name: impl Into<String>, figure: f64) {
+        let name = name.into();
+        eprintln!("{}: {name}: {figure:.3}", self.product);
+        self.rows.push((name, figure));
+    }
 
-/// What is measured of fairsync alone, with ten times the records.
-struct Large {
-    cycle: Cycle,
-    cutting: Cycle,
-    stream: f64,
-    server_megabytes: f64,
+    fn get(&self, name: &str) -> Option<f64> {
+        self.rows.iter().find(|row| row.0 == name).map(|row| row.1)
+    }
 }
 
 fn cycles(product: &Product, runs: usize) -> Result<Cycle> {
     median_by(runs, || product.cycle(), |cycle| cycle.seconds)
 }
 
-fn fill(kind: Kind, count: u32, order: Order, now: Time) -> Result<(Product, Bulk)> {
+fn fill(
+    kind: Kind,
+    (count, order): (u32, Order),
+    now: Time,
+    figures: &mut Figures,
+) -> Result<Product> {
+    let load = if order == Order::Shuffled { "shuffled bulk" } else { "bulk" };
     let batches: Vec<_> = jobs::in_batches(jobs::records(count, 0, order, now)).collect();
     let product = Product::start(kind)?;
-    let rate = f64::from(count) / load::post(product.port, "/records", &batches)?;
-    let settling = product.settle()?;
+    let seconds = load::post(product.port, "/records", &batches)?;
+    figures.add(format!("{load}, records/s"), f64::from(count) / seconds);
+    figures.add(format!("{load}, s until summed"), product.settle()?);
+    let cpu = product.server.cpu_seconds()?;
+    figures.add(format!("{load}, server's CPU µs a record"), cpu * 1e6 / f64::from(count));
     product.holds(count)?;
-    let bytes = product.bytes()? as f64 / f64::from(count);
-    eprintln!("  {rate:.0} records/s, {bytes:.0} B each");
-    Ok((product, Bulk { rate, settling, bytes }))
+    figures.add(format!("{load}, bytes a record"), product.bytes()? as f64 / f64::from(count));
+    Ok(product)
 }
 
-fn measure(kind: Kind, count: u32, now: Time) -> Result<Figures> {
-    let (_, shuffled) = fill(kind, count, Order::Shuffled, now)?;
-    let (product, bulk) = fill(kind, count, Order::AsFinished, now)?;
+/// Gives a cycle, whose priorities can be compared.
+fn measure(kind: Kind, count: u32, now: Time, figures: &mut Figures) -> Result<Cycle> {
+    fill(kind, (count, Order::Shuffled), now, figures)?;
+    let product = fill(kind, (count, Order::AsFinished), now, figures)?;
     let cycle = cycles(&product, if kind == Kind::Auditor { 3 } else { 21 })?;
-    let stream = Run::median(3, || load::download(product.here(), product.port, "", count))?.wall;
+    figures.add("cycle, s", cycle.seconds);
+    figures.add("cycle, MB", cycle.megabytes);
+    let stream = Run::median(3, || load::download(product.here(), product.port, "", count))?;
+    figures.add("streaming, s", stream.wall);
+    if kind == Kind::OnPostgres {
+        let seconds = product.seconds_to_copy_rows()?;
+        figures.add("the database alone, rows/s", f64::from(count) / seconds);
+    }
     let mut sent = count;
     let send_singles = || {
         let records: Vec<_> = jobs::records(SINGLES, sent, Order::AsFinished, now).collect();
         sent += SINGLES;
         Ok(f64::from(SINGLES) / load::post_side_by_side(product.port, CLIENTS, &records)?)
     };
-    let singles = median_by(3, send_singles, |&rate| rate)?;
+    figures.add("single records, /s", median_by(3, send_singles, |&rate| rate)?);
     product.holds(sent)?;
-    let server_megabytes = product.server.peak_megabytes()?;
-    Ok(Figures { bulk, shuffled, cycle, singles, stream, server_megabytes })
+    figures.add("server's peak, MB", product.server.peak_megabytes()?);
+    Ok(cycle)
 }
 
-fn measure_large(kind: Kind, count: u32, now: Time) -> Result<Large> {
-    let product = Product::start(kind)?;
-    let batches = jobs::in_batches(jobs::records(10 * count, 0, Order::AsFinished, now));
-    load::post(product.port, "/records", batches)?;
+/// With ten times the records, which AUDITOR's plugin could not hold.
+fn measure_large(kind: Kind, count: u32, now: Time, figures: &mut Figures) -> Result<()> {
+    let (product, tenfold) = (Product::start(kind)?, 10 * count);
+    let batches = jobs::in_batches(jobs::records(tenfold, 0, Order::AsFinished, now));
+    let seconds = load::post(product.port, "/records", batches)?;
+    figures.add("tenfold: bulk, records/s", f64::from(tenfold) / seconds);
     product.settle()?;
-    product.holds(10 * count)?;
-    product.bytes()?;
-    let cycle = cycles(&product, 21)?;
+    product.holds(tenfold)?;
+    figures.add("tenfold: bytes a record", product.bytes()? as f64 / f64::from(tenfold));
+    figures.add("tenfold: cycle, s", cycles(&product, 21)?.seconds);
     product.halve_the_window()?;
-    let cutting = cycles(&product, 21)?;
-    let stream =
-        load::download(product.here(), product.port, &format!("?limit={count}"), count)?.wall;
-    Ok(Large { cycle, cutting, stream, server_megabytes: product.server.peak_megabytes()? })
+    figures.add("tenfold: cycle amid the records, s", cycles(&product, 21)?.seconds);
+    let stream = load::download(product.here(), product.port, &format!("?limit={count}"), count)?;
+    figures.add("tenfold: streaming a tenth, s", stream.wall);
+    figures.add("tenfold: server's peak, MB", product.server.peak_megabytes()?);
+    Ok(())
+}
+
+fn print_table([theirs, postgres, sqlite]: &[Figures; 3]) {
+    let cell = |figure: Option<f64>| figure.map(|one| format!("{one:.3}")).unwrap_or_default();
+    let line = |name: &str, cells: [String; 5]| {
+        println!("{name:<42}{}", cells.map(|cell| format!("{cell:>12}")).concat());
+    };
+    line("", [theirs.product, postgres.product, sqlite.product, "ratio", "ratio"].map(Into::into));
+    for (name, _) in &postgres.rows {
+        let [theirs, postgres, sqlite] = [theirs, postgres, sqlite].map(|all| all.get(name));
+        let ratio = |ours: Option<f64>| Some(ours? / theirs.filter(|&theirs| theirs > 0.001)?);
+        line(name, [theirs, postgres, sqlite, ratio(postgres), ratio(sqlite)].map(cell));
+    }
 }
 
 fn main() -> Result<()> {
     let count = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000_000);
     let now = now();
-    let mut all = Vec::new();
-    for (name, kind) in
-        [("AUDITOR", Kind::Auditor), ("PostgreSQL", Kind::OnPostgres), ("SQLite", Kind::OnSqlite)]
-    {
-        eprintln!("{name}");
-        all.push(measure(kind, count, now)?);
+    let mut all =
+        ["AUDITOR", "PostgreSQL", "SQLite"].map(|product| Figures { product, rows: Vec::new() });
+    let [auditor, postgres, sqlite] = &mut all;
+    let theirs = measure(Kind::Auditor, count, now, auditor)?.priorities;
+    let mut ours = [(Kind::OnPostgres, postgres), (Kind::OnSqlite, sqlite)];
+    for (kind, figures) in &mut ours {
+        let priorities = measure(*kind, count, now, figures)?.priorities;
+        ensure!(priorities == theirs, "the priorities differ: {priorities:?} and {theirs:?}");
     }
-    for ours in &all[1..] {
-        let (ours, theirs) = (&ours.cycle.priorities, &all[0].cycle.priorities);
-        ensure!(ours == theirs, "the priorities differ: {ours:?} and {theirs:?}");
+    for (kind, figures) in ours {
+        measure_large(kind, count, now, figures)?;
     }
-    println!("{count} records; all three set {:?}", all[0].cycle.priorities);
-    println!("{:<36} {:>10} {:>10} {:>10}", "", "AUDITOR", "PostgreSQL", "SQLite");
-    let row = |name: &str, figure: fn(&Figures) -> f64| {
-        let [theirs, postgres, sqlite] = [0, 1, 2].map(|index| figure(&all[index]));
-        let ratios = format!("{:>9.4} {:>9.4}", postgres / theirs, sqlite / theirs);
-        println!("{name:<36} {theirs:>10.3} {postgres:>10.3} {sqlite:>10.3} {ratios}");
-    };
-    row("cycle, s", |one| one.cycle.seconds);
-    row("cycle, MB", |one| one.cycle.megabytes);
-    row("bulk, records/s", |one| one.bulk.rate);
-    row("bulk, shuffled, records/s", |one| one.shuffled.rate);
-    row("single records, /s", |one| one.singles);
-    row("streaming, s", |one| one.stream);
-    row("bytes a record", |one| one.bulk.bytes);
-    row("bytes a record, shuffled", |one| one.shuffled.bytes);
-    row("server's peak, MB", |one| one.server_megabytes);
-    let settling = all.iter().flat_map(|one| [one.bulk.settling, one.shuffled.settling]);
-    println!("sums were complete at most {:.1} s after a load", settling.fold(0.0, f64::max));
-
-    println!("\n{} records", 10 * count);
-    let [postgres, sqlite] =
-        [measure_large(Kind::OnPostgres, count, now)?, measure_large(Kind::OnSqlite, count, now)?];
-    let row = |name: &str, figure: fn(&Large) -> f64| {
-        println!("{name:<47} {:>10.3} {:>10.3}", figure(&postgres), figure(&sqlite));
-    };
-    row("cycle, s", |one| one.cycle.seconds);
-    row("cycle whose window cuts through the records, s", |one| one.cutting.seconds);
-    row("streaming a tenth, s", |one| one.stream);
-    row("daemon's peak, MB", |one| one.server_megabytes);
+    println!("{count} records; all three set {theirs:?}");
+    print_table(&all);
     Ok(())
 }

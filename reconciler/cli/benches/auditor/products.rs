@@ -115,6 +115,22 @@ impl Product {
         self.ask("SELECT SUM(pg_total_relation_size(relid)) FROM pg_stat_user_tables")
     }
 
+    /// The least that a bulk load can take: PostgreSQL copies the rows into a table like theirs,
+    /// 1,000 to a commit, with no client and nothing to parse.
+    pub fn seconds_to_copy_rows(&self) -> Result<f64> {
+        let copy = "DO $$ BEGIN FOR first IN 1..(SELECT MAX(id) FROM records) BY 1000 LOOP
+            INSERT INTO copied (record_id, start_us, stop_us, shape, amounts)
+            SELECT record_id, start_us, stop_us, shape, amounts FROM records
+            WHERE id >= first AND id < first + 1000;
+            COMMIT;
+        END LOOP; END $$";
+        psql(DATABASE, &["CREATE TABLE copied (LIKE records INCLUDING ALL)"])?;
+        let began = Instant::now();
+        psql(DATABASE, &[copy])?;
+        let seconds = began.elapsed().as_secs_f64();
+        psql(DATABASE, &["DROP TABLE copied", "CHECKPOINT"]).map(|_| seconds)
+    }
+
     pub fn cycle(&self) -> Result<Cycle> {
         let (here, file) = (self.here(), self.here().join("priorities"));
         let unset: String = GROUPS.iter().map(|group| format!("{group} 0\n")).collect();
