@@ -221,6 +221,22 @@ fn csv_means_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn spaces_count_inside_quotes_and_not_before_them() {
+    for (cell, group) in [
+        (r#""a, ""b""""#, r#"a, "b""#),
+        (r#"   "a,b""#, "a,b"),
+        ("\"a,\n \"\"b\"\"\"", "a,\n \"b\""),
+    ] {
+        for row in [
+            format!("group_id,cores,start_time,stop_time\n{cell},1,2026-03-15,"),
+            format!("cores,start_time,stop_time,group_id\n1,2026-03-15,,{cell}"),
+        ] {
+            assert_eq!(parse(row, &at_lab()).unwrap().records[0].meta["group_id"], [group]);
+        }
+    }
+}
+
+#[test]
 fn a_malformed_file_names_its_line_and_the_cause() {
     let row = |cells: &str| format!("{CSV}{cells}\n").into_bytes();
     for (text, expected) in [
