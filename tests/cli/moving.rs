@@ -129,9 +129,7 @@ fn retention_archives_what_it_drops() {
     // A missing directory may be a disk that is not mounted.
     site.reports("nothing was dropped");
     assert_eq!(site.exported(), before);
-    daemon.stop();
     std::fs::create_dir(site.path("old")).unwrap();
-    let daemon = site.start();
     eventually("the old record is gone", || site.exported().len() == 4);
     daemon.stop();
     let new = Site::new();
