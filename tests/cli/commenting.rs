@@ -46,6 +46,19 @@ fn our_own_comment_is_found_on_a_later_page_and_updated() {
 }
 
 #[test]
+fn the_event_file_names_the_pull_request_unless_it_is_huge() {
+    let (site, forge) = (change(&weights([1; 4]), &weights([2; 4])), Forge::start(Kind::Github));
+    let on_event = |padding: usize| {
+        site.write("event", " ".repeat(padding) + r#"{"pull_request": {"number": 5}}"#);
+        let mut plan = site.command(&format!("{REVIEW} --comment"));
+        plan.envs(forge.variables()).env("GITHUB_REF", "refs/heads/main");
+        Ran::from(plan.env("GITHUB_EVENT_PATH", "event").output().unwrap())
+    };
+    on_event(25 << 20).exits(1).says("GITHUB_EVENT_PATH within 25 MiB names a pull request");
+    on_event(0).exits(0).says("the comment is created");
+}
+
+#[test]
 fn passing_faults_are_waited_out_and_post_nothing_twice() {
     let (site, forge) = (change(&weights([1; 4]), &weights([2; 4])), Forge::start(Kind::Github));
     forge.thread.lock().unwrap().faults = vec![

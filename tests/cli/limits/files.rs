@@ -90,6 +90,8 @@ fn huge_keys_and_certificates_are_refused() {
     site.push(&weights([2; 4]));
     site.refuses("plan --config host.yaml", "huge: it is larger than 2 MiB");
     // The files are read before anything is sent.
+    site.configure("git: 'ssh://git@127.0.0.1:1/policy', known_hosts: huge", "");
+    site.refuses("plan --config host.yaml", "huge: it is larger than 64 MiB");
     let server = web::Server::start(|_| None);
     let agent =
         format!("agent --once --node n1 --drop-in d --state-dir a --url http://{}", server.address);

@@ -59,7 +59,7 @@ fn anchors_within_anchors_are_not_copied() {
 fn files_that_are_each_within_the_limits_are_refused_together() {
     for (count, text, reason) in [
         (1_001, String::new(), "more than 1000 files"),
-        (18, "\n".repeat(2 << 20), "or 32 MiB"),
+        (17, "\n".repeat(2 << 20), "or 32 MiB"),
         (100, alias_bomb(3, &"x".repeat(7_000)), "more than 64 MiB of text"),
         (100, alias_bomb(5, "~"), "more than 2,000,000 values"),
     ] {

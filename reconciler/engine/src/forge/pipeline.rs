@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+/// GitHub's own limit.
+const LARGEST_EVENT: usize = 25 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Gitlab,
@@ -33,7 +36,8 @@ fn number_in_reference() -> Option<u64> {
 }
 
 fn number_in_event() -> Option<u64> {
-    let bytes = std::fs::read(variable(&["GITHUB_EVENT_PATH"]).ok()?).ok()?;
+    let file = variable(&["GITHUB_EVENT_PATH"]).ok()?;
+    let bytes = crate::small_file::read_within(file.as_ref(), LARGEST_EVENT).ok()?;
     let event: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
     event["pull_request"]["number"].as_u64()
 }
@@ -75,9 +79,9 @@ impl MergeRequest {
             kind: Kind::Github,
             api: variable(&["GITHUB_API_URL"])?.trim_end_matches('/').to_owned(),
             project: variable(&["GITHUB_REPOSITORY"])?,
-            number: number_in_reference()
-                .or_else(number_in_event)
-                .ok_or("GITHUB_REF names no pull request")?,
+            number: number_in_reference().or_else(number_in_event).ok_or(
+                "neither GITHUB_REF nor a GITHUB_EVENT_PATH within 25 MiB names a pull request",
+            )?,
             token: variable(&["FAIRSYNC_FORGE_TOKEN", "GITHUB_TOKEN"])?,
             ca_file: None,
         })

@@ -37,20 +37,22 @@ impl Loaded {
     pub(super) fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
         match decode(name, bytes) {
             Ok(text) => {
-                self.check_room().map(|()| drop(self.revision.files.insert(name.to_owned(), text)))
+                self.check_room(text.len())?;
+                self.revision.files.insert(name.to_owned(), text);
+                Ok(())
             }
             Err(problem) => self.add_unreadable(*problem),
         }
     }
 
     pub(super) fn add_unreadable(&mut self, problem: Diagnostic) -> Result<(), String> {
-        self.check_room().map(|()| self.unreadable.push(problem))
+        self.check_room(0).map(|()| self.unreadable.push(problem))
     }
 
-    fn check_room(&self) -> Result<(), String> {
+    fn check_room(&self, more: usize) -> Result<(), String> {
         let files = &self.revision.files;
         if files.len() + self.unreadable.len() >= MOST_FILES
-            || files.values().map(String::len).sum::<usize>() > LARGEST_POLICY
+            || files.values().map(String::len).sum::<usize>() + more > LARGEST_POLICY
         {
             return Err(format!(
                 "the policy has more than {MOST_FILES} files or {} MiB; is it the right directory?",

@@ -1,5 +1,6 @@
 //! Credentials, host keys and certificates.
 
+use std::io::ErrorKind::FileTooLarge;
 use std::path::PathBuf;
 
 use git2::{
@@ -8,7 +9,10 @@ use git2::{
 };
 
 use super::{GitSource, Request};
+use crate::small_file;
 
+/// Large sites list every node there.
+const LARGEST_KNOWN_HOSTS: usize = 64 << 20;
 const REJECTED: &str = "the remote rejected the credentials; check `token` or `ssh_key`, and that it may read the repository";
 const NO_TOKEN: &str = "the remote wants credentials; add `token: {file: PATH}` under `policy`";
 
@@ -16,7 +20,7 @@ const NO_TOKEN: &str = "the remote wants credentials; add `token: {file: PATH}` 
 /// that the host config names. No user's git settings apply there either.
 pub fn prepare_home(request: &Request) -> Result<(), String> {
     let source = &request.source;
-    for file in [&source.ca_file, &source.ssh_key, &source.known_hosts].into_iter().flatten() {
+    for file in [&source.ca_file, &source.ssh_key].into_iter().flatten() {
         std::fs::File::open(file)
             .map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
     }
@@ -28,9 +32,17 @@ pub fn prepare_home(request: &Request) -> Result<(), String> {
     let files: Vec<PathBuf> =
         source.known_hosts.clone().map_or_else(|| usual.collect(), |file| vec![file]);
     // As bytes, since one comment in another encoding must not cost a file all its keys.
-    let hosts: Vec<_> = files.iter().filter_map(|file| std::fs::read(file).ok()).collect();
-    let mut hosts = hosts.join(&b'\n');
-    hosts.push(b'\n');
+    let mut hosts = Vec::new();
+    for file in files {
+        match small_file::read_within(&file, LARGEST_KNOWN_HOSTS) {
+            Ok(keys) => hosts.extend(keys.into_iter().chain(*b"\n")),
+            Err(cause) if source.known_hosts.is_some() || cause.kind() == FileTooLarge => {
+                return Err(format!("cannot read {}: {cause}", file.display()));
+            }
+            // The usual files need not be there.
+            Err(_) => {}
+        }
+    }
     let home = &source.workspace;
     let write = |name: &str, content: &[u8]| match std::fs::read(home.join(name)) {
         Ok(present) if present == content => Ok(()),
