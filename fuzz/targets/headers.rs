@@ -1,12 +1,15 @@
 //! The values of HTTP headers.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fairsync_daemon::{conditional_json, offered_token};
+use fairsync_daemon::{check_webhook, conditional_json, offered_token};
 use reqwest::header::{AUTHORIZATION, ETAG, HeaderMap, HeaderName, IF_NONE_MATCH, LINK};
 use reqwest::{Method, StatusCode};
 
-use super::{Target, text};
+use super::{RUNTIME, Target, text};
 use crate::seeds::Seed::Text;
+
+/// Of the body `pushed`, by the secret `s3cret`.
+const SIGNATURE: &str = "1cf0e41c6760171835fd2838a600af870c9ab8c079896e749e358142d2f3b538";
 
 pub const TARGETS: &[Target] = &[
     Target {
@@ -14,6 +17,12 @@ pub const TARGETS: &[Target] = &[
         run: authorization,
         seeds: &[Text("Bearer s3cret"), Text("basic  dXNlcjpwYTpzcw=="), Text("Basic OsOk")],
         sources: &["reconciler/daemon/src/http/auth.rs"],
+    },
+    Target {
+        name: "webhook",
+        run: webhook,
+        seeds: &[Text("s3cret"), Text(SIGNATURE), Text("sha256=00")],
+        sources: &["reconciler/daemon/src/http/webhook.rs"],
     },
     Target {
         name: "entity_tags",
@@ -56,6 +65,22 @@ fn authorization(input: &[u8]) -> Option<()> {
     let pair = BASE64_STANDARD.decode(rest.trim_ascii()).unwrap();
     assert!(!pair.strip_suffix(format!(":{password}").as_bytes()).unwrap().contains(&b':'));
     Some(())
+}
+
+/// Each forge's header passes with its one right value.
+fn webhook(input: &[u8]) -> Option<()> {
+    let passes = |name, value: &[u8]| {
+        let headers = header(HeaderName::from_static(name), value)?;
+        Some(RUNTIME.block_on(check_webhook("s3cret", &headers, "pushed".into())).is_ok())
+    };
+    let signs = |value: &[u8]| value.eq_ignore_ascii_case(SIGNATURE.as_bytes());
+    assert_eq!(passes("x-gitlab-token", input)?, input == b"s3cret");
+    assert_eq!(passes("x-gitea-signature", input)?, signs(input));
+    for value in [input, &[b"sha256=", input].concat()] {
+        let is_right = value.strip_prefix(b"sha256=").is_some_and(signs);
+        assert_eq!(passes("x-hub-signature-256", value)?, is_right);
+    }
+    signs(input).then_some(())
 }
 
 /// The current tag is found behind any list, and no other keeps a client on its old answer.

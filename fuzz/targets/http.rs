@@ -4,13 +4,12 @@ use std::sync::LazyLock;
 
 use fairsync_daemon::throttling::Block;
 use fairsync_engine::ledger::Ledger;
-use fairsync_engine::remote::{NodeAssignment, RecordStream};
+use fairsync_engine::remote::RecordStream;
 use fairsync_engine::spool::{Destination, Spool};
 use fairsync_model::{Decimal, Measure, OnClash, Record, Span, Time, UsageQuery};
 use fairsync_reports::site::Range;
-use tokio::runtime::Runtime;
 
-use super::{Target, assert_survives_json, at, scratch, text};
+use super::{RUNTIME, Target, at, scratch, text};
 use crate::seeds::Seed::{self, Files, Text};
 
 const RECORDS: Seed = Files("examples", "records.jsonl");
@@ -48,22 +47,12 @@ pub const TARGETS: &[Target] = &[
         sources: &["reconciler/daemon/src/throttling/block.rs"],
     },
     Target {
-        name: "assignment",
-        run: assignment,
-        seeds: &[Text(
-            r#"{"cluster":"pool","node":"n1","owning_groups":["bes"],"shared_groups":["juno","dyw"]}"#,
-        )],
-        sources: &["reconciler/engine/src/remote/nodes.rs"],
-    },
-    Target {
         name: "page_range",
         run: page_range,
         seeds: &[Text("7d&&"), Text("&2026-01-01&2026-01-10T12:00:00+01:00")],
         sources: &["reconciler/reports/src/site/range.rs"],
     },
 ];
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 fn filled_ledger() -> Ledger {
     let records = RecordStream::default().push(&RECORDS.inputs().concat()).unwrap();
@@ -130,15 +119,6 @@ fn prometheus(input: &[u8]) -> Option<()> {
         [(10, 70), (70, 115), (10, 115)].map(|(from, to)| block.integral(from, to, 60).ok());
     assert_eq!(first.zip(second).map(|(first, second)| first + second), whole);
     assert!((0..=105 * most.millionths()).contains(&whole?.into()));
-    Some(())
-}
-
-/// The names go between quotes in HTCondor's config.
-fn assignment(input: &[u8]) -> Option<()> {
-    let found = NodeAssignment::parse(input, "n1", Some("pool")).ok()?;
-    let mut names = found.groups.owning_groups.iter().chain(&found.groups.shared_groups);
-    assert!(names.all(|name| name.is_ascii() && !name.contains(['"', '$', '\\', ',', ' ', '\n'])));
-    assert_survives_json(&found);
     Some(())
 }
 

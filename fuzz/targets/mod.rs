@@ -1,5 +1,6 @@
 //! The targets. Each only parses: none runs a program or opens a connection.
 
+mod agent;
 mod collectors;
 mod config;
 mod headers;
@@ -11,12 +12,16 @@ mod scalars;
 mod schedulers;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use fairsync_model::{Record, Time, parse_time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
 
 use crate::seeds::{self, Seed};
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct Target {
     pub name: &'static str,
@@ -43,6 +48,7 @@ pub fn all() -> impl Iterator<Item = &'static Target> {
         import::TARGETS,
         collectors::TARGETS,
         schedulers::TARGETS,
+        agent::TARGETS,
         http::TARGETS,
         headers::TARGETS,
         ledger::TARGETS,

@@ -47,6 +47,12 @@ pub const TARGETS: &[Target] = &[
         sources: &["reconciler/targets/src/htcondor/pool.rs"],
     },
     Target {
+        name: "htcondor_users",
+        run: htcondor_users,
+        seeds: &[Text("Atlas\t0.0\t4\ncms\t0\tundefined\nal@lab\t1.5\t0\n")],
+        sources: &["reconciler/targets/src/htcondor/clients.rs"],
+    },
+    Target {
         name: "drop_in",
         run: drop_in,
         seeds: &[Text(
@@ -115,6 +121,16 @@ fn htcondor_pool(input: &[u8]) -> Option<()> {
     assert!(slots.nodes.values().all(|node| node.cores >= 0));
     assert_survives_json(&slots.nodes);
     slots.cores().map(drop)
+}
+
+/// No row hides a later busy group, or makes an idle one busy.
+fn htcondor_users(input: &[u8]) -> Option<()> {
+    let rows = text(input)?;
+    let mut busy = htcondor::busy_groups(rows);
+    let any = busy.first().map(drop);
+    busy.insert("busy".to_owned());
+    assert_eq!(htcondor::busy_groups(&format!("{rows}\nIdle\t0.0\t0\nBusy\t0\t2\n")), busy);
+    any
 }
 
 /// Whatever was read, what is written from it reads back the same, and holds only safe values.

@@ -38,7 +38,7 @@ use fairsync_model::JobSource;
 use tokio::task::JoinSet;
 
 pub use doctor::examine;
-pub use http::{conditional_json, offered_token, parse_search};
+pub use http::{check_webhook, conditional_json, offered_token, parse_search};
 pub use stored_status::status_report;
 
 use context::Context;

@@ -13,10 +13,11 @@ use fairsync_model::Assignment;
 use fairsync_model::text::printable;
 
 pub use drop_in::{Attributes, attribute_name};
+pub use memory::Memory;
+pub use startd::difference as startd_difference;
 
 use crate::signals::{Signal, Signals};
 use drop_in::DropIn;
-use memory::Memory;
 use startd::Startd;
 
 pub struct Settings {

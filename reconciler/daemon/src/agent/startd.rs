@@ -61,18 +61,8 @@ impl Startd {
         let question = ["-startd", &names.owning, &names.shared, "STARTD_ATTRS"];
         let answer = self.run(CONFIG_VAL, &question).await;
         let answer = answer.map_err(|why| format!("the startd does not answer: {why}"))?;
-        let line = |index| answer.lines().nth(index).unwrap_or_default().trim();
-        for (index, (name, wanted)) in names.values(groups).into_iter().enumerate() {
-            if line(index) != wanted {
-                let (found, origin) = (excerpt(line(index), 200), self.origin(name).await);
-                return Err(format!("the startd's {name} is {found}, not {wanted} ({origin})"));
-            }
-            if !line(2).split([',', ' ', '\t']).any(|listed| listed.eq_ignore_ascii_case(name)) {
-                let origin = self.origin("STARTD_ATTRS").await;
-                return Err(format!("the startd's STARTD_ATTRS lacks {name} ({origin})"));
-            }
-        }
-        Ok(())
+        let Some((name, what)) = difference(&answer, names, groups) else { return Ok(()) };
+        Err(format!("the startd's {name} {what} ({})", self.origin(name).await))
     }
 
     /// Where the running startd has a value from, which shows who overrides the drop-in.
@@ -83,4 +73,22 @@ impl Startd {
             |place| format!("set in {place}"),
         )
     }
+}
+
+/// The first setting that is not as wanted, and how. The answer has a line for the owners, the
+/// guests and `STARTD_ATTRS`.
+pub fn difference<'a>(
+    answer: &str,
+    names: &'a Attributes,
+    groups: &Assignment,
+) -> Option<(&'a str, String)> {
+    let line = |index| answer.lines().nth(index).unwrap_or_default().trim();
+    names.values(groups).into_iter().enumerate().find_map(|(index, (name, wanted))| {
+        if line(index) != wanted {
+            return Some((name, format!("is {}, not {wanted}", excerpt(line(index), 200))));
+        }
+        let mut listed = line(2).split([',', ' ', '\t']);
+        let is_listed = listed.any(|listed| listed.eq_ignore_ascii_case(name));
+        (!is_listed).then(|| ("STARTD_ATTRS", format!("lacks {name}")))
+    })
 }

@@ -35,6 +35,7 @@ pub use auth::offered_token;
 pub use crowd::Polls;
 pub use orders::{OrderCache, conditional as conditional_json};
 pub use query::parse as parse_search;
+pub use webhook::check as check_webhook;
 
 use crate::{Context, Error, page};
 use tls::CommonName;

@@ -32,20 +32,22 @@ pub async fn receive(
         tracing::warn!("the webhook cannot be checked: {error}");
         (StatusCode::INTERNAL_SERVER_ERROR, "the webhook's secret cannot be read\n")
     })?;
+    check(&secret, &headers, body).await?;
+    context.nudge.notify_one();
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Whether the headers hold the secret, or the body's signature by it.
+pub async fn check(secret: &str, headers: &HeaderMap, body: Body) -> Result<(), Refusal> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let signature = header("x-hub-signature-256").and_then(|value| value.strip_prefix("sha256="));
     match (header("x-gitlab-token"), signature.or(header("x-gitea-signature"))) {
-        (Some(token), _) if same_secret(token.as_bytes(), secret.as_bytes()) => {}
-        (None, Some(signature)) => {
-            let checking = tokio::time::timeout(PATIENCE, verify(&secret, signature, body));
-            checking
-                .await
-                .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"))??;
-        }
-        _ => return Err(UNPROVEN),
+        (Some(token), _) if same_secret(token.as_bytes(), secret.as_bytes()) => Ok(()),
+        (None, Some(signature)) => tokio::time::timeout(PATIENCE, verify(secret, signature, body))
+            .await
+            .unwrap_or(Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n"))),
+        _ => Err(UNPROVEN),
     }
-    context.nudge.notify_one();
-    Ok(StatusCode::ACCEPTED)
 }
 
 async fn verify(secret: &str, signature: &str, body: Body) -> Result<(), Refusal> {

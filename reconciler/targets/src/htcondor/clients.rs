@@ -70,19 +70,23 @@ impl Clients {
     pub async fn busy_groups(&self) -> Result<BTreeSet<String>, String> {
         let columns = ["Name", "WeightedResourcesUsed", "Requested"];
         let arguments = [&["-negotiator", "-allusers", "-af:t"], &columns[..]].concat();
-        let text = self.run("condor_userprio", &arguments).await?;
-        let busy = text.lines().filter_map(|line| {
-            let (name, amounts) = line.split_once('\t')?;
-            let is_some = |amount: &str| amount.parse::<f64>().is_ok_and(|amount| amount > 0.0);
-            amounts.split('\t').any(is_some).then(|| name.to_lowercase())
-        });
-        Ok(busy.collect())
+        Ok(busy_groups(&self.run("condor_userprio", &arguments).await?))
     }
 
     pub async fn schedds(&self) -> Result<BTreeSet<String>, String> {
         let names = self.run("condor_status", &["-schedd", "-af", "Name"]).await?;
         Ok(names.lines().filter(|name| !name.is_empty()).map(str::to_owned).collect())
     }
+}
+
+/// The names, in lower case, on the rows of `condor_userprio` with an amount above 0.
+pub fn busy_groups(rows: &str) -> BTreeSet<String> {
+    let busy = rows.lines().filter_map(|line| {
+        let (name, amounts) = line.split_once('\t')?;
+        let is_some = |amount: &str| amount.parse::<f64>().is_ok_and(|amount| amount > 0.0);
+        amounts.split('\t').any(is_some).then(|| name.to_lowercase())
+    });
+    busy.collect()
 }
 
 /// A runner whose tools start from another config file.

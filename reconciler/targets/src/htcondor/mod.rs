@@ -18,6 +18,7 @@ use fairsync_model::{ClusterSnapshot, Reading, SHARED_GROUPS};
 use crate::process::{Runner, find_program};
 use crate::{Scope, Target, Write};
 use clients::Clients;
+pub use clients::busy_groups;
 pub use config::Config;
 pub use drop_in::DropIn;
 pub use knob::Knob;
