@@ -118,10 +118,10 @@ impl Product {
     /// The least that a bulk load can take: PostgreSQL copies the rows into a table like theirs,
     /// 1,000 to a commit, with no client and nothing to parse.
     pub fn seconds_to_copy_rows(&self) -> Result<f64> {
-        let copy = "DO $$ BEGIN FOR first IN 1..(SELECT MAX(id) FROM records) BY 1000 LOOP
+        let copy = "DO $$ BEGIN FOR lowest IN 1..(SELECT MAX(id) FROM records) BY 1000 LOOP
             INSERT INTO copied (record_id, start_us, stop_us, shape, amounts)
             SELECT record_id, start_us, stop_us, shape, amounts FROM records
-            WHERE id >= first AND id < first + 1000;
+            WHERE id >= lowest AND id < lowest + 1000;
             COMMIT;
         END LOOP; END $$";
         psql(DATABASE, &["CREATE TABLE copied (LIKE records INCLUDING ALL)"])?;
