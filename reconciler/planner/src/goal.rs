@@ -1,6 +1,8 @@
 //! From what a rule wants to where a setting is to be now, after overrides and guards.
 
-use fairsync_model::{Decimal, Figures, Memory, Since, Time, stamp};
+use std::cmp::Ordering;
+
+use fairsync_model::{Decimal, Figures, Memory, SettingSpec, Since, Time, stamp};
 use fairsync_policy::{Bounds, Form, Guards, Member, Override, Rule};
 
 use crate::Inputs;
@@ -143,10 +145,21 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
     }
 }
 
+/// A value that the cluster holds, but would refuse as a write, can be kept. A step from it lands on
+/// one that can be written, and is shortened to lose a fraction.
+fn landing(one: &Move, spec: SettingSpec) -> Decimal {
+    let to = one.to.millionths();
+    let rounded = match one.to.cmp(&one.from) {
+        Ordering::Equal => return one.to,
+        Ordering::Greater => to - to.rem_euclid(spec.step),
+        Ordering::Less => to + (-to).rem_euclid(spec.step),
+    };
+    Decimal::from_millionths(rounded).clamp(Decimal::ZERO, spec.max)
+}
+
 /// Takes over what the guards made of a move.
 fn follow(goal: &mut Goal, mut one: Move, rule: &Rule, at: Time) {
-    // A value that the cluster holds, but would refuse as a write, can be kept and not stepped to.
-    let to = if one.to == one.from { one.to } else { one.to.min(rule.spec.max) };
+    let to = landing(&one, rule.spec);
     if to != one.from && rule.guards.max_step.is_some() {
         one.memory.replaced.push(Since { time: at, value: one.from });
     }

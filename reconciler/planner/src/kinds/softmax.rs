@@ -144,7 +144,8 @@ fn ladder(
         *value = (*value).max(Decimal::ZERO);
         reason.extend(note.iter().map(|note| format!("; {note}")));
         steps.extend(note);
-        above = *value;
+        // A kept value may have a fraction, which the next group must not be given.
+        above = Decimal::from_millionths(value.millionths() / rule.spec.step * rule.spec.step);
     }
     Ok(values)
 }

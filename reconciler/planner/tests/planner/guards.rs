@@ -17,6 +17,18 @@ fn max_step_scales_the_whole_move_of_a_total() {
 }
 
 #[test]
+fn a_step_from_a_value_that_cannot_be_written_lands_on_one_that_can() {
+    for (found, used, first) in
+        [("-5000", 1, 0), ("70000", 0, 65_533), ("10.5", 1, 310), ("900.5", 0, 601)]
+    {
+        let mut world = World::new(&ranged("guards: {max_step: 300}"), [0; 3]);
+        world.values(FACTOR).insert("a".into(), Value::Number(found.parse().unwrap()));
+        let plan = world.used("ubs", [used, 1 - used, 0]).apply();
+        assert_eq!(plan.settings[0].write(), Some(&Value::whole(first)), "from {found}");
+    }
+}
+
+#[test]
 fn no_guard_slows_a_repair_or_an_override() {
     let rule = ranged("guards: {max_step: 10, decrease_after: 1d, min_change: 5}");
     let mut world = World::new(&rule, [500, 250, 250]);

@@ -67,6 +67,16 @@ fn headroom_alone_never_retires_all_vms() {
 }
 
 #[test]
+fn a_kept_fraction_is_not_passed_on() {
+    let mut world = cloud("order: [a, b, c], capacity: {property: dynamic-cores}, headroom: 1000");
+    world.provide("1000");
+    world.values("cloud.cores_softmax").insert("b".into(), Value::parse("10.5"));
+    let plan = world.apply();
+    let writes: Vec<_> = plan.settings.iter().map(|setting| setting.write().cloned()).collect();
+    assert_eq!(writes, [Some(Value::whole(1000)), None, Some(Value::whole(10))]);
+}
+
+#[test]
 fn a_property_that_is_no_count_holds_the_rule() {
     let mut world = cloud(&format!("{FROM_CLOUD}, headroom: 100"));
     world.provide("1000").apply();
