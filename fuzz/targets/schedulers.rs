@@ -125,11 +125,11 @@ fn htcondor_pool(input: &[u8]) -> Option<()> {
 
 /// No row hides a later busy group, or makes an idle one busy.
 fn htcondor_users(input: &[u8]) -> Option<()> {
-    let rows = text(input)?;
-    let mut busy = htcondor::busy_groups(rows);
+    let rows = format!("{}\n", text(input)?);
+    let mut busy = htcondor::busy_groups(&rows);
     let any = busy.first().map(drop);
     busy.insert("busy".to_owned());
-    assert_eq!(htcondor::busy_groups(&format!("{rows}\nIdle\t0.0\t0\nBusy\t0\t2\n")), busy);
+    assert_eq!(htcondor::busy_groups(&format!("{rows}Idle\t0.0\t0\nBusy\t0\t2\n")), busy);
     any
 }
 
