@@ -87,7 +87,9 @@ fn usable(
     let Some(reading) = snapshot.settings.get(setting) else { return Vec::new() };
     notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
     let mut values = Vec::new();
-    let fits = |number: Decimal| number <= spec.max && number.millionths() % spec.step == 0;
+    let fits = |number: Decimal| {
+        (Decimal::ZERO..=spec.max).contains(&number) && number.millionths() % spec.step == 0
+    };
     // The top of the account tree competes with nothing.
     for (name, value) in reading
         .values
@@ -119,4 +121,22 @@ fn rule(cluster: &str, setting: &str, values: &[(String, Decimal)]) -> String {
         let _ = writeln!(text, "      {name}: {value}");
         text
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use fairsync_model::Reading;
+
+    use super::*;
+
+    #[test]
+    fn only_values_that_a_rule_can_set_are_taken_over() {
+        let (kind, setting, mut notes) = (ClusterKind::Htcondor, "group.quota", Vec::new());
+        let found = [("a", "-5"), ("b", "2.5"), ("c", "3000000000"), ("d", "0")];
+        let values = found.map(|(name, value)| (name.to_owned(), Value::parse(value))).into();
+        let settings = [(setting.to_owned(), Reading { values, ..Reading::default() })].into();
+        let snapshot = ClusterSnapshot { settings, ..ClusterSnapshot::default() };
+        let taken = usable(&snapshot, kind, setting, kind.spec(setting).unwrap(), &mut notes);
+        assert_eq!((taken, notes.len()), (vec![("d".to_owned(), Decimal::ZERO)], 3));
+    }
 }
