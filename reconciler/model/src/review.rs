@@ -123,7 +123,7 @@ impl<'a> Comparison<'a> {
 
     pub fn difference(&self) -> Option<Decimal> {
         let (without, with) = (self.without?.number()?, self.with?.number()?);
-        Some(Decimal::from_millionths(with.millionths() - without.millionths()))
+        with.millionths().checked_sub(without.millionths()).map(Decimal::from_millionths)
     }
 
     pub fn is_affected(&self) -> bool {

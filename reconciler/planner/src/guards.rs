@@ -154,8 +154,9 @@ fn ignore_small(moves: &mut [Move], least: Decimal) {
 /// How far a value may go now, to stay within `most` of every value of the last hour.
 fn headroom(one: &Move, most: Decimal) -> i128 {
     let recent = one.memory.replaced.iter().map(|entry| entry.value).chain([one.from]);
-    let used =
-        recent.map(|value| (one.from.millionths() - value.millionths()) * one.size().signum());
+    // The memory may come from a published file, and hold any number.
+    let away = |value: Decimal| one.from.millionths().saturating_sub(value.millionths());
+    let used = recent.map(|value| away(value).saturating_mul(one.size().signum()));
     (most.millionths() - used.max().unwrap_or(0)).max(0)
 }
 

@@ -56,9 +56,10 @@ impl<'a> Inputs<'a> {
         applied.or_else(|| self.snapshot?.value(key).ok())
     }
 
-    /// The number that a move starts from.
+    /// The number that a move starts from. One that no 64-bit scheduler holds could overflow a sum.
     fn standing(&self, key: &SettingKey) -> Option<Decimal> {
-        self.standing_value(key)?.number()
+        let is_plausible = |number: &Decimal| number.rounded().abs() <= 10_i128.pow(20);
+        self.standing_value(key)?.number().filter(is_plausible)
     }
 }
 

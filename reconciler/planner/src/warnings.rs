@@ -43,7 +43,7 @@ fn dwarfing(reading: &Reading, ours: &[&PlannedSetting]) -> impl Iterator<Item =
     let highest = ours.iter().filter_map(|setting| setting.desired.as_ref()?.number()).max();
     let highest = highest.unwrap_or_default();
     let dwarfs = |large: Decimal, small: Decimal| {
-        small > Decimal::ZERO && large.millionths() >= DWARFS * small.millionths()
+        small > Decimal::ZERO && large.millionths() >= small.millionths().saturating_mul(DWARFS)
     };
     let (mut giants, mut dwarfed) = (Vec::new(), Vec::new());
     for (name, value) in reading.values.iter().filter(|(name, _)| !objects.contains(name.as_str()))

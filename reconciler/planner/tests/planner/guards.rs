@@ -29,6 +29,20 @@ fn a_step_from_a_value_that_cannot_be_written_lands_on_one_that_can() {
 }
 
 #[test]
+fn numbers_at_the_end_of_the_range_overflow_nothing() {
+    for (millionths, after_memory) in [(i128::MAX, 600), (i128::MIN, 300)] {
+        let extreme = Decimal::from_millionths(millionths);
+        let mut world = World::new(&ranged("guards: {max_step: 300}"), [0; 3]);
+        world.values(FACTOR).extend(["b", "other"].map(|name| (name.into(), extreme.into())));
+        assert_eq!(world.used("ubs", [3, 1, 0]).converge(), [300, 250, 0]);
+        for owned in world.state.owned.values_mut() {
+            owned.memory.replaced = vec![Since { time: world.at, value: extreme }];
+        }
+        assert_eq!(world.converge(), [after_memory, 250, 0]);
+    }
+}
+
+#[test]
 fn no_guard_slows_a_repair_or_an_override() {
     let rule = ranged("guards: {max_step: 10, decrease_after: 1d, min_change: 5}");
     let mut world = World::new(&rule, [500, 250, 250]);
