@@ -87,9 +87,6 @@ fn usable(
     let Some(reading) = snapshot.settings.get(setting) else { return Vec::new() };
     notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
     let mut values = Vec::new();
-    let fits = |number: Decimal| {
-        (Decimal::ZERO..=spec.max).contains(&number) && number.millionths() % spec.step == 0
-    };
     // The top of the account tree competes with nothing.
     for (name, value) in reading
         .values
@@ -97,7 +94,7 @@ fn usable(
         .filter(|(name, _)| !(setting.starts_with("account.") && *name == "root"))
     {
         match value {
-            Value::Number(number) if fits(*number) && kind.check_object(name).is_ok() => {
+            Value::Number(number) if spec.accepts(*number) && kind.check_object(name).is_ok() => {
                 values.push((scalar(name), *number))
             }
             Value::Word(_) if value.is_unlimited() => {}

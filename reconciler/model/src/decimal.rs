@@ -38,6 +38,11 @@ impl Decimal {
         self.0.div_euclid(MILLION) + (self.0.rem_euclid(MILLION) >= MILLION / 2) as i128
     }
 
+    /// The largest multiple of `step` millionths that is not above it.
+    pub const fn rounded_down(self, step: i128) -> Self {
+        Self(self.0 - self.0.rem_euclid(step))
+    }
+
     /// The nearest millionth to the float's shortest decimal form, which is what its author typed.
     pub fn from_f64(value: f64) -> Option<Self> {
         // Up to 15 digits, a decimal that gives this float back is the one that it prints as.

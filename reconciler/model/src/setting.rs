@@ -30,6 +30,13 @@ pub struct SettingSpec {
     pub folds_case: bool,
 }
 
+impl SettingSpec {
+    /// Whether a rule may give this number.
+    pub fn accepts(self, number: Decimal) -> bool {
+        (Decimal::ZERO..=self.max).contains(&number) && number.millionths() % self.step == 0
+    }
+}
+
 const fn amount(max: i64, folds_case: bool) -> SettingSpec {
     SettingSpec { max: Decimal::whole(max), step: MILLION, is_rank: false, folds_case }
 }

@@ -148,13 +148,13 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
 /// A value that the cluster holds, but would refuse as a write, can be kept. A step from it lands on
 /// one that can be written, and is shortened to lose a fraction.
 fn landing(one: &Move, spec: SettingSpec) -> Decimal {
-    let to = one.to.millionths();
-    let rounded = match one.to.cmp(&one.from) {
+    let to = match one.to.cmp(&one.from) {
         Ordering::Equal => return one.to,
-        Ordering::Greater => to - to.rem_euclid(spec.step),
-        Ordering::Less => to + (-to).rem_euclid(spec.step),
+        Ordering::Greater => one.to,
+        // On the way down, a shorter step ends higher.
+        Ordering::Less => Decimal::from_millionths(one.to.millionths() + spec.step - 1),
     };
-    Decimal::from_millionths(rounded).clamp(Decimal::ZERO, spec.max)
+    to.rounded_down(spec.step).clamp(Decimal::ZERO, spec.max)
 }
 
 /// Takes over what the guards made of a move.

@@ -142,7 +142,7 @@ impl Account<'_> {
         let remaining = seconds(self.known, self.period.end).max(1);
         let hours_left = in_hours(remaining * MILLION);
         let even = self.left() / remaining;
-        let rounded = Decimal::from_millionths(even - even % step.millionths());
+        let rounded = Decimal::from_millionths(even).rounded_down(step.millionths());
         let mut value = rounded.min(max_cores);
         let mut reason =
             format!("{} core-hours left for {hours_left} hours", in_hours(self.left()));

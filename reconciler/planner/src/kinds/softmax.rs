@@ -145,7 +145,7 @@ fn ladder(
         reason.extend(note.iter().map(|note| format!("; {note}")));
         steps.extend(note);
         // A kept value may have a fraction, which the next group must not be given.
-        above = Decimal::from_millionths(value.millionths() / rule.spec.step * rule.spec.step);
+        above = value.rounded_down(rule.spec.step);
     }
     Ok(values)
 }

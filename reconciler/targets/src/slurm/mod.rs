@@ -176,11 +176,7 @@ fn command(cluster: &str, Write { setting, object, value }: &Write) -> Result<Ve
         .spec(setting)
         .ok_or_else(|| format!("Slurm has no setting {setting}"))?;
     let text = match (setting.as_str(), value) {
-        (_, Value::Number(number))
-            if number.is_whole() && (Default::default()..=spec.max).contains(number) =>
-        {
-            number.to_string()
-        }
+        (_, Value::Number(number)) if spec.accepts(*number) => number.to_string(),
         (FAIRSHARE, Value::Word(word)) if word == PARENT => PARENT.to_owned(),
         (MAX_CORES, Value::Word(word)) if word == UNLIMITED => "-1".to_owned(),
         _ => return Err(format!("Slurm does not accept {value} for {setting}")),
