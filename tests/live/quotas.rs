@@ -100,6 +100,22 @@ impl Host {
         });
     }
 
+    /// Removes every job, and waits until the news has gone all the way to the negotiator.
+    #[track_caller]
+    fn has_no_jobs(&self) {
+        self.pool.run("condor_rm -all");
+        for ask in [
+            "condor_q -allusers -af ClusterId",
+            "condor_status -constraint State==\"Claimed\" -af Cpus",
+            "condor_status -submitters -af IdleJobs RunningJobs",
+            "condor_userprio -negotiator -allusers -af WeightedResourcesUsed Requested",
+        ] {
+            eventually(&format!("`{ask}` shows nothing"), || {
+                !self.pool.run(ask).stdout.contains(|c| ('1'..='9').contains(&c))
+            });
+        }
+    }
+
     /// Queues more than the pool can run, and expects this split.
     #[track_caller]
     fn saturates_at(&self, split: [usize; 2]) {
@@ -276,12 +292,32 @@ fn a_pool_is_taken_over_beside_its_administrators_groups() {
     host.run("apply").exits(0);
     assert!(!host.pool.0.read(DROP_IN).contains("_lhc.atlas"));
     assert_eq!((&host.quotas()["lhc.atlas"], &host.quotas()["CMS"]), (&json!(0.0), &json!(3.0)));
-    host.pool.run("condor_rm -all");
-    let ask = "condor_userprio -negotiator -allusers -af WeightedResourcesUsed Requested";
-    eventually("the negotiator sees no jobs", || {
-        !host.pool.run(ask).stdout.contains(|c| ('1'..='9').contains(&c))
-    });
+    host.has_no_jobs();
     host.set(&[&one("group.quota_dynamic", "new", "0.5")]);
     host.run("apply").exits(0);
     host.believes("GROUP_NAMES", "Ops, CMS, half, CMS, new");
+}
+
+#[test]
+fn a_released_group_stays_listed_for_jobs_that_the_negotiator_has_not_seen() {
+    let asleep = "NEGOTIATOR_CYCLE_DELAY = 3600\nNUM_SLOTS_TYPE_1 = 1";
+    let host = Host::new(Pool::start(29_630, asleep), "dir: policy");
+    let quota = |group: &str, value: u32| {
+        let objects = format!("groups: [cms], objects: {{cms: {group}}}");
+        let values = format!("values: {{cms: {value}}}, on_remove: restore");
+        host.set(&[&format!("kind: fixed, set: group.quota, {objects}, {values}")]);
+        host.run("apply").exits(0);
+        host.quotas()
+    };
+    quota("lhc.atlas", 1);
+    host.pool.submit("LHC.Atlas", 1, 600, "requirements = false");
+    assert_eq!(quota("cms", 1), json!({"cms": 1.0, "lhc": 0.0, "lhc.atlas": 0.0}));
+
+    host.has_no_jobs();
+    assert_eq!(quota("cms", 2), json!({"cms": 2.0}));
+
+    // A queue that cannot be read may hold anything.
+    host.pool.run("condor_off -fast -daemon schedd");
+    eventually("it is down", || host.pool.attempt("condor_q -allusers").code != 0);
+    assert_eq!(quota("new", 1), json!({"cms": 0.0, "new": 1.0}));
 }

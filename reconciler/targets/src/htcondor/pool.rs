@@ -1,13 +1,13 @@
 //! The pool's slots and jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{Assignment, Demand, Node};
 use futures_util::future::join_all;
 
 use super::clients::Clients;
-use super::config::{Config, names};
+use super::config::{Config, lineage, names};
 use super::knob::truth;
 use super::{LEFTOVERS, NodeAttributes};
 
@@ -83,7 +83,7 @@ fn top_group(accounting_group: &str) -> Option<String> {
 }
 
 /// One call for each schedd, since `condor_q -global` passes over those that it cannot reach.
-pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, String> {
+async fn queues(clients: &Clients) -> Result<Vec<String>, String> {
     let schedds = clients.schedds().await?;
     if schedds.is_empty() {
         return Err("the collector knows no schedd".to_owned());
@@ -93,18 +93,39 @@ pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, Strin
         let columns = ["JobStatus", "CpusProvisioned", "RequestCpus", "AccountingGroup"];
         clients.run("condor_q", &[&query[..], &columns].concat()).await
     });
+    join_all(queues).await.into_iter().collect()
+}
+
+/// One user's odd job must not hide the queue, so a line that is no job is passed over.
+fn jobs(queue: &str) -> impl Iterator<Item = [&str; 4]> {
+    queue.lines().filter_map(|line| line.splitn(4, '\t').collect::<Vec<_>>().try_into().ok())
+}
+
+/// The names, in lower case, of all that may be a group with running or waiting jobs.
+pub async fn groups_with_jobs(clients: &Clients) -> Result<BTreeSet<String>, String> {
+    // The negotiator is a cycle behind the queues, and forgets waiting jobs at each reconfig.
+    // But only it knows the jobs of a schedd that has left, or that flocks from another pool.
+    let (mut groups, queues) = tokio::try_join!(clients.busy_groups(), queues(clients))?;
+    groups.extend(queues.iter().flat_map(|queue| queued_groups(queue)));
+    Ok(groups)
+}
+
+/// A user's name may hold dots too, so every leading part of a job's group counts.
+fn queued_groups(queue: &str) -> BTreeSet<String> {
+    let submitters = jobs(queue).filter_map(|[.., group]| group.split('@').next());
+    submitters.filter(|name| *name != UNDEFINED).flat_map(lineage).map(str::to_lowercase).collect()
+}
+
+pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, String> {
     let mut demand = BTreeMap::new();
-    for queue in join_all(queues).await {
-        add_jobs(&queue?, &mut demand);
+    for queue in queues(clients).await? {
+        add_jobs(&queue, &mut demand);
     }
     Ok(demand)
 }
 
-/// One user's odd job must not hide the queue, so a line that is no job is passed over.
 pub fn add_jobs(queue: &str, demand: &mut BTreeMap<String, Demand>) {
-    for line in queue.lines() {
-        let fields: Vec<&str> = line.splitn(4, '\t').collect();
-        let [status, given, asked, group] = fields[..] else { continue };
+    for [status, given, asked, group] in jobs(queue) {
         let Some(group) = top_group(group) else { continue };
         // A request that depends on the slot has no value yet.
         let asked = cores(asked).unwrap_or(1).max(1);
@@ -150,6 +171,13 @@ wn3|undefined|undefined|undefined|Owner|Static|8|8
         assert_eq!(["wn1", "wn2", "wn3"].map(guests), [Some(2), Some(0), None]);
         assert_eq!(Slots::parse("").unwrap().cores(), None);
         assert!(Slots::parse("wn1 8").is_err());
+    }
+
+    #[test]
+    fn a_job_keeps_its_group_and_every_parent_busy() {
+        let queue = "2|4|3|BES.sim.al@lab.org\n1|1|1|juno\n1|1|1|undefined\nx";
+        let groups = queued_groups(&queue.replace('|', "\t"));
+        assert_eq!(Vec::from_iter(groups), ["bes", "bes.sim", "bes.sim.al", "juno"]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::clients::{Clients, reading};
 use super::config::{Config, lineage};
 use super::drop_in::{self, DropIn};
+use super::pool::groups_with_jobs;
 use super::quotas::rival;
 use super::{Htcondor, Knob};
 use crate::Write;
@@ -108,7 +109,9 @@ async fn compose(
         .collect();
     if !leaving.is_empty() {
         // The usage of a group that is unlisted while its jobs run sticks until a restart.
-        let busy = clients.busy_groups().await.ok();
+        let busy = groups_with_jobs(clients).await;
+        let busy =
+            busy.inspect_err(|why| tracing::warn!("released groups stay listed: {why}")).ok();
         let staying = leaving.iter().filter(|g| busy.as_ref().is_none_or(|busy| busy.contains(*g)));
         listed.extend(staying.flat_map(|group| lineage(group)).map(str::to_owned));
     }
