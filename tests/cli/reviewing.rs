@@ -181,6 +181,19 @@ fn limits_stop_a_large_move_or_a_release() {
 }
 
 #[test]
+fn a_move_too_large_to_measure_breaks_every_limit() {
+    let site = published(&weights([100; 4]).replace(", atlpr: {}", "").replace(", atlpr: 100", ""));
+    for found in ["-170141183460469231731687303715884", "1000000000000000000000000000000"] {
+        site.meddle("atlpr", found);
+        publish(&site, "");
+        review(&site, &weights([100; 4]), "").exits(0);
+        for flags in ["--fail-on move=1000000", "--fail-on move=20% --format markdown"] {
+            review(&site, &weights([100; 4]), flags).exits(1).says("queue.weight of atlpr on bfg");
+        }
+    }
+}
+
+#[test]
 fn the_review_of_one_file_ignores_an_unreadable_neighbour() {
     let site = Site::new();
     site.write("work/policies/notes.yaml", b"# M\xfcller\n");

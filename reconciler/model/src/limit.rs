@@ -16,7 +16,7 @@ pub enum Limit {
 impl Limit {
     /// A move that cannot be measured is not known to be small.
     fn is_broken_by(self, one: &Comparison, review: &Review) -> bool {
-        let size = one.difference().map(|difference| difference.millionths().abs());
+        let size = one.difference().and_then(|difference| difference.millionths().checked_abs());
         let is_same_policy = review.valid_base().is_some() && review.changes.is_empty();
         match (self, one.effect) {
             (Self::Release, effect) => effect == Effect::Released,
@@ -25,9 +25,9 @@ impl Limit {
             (_, Effect::Released) if one.head.desired.is_none() => false,
             (Self::Move(most), _) => size.is_none_or(|size| size > most.millionths()),
             (Self::MovePercent(most), _) => {
-                size.zip(one.without.and_then(Value::number)).is_none_or(|(size, from)| {
-                    size.saturating_mul(100 * crate::MILLION)
-                        > most.millionths().saturating_mul(from.millionths().abs())
+                let scaled = size.and_then(|size| size.checked_mul(100 * crate::MILLION));
+                scaled.zip(one.without.and_then(Value::number)).is_none_or(|(scaled, from)| {
+                    scaled > most.millionths().saturating_mul(from.millionths().saturating_abs())
                 })
             }
         }

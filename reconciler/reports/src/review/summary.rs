@@ -56,7 +56,10 @@ pub fn same_block(a: &Comparison, b: &Comparison) -> bool {
 pub fn by_size<'a, 'b>(block: impl Iterator<Item = &'a Comparison<'b>>) -> Vec<&'a Comparison<'b>> {
     let mut sorted: Vec<_> = block.collect();
     sorted.sort_by_key(|one| {
-        Reverse(one.difference().map_or(i128::MAX, |difference| difference.millionths().abs()))
+        Reverse(
+            one.difference()
+                .map_or(i128::MAX, |difference| difference.millionths().saturating_abs()),
+        )
     });
     sorted
 }
