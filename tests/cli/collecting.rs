@@ -83,6 +83,37 @@ fn a_failing_source_loses_nothing_and_one_odd_job_blocks_no_other() {
     site.run("export --refused --ledger ledger.db").says("soon");
 }
 
+fn locked(site: &Site, name: &str) -> std::fs::File {
+    let file = std::fs::File::open(site.path(name)).unwrap();
+    file.lock().unwrap();
+    file
+}
+
+#[test]
+fn one_collector_at_a_time_moves_a_cursor_or_empties_a_spool() {
+    let (site, start) = (on_script(""), fairsync_model::now().timestamp() - 600);
+    site.write("rows", "");
+    site.operate("collect slurm --once").exits(0);
+    site.write("rows", row(1, "RUNNING", start, "Unknown"));
+
+    let (reader, cursor) =
+        (locked(&site, "state/slurm+bfg.lock"), site.read("state/slurm+bfg.cursor"));
+    site.operate("collect slurm --once").exits(1).says("another collector is using it");
+    assert_eq!((site.read("state/slurm+bfg.cursor"), site.exported().len()), (cursor, 0));
+    reader.unlock().unwrap();
+
+    let sender = locked(&site, "state/spool/slurm+bfg");
+    let mut collect = site.command("collect slurm --once --config host.yaml");
+    let mut collector = Process(collect.stdout(std::process::Stdio::null()).spawn().unwrap());
+    let spooled = || site.path("state/spool/slurm+bfg").read_dir().unwrap().count();
+    eventually("the record is spooled", || spooled() > 0);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_eq!((collector.0.try_wait().unwrap(), site.exported().len()), (None, 0));
+    sender.unlock().unwrap();
+    assert!(collector.0.wait().unwrap().success());
+    assert_eq!((spooled(), site.exported().len()), (0, 1));
+}
+
 #[test]
 fn every_collector_that_fails_is_named() {
     let site = Site::collector("ledger.db", "kind: slurm, site_id: a}, {kind: slurm, site_id: b");
