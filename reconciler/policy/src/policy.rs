@@ -47,6 +47,10 @@ pub struct Source {
     pub max_open: Span,
 }
 
+impl Source {
+    pub const DEFAULT_MAX_OPEN: Span = Span::days(30);
+}
+
 /// Which usage to sum.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metering {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use fairsync_engine::forge::LARGEST_EVENT;
 use futures_util::StreamExt;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -12,9 +13,6 @@ use sha2::Sha256;
 use super::PATIENCE;
 use super::auth::same_secret;
 use crate::Context;
-
-/// GitHub's own limit.
-const LARGEST_BODY: usize = 25 << 20;
 
 type Refusal = (StatusCode, &'static str);
 const UNPROVEN: Refusal =
@@ -57,7 +55,7 @@ async fn verify(secret: &str, signature: &str, body: Body) -> Result<(), Refusal
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| (StatusCode::BAD_REQUEST, "the body was cut short\n"))?;
         size += chunk.len();
-        if size > LARGEST_BODY {
+        if size > LARGEST_EVENT {
             return Err((StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 25 MiB\n"));
         }
         mac.update(&chunk);

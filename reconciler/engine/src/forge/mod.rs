@@ -8,7 +8,7 @@ use std::time::Duration;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
-pub use pipeline::{Kind, MergeRequest};
+pub use pipeline::{Kind, LARGEST_EVENT, MergeRequest};
 
 pub use client::next_page;
 use client::{Client, Failure};

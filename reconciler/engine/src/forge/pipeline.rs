@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-/// GitHub's own limit.
-const LARGEST_EVENT: usize = 25 << 20;
+/// GitHub's own limit, in a pipeline and in a webhook.
+pub const LARGEST_EVENT: usize = 25 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

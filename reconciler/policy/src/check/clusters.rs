@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use fairsync_model::{ClusterKind, Decimal, SITE_ID, Span};
+use fairsync_model::{ClusterKind, Decimal, SITE_ID};
 
 use super::groups::matcher;
 use super::{Checker, NO_SLASH};
 use crate::document::{Document, Duration, Path};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Matcher, Place, Source, did_you_mean};
-
-const DEFAULT_MAX_OPEN: Span = Span::days(30);
 
 pub(super) struct Cluster {
     pub source: Source,
@@ -51,7 +49,7 @@ impl Catalog {
                 },
                 weight: spec.and_then(|spec| spec.weight).map_or(Decimal::ONE, |weight| weight.0),
                 max_open: Duration::read(max_open, document, &path.at("max_open"))
-                    .unwrap_or(DEFAULT_MAX_OPEN),
+                    .unwrap_or(Source::DEFAULT_MAX_OPEN),
                 name: name.clone(),
             };
             clusters.insert(name, Cluster { source, kind: spec.and_then(|spec| spec.kind) });

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 use fairsync_model::text::{count, excerpt, grouped};
-use fairsync_model::{CORES, Decimal, GROUP_ID, Record, SITE_ID, Span};
-use fairsync_policy::{GroupIndex, Policy};
+use fairsync_model::{CORES, Decimal, GROUP_ID, Record, SITE_ID};
+use fairsync_policy::{GroupIndex, Policy, Source};
 
 use super::figures::Sum::*;
 use super::figures::Totals;
@@ -13,8 +13,6 @@ use super::{Period, Report, Row};
 
 const MOST_SLICES: i64 = 400;
 const MOST_EXAMPLES: usize = 5;
-/// For records that match no cluster.
-const MAX_OPEN: Span = Span::days(30);
 
 pub struct Tally<'a> {
     policy: &'a Policy,
@@ -128,7 +126,9 @@ impl<'a> Tally<'a> {
         // From here on, times are seconds since the period began.
         let (origin, length) = (self.period.from.timestamp(), self.period.seconds());
         let began = record.start_time.timestamp() - origin;
-        let max_open = found.map_or(MAX_OPEN, |index| clusters[index].source.max_open).seconds();
+        let max_open = found
+            .map_or(Source::DEFAULT_MAX_OPEN, |index| clusters[index].source.max_open)
+            .seconds();
         let ended = record.stop_time.map_or(began + max_open, |stop| stop.timestamp() - origin);
         let (start, stop) = (began.max(0), ended.min(length));
         if record.stop_time.is_none() && ended < length {
