@@ -158,8 +158,10 @@ fn run_daemon(site: &Site, address: &str, log_format: &str) {
         assert_eq!(ask(line, header), status, "{line} {header}");
     }
     daemon.stop();
-    assert!(site.read("log").contains("TRACE") && !site.read("log").contains("inotify event"));
-    is_clean("the log", &site.read("log"));
+    let log = site.read("log");
+    assert!(log.contains("TRACE"), "{log}");
+    assert_eq!(log.lines().find(|line| line.contains("inotify event:")), None);
+    is_clean("the log", &log);
 }
 
 fn use_everything(server: &Server, csv2: &str, is_working: bool) -> Site {
