@@ -15,19 +15,19 @@ pub const LONGEST: usize = 1 << 20;
 /// How much is looked at to tell the format and to find a header.
 const HEAD: u64 = 64 << 10;
 /// Blanks and comments in one stretch. A spreadsheet's million empty rows fit; a gzip bomb does not.
-const LONGEST_SILENCE: usize = 32 << 20;
+const LONGEST_GAP: usize = 32 << 20;
 
 /// The bytes that were read since the last entry.
-pub type Silence = Rc<Cell<usize>>;
+pub type BytesSinceEntry = Rc<Cell<usize>>;
 
-struct Watched<R>(R, Silence);
+struct Watched<R>(R, BytesSinceEntry);
 
 impl<R: Read> Read for Watched<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1.get() > LONGEST_SILENCE {
-            return Err(io::Error::other(format!("{} MiB hold no record", LONGEST_SILENCE >> 20)));
+        if self.1.get() > LONGEST_GAP {
+            return Err(io::Error::other(format!("{} MiB hold no record", LONGEST_GAP >> 20)));
         }
-        self.0.read(buffer).inspect(|length| self.1.update(|silence| silence + length))
+        self.0.read(buffer).inspect(|length| self.1.update(|since_entry| since_entry + length))
     }
 }
 
@@ -40,7 +40,7 @@ pub struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub fn open(mut source: impl Read + 'a, silence: Silence) -> Result<Self> {
+    pub fn open(mut source: impl Read + 'a, since_entry: BytesSinceEntry) -> Result<Self> {
         let mut magic = Vec::new();
         source.by_ref().take(6).read_to_end(&mut magic).map_err(|error| unreadable(1, &error))?;
         let packers: [(&[u8], _); 4] = [
@@ -61,7 +61,7 @@ impl<'a> Input<'a> {
             if is_gzip { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) };
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
-        let bytes = Box::new(BufReader::with_capacity(64 << 10, Watched(decoded, silence)));
+        let bytes = Box::new(BufReader::with_capacity(64 << 10, Watched(decoded, since_entry)));
         Ok(Self { bytes, line: 0, given_back: VecDeque::new(), after_return: false })
     }
 

@@ -32,7 +32,7 @@ impl Nodes {
 
 /// A job that cannot be made into a record.
 #[derive(Debug)]
-pub struct Odd {
+pub struct UnusableJob {
     pub id: String,
     pub reason: String,
     pub body: String,

@@ -19,10 +19,10 @@ use std::ops::ControlFlow;
 use fairsync_model::{InvalidRecord, Record};
 
 pub use chrono_tz::Tz;
-pub use job::Odd;
+pub use job::{UnusableJob, UnusableJob as Odd};
 pub use times::DateOrder;
 
-use input::{Input, Silence};
+use input::{BytesSinceEntry, Input};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -73,8 +73,8 @@ pub fn read(
     options: &Options,
     sink: &mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut output = Output { sink, silence: Silence::default() };
-    let mut input = Input::open(source, output.silence.clone())?;
+    let mut output = Output { sink, since_entry: BytesSinceEntry::default() };
+    let mut input = Input::open(source, output.since_entry.clone())?;
     match options.format.map_or_else(|| detect(&mut input), Ok)? {
         Format::Auditor => auditor::read(&mut input, options, &mut output),
         Format::Sacct => sacct::read(&mut input, options, &mut output),
@@ -110,7 +110,7 @@ fn detect(input: &mut Input) -> Result<Format> {
 
 struct Output<'a> {
     sink: &'a mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
-    silence: Silence,
+    since_entry: BytesSinceEntry,
 }
 
 impl Output<'_> {
@@ -126,7 +126,7 @@ impl Output<'_> {
             },
             Entry::Skipped(_) => entry,
         };
-        self.silence.set(0);
+        self.since_entry.set(0);
         (self.sink)(line, entry).continue_value().ok_or(Error::Stopped)
     }
 }

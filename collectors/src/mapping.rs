@@ -4,7 +4,7 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{CollectorSetup, Component, Decimal, Record, SITE_ID, Score, ScoreRule};
 use regex::Regex;
 
-use crate::job::{Job, Odd};
+use crate::job::{Job, UnusableJob};
 
 pub struct Mapping<'a> {
     setup: &'a CollectorSetup,
@@ -42,8 +42,8 @@ impl<'a> Mapping<'a> {
         Ok(Self { setup, scores: setup.scores.iter().map(compile).collect::<Result<_, String>>()? })
     }
 
-    pub fn record(&self, job: Job) -> Result<Record, Odd> {
-        self.map(&job).map_err(|reason| Odd {
+    pub fn record(&self, job: Job) -> Result<Record, UnusableJob> {
+        self.map(&job).map_err(|reason| UnusableJob {
             id: job.record.record_id,
             reason,
             body: serde_json::json!(job.fields).to_string(),

@@ -14,7 +14,7 @@ pub const TARGETS: &[Target] = &[
         seeds: &[Text(
             r#"{"cluster":"pool","node":"n1","owning_groups":["bes"],"shared_groups":["juno","dyw"]}"#,
         )],
-        sources: &["reconciler/engine/src/remote/nodes.rs"],
+        sources: &["reconciler/remote/src/nodes.rs"],
     },
     Target {
         name: "agent_memory",
@@ -22,7 +22,7 @@ pub const TARGETS: &[Target] = &[
         seeds: &[Text(
             r#"{"drop_in":"d","last":{"tag":"\"0a\"","assignment":{"cluster":"pool","node":"n1","owning_groups":["bes"],"shared_groups":["juno"]}}}"#,
         )],
-        sources: &["reconciler/engine/src/remote/nodes.rs"],
+        sources: &["reconciler/remote/src/nodes.rs"],
     },
     Target {
         name: "startd",

@@ -45,7 +45,7 @@ pub const TARGETS: &[Target] = &[
         seeds: &[Text(
             "# keys\nops@example.org namespaces=\"git\" ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA note\n",
         )],
-        sources: &["reconciler/engine/src/source/git/signature.rs"],
+        sources: &["reconciler/sources/src/git/signature.rs"],
     },
     Target {
         name: "plugin_config",
@@ -59,7 +59,7 @@ pub const TARGETS: &[Target] = &[
                  commands: ['scontrol update PartitionName={1} PriorityJobFactor={priority}', 'set {2} {priority}']\n",
             ),
         ],
-        sources: &["reconciler/engine/src/convert.rs", "reconciler/engine/src/convert"],
+        sources: &["reconciler/convert/src"],
     },
 ];
 

@@ -36,7 +36,7 @@ pub const TARGETS: &[Target] = &[
         seeds: &[Text(
             r#"<https://f.example/?page=1>; rel="prev", <https://f.example/?page=3>; rel="next""#,
         )],
-        sources: &["reconciler/engine/src/forge/client.rs"],
+        sources: &["reconciler/sources/src/forge/client.rs"],
     },
 ];
 

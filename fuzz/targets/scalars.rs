@@ -49,7 +49,7 @@ pub const TARGETS: &[Target] = &[
         name: "redaction",
         run: redaction,
         seeds: &[Text("cannot fetch `\nuser\ngit.example:8443/a.git\n`: refused")],
-        sources: &["reconciler/engine/src/web/redaction.rs"],
+        sources: &["reconciler/base/src/web/redaction.rs"],
     },
     Target {
         name: "glob",

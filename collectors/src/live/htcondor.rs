@@ -1,10 +1,40 @@
 //! Polling one schedd's queue and history.
 
-use fairsync_model::{CollectorSetup, Span, Time};
+use fairsync_base::config::Checker;
+use fairsync_model::{CollectorSetup, JobSource, Span, Time};
+use fairsync_yaml::{Name, OneOrMany, Path};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Cursor, Host, Sighting};
+use super::kind::{KindKeys, Source};
+use super::{Cursor, Host, Listing};
 use crate::condor::{ATTRIBUTES, Ad, record_id};
-use crate::job::Odd;
+use crate::job::UnusableJob;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Keys {
+    /// For htcondor: the schedds. Default: this host's.
+    schedds: Option<OneOrMany<Name>>,
+    /// For htcondor: the pool that knows them.
+    pool: Option<Name>,
+}
+
+impl KindKeys for Keys {
+    const KIND: &str = "htcondor";
+
+    /// Each schedd gets a collector of its own, so that one that is down holds up no other.
+    fn sources(self, _: &mut Checker, _: &Path) -> Vec<Source> {
+        let pool = self.pool.map(|name| name.0);
+        let source = |schedd: Option<String>| Source {
+            part: schedd.clone(),
+            ..JobSource::Htcondor { schedd, pool: pool.clone() }.into()
+        };
+        match self.schedds {
+            Some(names) => names.0.into_iter().map(|name| source(Some(name.0))).collect(),
+            None => vec![source(None)],
+        }
+    }
+}
 
 pub async fn read(
     setup: &CollectorSetup,
@@ -13,7 +43,7 @@ pub async fn read(
     cursor: &Cursor,
     from: Time,
     now: Time,
-) -> Result<Sighting, String> {
+) -> Result<Listing, String> {
     let attributes = ATTRIBUTES.split(',').chain(setup.fields()).collect::<Vec<_>>().join(",");
     let address: Vec<&str> = address
         .iter()
@@ -34,7 +64,7 @@ pub async fn read(
         ask("condor_q", &["-allusers", "-constraint", "JobCurrentStartDate =!= undefined"]).await?;
     let [flag, expression] = history_since(cursor, from, now, setup.backlog);
     let left = ask("condor_history", &[&flag, &expression]).await?;
-    Ok(sighting(&queued, &left, cursor))
+    Ok(listing(&queued, &left, cursor))
 }
 
 /// History is ordered by when jobs left the queue, so no time can serve as a bookmark. It is read
@@ -52,32 +82,32 @@ fn history_since(cursor: &Cursor, from: Time, now: Time, backlog: Span) -> [Stri
 }
 
 /// `left` is the history, newest first.
-fn sighting(queued: &[Ad], left: &[Ad], cursor: &Cursor) -> Sighting {
+fn listing(queued: &[Ad], left: &[Ad], cursor: &Cursor) -> Listing {
     let ids: Vec<&str> = left.iter().filter_map(Ad::id).collect();
-    let mut sighting = Sighting::default();
+    let mut listing = Listing::default();
     let found = cursor.marks.first().map(|last| (last, ids.iter().position(|id| id == last)));
     if let Some((last, None)) = found.filter(|_| !ids.is_empty()) {
         let reason = "the history no longer reaches back to this job, so jobs after it may be lost; raise MAX_HISTORY_ROTATIONS, or poll more often".to_owned();
-        sighting.jobs.push(Err(Odd {
+        listing.jobs.push(Err(UnusableJob {
             id: format!("history after {last}"),
             reason,
             body: String::new(),
         }));
     }
     let older = cursor.marks.iter().map(String::as_str).filter(|mark| !ids.contains(mark));
-    sighting.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
+    listing.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
     // A job that is being removed shows no wall time until its slot is free.
     let leaving = queued.iter().filter(|ad| matches!(ad.job(None), Ok(None))).filter_map(Ad::id);
-    sighting.unchanged = leaving.filter(|id| !ids.contains(id)).map(record_id).collect();
+    listing.unchanged = leaving.filter(|id| !ids.contains(id)).map(record_id).collect();
     for ad in queued.iter().chain(left.iter().rev()) {
-        let odd = |reason| Odd {
+        let unusable = |reason| UnusableJob {
             id: record_id(ad.id().unwrap_or("?")),
             reason,
             body: serde_json::json!(ad.0).to_string(),
         };
-        sighting.jobs.extend(ad.job(None).map_err(odd).transpose());
+        listing.jobs.extend(ad.job(None).map_err(unusable).transpose());
     }
-    sighting
+    listing
 }
 
 /// With no match, condor_q prints nothing at all.

@@ -1,19 +1,23 @@
 //! Collectors that ask a running system. They do no I/O themselves: a [`Host`] does it for them.
 
+mod config;
 mod htcondor;
+mod kind;
 mod kubernetes;
 mod news;
 mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 
 use async_trait::async_trait;
 use fairsync_model::{CollectorSetup, JobSource, Record, Time};
 use serde::{Deserialize, Serialize};
 
+pub use config::{CollectorSpec, Configured, configure, kinds};
 pub use slurm::ended_job;
 
-use crate::job::{Job, Odd};
+use crate::job::{Job, UnusableJob};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -53,8 +57,8 @@ pub struct Cursor {
 
 /// What a source showed. Of two jobs with one id, the later is the newer.
 #[derive(Default)]
-struct Sighting {
-    jobs: Vec<Result<Job, Odd>>,
+struct Listing {
+    jobs: Vec<Result<Job, UnusableJob>>,
     /// Jobs that are still there, and of which there is nothing new to say.
     unchanged: BTreeSet<String>,
     marks: Vec<String>,
@@ -65,8 +69,18 @@ struct Sighting {
 pub struct Poll {
     /// Those that are new or have changed.
     pub records: Vec<Record>,
-    pub set_aside: Vec<Odd>,
+    pub set_aside: Vec<UnusableJob>,
     pub cursor: Cursor,
+}
+
+/// The variables that a [`Host`] must set for the source's programs, or with no value remove.
+pub fn environment(source: &JobSource) -> Vec<(OsString, Option<OsString>)> {
+    match source {
+        JobSource::Slurm { slurm_conf, .. } | JobSource::SlurmEpilog { slurm_conf } => {
+            slurm::environment(slurm_conf.as_ref())
+        }
+        JobSource::Htcondor { .. } | JobSource::Kubernetes { .. } => Vec::new(),
+    }
 }
 
 /// Reads on from `cursor`, towards `now`. A long backlog may take several polls.
@@ -77,7 +91,7 @@ pub async fn poll(
     now: Time,
 ) -> Result<Poll, String> {
     let from = cursor.position.unwrap_or(now - setup.backlog.delta()).min(now);
-    let sighting = match &setup.source {
+    let listing = match &setup.source {
         JobSource::Slurm { overlap, .. } => {
             slurm::read(setup, host, cursor, from, *overlap, now).await?
         }
@@ -92,7 +106,7 @@ pub async fn poll(
             return Err("the epilog is run by slurmctld, and does not poll".to_owned());
         }
     };
-    news::compare(setup, sighting, cursor, from, now)
+    news::compare(setup, listing, cursor, from, now)
 }
 
 impl Cursor {

@@ -1,41 +1,41 @@
-//! What is new in a sighting, against the last poll's.
+//! What is new in a listing, against the last poll's.
 
 use std::collections::BTreeMap;
 
 use fairsync_model::{CollectorSetup, Record, Time};
 use sha2::{Digest, Sha256};
 
-use super::{Cursor, Poll, Sighting};
-use crate::job::Odd;
+use super::{Cursor, Listing, Poll};
+use crate::job::UnusableJob;
 use crate::mapping::Mapping;
 
 pub fn compare(
     setup: &CollectorSetup,
-    sighting: Sighting,
+    listing: Listing,
     old: &Cursor,
     last_poll: Time,
     now: Time,
 ) -> Result<Poll, String> {
     let mapping = Mapping::new(setup)?;
     let cursor = Cursor {
-        position: Some(sighting.reached.unwrap_or(now)),
+        position: Some(listing.reached.unwrap_or(now)),
         floor: old.floor.or(Some(last_poll)),
-        marks: sighting.marks,
+        marks: listing.marks,
         ..Cursor::default()
     };
     let mut poll = Poll { records: Vec::new(), set_aside: Vec::new(), cursor };
     let mut found = BTreeMap::new();
-    for job in sighting.jobs {
+    for job in listing.jobs {
         let outcome = job.and_then(|job| mapping.record(job));
-        let id = outcome.as_ref().map_or_else(|odd| &odd.id, |record| &record.record_id);
+        let id = outcome.as_ref().map_or_else(|unusable| &unusable.id, |record| &record.record_id);
         found.insert(id.clone(), outcome);
     }
-    for id in &sighting.unchanged {
+    for id in &listing.unchanged {
         poll.cursor.seen.extend(old.seen.get(id).map(|digest| (id.clone(), digest.clone())));
         poll.cursor.open.extend(old.open.get(id).map(|record| (id.clone(), record.clone())));
     }
     for (id, record) in &old.open {
-        if !sighting.unchanged.contains(id) && !matches!(found.get(id), Some(Ok(_))) {
+        if !listing.unchanged.contains(id) && !matches!(found.get(id), Some(Ok(_))) {
             poll.close_vanished(record, last_poll);
         }
     }
@@ -48,15 +48,19 @@ pub fn compare(
 impl Poll {
     fn close_vanished(&mut self, record: &Record, last_poll: Time) {
         let reason = "it was running, and its end cannot be read; its record is closed at the last poll that saw it".to_owned();
-        self.set_aside.push(Odd { id: record.record_id.clone(), reason, body: String::new() });
+        self.set_aside.push(UnusableJob {
+            id: record.record_id.clone(),
+            reason,
+            body: String::new(),
+        });
         let stop_time = Some(last_poll.max(record.start_time));
         self.records.push(Record { stop_time, ..record.clone() });
     }
 
-    fn note(&mut self, id: String, outcome: Result<Record, Odd>, old: &Cursor) {
+    fn note(&mut self, id: String, outcome: Result<Record, UnusableJob>, old: &Cursor) {
         let content = match &outcome {
             Ok(record) => serde_json::json!(record).to_string(),
-            Err(odd) => odd.reason.clone(),
+            Err(unusable) => unusable.reason.clone(),
         };
         let digest = hex::encode(&Sha256::digest(content)[..8]);
         let is_news = old.seen.get(&id) != Some(&digest);
@@ -68,7 +72,7 @@ impl Poll {
                 }
                 self.records.extend(is_news.then_some(record));
             }
-            Err(odd) => self.set_aside.extend(is_news.then_some(odd)),
+            Err(unusable) => self.set_aside.extend(is_news.then_some(unusable)),
         }
     }
 }

@@ -1,11 +1,18 @@
 //! Polling sacct, and asking the controller about a job that has just ended.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use fairsync_model::{CollectorSetup, Record, Span, Time};
+use fairsync_base::config::Checker;
+use fairsync_model::{CollectorSetup, JobSource, Record, Span, Time};
+use fairsync_yaml::{Duration, Path, Text};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Cursor, Host, Sighting};
-use crate::job::{Job, Nodes, Odd};
+use super::kind::{KindKeys, Source};
+use super::{Cursor, Host, Listing};
+use crate::job::{Job, Nodes, UnusableJob};
 use crate::mapping::Mapping;
 use crate::sacct::{Columns, FREE_TEXT};
 use crate::table::Header;
@@ -17,6 +24,48 @@ const FIELDS: &str = "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,En
 /// One query's reach, which keeps a backlog within memory and within MaxQueryTimeRange.
 const SLICE: Span = Span::days(1);
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Keys {
+    #[serde(flatten)]
+    clients: EpilogKeys,
+    /// For slurm: how much of the past each poll reads again, for rows that come late. Default: 1h.
+    overlap: Option<Duration>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct EpilogKeys {
+    /// For Slurm: its slurm.conf.
+    slurm_conf: Option<Text>,
+}
+
+impl KindKeys for Keys {
+    const KIND: &str = "slurm";
+
+    fn sources(self, checker: &mut Checker, path: &Path) -> Vec<Source> {
+        let overlap = checker.span(&self.overlap, &path.at("overlap"), 3_600);
+        vec![
+            JobSource::Slurm { slurm_conf: checker.path(&self.clients.slurm_conf), overlap }.into(),
+        ]
+    }
+}
+
+impl KindKeys for EpilogKeys {
+    const KIND: &str = "slurm-epilog";
+
+    fn sources(self, checker: &mut Checker, _: &Path) -> Vec<Source> {
+        vec![JobSource::SlurmEpilog { slurm_conf: checker.path(&self.slurm_conf) }.into()]
+    }
+}
+
+/// Makes the clients answer for this cluster alone, and in the form that is read here.
+pub fn environment(slurm_conf: Option<&PathBuf>) -> Vec<(OsString, Option<OsString>)> {
+    let unset = ["SLURM_CLUSTERS", "SACCT_FEDERATION", "SLURM_JSON"].map(|name| (name, None));
+    let set =
+        [("TZ", "UTC"), ("SLURM_TIME_FORMAT", "%s")].map(|(name, to)| (name, Some(to.into())));
+    let file = slurm_conf.map(|path| ("SLURM_CONF", Some(path.into())));
+    unset.into_iter().chain(set).chain(file).map(|(name, value)| (name.into(), value)).collect()
+}
+
 pub async fn read(
     setup: &CollectorSetup,
     host: &dyn Host,
@@ -24,46 +73,46 @@ pub async fn read(
     from: Time,
     overlap: Span,
     now: Time,
-) -> Result<Sighting, String> {
+) -> Result<Listing, String> {
     let header = header(setup)?;
     let to = now.min(from + SLICE.delta());
-    let mut sighting = Sighting { reached: Some(to), ..Sighting::default() };
+    let mut listing = Listing { reached: Some(to), ..Listing::default() };
     // The host runs it in UTC.
     let time = |time: Time| time.format("%Y-%m-%dT%H:%M:%S").to_string();
     let query = format!(
         "--allusers --duplicates --parsable2 --noheader --noconvert --format={}",
         header.names.join(",")
     );
-    let ask = async |more: String, sighting: &mut Sighting| {
+    let ask = async |more: String, listing: &mut Listing| {
         let arguments: Vec<String> =
             format!("{query} {more}").split(' ').map(str::to_owned).collect();
-        rows(&host.run("sacct", &arguments).await?, &header, sighting)
+        rows(&host.run("sacct", &arguments).await?, &header, listing)
     };
     ask(
         format!("--starttime={} --endtime={}", time(from - overlap.delta()), time(to)),
-        &mut sighting,
+        &mut listing,
     )
     .await?;
     // An end that reached slurmdbd later than the overlap is outside the window.
-    let listed: BTreeSet<&String> = sighting
+    let listed: BTreeSet<&String> = listing
         .jobs
         .iter()
         .flatten()
         .map(|job| &job.record.record_id)
-        .chain(&sighting.unchanged)
+        .chain(&listing.unchanged)
         .collect();
     let missing: Vec<&Record> =
         cursor.open.values().filter(|record| !listed.contains(&record.record_id)).collect();
     for batch in missing.chunks(500) {
         let ids: Vec<&str> =
             batch.iter().filter_map(|record| record.record_id.rsplit('-').nth(1)).collect();
-        ask(format!("--jobs={}", ids.join(",")), &mut sighting).await?;
+        ask(format!("--jobs={}", ids.join(",")), &mut listing).await?;
     }
     let floor = cursor.floor.unwrap_or(from).timestamp();
     // The record of a job that was suspended stops before the job's end.
     let end = |job: &Job| job.fields.get("end")?.parse::<i64>().ok();
-    sighting.jobs.retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
-    Ok(sighting)
+    listing.jobs.retain(|job| job.as_ref().ok().and_then(end).is_none_or(|end| end >= floor));
+    Ok(listing)
 }
 
 /// Our own fields, and those that the mapping reads.
@@ -82,13 +131,13 @@ fn header(setup: &CollectorSetup) -> Result<Header, String> {
     Ok(Header { separator: '|', names })
 }
 
-fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), String> {
+fn rows(text: &str, header: &Header, listing: &mut Listing) -> Result<(), String> {
     let options = Options::default();
     let columns = Columns::new(header, &options)?;
     for line in text.lines().filter(|line| !line.is_empty()) {
         let cells: Vec<&str> = line.split('|').map(str::trim).collect();
         let entry = if cells.len() == header.names.len() {
-            if let Some(Ok(job)) = sighting.jobs.last_mut() {
+            if let Some(Ok(job)) = listing.jobs.last_mut() {
                 columns.add_step(&cells, &mut job.record);
             }
             columns.entry(&cells, &options)
@@ -107,17 +156,17 @@ fn rows(text: &str, header: &Header, sighting: &mut Sighting) -> Result<(), Stri
             header.find(&[name]).and_then(|index| cells.get(index).copied()).unwrap_or_default()
         };
         match entry {
-            Ok(Entry::Record(record)) => sighting.jobs.push(Ok(Job {
+            Ok(Entry::Record(record)) => listing.jobs.push(Ok(Job {
                 record,
                 fields: fields(),
                 nodes: Nodes::List(cell("nodelist").to_owned()),
             })),
             // Its record stays as it is, and is corrected when the job ends.
             Ok(Entry::Skipped(_)) if cell("state") == "SUSPENDED" => {
-                sighting.unchanged.extend(columns.record_id(&cells, &options))
+                listing.unchanged.extend(columns.record_id(&cells, &options))
             }
             Ok(Entry::Skipped(_)) => {}
-            Err(reason) => sighting.jobs.push(Err(Odd {
+            Err(reason) => listing.jobs.push(Err(UnusableJob {
                 id: format!("job {}", cell("jobidraw")),
                 reason,
                 body: line.to_owned(),
@@ -133,7 +182,7 @@ pub async fn ended_job(
     host: &dyn Host,
     cluster: &str,
     job: u32,
-) -> Result<Result<Record, Odd>, String> {
+) -> Result<Result<Record, UnusableJob>, String> {
     let names =
         "Cluster,JobIDRaw,Account,User,Partition,QOS,State,Start,End,Elapsed,AllocCPUS,NodeList";
     let header = Header { separator: '|', names: names.split(',').map(str::to_owned).collect() };
@@ -148,15 +197,14 @@ pub async fn ended_job(
     let line = listed
         .lines()
         .find(|line| line.starts_with(&format!("{job}|")) && !line.contains("|PENDING|"));
-    let mut sighting = Sighting::default();
-    rows(
-        &line.map(|line| format!("{cluster}|{line}")).unwrap_or_default(),
-        &header,
-        &mut sighting,
-    )?;
+    let mut listing = Listing::default();
+    rows(&line.map(|line| format!("{cluster}|{line}")).unwrap_or_default(), &header, &mut listing)?;
     let reason = "the controller no longer shows this run, as after a requeue; the sacct collector reads those".to_owned();
-    let found =
-        sighting.jobs.pop().unwrap_or(Err(Odd { id: format!("job {job}"), reason, body: listed }));
+    let found = listing.jobs.pop().unwrap_or(Err(UnusableJob {
+        id: format!("job {job}"),
+        reason,
+        body: listed,
+    }));
     let mapping = Mapping::new(setup)?;
     Ok(found.and_then(|job| mapping.record(job)))
 }

@@ -1,11 +1,11 @@
 //! The outgoing directory that APEL's `ssmsend` delivers. A message appears there whole, or not at all.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use fairsync_base::whole_file::{Access, Draft, sync};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -71,20 +71,9 @@ impl Queue {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
             Err(cause) => return Err(cause),
         }
-        let mut file = tempfile::Builder::new()
-            .prefix(&name)
-            .suffix(".tmp")
-            .rand_bytes(0)
-            .tempfile_in(&staging)?;
-        file.write_all(message.as_bytes())?;
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        file.as_file().sync_all()?;
+        let draft = Draft::within(&staging, Access::Exactly(0o644), message.as_bytes())?;
         let home = if self.layout == Layout::Dirq { &staging } else { &self.path };
-        file.persist_noclobber(home.join(name))?;
-        sync(home).and_then(|()| sync(&self.path))
+        draft.add(&home.join(name))?;
+        sync(&self.path)
     }
-}
-
-fn sync(directory: &Path) -> io::Result<()> {
-    File::open(directory)?.sync_all()
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fairsync_collectors::Odd;
+use fairsync_collectors::UnusableJob;
 use fairsync_collectors::live::{self, Cursor, Host, Service};
 use fairsync_engine::Backoff;
 use fairsync_engine::config::Collector;
@@ -13,7 +13,7 @@ use fairsync_engine::spool::{Destination, Spool};
 use fairsync_engine::state_file::{self, write_durably};
 use fairsync_model::text::excerpt;
 use fairsync_model::{
-    Change, Delivery, Heartbeat, JobSource, OnClash, Record, Refused, Submission, Time, now,
+    Change, Delivery, Heartbeat, OnClash, Record, Refused, Submission, Time, now,
 };
 
 use crate::fetch::get_json;
@@ -70,20 +70,8 @@ impl<'a> Running<'a> {
     ) -> Result<Self, String> {
         let setup = &collector.setup;
         let folder: String = form_urlencoded::byte_serialize(setup.name.as_bytes()).collect();
-        let mut runner = Runner::new(Duration::from_secs(300));
-        let fixed = [
-            ("TZ", Some("UTC")),
-            ("SLURM_TIME_FORMAT", Some("%s")),
-            ("SLURM_CLUSTERS", None),
-            ("SACCT_FEDERATION", None),
-            ("SLURM_JSON", None),
-        ];
-        runner.environment.extend(fixed.map(|(name, value)| (name.into(), value.map(Into::into))));
-        if let JobSource::Slurm { slurm_conf: Some(path), .. }
-        | JobSource::SlurmEpilog { slurm_conf: Some(path) } = &setup.source
-        {
-            runner.environment.push(("SLURM_CONF".into(), Some(path.into())));
-        }
+        let environment = live::environment(&setup.source);
+        let runner = Runner { time_limit: Duration::from_secs(300), environment };
         Ok(Self {
             collector,
             destination,
@@ -179,7 +167,7 @@ impl<'a> Running<'a> {
     pub async fn record_ended(&self, cluster: &str, job: u32) -> Result<(), String> {
         match live::ended_job(&self.collector.setup, self, cluster, job).await? {
             Ok(record) => self.keep(vec![record], OnClash::Keep, Vec::new(), None)?,
-            Err(odd) => self.keep(Vec::new(), OnClash::Keep, vec![odd], None)?,
+            Err(unusable) => self.keep(Vec::new(), OnClash::Keep, vec![unusable], None)?,
         }
         self.send().await
     }
@@ -188,11 +176,11 @@ impl<'a> Running<'a> {
         &self,
         records: Vec<Record>,
         on_clash: OnClash,
-        odd: Vec<Odd>,
+        unusable: Vec<UnusableJob>,
         heartbeat: Option<Heartbeat>,
     ) -> Result<(), String> {
         let name = self.name();
-        let refused = |Odd { id, reason, body }| {
+        let refused = |UnusableJob { id, reason, body }| {
             tracing::warn!("{name}: {} is set aside: {}", excerpt(&id, 200), excerpt(&reason, 400));
             Refused {
                 time: now(),
@@ -202,18 +190,18 @@ impl<'a> Running<'a> {
                 body: excerpt(&body, 4_000),
             }
         };
-        let set_aside: Vec<_> = odd.into_iter().map(refused).collect();
+        let set_aside: Vec<_> = unusable.into_iter().map(refused).collect();
         let with_records = records.chunks(RECORDS_A_DELIVERY).map(|records| Delivery {
             records: records.to_vec(),
             on_clash,
             ..Delivery::default()
         });
-        let with_odd = set_aside
+        let with_unusable = set_aside
             .chunks(RECORDS_A_DELIVERY)
-            .map(|odd| Delivery { set_aside: odd.to_vec(), ..Delivery::default() });
+            .map(|unusable| Delivery { set_aside: unusable.to_vec(), ..Delivery::default() });
         // The heartbeat comes last, since it vouches for all before it.
         let deliveries = with_records
-            .chain(with_odd)
+            .chain(with_unusable)
             .chain(heartbeat.map(|beat| Delivery { heartbeat: Some(beat), ..Delivery::default() }));
         let submissions: Vec<_> =
             deliveries.map(|delivery| Submission::new(Change::Deliver(delivery), name)).collect();

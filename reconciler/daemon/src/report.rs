@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fairsync_base::whole_file::{self, Access};
 use fairsync_engine::config::{Mail, WeeklyReport};
 use fairsync_engine::doctor::Findings;
 use fairsync_engine::{Backoff, Policy};
@@ -12,7 +13,7 @@ use fairsync_reports::utilization::{By, Period, Report};
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, MultiPart, SinglePart};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
+use tokio::task::spawn_blocking;
 
 use crate::Context;
 use crate::mail::{envelope, find_sendmail, sendmail};
@@ -87,16 +88,12 @@ async fn write(dir: &Path, stem: &str, report: &Report) -> Result<(), String> {
     let files =
         [("json", json + "\n"), ("csv", report.csv(&By::ALL)), ("html", report.html(&By::ALL))];
     for (ending, content) in files {
-        let (path, draft) =
-            (dir.join(format!("{stem}.{ending}")), dir.join(format!(".{stem}.new")));
-        let replace = async {
-            let mut file = tokio::fs::File::create(&draft).await?;
-            file.write_all(content.as_bytes()).await?;
-            file.flush().await?;
-            file.sync_all().await?;
-            tokio::fs::rename(&draft, &path).await
-        };
-        replace.await.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        let path = dir.join(format!("{stem}.{ending}"));
+        let failed = format!("cannot write {}", path.display());
+        let writing =
+            spawn_blocking(move || whole_file::write(&path, Access::Usual, content.as_bytes()));
+        let written = writing.await.unwrap_or_else(|crash| Err(crash.into()));
+        written.map_err(|error| format!("{failed}: {error}"))?;
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ use fairsync_model::{
     ClusterKind, ClusterSnapshot, Decimal, SHARED_GROUPS, SettingSpec, Value, now,
 };
 
+pub use fairsync_yaml::scalar;
+
 use crate::survey::Survey;
 use crate::{Clusters, Error, Result};
 
@@ -68,13 +70,6 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
         scalar(&cluster)
     );
     Ok(Adopted { cluster, yaml, notes })
-}
-
-/// A name as YAML reads it back. Few need quotes.
-pub fn scalar(name: &str) -> String {
-    let is_plain =
-        ClusterKind::Command.check_object(name).is_ok() && !name.eq_ignore_ascii_case("null");
-    if is_plain { name.to_owned() } else { serde_json::Value::from(name).to_string() }
 }
 
 fn usable(

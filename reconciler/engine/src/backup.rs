@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use fairsync_ledger::Ledger;
 
-use crate::state_file::sync;
 use crate::{Error, Result};
+use fairsync_base::whole_file::sync;
 
 /// Makes the new directory `to`, whole or not at all, in the layout of a state directory. Gives the
 /// files in it. `ledger` is a SQLite file.

@@ -14,8 +14,8 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::config::Secret;
-use crate::remote::Endpoint;
 use crate::web;
+use fairsync_base::web::Endpoint;
 
 const LARGEST_ANSWER: usize = 32 << 20;
 

@@ -1,7 +1,5 @@
 //! The file that a site publishes, for planning elsewhere: observation, state and usage.
 
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,9 +9,10 @@ use fairsync_policy::Policy;
 use serde::{Deserialize, Serialize};
 
 use crate::published::PublishedUsage;
-use crate::remote::Endpoint;
 use crate::survey::Survey;
 use crate::{Clusters, Error, Result, small_file, web};
+use fairsync_base::web::Endpoint;
+use fairsync_base::whole_file::{self, Access};
 
 const FORMAT: u32 = 1;
 const LARGEST: usize = 256 << 20;
@@ -60,13 +59,8 @@ impl SavedSnapshot {
     /// Replaces the file in one step, since a web server may be reading it.
     pub fn write(&self, path: &Path) -> Result<()> {
         let replace = || -> std::io::Result<()> {
-            let directory = std::path::absolute(path)?.parent().unwrap_or(path).to_owned();
-            let mut file = tempfile::Builder::new()
-                .permissions(PermissionsExt::from_mode(0o644))
-                .tempfile_in(directory)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            file.write_all(b"\n")?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
+            let json = serde_json::to_string(self)? + "\n";
+            whole_file::write(path, Access::Usual, json.as_bytes())
         };
         replace().map_err(|cause| Error::Other(format!("cannot write {}: {cause}", path.display())))
     }

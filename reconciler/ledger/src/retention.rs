@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
+use fairsync_base::whole_file::{self, Access};
 use fairsync_model::{Record, Time};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use sha2::{Digest, Sha256};
@@ -67,11 +68,9 @@ fn write_archive<'a>(
     }
     let digest = hex::encode(&Sha256::digest(&lines)[..6]);
     let path = directory.join(format!("records-{}-{digest}.jsonl.gz", last.date_naive()));
-    let mut packer =
-        GzEncoder::new(tempfile::NamedTempFile::new_in(directory)?, Compression::default());
+    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
     packer.write_all(&lines)?;
-    packer.finish()?.persist(&path)?.sync_all()?;
-    std::fs::File::open(directory)?.sync_all()?;
+    whole_file::write(&path, Access::Owner, &packer.finish()?)?;
     let mut read_back = Vec::new();
     GzDecoder::new(std::fs::File::open(&path)?).read_to_end(&mut read_back)?;
     if read_back == lines {

@@ -50,6 +50,11 @@ pub fn some_of<T: AsRef<str>>(items: &[T]) -> String {
     }
 }
 
+/// A file's text without the byte order mark that some editors put first.
+pub fn without_mark(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
 /// Outside text made safe for one line of a terminal: control characters are spelled out.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -4,8 +4,6 @@ pub mod apel;
 mod budget;
 mod changes;
 mod check;
-mod diagnostic;
-pub mod document;
 mod energy;
 mod facts;
 mod matching;
@@ -17,8 +15,11 @@ mod syntax;
 
 pub use budget::{Budget, Period, Schedule};
 pub use changes::changes;
-pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean};
 pub use energy::{Energy, OwnCluster};
+pub use fairsync_yaml as document;
+pub use fairsync_yaml::{
+    Diagnostic, OnRemoveSchema, Place, Severity, did_you_mean, hybrid_schema, with_schema,
+};
 pub use matching::{Condition, GroupIndex, Matcher};
 pub use policy::{
     Basis, Bounds, Form, Group, Guards, Member, Metering, Override, Policy, Rule, RuleKind, Shares,
@@ -27,7 +28,6 @@ pub use policy::{
 pub use set::{MOST_FILES, PolicySet, RELEASE_ON_PURPOSE, SiteError, digest, is_policy_file};
 pub use sharing::{Claim, Nodes, Owner, Rate};
 pub use softmax::{Capacity, Headroom, Order, Softmax};
-pub use syntax::OnRemoveSchema;
 
 /// The JSON Schema of one site's policy file.
 pub fn schema() -> serde_json::Value {

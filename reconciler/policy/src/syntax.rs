@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::document::{Duration, Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp};
-use crate::with_schema;
+use crate::{OnRemoveSchema, with_schema};
 
 /// One site's fairshare policy.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -281,9 +281,6 @@ with_schema!(PeriodSpec, {
     "type": "string", "pattern": "^(month|quarter|year|([0-9]+[wdhms])+)$",
     "x-expects": "month, quarter, year, or a duration such as 30d"
 });
-
-pub struct OnRemoveSchema;
-with_schema!(OnRemoveSchema, {"type": "string", "enum": [OnRemove::Keep, OnRemove::Restore]});
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -4,12 +4,12 @@ pub mod cobald;
 pub mod command;
 pub mod csv2;
 pub mod htcondor;
-pub mod process;
 pub mod slurm;
 
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
+pub use fairsync_base::process;
 use fairsync_model::{ClusterSnapshot, Value};
 
 /// What to observe.

@@ -1,5 +1,6 @@
 //! Pods from the API server, and what they used from Prometheus.
 
+mod keys;
 mod measurements;
 mod pod;
 mod requests;
@@ -9,8 +10,10 @@ use std::collections::HashSet;
 use fairsync_model::{Span, Time};
 use serde_json::Value;
 
-use super::{Cursor, Host, Service, Sighting};
-use crate::job::{Job, Odd};
+pub use keys::Keys;
+
+use super::{Cursor, Host, Listing, Service};
+use crate::job::{Job, UnusableJob};
 use measurements::add_measurements;
 use pod::job;
 
@@ -26,7 +29,7 @@ pub async fn read(
     selector: Option<&str>,
     cursor: &Cursor,
     now: Time,
-) -> Result<Sighting, String> {
+) -> Result<Listing, String> {
     let path = namespace.map_or("/api/v1/pods".to_owned(), |namespace| {
         format!("/api/v1/namespaces/{namespace}/pods")
     });
@@ -36,7 +39,7 @@ pub async fn read(
         now,
         settled: cursor.marks.iter().collect(),
         prometheus_is_up: true,
-        sighting: Sighting::default(),
+        listing: Listing::default(),
     };
     let mut token = String::new();
     // A page that a selector has thinned out counts as a full one, so that empty ones end too.
@@ -64,7 +67,7 @@ pub async fn read(
         }
         listed += list(&page["items"]).len().max(PAGE);
         if next.is_empty() {
-            return Ok(pods.sighting);
+            return Ok(pods.listing);
         } else if next == token {
             return Err(
                 "the API server's list of pods never ends: a page leads to itself".to_owned()
@@ -86,19 +89,23 @@ struct Pods<'a> {
     /// Those whose records are final.
     settled: HashSet<&'a String>,
     prometheus_is_up: bool,
-    sighting: Sighting,
+    listing: Listing,
 }
 
 impl Pods<'_> {
     async fn add(&mut self, pod: &Value) {
         let id = format!("k8s-{}", text(&pod["metadata"]["uid"]));
         if self.settled.contains(&id) {
-            self.sighting.marks.push(id.clone());
-            self.sighting.unchanged.insert(id);
+            self.listing.marks.push(id.clone());
+            self.listing.unchanged.insert(id);
             return;
         }
         let mut job = job(pod, &id)
-            .map_err(|reason| Odd { id: id.clone(), reason, body: pod["status"].to_string() })
+            .map_err(|reason| UnusableJob {
+                id: id.clone(),
+                reason,
+                body: pod["status"].to_string(),
+            })
             .transpose();
         if let Some(Ok(Job { record, .. })) = &mut job
             && let Some(stop) = record.stop_time
@@ -110,13 +117,13 @@ impl Pods<'_> {
             let was_sent_closed =
                 self.cursor.seen.contains_key(&id) && !self.cursor.open.contains_key(&id);
             if !self.prometheus_is_up && was_sent_closed {
-                self.sighting.unchanged.insert(id);
+                self.listing.unchanged.insert(id);
                 return;
             }
             let is_final = self.prometheus_is_up && self.now - stop > SCRAPE_DELAY.delta();
-            self.sighting.marks.extend(is_final.then_some(id));
+            self.listing.marks.extend(is_final.then_some(id));
         }
-        self.sighting.jobs.extend(job);
+        self.listing.jobs.extend(job);
     }
 }
 

@@ -2,6 +2,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use fairsync_collectors::live;
 use fairsync_daemon::collect::Running;
 use fairsync_daemon::throttling;
 use fairsync_engine::config::HostConfig;
@@ -27,7 +29,7 @@ const THROTTLING: &str = "throttling";
     after_help = "Example:\n  fairsync collect slurm --config collector.yaml --from 2026-01-01 --to 2026-01-08"
 )]
 pub struct Args {
-    #[arg(value_parser = ["slurm", EPILOG, "htcondor", "kubernetes", THROTTLING])]
+    #[arg(value_parser = PossibleValuesParser::new(live::kinds().chain([THROTTLING])))]
     kind: String,
     /// Read up to the present, send, and exit
     #[arg(long)]

@@ -1,10 +1,10 @@
 //! The one file of HTCondor's config that the agent owns.
 
-use std::fs::{File, Permissions};
-use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 
+use fairsync_base::whole_file::{Access, Draft};
 use fairsync_model::Assignment;
 
 use super::startd::Startd;
@@ -53,8 +53,6 @@ impl Attributes {
 
 pub struct DropIn {
     path: PathBuf,
-    /// HTCondor skips files whose names start with a dot.
-    candidate: PathBuf,
 }
 
 impl std::fmt::Display for DropIn {
@@ -66,9 +64,7 @@ impl std::fmt::Display for DropIn {
 impl DropIn {
     pub fn at(path: PathBuf) -> Result<Self, String> {
         match (path.parent(), path.file_name()) {
-            (Some(directory), Some(name)) if directory.is_dir() && !path.is_dir() => {
-                Ok(Self { candidate: directory.join(format!(".{}.new", name.display())), path })
-            }
+            (Some(directory), Some(_)) if directory.is_dir() && !path.is_dir() => Ok(Self { path }),
             _ => Err(format!(
                 "{} cannot be the drop-in; give --drop-in a file in HTCondor's LOCAL_CONFIG_DIR",
                 path.display()
@@ -97,22 +93,11 @@ impl DropIn {
     /// Replaces the file in one step, once HTCondor's parser has accepted the text.
     pub async fn install(&self, text: &str, startd: &Startd) -> Result<(), String> {
         let unwritable = |cause| format!("cannot write {self}: {cause}");
-        let installing = async {
-            self.write_candidate(text).map_err(unwritable)?;
-            startd.parse(&self.candidate).await?;
-            std::fs::rename(&self.candidate, &self.path).map_err(unwritable)
-        };
-        installing.await.inspect_err(|_| drop(std::fs::remove_file(&self.candidate)))
-    }
-
-    fn write_candidate(&self, text: &str) -> std::io::Result<()> {
-        // One may be left from a crash.
-        let _ = std::fs::remove_file(&self.candidate);
-        let mut file = File::create_new(&self.candidate)?;
         // Whatever the umask: HTCondor's tools stop at a file that they cannot read.
-        file.set_permissions(Permissions::from_mode(0o644))?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()
+        let draft = Draft::beside(&self.path, Access::Exactly(0o644), text.as_bytes());
+        let draft = draft.map_err(unwritable)?;
+        startd.parse(draft.path()).await?;
+        draft.replace(&self.path).map_err(unwritable)
     }
 
     pub fn remove(&self) -> Result<(), String> {

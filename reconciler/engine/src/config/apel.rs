@@ -2,12 +2,12 @@
 
 use fairsync_apel::{Layout, Queue};
 use fairsync_model::Span;
-use fairsync_policy::document::{Duration, Name, OneOrMany, Path, Text};
 use fairsync_policy::with_schema;
+use fairsync_yaml::{Duration, Name, OneOrMany, Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Checker;
+use fairsync_base::config::Checker;
 
 #[derive(Clone, Debug)]
 pub struct Apel {
@@ -35,16 +35,14 @@ pub struct ApelSpec {
 struct LayoutSchema;
 with_schema!(LayoutSchema, {"type": "string", "enum": [Layout::Dirq, Layout::Directory]});
 
-impl Checker {
-    pub(super) fn apel(&mut self, spec: &ApelSpec) -> Option<Apel> {
-        let interval = self.span(&spec.interval, &Path::root().at("apel").at("interval"), 86_400);
-        Some(Apel {
-            sites: spec.sites.as_ref()?.0.iter().map(|site| site.0.clone()).collect(),
-            queue: Queue {
-                path: self.path(&spec.queue)?,
-                layout: spec.path_type.unwrap_or_default(),
-            },
-            interval,
-        })
-    }
+pub(super) fn apel(checker: &mut Checker, spec: &ApelSpec) -> Option<Apel> {
+    let interval = checker.span(&spec.interval, &Path::root().at("apel").at("interval"), 86_400);
+    Some(Apel {
+        sites: spec.sites.as_ref()?.0.iter().map(|site| site.0.clone()).collect(),
+        queue: Queue {
+            path: checker.path(&spec.queue)?,
+            layout: spec.path_type.unwrap_or_default(),
+        },
+        interval,
+    })
 }

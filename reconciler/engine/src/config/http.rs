@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use fairsync_policy::document::Path;
+use fairsync_yaml::Path;
 
 use super::syntax::{AccountSpec, AuthSpec, Credentials, HttpSpec, Role};
-use super::{Checker, Secret};
+use fairsync_base::Secret;
+use fairsync_base::config::Checker;
 
 #[derive(Clone)]
 pub struct Http {
@@ -61,70 +62,75 @@ impl Account {
     }
 }
 
-impl Checker {
-    pub(super) fn http(&mut self, spec: &HttpSpec) -> Option<Http> {
-        let path = Path::root().at("http");
-        let listen =
-            spec.listen.as_ref().and_then(|text| self.address(&text.0, &path.at("listen")));
-        let auth = match spec.auth.as_ref()? {
-            AuthSpec::None(_) => Auth::None,
-            AuthSpec::Some(credentials) => Auth::Accounts(self.accounts(credentials, &path)),
-        };
-        if matches!(auth, Auth::None) && listen.is_some_and(|listen| !listen.ip().is_loopback()) {
-            self.document.warn(
-                &path.at("auth"),
-                "anyone who can reach this port can add records, and so move shares",
-                "use tokens or certificates",
-            );
-        }
-        let tls = match &spec.tls {
-            Some(tls) => Some(Tls {
-                cert_file: self.path(&tls.cert_file)?,
-                key_file: self.path(&tls.key_file)?,
-                client_ca_file: self.path(&tls.client_ca_file),
-            }),
-            None => None,
-        };
-        Some(Http { listen: listen?, auth, tls, public: spec.public.unwrap_or(false) })
+pub(super) fn http(checker: &mut Checker, spec: &HttpSpec) -> Option<Http> {
+    let path = Path::root().at("http");
+    let listen =
+        spec.listen.as_ref().and_then(|text| address(checker, &text.0, &path.at("listen")));
+    let auth = match spec.auth.as_ref()? {
+        AuthSpec::None(_) => Auth::None,
+        AuthSpec::Some(credentials) => Auth::Accounts(accounts(checker, credentials, &path)),
+    };
+    if matches!(auth, Auth::None) && listen.is_some_and(|listen| !listen.ip().is_loopback()) {
+        checker.document.warn(
+            &path.at("auth"),
+            "anyone who can reach this port can add records, and so move shares",
+            "use tokens or certificates",
+        );
     }
+    let tls = match &spec.tls {
+        Some(tls) => Some(Tls {
+            cert_file: checker.path(&tls.cert_file)?,
+            key_file: checker.path(&tls.key_file)?,
+            client_ca_file: checker.path(&tls.client_ca_file),
+        }),
+        None => None,
+    };
+    Some(Http { listen: listen?, auth, tls, public: spec.public.unwrap_or(false) })
+}
 
-    fn address(&mut self, text: &str, path: &Path) -> Option<SocketAddr> {
-        let address = text.replace("localhost:", "127.0.0.1:").parse().ok();
-        if address.is_none() {
-            let hint =
-                "write an IP address and a port, such as \"127.0.0.1:8000\" or \"[::1]:8000\"";
-            self.document.error(path, format!("`{text}` is not an address"), hint);
-        }
-        address
+fn address(checker: &mut Checker, text: &str, path: &Path) -> Option<SocketAddr> {
+    let address = text.replace("localhost:", "127.0.0.1:").parse().ok();
+    if address.is_none() {
+        let hint = "write an IP address and a port, such as \"127.0.0.1:8000\" or \"[::1]:8000\"";
+        checker.document.error(path, format!("`{text}` is not an address"), hint);
     }
+    address
+}
 
-    fn accounts(&mut self, credentials: &Credentials, http: &Path) -> Vec<(Proof, Account)> {
-        let [tokens, certificates] = ["tokens", "certificates"].map(|key| http.at("auth").at(key));
-        let mut accounts = Vec::new();
-        for (index, spec) in credentials.tokens.iter().enumerate() {
-            accounts.extend(self.token_account(spec, &tokens.at(index)));
-        }
-        for (index, spec) in credentials.certificates.iter().enumerate() {
-            let Some(account) = account(spec) else { continue };
-            self.forbid(&certificates.at(index), &["token"], "for a certificate");
-            accounts.push((Proof::Certificate(account.name.clone()), account));
-        }
-        if !credentials.certificates.is_empty()
-            && !self.document.mentions(&http.at("tls").at("client_ca_file"))
-        {
-            let message = "nobody vouches for these certificates";
-            self.document.key_error(&certificates, message, "add `tls.client_ca_file`");
-        }
-        accounts
+fn accounts(
+    checker: &mut Checker,
+    credentials: &Credentials,
+    http: &Path,
+) -> Vec<(Proof, Account)> {
+    let [tokens, certificates] = ["tokens", "certificates"].map(|key| http.at("auth").at(key));
+    let mut accounts = Vec::new();
+    for (index, spec) in credentials.tokens.iter().enumerate() {
+        accounts.extend(token_account(checker, spec, &tokens.at(index)));
     }
+    for (index, spec) in credentials.certificates.iter().enumerate() {
+        let Some(account) = account(spec) else { continue };
+        checker.document.forbid(&certificates.at(index), &["token"], "for a certificate");
+        accounts.push((Proof::Certificate(account.name.clone()), account));
+    }
+    if !credentials.certificates.is_empty()
+        && !checker.document.mentions(&http.at("tls").at("client_ca_file"))
+    {
+        let message = "nobody vouches for these certificates";
+        checker.document.key_error(&certificates, message, "add `tls.client_ca_file`");
+    }
+    accounts
+}
 
-    fn token_account(&mut self, spec: &AccountSpec, path: &Path) -> Option<(Proof, Account)> {
-        let account = account(spec)?;
-        if !self.document.mentions(&path.at("token")) {
-            self.document.error(path, "`token` is missing", "add `token: {file: PATH}`");
-        }
-        Some((Proof::Token(self.secret(&spec.token, &path.at("token"))?), account))
+fn token_account(
+    checker: &mut Checker,
+    spec: &AccountSpec,
+    path: &Path,
+) -> Option<(Proof, Account)> {
+    let account = account(spec)?;
+    if !checker.document.mentions(&path.at("token")) {
+        checker.document.error(path, "`token` is missing", "add `token: {file: PATH}`");
     }
+    Some((Proof::Token(checker.secret(&spec.token, &path.at("token"))?), account))
 }
 
 fn account(spec: &AccountSpec) -> Option<Account> {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use fairsync_policy::Diagnostic;
+use fairsync_yaml::{Diagnostic, Place};
 use serde_json::Value;
 
 const MASK: char = '*';
@@ -50,6 +50,14 @@ pub fn mask(diagnostics: &mut [Diagnostic], text: &str) {
     }
 }
 
+/// A key that stands in place of its path would be quoted by the error for a missing file.
+pub fn pasted_key(file: &str, text: &str) -> Option<Diagnostic> {
+    let is_it = |line: &str| line.split('#').next().is_some_and(|code| code.contains("-----BEGIN"));
+    let place = Place { line: text.lines().position(is_it)? + 1, ..Place::whole(file) };
+    let hint = "put it in a file, and give that file's path";
+    Some(Diagnostic::error(place, "a key or certificate cannot stand here", hint))
+}
+
 /// A message may have cut the value short, or undone its escapes, so only its start is compared.
 fn without_quote_of(value: &str, message: &str) -> String {
     let start: String = value.chars().take_while(|&c| c != '\\' && c != '\'').take(8).collect();
@@ -89,7 +97,7 @@ fn masked_lines(text: &str) -> Vec<String> {
         }
         masked
     };
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n");
     text.split_terminator(['\n', '\r']).map(&mut mask_line).collect()
 }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_policy::document::{Name, Text};
+use fairsync_yaml::{Name, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Checker;
 use crate::openstack::{CloudEntry, Project};
+use fairsync_base::config::Checker;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,19 +22,17 @@ pub struct OpenstackSpec {
     pub project_id: Option<Name>,
 }
 
-impl Checker {
-    pub(super) fn openstack(
-        &self,
-        spec: Option<&OpenstackSpec>,
-        time_limit: Duration,
-    ) -> Option<Arc<Project>> {
-        let spec = spec?;
-        let entry = CloudEntry {
-            name: spec.cloud.as_ref()?.0.clone(),
-            file: self.path(&spec.clouds_file),
-            first_directory: self.base.clone(),
-        };
-        let id = spec.project_id.as_ref().map(|id| id.0.clone());
-        Some(Arc::new(Project::new(entry, id, time_limit)))
-    }
+pub(super) fn openstack(
+    checker: &Checker,
+    spec: Option<&OpenstackSpec>,
+    time_limit: Duration,
+) -> Option<Arc<Project>> {
+    let spec = spec?;
+    let entry = CloudEntry {
+        name: spec.cloud.as_ref()?.0.clone(),
+        file: checker.path(&spec.clouds_file),
+        first_directory: checker.base.clone(),
+    };
+    let id = spec.project_id.as_ref().map(|id| id.0.clone());
+    Some(Arc::new(Project::new(entry, id, time_limit)))
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use fairsync_model::Span;
-use fairsync_policy::document::{Path, Text};
 use fairsync_policy::with_schema;
+use fairsync_yaml::{Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,22 +44,23 @@ with_schema!(DaySchema, {"type": "string", "enum": DAYS});
 struct HourSchema;
 with_schema!(HourSchema, {"type": "integer", "minimum": 0, "maximum": 23});
 
-impl Checker {
-    pub(super) fn weekly_report(&mut self, spec: &ReportSpec) -> WeeklyReport {
-        let (root, path) = (Path::root(), Path::root().at("report"));
-        if !["dir", "mail"].into_iter().any(|key| self.document.mentions(&path.at(key))) {
-            self.document.error(&path, "the report goes nowhere", "add `dir` or `mail`");
-        }
-        if !self.document.mentions(&root.at("policy")) {
-            let message = "without `policy` the daemon knows no groups, and makes no report";
-            self.document.warn(&path, message, "add it, or run `fairsync report --policy DIR`");
-        }
-        let day = (0..).zip(DAYS).find(|(_, name)| spec.day.as_deref() == Some(name));
-        let hours = day.map_or(0, |(index, _)| index) * 24 + spec.hour.unwrap_or(6);
-        WeeklyReport {
-            dir: self.path(&spec.dir),
-            mail: spec.mail.as_ref().and_then(|mail| self.mail(mail, &path.at("mail"))),
-            delay: Span::from_seconds(hours * 3_600),
-        }
+pub(super) fn weekly_report(checker: &mut Checker, spec: &ReportSpec) -> WeeklyReport {
+    let (root, path) = (Path::root(), Path::root().at("report"));
+    if !["dir", "mail"].into_iter().any(|key| checker.document.mentions(&path.at(key))) {
+        checker.document.error(&path, "the report goes nowhere", "add `dir` or `mail`");
+    }
+    if !checker.document.mentions(&root.at("policy")) {
+        let message = "without `policy` the daemon knows no groups, and makes no report";
+        checker.document.warn(&path, message, "add it, or run `fairsync report --policy DIR`");
+    }
+    let day = (0..).zip(DAYS).find(|(_, name)| spec.day.as_deref() == Some(name));
+    let hours = day.map_or(0, |(index, _)| index) * 24 + spec.hour.unwrap_or(6);
+    WeeklyReport {
+        dir: checker.path(&spec.dir),
+        mail: spec
+            .mail
+            .as_ref()
+            .and_then(|mail| super::alerts::mail(checker, mail, &path.at("mail"))),
+        delay: Span::from_seconds(hours * 3_600),
     }
 }

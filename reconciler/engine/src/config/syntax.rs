@@ -1,16 +1,17 @@
 //! The host config as it is written. The schema comes from these types.
 
+use fairsync_collectors::live::CollectorSpec;
 use fairsync_model::{ClusterKind, Mode, OnRemove};
-use fairsync_policy::document::{Duration, Name, Named, Number, OneOrMany, Text};
 use fairsync_policy::{OnRemoveSchema, hybrid_schema, with_schema};
+use fairsync_sources::config::PolicySpec;
+use fairsync_yaml::{Duration, Name, Named, Number, OneOrMany, Text};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::collectors::CollectorSpec;
 use super::csv2::Csv2Spec;
 use super::openstack::OpenstackSpec;
-use super::server::LocationSpec;
+use fairsync_base::config::{LocationSpec, SecretSpec};
 
 /// One host's connections, credentials, and what it lets a policy touch.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -75,56 +76,6 @@ pub struct PublishSpec {
 
 struct ModeSchema;
 with_schema!(ModeSchema, {"type": "string", "enum": [Mode::Apply, Mode::DryRun]});
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct PolicySpec {
-    /// A plain directory to watch.
-    pub dir: Option<Text>,
-    /// A git remote: an https:// or ssh:// URL, user@host:path, or a local path.
-    pub git: Option<Text>,
-    /// The branch to follow. Default: the remote's default branch.
-    pub branch: Option<Name>,
-    /// A tag to follow, in place of a branch.
-    pub tag: Option<Name>,
-    /// One commit to stay on, by its full id.
-    pub commit: Option<Name>,
-    /// The policy's directory within the repository. Default: the top.
-    pub path: Option<Text>,
-    /// How often to look for changes. Default: 60s.
-    pub poll: Option<Duration>,
-    /// How long one fetch may take. Default: 60s.
-    pub timeout: Option<Duration>,
-    /// The token or password for HTTPS.
-    pub token: Option<SecretSpec>,
-    /// The user name that goes with the token. Default: the URL's, else oauth2.
-    pub username: Option<Name>,
-    /// A PEM file of certificate authorities to trust for HTTPS.
-    pub ca_file: Option<Text>,
-    /// The private key for SSH, without a passphrase. Default: the SSH agent's keys.
-    pub ssh_key: Option<Text>,
-    /// The SSH host keys to accept. Default: ~/.ssh/known_hosts and /etc/ssh/ssh_known_hosts.
-    pub known_hosts: Option<Text>,
-    /// A file of SSH public keys, one of which must have signed the tip or a tag of it.
-    pub trusted_keys: Option<Text>,
-    /// The secret that the forge's webhook is set up with.
-    pub webhook_secret: Option<SecretSpec>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend(
-    "x-secret" = true,
-    "x-expects" = "{file: PATH} or {env: NAME}",
-    "x-hint" = "keep the secret out of this file: write {file: PATH} or {env: NAME}"
-))]
-pub struct SecretSpec {
-    /// A file that holds the secret.
-    pub file: Option<Text>,
-    /// An environment variable that holds the secret.
-    pub env: Option<Name>,
-}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

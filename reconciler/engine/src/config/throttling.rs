@@ -1,15 +1,15 @@
 //! The `throttling` section: whose scores follow which Prometheus query.
 
 use fairsync_model::{Decimal, Span};
-use fairsync_policy::document::{Duration, Name, Number, OneOrMany, Path, Text};
+use fairsync_yaml::{Duration, Name, Number, OneOrMany, Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Checker;
-use super::server::LocationSpec;
 use super::syntax::HostFile;
 use crate::ledger::throttled::SUFFIX;
 use crate::remote::Endpoint;
+use fairsync_base::config::Checker;
+use fairsync_base::config::LocationSpec;
 
 #[derive(Clone)]
 pub struct Throttle {
@@ -49,50 +49,48 @@ pub struct ThrottleSpec {
     backlog: Option<Duration>,
 }
 
-impl Checker {
-    pub(super) fn throttling(&mut self, file: &HostFile) -> Vec<Throttle> {
-        let mut all: Vec<Throttle> = Vec::new();
-        for (index, spec) in file.throttling.iter().enumerate() {
-            let path = Path::root().at("throttling").at(index);
-            if file.ledger.as_ref().is_some_and(|ledger| ledger.local().is_none()) {
-                let hint = "move this to the host config of that server";
-                self.document.error(&path, "this host's records are on a server", hint);
-            }
-            let Some(throttle) = self.throttle(spec, &path) else { continue };
-            if all.iter().any(|other| other.site_id == throttle.site_id) {
-                self.document.error(&path.at("site_id"), "this site_id is there twice", "keep one");
-            }
-            all.push(throttle);
+pub(super) fn throttling(checker: &mut Checker, file: &HostFile) -> Vec<Throttle> {
+    let mut all: Vec<Throttle> = Vec::new();
+    for (index, spec) in file.throttling.iter().enumerate() {
+        let path = Path::root().at("throttling").at(index);
+        if file.ledger.as_ref().is_some_and(|ledger| ledger.local().is_none()) {
+            let hint = "move this to the host config of that server";
+            checker.document.error(&path, "this host's records are on a server", hint);
         }
-        all
+        let Some(throttle) = throttle(checker, spec, &path) else { continue };
+        if all.iter().any(|other| other.site_id == throttle.site_id) {
+            checker.document.error(&path.at("site_id"), "this site_id is there twice", "keep one");
+        }
+        all.push(throttle);
     }
+    all
+}
 
-    fn throttle(&mut self, spec: &ThrottleSpec, path: &Path) -> Option<Throttle> {
-        let step = self.span(&spec.step, &path.at("step"), 60);
-        if !(10..=3_600).contains(&step.seconds()) {
-            let hint = "use Prometheus's scrape interval";
-            self.document.error(&path.at("step"), "the step must be from 10s to 1h", hint);
-        }
-        let max_factor = spec.max_factor.map_or(Decimal::from_millionths(1_500_000), |max| max.0);
-        if !(Decimal::ONE..=Decimal::whole(10)).contains(&max_factor) {
-            let hint = "make the query give 1 at full speed";
-            self.document.error(&path.at("max_factor"), "this must be from 1 to 10", hint);
-        }
-        let scores: Vec<_> = spec.score.as_ref()?.0.iter().map(|name| name.0.clone()).collect();
-        if scores.iter().any(|name| name.ends_with(SUFFIX)) {
-            let hint = format!("name the raw score, without `{SUFFIX}`");
-            self.document.error(&path.at("score"), "this score is already scaled", hint);
-        }
-        Some(Throttle {
-            interval: self.span(&spec.interval, &path.at("interval"), 300),
-            delay: self.span(&spec.delay, &path.at("delay"), 60),
-            backlog: self.span(&spec.backlog, &path.at("backlog"), 14 * 86_400),
-            prometheus: self.endpoint(spec.prometheus.as_ref()?, &path.at("prometheus"))?,
-            site_id: spec.site_id.as_ref()?.0.clone(),
-            query: spec.query.as_ref()?.0.clone(),
-            scores,
-            step,
-            max_factor,
-        })
+fn throttle(checker: &mut Checker, spec: &ThrottleSpec, path: &Path) -> Option<Throttle> {
+    let step = checker.span(&spec.step, &path.at("step"), 60);
+    if !(10..=3_600).contains(&step.seconds()) {
+        let hint = "use Prometheus's scrape interval";
+        checker.document.error(&path.at("step"), "the step must be from 10s to 1h", hint);
     }
+    let max_factor = spec.max_factor.map_or(Decimal::from_millionths(1_500_000), |max| max.0);
+    if !(Decimal::ONE..=Decimal::whole(10)).contains(&max_factor) {
+        let hint = "make the query give 1 at full speed";
+        checker.document.error(&path.at("max_factor"), "this must be from 1 to 10", hint);
+    }
+    let scores: Vec<_> = spec.score.as_ref()?.0.iter().map(|name| name.0.clone()).collect();
+    if scores.iter().any(|name| name.ends_with(SUFFIX)) {
+        let hint = format!("name the raw score, without `{SUFFIX}`");
+        checker.document.error(&path.at("score"), "this score is already scaled", hint);
+    }
+    Some(Throttle {
+        interval: checker.span(&spec.interval, &path.at("interval"), 300),
+        delay: checker.span(&spec.delay, &path.at("delay"), 60),
+        backlog: checker.span(&spec.backlog, &path.at("backlog"), 14 * 86_400),
+        prometheus: checker.endpoint(spec.prometheus.as_ref()?, &path.at("prometheus"))?.into(),
+        site_id: spec.site_id.as_ref()?.0.clone(),
+        query: spec.query.as_ref()?.0.clone(),
+        scores,
+        step,
+        max_factor,
+    })
 }

@@ -8,7 +8,7 @@ use fairsync_policy::document::read_plain;
 use serde_json::Value;
 
 use crate::small_file;
-use crate::source::decode;
+use fairsync_yaml::decode;
 
 /// Where a cloud is described.
 pub struct CloudEntry {

@@ -9,8 +9,8 @@ use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 
 use super::login::Login;
-use crate::remote::{Endpoint, Failure};
 use crate::web;
+use fairsync_base::web::{Endpoint, Failure};
 
 const LARGEST_ANSWER: usize = 4 << 20;
 
@@ -78,7 +78,7 @@ impl Session {
             _ => "",
         };
         let message = format!("{} answered {status} for the project {id}{advice}", keystone.name());
-        Err(Failure { status: Some(status), message })
+        Err(Failure { status: Some(status), kind: web::kind_of(status), message })
     }
 }
 

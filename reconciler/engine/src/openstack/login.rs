@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::files::Keys;
-use crate::remote::Endpoint;
 use crate::web;
+use fairsync_base::web::Endpoint;
 
 /// It holds a secret, and so has no `Debug`.
 #[derive(PartialEq)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use fairsync_base::whole_file::Draft;
 
 use super::config::Config;
 use super::{Htcondor, drop_in};
@@ -22,7 +22,7 @@ pub struct Clients {
     /// What a negotiator would read from this host's files now.
     pub files: Config,
     /// A root config that passes over the drop-in.
-    _detour: Option<NamedTempFile>,
+    _detour: Option<Draft>,
 }
 
 impl Clients {
@@ -37,7 +37,7 @@ impl Clients {
         Self::with(reading(&pool.runner, detour.path()), Some(detour)).await.or(Err(failure))
     }
 
-    pub async fn with(runner: Runner, detour: Option<NamedTempFile>) -> Result<Self, String> {
+    pub async fn with(runner: Runner, detour: Option<Draft>) -> Result<Self, String> {
         let mut clients = Self { runner, files: Config::default(), _detour: detour };
         clients.files = clients.dump(&["-subsystem", "negotiator"]).await?;
         Ok(clients)
@@ -96,7 +96,7 @@ pub fn reading(runner: &Runner, root: &Path) -> Runner {
     runner
 }
 
-fn detour(pool: &Htcondor) -> Option<NamedTempFile> {
+fn detour(pool: &Htcondor) -> Option<Draft> {
     let name = pool.setup.drop_in.as_ref()?.file_name()?.to_str()?;
     let named = pool.setup.condor_config.clone();
     let root = named

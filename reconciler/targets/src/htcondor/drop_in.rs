@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use fairsync_base::whole_file::{Access, Draft};
 use fairsync_model::{ClusterKind, Decimal};
-use tempfile::NamedTempFile;
 
 use super::Knob;
 use super::config::{lineage, names};
@@ -88,26 +87,18 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
 }
 
 /// A file that HTCondor's tools can read, and that its daemons pass over: its name starts with a dot.
-pub fn stage(directory: &Path, text: &str) -> Result<NamedTempFile, String> {
-    let write = || {
-        let mut file = tempfile::Builder::new().prefix(".fairsync-").tempfile_in(directory)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        file.as_file().sync_all()?;
-        Ok(file)
-    };
-    write().map_err(|cause: std::io::Error| {
+pub fn stage(directory: &Path, text: &str) -> Result<Draft, String> {
+    Draft::within(directory, Access::Exactly(0o644), text.as_bytes()).map_err(|cause| {
         format!("cannot write in {}: {cause}; let this user write there", directory.display())
     })
 }
 
-pub fn stage_beside(path: &Path, text: &str) -> Result<NamedTempFile, String> {
+pub fn stage_beside(path: &Path, text: &str) -> Result<Draft, String> {
     stage(path.parent().unwrap_or(path), text)
 }
 
-pub fn install(staged: NamedTempFile, path: &Path) -> Result<(), String> {
-    let renamed = staged.persist(path);
-    renamed.map(drop).map_err(|cause| format!("cannot replace {}: {}", path.display(), cause.error))
+pub fn install(staged: Draft, path: &Path) -> Result<(), String> {
+    staged.replace(path).map_err(|cause| format!("cannot replace {}: {cause}", path.display()))
 }
 
 /// Puts back what [`read`] gave.

@@ -1,0 +1,13 @@
+//! Programs, HTTP, secrets and files, as every other part uses them.
+
+mod backoff;
+pub mod config;
+pub mod process;
+mod secret;
+pub mod small_file;
+pub mod state_file;
+pub mod web;
+pub mod whole_file;
+
+pub use backoff::Backoff;
+pub use secret::Secret;

@@ -1,0 +1,69 @@
+//! A ledger behind HTTP: another fairsync, or an AUDITOR.
+
+mod auditor;
+mod endpoint;
+mod nodes;
+mod peers;
+pub mod spool;
+mod stream;
+
+use fairsync_base::web;
+use fairsync_model::{Delivery, Receipt, State, UsageQuery, UsageTable};
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use endpoint::Endpoint;
+pub use fairsync_base::web::Failure;
+pub use nodes::{NodeAssignment, NodePoller, Tagged};
+pub use peers::Peers;
+pub use stream::RecordStream;
+
+const LARGEST_ANSWER: usize = 256 << 20;
+
+/// What `GET /api/v1/state` gives.
+#[derive(Serialize, Deserialize)]
+pub struct SiteState {
+    pub site: String,
+    pub state: State,
+}
+
+impl Endpoint {
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
+        let body = web::body(self.server().send(request).await?, LARGEST_ANSWER).await?;
+        Ok(serde_json::from_slice(&body)
+            .map_err(|error| format!("{} did not answer as fairsync does: {error}", self.name()))?)
+    }
+
+    pub async fn usage(&self, query: &UsageQuery) -> Result<UsageTable, String> {
+        let table = match self
+            .json(self.server().request(Method::POST, "/api/v1/usage")?.json(query))
+            .await
+        {
+            Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => {
+                self.usage_from_records(query).await?
+            }
+            answer => answer?,
+        };
+        let table = UsageTable { origin: self.name(), ..table };
+        table.checked().map_err(|why| format!("the answer of {} {why}", self.name()))
+    }
+
+    /// What the daemon over there remembers of its site. An AUDITOR has nothing.
+    pub async fn state(&self) -> Result<Option<SiteState>, String> {
+        match self.json(self.server().request(Method::GET, "/api/v1/state")?).await {
+            Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(None),
+            answer => Ok(Some(answer?)),
+        }
+    }
+
+    pub async fn deliver(&self, delivery: &Delivery) -> Result<Receipt, Failure> {
+        self.json(self.server().request(Method::POST, "/api/v1/records")?.json(delivery)).await
+    }
+
+    /// Both kinds of server have this route.
+    pub async fn check_health(&self) -> Result<(), String> {
+        self.server().send(self.server().request(Method::GET, "/health_check")?).await?;
+        Ok(())
+    }
+}
