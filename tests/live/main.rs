@@ -26,6 +26,7 @@ mod prometheus;
 mod prometheus_server;
 mod quotas;
 mod remotes;
+mod shared_pool;
 mod sharing;
 mod slow;
 mod slurm;
