@@ -104,10 +104,13 @@ fn one_collector_at_a_time_moves_a_cursor_or_empties_a_spool() {
 
     let sender = locked(&site, "state/spool/slurm+bfg");
     let mut collect = site.command("collect slurm --once --config host.yaml");
+    collect.env("FAIRSYNC_LOG", "fairsync=trace");
+    collect.stderr(std::fs::File::create(site.path("log")).unwrap());
     let mut collector = Process(collect.stdout(std::process::Stdio::null()).spawn().unwrap());
     let spooled = || site.path("state/spool/slurm+bfg").read_dir().unwrap().count();
     eventually("the record is spooled", || spooled() > 0);
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    let tries = || site.read("log").matches("another sender has the spool").count();
+    eventually("it has tried the lock again", || tries() >= 2);
     assert_eq!((collector.0.try_wait().unwrap(), site.exported().len()), (None, 0));
     sender.unlock().unwrap();
     assert!(collector.0.wait().unwrap().success());

@@ -1,7 +1,5 @@
 //! A running daemon, and a cluster made of files for it to keep in line.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
 use super::{GROUPS, Process, Site, eventually, policy, sh, web};
@@ -178,9 +176,9 @@ impl Drop for Daemon<'_> {
 
 /// Lets the clock, which counts whole seconds, move on. Gives a time between before and after.
 pub fn mark_time() -> String {
-    let mark = fairsync_model::stamp(fairsync_model::now());
-    std::thread::sleep(Duration::from_millis(1_100));
-    mark
+    let mark = fairsync_model::now();
+    eventually("the next second has begun", || fairsync_model::now() > mark);
+    fairsync_model::stamp(mark)
 }
 
 /// Each group lends this many cores for one day that ended a day ago.

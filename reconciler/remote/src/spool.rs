@@ -122,6 +122,7 @@ impl Spool {
             match directory.try_lock() {
                 Ok(()) => return Ok(directory),
                 Err(TryLockError::WouldBlock) => {
+                    tracing::trace!("another sender has the spool {}", self.0.display());
                     tokio::time::sleep(Duration::from_millis(50)).await
                 }
                 Err(TryLockError::Error(cause)) => return Err(cause),
