@@ -25,7 +25,7 @@ fn every_route_refuses_a_missing_or_wrong_credential() {
         serde_json::from_str(&request(&address, "GET /api/v1/openapi.json", &[READER], "").1)
             .unwrap();
     // A route that is served and not described would escape this test.
-    let source = include_str!("../../reconciler/daemon/src/http/mod.rs");
+    let source = include_str!("../../reconciler/daemon/src/http/routes.rs");
     for path in source.split(".route(\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
         let is_open = ["/healthz", "/readyz", "/webhook", "/public"].contains(&path);
         assert!(is_open || described["paths"].get(path).is_some(), "{path}");
@@ -50,6 +50,27 @@ fn every_route_refuses_a_missing_or_wrong_credential() {
         }
     }
     assert_ne!(request(&address, "POST /webhook", &[], "").0 / 100, 2);
+}
+
+#[test]
+fn a_wrong_method_is_refused_before_it_is_named() {
+    let (site, address) = guarded();
+    let daemon = site.start();
+    daemon.address();
+    for (line, expected) in [
+        ("GET /nowhere", [404, 404, 404]),
+        ("POST /healthz", [405, 405, 405]),
+        ("POST /health_check", [401, 405, 405]),
+        ("POST /", [401, 403, 405]),
+        ("DELETE /records", [401, 403, 405]),
+        ("GET /api/v1/records", [401, 405, 403]),
+        ("PUT /api/v1/usage", [401, 405, 403]),
+        ("PUT /api/v1/pools/a/b", [401, 403, 405]),
+        ("DELETE /record/a", [401, 403, 404]),
+    ] {
+        let status = |header| request(&address, line, &[header], "").0;
+        assert_eq!(["Accept: */*", READER, WRITER].map(status), expected, "{line}");
+    }
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn routes() {
         format!("{} {path}", method.to_uppercase())
     };
     let mut served = Vec::new();
-    for call in read("reconciler/daemon/src/http/mod.rs").unwrap().split(".route(").skip(1) {
+    for call in read("reconciler/daemon/src/http/routes.rs").unwrap().split(".route(").skip(1) {
         let call = call.split(';').next().unwrap();
         let methods = found(r"\b(get|post|put|patch|delete)\(", call);
         served.extend(methods.iter().map(|method| route(method, call.split('"').nth(1).unwrap())));

@@ -8,12 +8,11 @@ mod inputs;
 mod manual;
 mod output;
 mod records;
-mod review;
 mod times;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::*;
 use fairsync_engine::source::git;
 
@@ -89,8 +88,8 @@ impl Command {
             Self::Backup(args) => args.run().await,
             Self::Migrate(args) => args.run().await,
             Self::Schema(args) => args.run(),
-            Self::Completions(args) => args.run(),
-            Self::ManPages(args) => args.run(),
+            Self::Completions(args) => args.run(Cli::command()),
+            Self::ManPages(args) => args.run(Cli::command()),
         }
     }
 }
@@ -110,9 +109,10 @@ fn main() -> ExitCode {
         Err(error) => return output::usage(&error),
     };
     cli.logging.start();
-    let runtime = match cli.command {
-        Command::Run(_) | Command::Demo(_) => tokio::runtime::Runtime::new(),
-        _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
+    let runtime = if matches!(cli.command, Command::Run(_) | Command::Demo(_)) {
+        tokio::runtime::Runtime::new()
+    } else {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()
     };
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(cli.command.run());

@@ -230,7 +230,7 @@ fn parse(
 ) -> fairsync_collectors::Result<()> {
     let (mut batch, mut weight) = (Vec::with_capacity(BATCH), 0);
     fairsync_collectors::read(source, options, &mut |line, entry| {
-        weight += weigh(&entry);
+        weight += size_in_memory(&entry);
         batch.push((line, entry));
         if batch.len() == BATCH || weight > HEAVIEST_BATCH {
             weight = 0;
@@ -247,7 +247,7 @@ fn parse(
 }
 
 /// Roughly, its bytes in memory.
-fn weigh(entry: &Entry) -> usize {
+fn size_in_memory(entry: &Entry) -> usize {
     let Entry::Record(Record { meta, components, .. }) = entry else { return 0 };
     let scores = components.iter().flat_map(|component| &component.scores).map(|score| &score.name);
     let names =

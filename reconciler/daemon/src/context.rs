@@ -1,12 +1,19 @@
 //! What all parts of the daemon share.
 
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::State;
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::ledger::Ledger;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Mutex, Notify, watch};
 
 use crate::board::Board;
+use crate::http;
 use crate::inbox::Inbox;
-use crate::{http, page};
+
+/// How a route gets the context.
+pub type Shared = State<Arc<Context>>;
 
 pub struct Context {
     pub config: HostConfig,
@@ -14,8 +21,10 @@ pub struct Context {
     pub inbox: Inbox,
     pub board: watch::Sender<Board>,
     pub orders: http::OrderCache,
-    pub polls: http::Polls,
-    pub public_page: page::PublicCache,
+    pub polls: http::PollCount,
+    /// The public page and when it is due again. A failure is kept too, so that anyone's requests
+    /// cost one reading a minute at most.
+    pub public_page: Mutex<Option<(Instant, Option<String>)>>,
     /// Asks for a look at the policy source now.
     pub nudge: Notify,
     pub stopping: watch::Sender<bool>,
@@ -29,8 +38,8 @@ impl Context {
             ledger,
             inbox,
             orders: http::OrderCache::default(),
-            polls: http::Polls::default(),
-            public_page: page::PublicCache::default(),
+            polls: http::PollCount::default(),
+            public_page: Mutex::default(),
             nudge: Notify::new(),
             stopping: watch::Sender::new(false),
         }

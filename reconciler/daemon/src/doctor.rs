@@ -9,7 +9,9 @@ use crate::{Error, alerts, http, report, stored_status};
 pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut Findings) {
     if let Some(http) = &config.http {
         let is_running = match Ledger::open(&config.ledger, Access::Existing).await {
-            Ok(ledger) => ledger.has_leader(&stored_status::seat(config)).await.unwrap_or(false),
+            Ok(ledger) => {
+                ledger.has_leader(&stored_status::leader_name(config)).await.unwrap_or(false)
+            }
             Err(_) => false,
         };
         let outcome = match http::bind(http) {

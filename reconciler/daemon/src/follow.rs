@@ -36,7 +36,7 @@ pub async fn run(context: Arc<Context>, watch: Watch, offer: Sender<Option<Accep
                 };
                 if is_displaced || last.as_ref() != Some(&loaded) {
                     last = Some(loaded.clone());
-                    judge(&context, loaded, rewritten, &offer).await;
+                    offer_if_valid(&context, loaded, rewritten, &offer).await;
                 }
                 context.board.send_modify(|board| {
                     let source = &mut board.status.source;
@@ -73,7 +73,7 @@ async fn read_settled(source: &Source, previous: Option<&str>) -> Result<Fetched
 }
 
 /// Offers a valid revision to the loop, and reports any other.
-async fn judge(
+async fn offer_if_valid(
     context: &Context,
     loaded: Loaded,
     rewritten: Option<String>,

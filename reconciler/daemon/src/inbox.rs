@@ -17,20 +17,20 @@ const PATIENCE: Duration = Duration::from_secs(8);
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_BURST: Duration = Duration::from_secs(60);
 
-type Letter = (Submission, oneshot::Sender<Result<Receipt, String>>);
+type Queued = (Submission, oneshot::Sender<Result<Receipt, String>>);
 
-pub struct Inbox(mpsc::Sender<Letter>);
+pub struct Inbox(mpsc::Sender<Queued>);
 
 impl Inbox {
     /// The inbox, and the task that works it.
     pub fn new(ledger: Ledger, spool: Spool) -> (Self, impl Future<Output = ()>) {
-        let (sender, letters) = mpsc::channel(MOST_AT_ONCE);
+        let (sender, queue) = mpsc::channel(MOST_AT_ONCE);
         let task = async move {
             // On a task of its own, so that it can have a core of its own.
             let (stored, mut summing) = (Arc::new(Notify::new()), tokio::task::JoinSet::new());
             summing.spawn(keep_sums(ledger.clone(), stored.clone()));
             tokio::select! {
-                () = work(ledger, spool, letters, &stored) => {}
+                () = work(ledger, spool, queue, &stored) => {}
                 _ = summing.join_next() => {}
             }
         };
@@ -48,13 +48,13 @@ impl Inbox {
 async fn keep_sums(ledger: Ledger, stored: Arc<Notify>) {
     loop {
         stored.notified().await;
-        if let Err(error) = sum_a_burst(&ledger, &stored).await {
+        if let Err(error) = sum_new_records(&ledger, &stored).await {
             tracing::warn!("cannot keep sums of usage: {error}");
         }
     }
 }
 
-async fn sum_a_burst(ledger: &Ledger, stored: &Notify) -> fairsync_engine::ledger::Result<()> {
+async fn sum_new_records(ledger: &Ledger, stored: &Notify) -> fairsync_engine::ledger::Result<()> {
     let began = Instant::now();
     while began.elapsed() < LONGEST_BURST {
         tokio::time::sleep(PAUSE).await;
@@ -66,22 +66,27 @@ async fn sum_a_burst(ledger: &Ledger, stored: &Notify) -> fairsync_engine::ledge
     ledger.catch_up().await
 }
 
-async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>, news: &Notify) {
+async fn work(
+    ledger: Ledger,
+    spool: Spool,
+    mut queue: mpsc::Receiver<Queued>,
+    stored_some: &Notify,
+) {
     let destination = Destination::Local(ledger.clone());
     // While anything waits in the spool, all goes there, so that a stop never overtakes its start.
     let mut is_spooling = !spool.is_empty().unwrap_or(false);
-    let (mut back, mut last_file) = (Box::pin(comes_back(&ledger, Duration::ZERO)), None);
+    let (mut back, mut last_file) = (Box::pin(await_ledger(&ledger, Duration::ZERO)), None);
     loop {
         let mut batch = Vec::new();
         tokio::select! {
             biased;
             () = &mut back, if is_spooling => {
-                let retry = work_off(&spool, &destination).await;
+                let retry = drain_spool(&spool, &destination).await;
                 is_spooling = retry.is_some();
-                back = Box::pin(comes_back(&ledger, retry.unwrap_or_default()));
+                back = Box::pin(await_ledger(&ledger, retry.unwrap_or_default()));
                 continue;
             }
-            taken = letters.recv_many(&mut batch, MOST_AT_ONCE) => if taken == 0 { return },
+            taken = queue.recv_many(&mut batch, MOST_AT_ONCE) => if taken == 0 { return },
         }
         let (submissions, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         let stored = if is_spooling { None } else { store(&ledger, &submissions).await };
@@ -99,7 +104,7 @@ async fn work(ledger: Ledger, spool: Spool, mut letters: mpsc::Receiver<Letter>,
         };
         // A sender that has left needs no answer.
         replies.into_iter().zip(receipts).for_each(|(reply, receipt)| drop(reply.send(receipt)));
-        news.notify_one();
+        stored_some.notify_one();
         // The answers go out first, and the records are freed while the senders send more.
         tokio::task::yield_now().await;
     }
@@ -117,7 +122,7 @@ async fn store(ledger: &Ledger, submissions: &[Submission]) -> Option<Vec<Receip
         .ok()
 }
 
-async fn comes_back(ledger: &Ledger, first_wait: Duration) {
+async fn await_ledger(ledger: &Ledger, first_wait: Duration) {
     tokio::time::sleep(first_wait).await;
     let ledger = ledger.clone();
     // On a task of its own, so that it never holds the write lock while we are busy.
@@ -131,7 +136,7 @@ async fn comes_back(ledger: &Ledger, first_wait: Duration) {
 }
 
 /// Gives when to go on, unless the spool is empty. New senders wait meanwhile, so it stops after a while.
-async fn work_off(spool: &Spool, destination: &Destination) -> Option<Duration> {
+async fn drain_spool(spool: &Spool, destination: &Destination) -> Option<Duration> {
     let began = Instant::now();
     while began.elapsed() < PATIENCE / 2 {
         let sent = tokio::time::timeout(PATIENCE * 2, spool.send_some(destination)).await;

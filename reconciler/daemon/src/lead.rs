@@ -7,7 +7,8 @@ use fairsync_engine::ledger::SiteLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::{Context, Error, alerts, crashed, follow, preview, reconcile, stored_status};
+use crate::error::crashed;
+use crate::{Context, Error, alerts, follow, preview, reconcile, stored_status};
 
 const LOCK_CHECK: Duration = Duration::from_millis(250);
 
@@ -15,18 +16,19 @@ const LOCK_CHECK: Duration = Duration::from_millis(250);
 pub async fn run(context: Arc<Context>) -> Result<(), Error> {
     let mut said = String::new();
     loop {
-        let why = match context.ledger.lock_leader(&stored_status::seat(&context.config)).await {
-            Ok(Some(lock)) => tokio::select! {
-                // Dropping the term ends its cycle, and any call to a cluster with it.
-                () = is_lost(&lock) => "the leader's lock was lost".to_owned(),
-                ended = term(&context) => match ended {
-                    Err(Error::Ledger(error)) => error.to_string(),
-                    other => return other,
+        let why =
+            match context.ledger.lock_leader(&stored_status::leader_name(&context.config)).await {
+                Ok(Some(lock)) => tokio::select! {
+                    // Dropping the leader's work ends its cycle, and any call to a cluster with it.
+                    () = is_lost(&lock) => "the leader's lock was lost".to_owned(),
+                    ended = lead_while_locked(&context) => match ended {
+                        Err(Error::Ledger(error)) => error.to_string(),
+                        other => return other,
+                    },
                 },
-            },
-            Ok(None) => "another daemon reconciles this site".to_owned(),
-            Err(error) => error.to_string(),
-        };
+                Ok(None) => "another daemon reconciles this site".to_owned(),
+                Err(error) => error.to_string(),
+            };
         context.board.send_modify(|board| (board.standby, board.cycle_began) = (true, None));
         if why != said {
             tracing::warn!("{why}; standing by");
@@ -46,7 +48,7 @@ async fn is_lost(lock: &SiteLock) {
     }
 }
 
-async fn term(context: &Arc<Context>) -> Result<(), Error> {
+async fn lead_while_locked(context: &Arc<Context>) -> Result<(), Error> {
     let reconciler = reconcile::resume(context).await?;
     context.board.send_modify(|board| board.standby = false);
     tracing::info!(site = context.config.site, mode = ?context.config.mode, "leading");

@@ -7,6 +7,7 @@ mod board;
 pub mod collect;
 mod context;
 mod doctor;
+mod error;
 mod fetch;
 mod follow;
 mod http;
@@ -38,28 +39,14 @@ use fairsync_model::JobSource;
 use tokio::task::JoinSet;
 
 pub use doctor::examine;
+pub use error::Error;
 pub use http::{check_webhook, conditional_json, offered_token, parse_search};
 pub use stored_status::status_report;
 
 use context::Context;
+use error::crashed;
 use inbox::Inbox;
 use signals::{Signal, Signals};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Ledger(#[from] ledger::Error),
-    #[error("{what}: {cause}")]
-    Io { what: String, cause: std::io::Error },
-    #[error("{0}")]
-    Other(String),
-}
-
-impl Error {
-    fn io(what: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
-        |cause| Self::Io { what: what.into(), cause }
-    }
-}
 
 /// Runs until SIGTERM or SIGINT. A cycle that is under way is finished first.
 pub async fn run(config: HostConfig) -> Result<(), Error> {
@@ -116,13 +103,6 @@ fn start_services(context: &Arc<Context>, services: &mut JoinSet<()>) -> Result<
     services.spawn(standings::run(context.clone()));
     services.spawn(systemd::report(context.clone()));
     Ok(())
-}
-
-fn crashed(error: Option<tokio::task::JoinError>) -> Error {
-    Error::Other(format!(
-        "a part of the daemon ended unexpectedly{}",
-        error.map(|error| format!(": {error}")).unwrap_or_default()
-    ))
 }
 
 /// Every instance collects, leader or not: a record that comes twice is stored once.

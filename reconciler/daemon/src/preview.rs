@@ -12,14 +12,14 @@ use crate::board::Board;
 
 /// While this stays the same, the file is fresh.
 #[derive(PartialEq)]
-struct Mark {
+struct Fingerprint {
     usage_at: Option<Time>,
     revision: Option<String>,
     /// Each setting's standing and desired value.
     values: Vec<[Option<Value>; 2]>,
 }
 
-impl Mark {
+impl Fingerprint {
     fn of(board: &Board) -> Self {
         let settings = board.plan.iter().flat_map(|plan| &plan.settings);
         Self {
@@ -37,11 +37,11 @@ pub async fn run(context: Arc<Context>, publish: Publish) {
         Backoff::new(context.config.drift_interval.duration(), Duration::from_secs(900));
     let mut written = None;
     loop {
-        let (policy, mark) = {
+        let (policy, fingerprint) = {
             let board = board.borrow_and_update();
-            (board.policy.clone().filter(|_| board.cycle_began.is_none()), Mark::of(&board))
+            (board.policy.clone().filter(|_| board.cycle_began.is_none()), Fingerprint::of(&board))
         };
-        if let Some(policy) = policy.filter(|_| written.as_ref() != Some(&mark)) {
+        if let Some(policy) = policy.filter(|_| written.as_ref() != Some(&fingerprint)) {
             let taking = SavedSnapshot::take(
                 &context.config.clusters,
                 Some(&context.ledger),
@@ -54,7 +54,7 @@ pub async fn run(context: Arc<Context>, publish: Publish) {
             let error = outcome.err().map(|error| error.to_string());
             context.board.send_modify(|board| board.status.publish_error.clone_from(&error));
             match error {
-                None => written = Some(mark),
+                None => written = Some(fingerprint),
                 Some(_) => tokio::time::sleep(backoff.next_wait()).await,
             }
         } else if board.changed().await.is_err() {

@@ -7,7 +7,7 @@ use fairsync_engine::{Backoff, Reconciler};
 use fairsync_model::{Mode, Outcome, Plan, Value, now};
 use tokio::sync::watch::Receiver;
 
-use crate::stored_status::{seat, stored_status};
+use crate::stored_status::{leader_name, stored_status};
 use crate::{Context, Error};
 
 /// How long a fresh start waits for the source, before it goes on with the last good revision.
@@ -23,7 +23,7 @@ pub async fn resume(context: &Context) -> Result<Reconciler, Error> {
         Ok(found) => found.into_iter().for_each(|accepted| reconciler.adopt(accepted)),
         Err(error) => tracing::warn!("the last good revision cannot be used: {error}"),
     }
-    let before = stored_status(ledger, &seat(&context.config)).await?.unwrap_or_default();
+    let before = stored_status(ledger, &leader_name(&context.config)).await?.unwrap_or_default();
     context.board.send_modify(|board| {
         let status = &mut board.status;
         status.in_force = reconciler.in_force().map(|accepted| (&accepted.revision).into());

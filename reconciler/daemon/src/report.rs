@@ -25,14 +25,14 @@ const CHECK: Duration = Duration::from_secs(60);
 /// The end of the last week that went each way. It is in the ledger, where the next leader looks.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-struct Done {
+struct LastSent {
     written: Option<Time>,
     mailed: Option<Time>,
 }
 
 pub async fn run(context: Arc<Context>, weekly: WeeklyReport) {
     let mut backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(3_600));
-    let (mut board, mut done) = (context.board.subscribe(), Done::default());
+    let (mut board, mut done) = (context.board.subscribe(), LastSent::default());
     loop {
         let policy = board.wait_for(|board| board.policy.is_some()).await.map(|b| b.policy.clone());
         let Ok(Some(policy)) = policy else { return };
@@ -53,13 +53,15 @@ async fn deliver(
     context: &Context,
     weekly: &WeeklyReport,
     policy: &Policy,
-    done: &mut Done,
+    done: &mut LastSent,
 ) -> Result<(), String> {
     let (ledger, site) = (&context.ledger, &context.config.site);
     let stored = ledger.document(site, DOCUMENT).await.map_err(|error| error.to_string())?;
-    let stored: Done = stored.unwrap_or_default();
-    *done =
-        Done { written: done.written.max(stored.written), mailed: done.mailed.max(stored.mailed) };
+    let stored: LastSent = stored.unwrap_or_default();
+    *done = LastSent {
+        written: done.written.max(stored.written),
+        mailed: done.mailed.max(stored.mailed),
+    };
     let week = Period::week_before(now() - weekly.delay.delta());
     let dir = weekly.dir.as_ref().filter(|_| done.written < Some(week.to));
     let mail = weekly.mail.as_ref().filter(|_| done.mailed < Some(week.to));

@@ -12,7 +12,7 @@ use crate::Context;
 use crate::board::Board;
 
 /// The plan's policy, and when its usage was taken in.
-fn basis(board: &Board) -> Option<(Arc<Policy>, Arc<Plan>, Time)> {
+fn last_planned(board: &Board) -> Option<(Arc<Policy>, Arc<Plan>, Time)> {
     let (policy, plan) = (board.policy.clone()?, board.plan.clone()?);
     (policy.revision == plan.revision).then_some((policy, plan, board.status.usage_at?))
 }
@@ -21,7 +21,7 @@ pub async fn run(context: Arc<Context>) {
     let mut changes = context.board.subscribe();
     let mut done = None;
     while changes.changed().await.is_ok() {
-        let Some((policy, plan, at)) = basis(&changes.borrow_and_update()) else { continue };
+        let Some((policy, plan, at)) = last_planned(&changes.borrow_and_update()) else { continue };
         let wanted = Some((plan.revision.clone(), at));
         if done != wanted {
             let (ledger, peers) = (&context.ledger, &context.config.peers);

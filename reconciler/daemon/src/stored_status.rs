@@ -16,11 +16,11 @@ const DOCUMENT: &str = "status";
 
 /// The name under which a daemon leads and keeps its status. One without a policy has a name of
 /// its own, so that it never keeps the site's reconciler waiting.
-pub fn seat(config: &HostConfig) -> String {
-    if config.policy.is_some() { config.site.clone() } else { keepers_seat(&config.site) }
+pub fn leader_name(config: &HostConfig) -> String {
+    if config.policy.is_some() { config.site.clone() } else { ledger_service_name(&config.site) }
 }
 
-fn keepers_seat(site: &str) -> String {
+fn ledger_service_name(site: &str) -> String {
     format!("{site}+records")
 }
 
@@ -30,7 +30,7 @@ pub async fn stored_status(ledger: &Ledger, site: &str) -> Result<Option<Status>
 
 pub async fn write(context: &Context) -> Result<()> {
     let status = context.board.borrow().status.clone();
-    context.ledger.put_document(&seat(&context.config), DOCUMENT, &status).await
+    context.ledger.put_document(&leader_name(&context.config), DOCUMENT, &status).await
 }
 
 pub async fn run(context: Arc<Context>) {
@@ -57,8 +57,8 @@ pub async fn status_report(
     let mut status =
         stored.unwrap_or_else(|| Status { site: site.to_owned(), ..Status::default() });
     let (mut is_running, state) = (ledger.has_leader(site).await?, ledger.state(site).await?);
-    if ledger.has_leader(&keepers_seat(site)).await? {
-        let keeper = stored_status(ledger, &keepers_seat(site)).await?.unwrap_or_default();
+    if ledger.has_leader(&ledger_service_name(site)).await? {
+        let keeper = stored_status(ledger, &ledger_service_name(site)).await?.unwrap_or_default();
         status.task_errors.extend(keeper.task_errors);
         is_running |= !has_had_reconciler;
     }

@@ -65,18 +65,3 @@ impl Ledger {
         Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
     }
 }
-
-/// SQLite would take a file that was cut to nothing for a new ledger. Its locks show that it had a past.
-pub(crate) fn check_not_emptied(file: &Path) -> Result<()> {
-    if !file.metadata().is_ok_and(|file| file.len() == 0) {
-        return Ok(());
-    }
-    let file = std::fs::canonicalize(file).map_err(Error::io("cannot open the ledger"))?;
-    let (start, beside) = (format!("{}.", file.display()), file.parent().map(Path::read_dir));
-    let mut paths = beside.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
-    let is_its_lock = |path: &str| path.starts_with(&start) && path.ends_with(".lock");
-    match paths.any(|path| is_its_lock(&path.to_string_lossy())) {
-        true => Err(Error::Damaged(format!("{} is empty", file.display()))),
-        false => Ok(()),
-    }
-}

@@ -8,6 +8,7 @@ mod archive;
 mod backend;
 mod backup;
 mod cells;
+mod clash;
 mod edges;
 mod error;
 mod heartbeats;
@@ -41,11 +42,12 @@ use tokio::sync::OnceCell;
 
 pub use archive::{Pin, RecordedPlan};
 pub use backend::{Access, SiteLock};
+pub use clash::Stored;
 pub use error::{Error, Result};
 pub use fairsync_model::OnClash;
 pub use journal::{JournalFilter, Pending, StateChange};
 pub use series::UsageSeries;
-pub use writer::{Stored, Writer};
+pub use writer::Writer;
 
 /// What reads the stored forms, for the fuzz targets.
 #[doc(hidden)]

@@ -7,8 +7,8 @@ use fairsync_model::{Class, ClassUsage, Measure, OpenRecord, Record, Time, Usage
 use sqlx::AnyConnection;
 
 use crate::edges::Sums;
-use crate::sweep::{Reach, sweep};
-use crate::tally::{Classes, Definition, Seen};
+use crate::sweep::{Selection, sweep};
+use crate::tally::{Classes, Definition, KnownClasses};
 use crate::usage::{MICROS, class_usage, open_records};
 use crate::{Ledger, Result};
 
@@ -79,7 +79,7 @@ impl Edges {
         let borders = Vec::from_iter(borders);
         let mut cells = HashMap::<(usize, usize), Sums>::new();
         let mut classes = Classes::default();
-        let file = |record: &Record, seen: &mut Seen| {
+        let file = |record: &Record, seen: &mut KnownClasses| {
             let Some((class, edges)) = classes.file(wanted, record, seen) else { return Ok(()) };
             for edge in edges {
                 let border = borders.partition_point(|&border| border <= edge.second);
@@ -89,7 +89,7 @@ impl Edges {
         };
         let (stops, starts_before) =
             (span.start.timestamp_micros()..i64::MAX, span.end.timestamp_micros() + MICROS);
-        sweep(connection, Reach { stops, starts_before }, file).await?;
+        sweep(connection, Selection { stops, starts_before }, file).await?;
         let mut sums = vec![Vec::new(); borders.len()];
         for ((border, class), cell) in
             cells.into_iter().filter(|((border, _), _)| *border < borders.len())

@@ -92,7 +92,8 @@ impl Writer {
                 (Stored::New, OnClash::Refuse) if record.stop_time.is_none() => {
                     self.close_if_overtaken(submission, record).await?
                 }
-                _ => {}
+                (Stored::New | Stored::Repeated | Stored::Updated, OnClash::Refuse)
+                | (_, OnClash::Keep | OnClash::Replace | OnClash::Overwrite) => {}
             }
         }
         for refused in &delivery.set_aside {

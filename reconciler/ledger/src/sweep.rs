@@ -13,12 +13,12 @@ use crate::{Error, Ledger, Result};
 const PAGE: i64 = 4_000;
 
 /// Which closed records to pass over. Times are microseconds.
-pub struct Reach {
+pub struct Selection {
     pub stops: Range<i64>,
     pub starts_before: i64,
 }
 
-impl Reach {
+impl Selection {
     pub const ALL: Self = Self { stops: i64::MIN..i64::MAX, starts_before: i64::MAX };
 }
 
@@ -32,29 +32,29 @@ impl Ledger {
     ) -> Result<(), E> {
         let stops = from.timestamp_micros()..to.timestamp_micros();
         let mut transaction = self.begin_read().await?;
-        sweep(&mut transaction, Reach { stops, starts_before: i64::MAX }, visit).await
+        sweep(&mut transaction, Selection { stops, starts_before: i64::MAX }, visit).await
     }
 }
 
 pub async fn sweep<T: Default, E: From<Error>>(
     connection: &mut AnyConnection,
-    reach: Reach,
+    selection: Selection,
     visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let Some((first, last)) = bounds(connection, &reach).await? else { return Ok(()) };
-    sweep_rows(connection, first..=last, &reach, visit).await
+    let Some((first, last)) = bounds(connection, &selection).await? else { return Ok(()) };
+    sweep_rows(connection, first..=last, &selection, visit).await
 }
 
 pub async fn sweep_rows<T: Default, E: From<Error>>(
     connection: &mut AnyConnection,
     rows: RangeInclusive<i64>,
-    reach: &Reach,
+    selection: &Selection,
     mut visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut shapes = Shapes::<T>::default();
     let (mut first, last) = rows.into_inner();
     while first <= last {
-        let text = page(connection, first..(first + PAGE).min(last + 1), reach).await?;
+        let text = page(connection, first..(first + PAGE).min(last + 1), selection).await?;
         let (mut rest, mut lines) = (text.as_str(), Vec::new());
         while !rest.is_empty() {
             lines.push(Line::take(&mut rest)?);
@@ -75,12 +75,15 @@ pub async fn first_row_from(connection: &mut AnyConnection, row: i64) -> Result<
 }
 
 /// The first and the last row that can be of interest.
-async fn bounds(connection: &mut AnyConnection, reach: &Reach) -> Result<Option<(i64, i64)>> {
+async fn bounds(
+    connection: &mut AnyConnection,
+    selection: &Selection,
+) -> Result<Option<(i64, i64)>> {
     // Adding 0 makes the database go by the index on stops.
     let select = "SELECT MIN(id + 0), MAX(id + 0) FROM records WHERE stop_us >= ? AND stop_us < ?";
     let row = Statement::new(select)
-        .bind(reach.stops.start)
-        .bind(reach.stops.end)
+        .bind(selection.stops.start)
+        .bind(selection.stops.end)
         .first(connection)
         .await?;
     let Some(row) = row else { return Ok(None) };
@@ -88,12 +91,17 @@ async fn bounds(connection: &mut AnyConnection, reach: &Reach) -> Result<Option<
 }
 
 /// The rows' lines as one text, which spares the driver even more.
-async fn page(connection: &mut AnyConnection, ids: Range<i64>, reach: &Reach) -> Result<String> {
+async fn page(
+    connection: &mut AnyConnection,
+    ids: Range<i64>,
+    selection: &Selection,
+) -> Result<String> {
     let select = Statement::new(format!(
         "SELECT COALESCE(string_agg({LINE}, ''), '') FROM records WHERE id >= ? AND id < ?
          AND stop_us + 0 >= ? AND stop_us + 0 < ? AND start_us + 0 < ?"
     ));
-    let values = [ids.start, ids.end, reach.stops.start, reach.stops.end, reach.starts_before];
+    let values =
+        [ids.start, ids.end, selection.stops.start, selection.stops.end, selection.starts_before];
     let row = select.bind_all(values).first(connection).await?;
     Ok(row.map(|row| row.try_get(0)).transpose()?.unwrap_or_default())
 }

@@ -6,8 +6,8 @@
 use sqlx::{AnyConnection, Row};
 
 use crate::sql::Statement;
-use crate::sweep::{Reach, first_row_from, sweep_rows};
-use crate::tally::{self, Seen, Tally};
+use crate::sweep::{Selection, first_row_from, sweep_rows};
+use crate::tally::{self, KnownClasses, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
 
@@ -65,12 +65,12 @@ impl Tail {
         tallies
             .iter_mut()
             .for_each(|tally| tally.reserve((self.after + 1 - first).max(0) as usize));
-        let add = |record: &_, seen: &mut Vec<Seen>| {
-            seen.resize_with(tallies.len(), Seen::new);
+        let add = |record: &_, seen: &mut Vec<KnownClasses>| {
+            seen.resize_with(tallies.len(), KnownClasses::new);
             tallies.iter_mut().zip(seen).for_each(|(tally, seen)| tally.add(record, seen));
             Ok(())
         };
-        sweep_rows(connection, first..=self.after, &Reach::ALL, add).await
+        sweep_rows(connection, first..=self.after, &Selection::ALL, add).await
     }
 
     /// Adds all of its records to the stored sums of `tallies`.

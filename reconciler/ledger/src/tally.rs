@@ -31,7 +31,7 @@ impl Definition {
 pub struct Classes(HashMap<Class, usize>);
 
 /// The classes that records of one shape have had, by what they lacked.
-pub type Seen = Vec<(Option<Lack>, usize)>;
+pub type KnownClasses = Vec<(Option<Lack>, usize)>;
 
 impl Classes {
     /// The class and edges of a record, if it is closed.
@@ -39,7 +39,7 @@ impl Classes {
         &mut self,
         definition: &Definition,
         record: &Record,
-        seen: &mut Seen,
+        seen: &mut KnownClasses,
     ) -> Option<(usize, [Edge; 2])> {
         let (start, stop) = (record.start_time.timestamp(), record.stop_time?.timestamp());
         let flow = definition.measure.flow(&record.components, Some(stop - start));
@@ -98,15 +98,15 @@ impl Tally {
     }
 
     /// What `seen` holds is good until the next flush.
-    pub fn add(&mut self, record: &Record, seen: &mut Seen) {
+    pub fn add(&mut self, record: &Record, seen: &mut KnownClasses) {
         self.change(record, seen, |sums| sums);
     }
 
     pub fn take_back(&mut self, record: &Record) {
-        self.change(record, &mut Seen::new(), Sums::negated);
+        self.change(record, &mut KnownClasses::new(), Sums::negated);
     }
 
-    fn change(&mut self, record: &Record, seen: &mut Seen, sign: fn(Sums) -> Sums) {
+    fn change(&mut self, record: &Record, seen: &mut KnownClasses, sign: fn(Sums) -> Sums) {
         if let Some((class, edges)) = self.classes.file(&self.definition, record, seen) {
             let change =
                 |Edge { second, sums }| Change { class: class as i64, second, sums: sign(sums) };

@@ -10,9 +10,9 @@ use sqlx::AnyConnection;
 use crate::edges::Sums;
 use crate::rows::Walk;
 use crate::sql::Statement;
-use crate::sweep::{Reach, sweep_rows};
+use crate::sweep::{Selection, sweep_rows};
 use crate::tail::Tail;
-use crate::tally::{self, Classes, Definition, Seen, Tally};
+use crate::tally::{self, Classes, Definition, KnownClasses, Tally};
 use crate::writer::today;
 use crate::{Ledger, Result, pages, texts};
 
@@ -103,7 +103,7 @@ async fn scan(
 ) -> Result<Vec<Prefix>> {
     let mut classes = Classes::default();
     let mut by_end = vec![BTreeMap::<usize, Sums>::new(); ends.len()];
-    let file = |record: &Record, seen: &mut Seen| {
+    let file = |record: &Record, seen: &mut KnownClasses| {
         let Some((class, edges)) = classes.file(wanted, record, seen) else { return Ok(()) };
         for (sums, &end) in by_end.iter_mut().zip(ends) {
             for edge in edges.iter().filter(|edge| edge.second < end) {
@@ -112,7 +112,7 @@ async fn scan(
         }
         Result::<()>::Ok(())
     };
-    sweep_rows(connection, tail.after + 1..=tail.last, &Reach::ALL, file).await?;
+    sweep_rows(connection, tail.after + 1..=tail.last, &Selection::ALL, file).await?;
     let classes = classes.in_order();
     let named = |(class, sums): (usize, Sums)| (classes[class].clone(), sums);
     Ok(by_end.into_iter().map(|sums| sums.into_iter().map(named).collect()).collect())

@@ -7,11 +7,12 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
+use crate::clash::{Stored, outcome_of};
 use crate::insert::{self, Existing};
 use crate::rows::{self, Reader};
 use crate::sql::{BATCH, Statement};
 use crate::tail::Tail;
-use crate::tally::{self, Definition, Seen, Tally};
+use crate::tally::{self, Definition, KnownClasses, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result, throttled};
 
@@ -21,17 +22,6 @@ const LARGEST_BACKLOG: usize = 250_000;
 const IDLE_DAYS: i64 = 60;
 /// Past this, further queries scan, so that no reader can slow writes without bound.
 const MOST_TALLIES: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stored {
-    New,
-    /// It was there already, or it opens a record that is known.
-    Repeated,
-    /// It took the place of the stored one.
-    Updated,
-    /// Its id is stored with other content, which stays.
-    Clash,
-}
 
 /// Nothing is kept unless [`Writer::commit`] succeeds.
 pub struct Writer {
@@ -122,7 +112,7 @@ impl Writer {
         let mut changed = Vec::new();
         for record in &*batch {
             let before = known.get(&*record.record_id).copied();
-            let outcome = judge(before, record, on_clash);
+            let outcome = outcome_of(before, record, on_clash);
             if matches!(outcome, Stored::New | Stored::Updated) {
                 if before.is_some() {
                     self.start_summing().await?;
@@ -135,7 +125,7 @@ impl Writer {
         for tally in &mut self.tallies {
             for (before, record) in &changed {
                 before.inspect(|before| tally.take_back(before));
-                tally.add(record, &mut Seen::new());
+                tally.add(record, &mut KnownClasses::new());
             }
         }
         // One statement may touch a row only once.
@@ -227,17 +217,5 @@ impl Writer {
             Tail::end(&mut self.transaction).await?;
         }
         Ok(self.transaction.commit().await?)
-    }
-}
-
-fn judge(stored: Option<&Record>, new: &Record, on_clash: OnClash) -> Stored {
-    let Some(stored) = stored else { return Stored::New };
-    match (stored.stop_time, new.stop_time, on_clash) {
-        _ if stored == new => Stored::Repeated,
-        (_, _, OnClash::Overwrite) => Stored::Updated,
-        // Old news that a record is open never reopens it.
-        (Some(_), None, _) | (None, None, OnClash::Keep | OnClash::Refuse) => Stored::Repeated,
-        (None, Some(_), OnClash::Keep) | (_, _, OnClash::Replace) => Stored::Updated,
-        (_, Some(_), _) => Stored::Clash,
     }
 }

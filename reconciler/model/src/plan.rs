@@ -94,8 +94,21 @@ pub enum Action {
 }
 
 /// What a change answers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Cause {
     Policy,
     Usage,
@@ -109,13 +122,7 @@ impl Cause {
         [Self::Policy, Self::Usage, Self::Drift, Self::Override, Self::Rollback];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Policy => "policy",
-            Self::Usage => "usage",
-            Self::Drift => "drift",
-            Self::Override => "override",
-            Self::Rollback => "rollback",
-        }
+        self.into()
     }
 }
 

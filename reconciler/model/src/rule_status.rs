@@ -6,8 +6,9 @@ use crate::hostlist::compress;
 use crate::text::{count, excerpt};
 use crate::{Action, Outcome, POOL_MAX_CORES, Plan, PlannedSetting};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RuleState {
     InSync,
     /// A guard is letting the values through slowly, or nodes or pools have yet to pull them.
@@ -24,14 +25,7 @@ impl RuleState {
         [Self::InSync, Self::Converging, Self::Pending, Self::Held, Self::Suspended, Self::Failing];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::InSync => "in_sync",
-            Self::Converging => "converging",
-            Self::Pending => "pending",
-            Self::Held => "held",
-            Self::Suspended => "suspended",
-            Self::Failing => "failing",
-        }
+        self.into()
     }
 }
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use crate::Record;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Operator {
     Gt,
     Gte,
@@ -13,7 +14,8 @@ pub enum Operator {
     Equals,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Field {
     StartTime,
     StopTime,

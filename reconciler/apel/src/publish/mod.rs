@@ -1,5 +1,6 @@
 //! Deciding which months to send, and sending them so that a crash neither loses nor doubles one.
 
+mod publisher;
 mod report;
 mod send;
 mod update;
@@ -7,16 +8,17 @@ mod update;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fairsync_ledger::{Error as LedgerError, Ledger};
+use fairsync_ledger::Error as LedgerError;
+use fairsync_model::stamp;
 use fairsync_model::text::short;
-use fairsync_model::{Revision, Time, stamp};
+use fairsync_policy::PolicySet;
 use fairsync_policy::apel::{Apel, Messages};
-use fairsync_policy::{Policy, PolicySet};
 
+pub use publisher::Publisher;
 pub use report::{Outcome, Report};
 
 use crate::sent::marks;
-use crate::{Error, Month, Queue, Result, Sent, SentSite, Tally};
+use crate::{Error, Month, Result, Sent, SentSite, Tally};
 use update::Update;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -29,21 +31,6 @@ pub enum Months {
     All,
     /// This one, whether or not it has changed. Only so does a new mapping reach a closed month.
     One(Month),
-}
-
-pub struct Publisher<'a> {
-    pub ledger: &'a Ledger,
-    pub policy: &'a Policy,
-    pub revision: &'a Revision,
-    /// Without one nothing is written or remembered.
-    pub queue: Option<&'a Queue>,
-    /// The GOCDB sites that this host may report for. Default: all.
-    pub sites: Option<&'a [String]>,
-    pub now: Time,
-    /// How many ids to list for each reason that records are not reported for.
-    pub listed: usize,
-    /// Goes on although jobs that APEL holds may then count twice.
-    pub force: bool,
 }
 
 impl Publisher<'_> {
@@ -172,8 +159,8 @@ impl Publisher<'_> {
     ) -> Result<BTreeMap<String, Update>> {
         let (month, now) = (report.month, self.now);
         let Tally(mut tallies) = Tally::take(self.ledger, apel, month, now, self.listed).await?;
-        let givers = self.givers(apel, sent)?;
-        for site in &givers {
+        let former_sites = self.former_sites(apel, sent)?;
+        for site in &former_sites {
             tallies.entry(site.clone()).or_default();
         }
         let has_left = |(site, earlier): &(&String, &SentSite)| {
@@ -200,7 +187,11 @@ impl Publisher<'_> {
                     "{left} has left the mapping and {site} is new, so the same jobs may count twice. If it was renamed, keep its clusters' names for one run; if not, give `--month {month} --force`"
                 )));
             }
-            if update.after.is_blank() && !earlier.is_blank() && !again && !givers.contains(&site) {
+            if update.after.is_blank()
+                && !earlier.is_blank()
+                && !again
+                && !former_sites.contains(&site)
+            {
                 return Err(Error::Other(format!(
                     "no job of {site} can be reported any more; mend the mapping, or give `--month {month}` to set all of it to 0"
                 )));
@@ -217,8 +208,8 @@ impl Publisher<'_> {
 
     /// The sites that reported a cluster which another now does. They must give it up in the same
     /// run, even if they have left the mapping. One that has only left keeps what it reported.
-    fn givers(&self, apel: &Apel, sent: &Sent) -> Result<Vec<String>> {
-        let mut givers = Vec::new();
+    fn former_sites(&self, apel: &Apel, sent: &Sent) -> Result<Vec<String>> {
+        let mut former_sites = Vec::new();
         for (site, earlier) in sent.sites.iter().filter(|(_, earlier)| !earlier.is_blank()) {
             let mut takers = apel.sites.iter().filter(|(other, clusters)| {
                 *other != site
@@ -233,9 +224,9 @@ impl Publisher<'_> {
             if !earlier.days.is_empty() && !self.force {
                 return Err(stranded_jobs(site));
             }
-            givers.push(site.clone());
+            former_sites.push(site.clone());
         }
-        Ok(givers)
+        Ok(former_sites)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fairsync_policy::apel::Apel;
 
-use super::Publisher;
+use super::publisher::Publisher;
 use super::update::{Records, Update};
 use crate::tally::{day_of, each_job};
 use crate::{Month, Queue, Result, message};

@@ -1,9 +1,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
-use crate::{Cli, output};
+use crate::output;
 
 /// Print completions for a shell
 #[derive(clap::Args)]
@@ -13,9 +12,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, mut root: clap::Command) -> Result<ExitCode> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "fairsync", &mut script);
+        clap_complete::generate(self.shell, &mut root, "fairsync", &mut script);
         output::text(&String::from_utf8_lossy(&script))
     }
 }

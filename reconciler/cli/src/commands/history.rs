@@ -49,10 +49,7 @@ pub struct Args {
 }
 
 fn causes() -> impl TypedValueParser<Value = Cause> {
-    let find = |name: String| {
-        Cause::ALL.into_iter().find(|cause| cause.name() == name).ok_or("unknown cause")
-    };
-    PossibleValuesParser::new(Cause::ALL.map(Cause::name)).try_map(find)
+    PossibleValuesParser::new(Cause::ALL.map(Cause::name)).try_map(|name| name.parse::<Cause>())
 }
 
 impl Args {

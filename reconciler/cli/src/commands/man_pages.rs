@@ -2,10 +2,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
-
-use crate::Cli;
 
 /// Write a man page for each command
 #[derive(clap::Args)]
@@ -17,8 +15,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
-        let mut root = Cli::command().disable_help_subcommand(true);
+    pub fn run(self, root: Command) -> Result<ExitCode> {
+        let mut root = root.disable_help_subcommand(true);
         root.build();
         std::fs::create_dir_all(&self.directory)
             .and_then(|()| write_pages(&root, &self.directory))

@@ -15,11 +15,11 @@ use crate::output;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    what: What,
+    subject: Subject,
 }
 
 #[derive(clap::Subcommand)]
-enum What {
+enum Subject {
     /// Copy an AUDITOR's records into a ledger; run it again to go on, or to fetch what is new
     Records {
         /// The AUDITOR's URL. FAIRSYNC_CA_FILE may name its certificate authority
@@ -53,8 +53,8 @@ enum What {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        match self.what {
-            What::Records { from, ledger, cert_file, key_file, afresh } => {
+        match self.subject {
+            Subject::Records { from, ledger, cert_file, key_file, afresh } => {
                 let source = Endpoint {
                     identity: cert_file.zip(key_file),
                     time_limit: Some(Duration::from_secs(1_800)),
@@ -62,7 +62,7 @@ impl Args {
                 };
                 copy(&source, &Ledger::open(&ledger, Access::Create).await?, afresh).await
             }
-            What::Config { file, site, out } => convert_config(&file, &site, &out),
+            Subject::Config { file, site, out } => convert_config(&file, &site, &out),
         }
     }
 }
@@ -88,7 +88,7 @@ async fn copy(source: &Endpoint, ledger: &Ledger, afresh: bool) -> Result<ExitCo
         match outcome {
             Some(Stored::New | Stored::Updated) => new += 1,
             Some(Stored::Repeated) => known += 1,
-            _ => {
+            Some(Stored::Clash) | None => {
                 skipped += 1;
                 let why = if outcome.is_some() {
                     "its id is stored with other content"

@@ -76,7 +76,7 @@ impl Args {
             output::diagnostics(&diagnostics);
         }
         if errors > 0 || (self.strict && !diagnostics.is_empty()) {
-            let advice = self.mix_up(&diagnostics).unwrap_or_default();
+            let advice = self.wrong_kind_hint(&diagnostics).unwrap_or_default();
             bail!("the {subject} has {} and {warnings}{advice}", count(errors, "error"));
         }
         if self.format == Format::Text {
@@ -91,7 +91,7 @@ impl Args {
     }
 
     /// Says so if a file is faulty only because it was taken for the other kind.
-    fn mix_up(&self, diagnostics: &[Diagnostic]) -> Option<String> {
+    fn wrong_kind_hint(&self, diagnostics: &[Diagnostic]) -> Option<String> {
         let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         let files: BTreeSet<_> = errors.map(|error| &error.place.file).collect();
         files.into_iter().find_map(|file| {

@@ -1,5 +1,6 @@
 //! The agent on a worker: pulls the node's groups from the daemon, and has the startd show them.
 
+mod attributes;
 mod drop_in;
 mod memory;
 mod startd;
@@ -12,7 +13,7 @@ use fairsync_engine::remote::{Endpoint, NodePoller, Tagged};
 use fairsync_model::Assignment;
 use fairsync_model::text::printable;
 
-pub use drop_in::{Attributes, attribute_name};
+pub use attributes::{Attributes, attribute_name};
 pub use memory::Memory;
 pub use startd::difference as startd_difference;
 
@@ -127,7 +128,9 @@ impl Agent {
             tracing::warn!("{} is not as the agent left it, and is written again", self.drop_in);
         }
         self.drop_in.install(&text, &self.startd).await?;
-        let Err(why) = self.startd.take_up(&self.attributes, groups).await else { return Ok(()) };
+        let Err(why) = self.startd.reconfigure_to(&self.attributes, groups).await else {
+            return Ok(());
+        };
         let earlier = last.or(found);
         if earlier.as_ref() == Some(&text) {
             return Err(why);
@@ -146,7 +149,7 @@ impl Agent {
 }
 
 fn describe(groups: &Assignment) -> String {
-    let [owners, guests] = drop_in::lists(groups);
+    let [owners, guests] = attributes::lists(groups);
     if guests.is_empty() {
         format!("the node is dedicated to {owners}")
     } else {

@@ -7,7 +7,7 @@ use fairsync_engine::process::Runner;
 use fairsync_model::Assignment;
 use fairsync_model::text::excerpt;
 
-use super::Attributes;
+use super::attributes::Attributes;
 
 const CONFIG_VAL: &str = "condor_config_val";
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -44,7 +44,11 @@ impl Startd {
     }
 
     /// Has the startd read its config, and waits until it shows these groups.
-    pub async fn take_up(&self, names: &Attributes, groups: &Assignment) -> Result<(), String> {
+    pub async fn reconfigure_to(
+        &self,
+        names: &Attributes,
+        groups: &Assignment,
+    ) -> Result<(), String> {
         self.reconfigure().await.map_err(|why| format!("cannot reconfigure the startd: {why}"))?;
         let (began, mut pause) = (Instant::now(), Duration::from_millis(100));
         loop {

@@ -9,7 +9,7 @@ use fairsync_model::text::printable;
 use lettre::message::header::ContentType;
 use serde::Serialize;
 
-use super::Alert;
+use super::alert::Alert;
 use crate::mail::{envelope, find_sendmail, sendmail};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);

@@ -1,5 +1,6 @@
 //! Telling people when a problem starts or ends.
 
+mod alert;
 mod channel;
 
 use std::sync::Arc;
@@ -7,32 +8,21 @@ use std::time::Duration;
 
 use fairsync_engine::Backoff;
 use fairsync_engine::config::HostConfig;
-use fairsync_model::text::{count, printable};
-use fairsync_model::{Problem, Status, Time, now};
-use serde::Serialize;
+use fairsync_model::{Problem, Status};
 
 pub use channel::examine;
 
 use crate::Context;
+use alert::{Alert, only_in};
 use channel::{Channel, channels};
-
-#[derive(Serialize)]
-struct Alert<'a> {
-    site: &'a str,
-    time: Time,
-    started: Vec<&'a Problem>,
-    resolved: Vec<&'a Problem>,
-    /// All that are open now.
-    problems: &'a [Problem],
-}
 
 pub async fn run(context: Arc<Context>) {
     let all = channels(&context.config).chain([Channel::Log]);
-    futures_util::future::join_all(all.map(|channel| keep_told(&context, channel))).await;
+    futures_util::future::join_all(all.map(|channel| keep_alerting(&context, channel))).await;
 }
 
 /// What a channel was told is stored, so that a restart repeats nothing and loses nothing.
-async fn keep_told(context: &Context, channel: Channel<'_>) {
+async fn keep_alerting(context: &Context, channel: Channel<'_>) {
     let alone = if context.config.policy.is_none() { " of records" } else { "" };
     let (site, document) = (&context.config.site, format!("alerted{alone} by {}", channel.name()));
     let stored = context.ledger.document(site, &document).await.ok().flatten();
@@ -82,36 +72,4 @@ fn open_problems(config: &HostConfig, status: &Status, told: &[Problem]) -> Vec<
         problems.extend(unchecked);
     }
     problems
-}
-
-fn only_in<'a>(these: &'a [Problem], those: &[Problem]) -> Vec<&'a Problem> {
-    these.iter().filter(|one| !those.iter().any(|other| other.is(one))).collect()
-}
-
-impl<'a> Alert<'a> {
-    fn between(site: &'a str, told: &'a [Problem], problems: &'a [Problem]) -> Self {
-        Self {
-            site,
-            time: now(),
-            started: only_in(problems, told),
-            resolved: only_in(told, problems),
-            problems,
-        }
-    }
-
-    fn subject(&self) -> String {
-        let state = if self.problems.is_empty() {
-            "all is well".to_owned()
-        } else {
-            count(self.problems.len(), "problem")
-        };
-        format!("fairsync at {}: {state}", self.site)
-    }
-
-    fn body(&self) -> String {
-        let lines = |label, problems: &[&Problem]| -> String {
-            problems.iter().map(|p| format!("{label}: {}\n", printable(&p.text))).collect()
-        };
-        lines("New", &self.started) + &lines("Resolved", &self.resolved)
-    }
 }

@@ -1,12 +1,10 @@
 //! Our own routes, under `/api/v1`. They read the ledger, so any instance can answer.
 
-use std::sync::Arc;
-
 use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use fairsync_engine::config::Account;
+use fairsync_engine::config::Caller;
 use fairsync_engine::ledger::JournalFilter;
 use fairsync_engine::remote::SiteState;
 use fairsync_engine::source::last_good;
@@ -17,13 +15,13 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::exchange::{error, read_body, submit};
-use crate::{Context, status_report};
+use crate::context::Shared;
+use crate::status_report;
 
 const LARGEST_BODY: usize = 16 << 20;
 /// A snapshot calls the clusters, so readers take turns.
 static SNAPSHOTS: Semaphore = Semaphore::const_new(1);
 
-type Shared = State<Arc<Context>>;
 type Answer = Result<Response, Response>;
 
 fn answer<T: Serialize, E: ToString>(found: Result<Option<T>, E>) -> Response {
@@ -49,11 +47,11 @@ pub async fn openapi() -> Response {
 
 pub async fn deliver(
     State(context): Shared,
-    Extension(account): Extension<Account>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Answer {
     let delivery = body(request, LARGEST_BODY).await?;
-    let receipt = submit(&context, account, Change::Deliver(delivery)).await?;
+    let receipt = submit(&context, caller, Change::Deliver(delivery)).await?;
     Ok(Json(receipt).into_response())
 }
 
@@ -131,10 +129,7 @@ fn filter(query: &str) -> Result<JournalFilter, String> {
             "group" => filter.group = Some(value.into()),
             "cluster" => filter.cluster = Some(value.into()),
             "revision" => filter.revision = Some(value.into()),
-            "cause" => {
-                let cause = Cause::ALL.into_iter().find(|cause| cause.name() == value);
-                filter.cause = Some(cause.ok_or("unknown cause")?);
-            }
+            "cause" => filter.cause = Some(value.parse::<Cause>().or(Err("unknown cause"))?),
             "limit" => {
                 let limit = value.parse().ok().filter(|limit| *limit <= 100_000);
                 filter.limit = Some(limit.ok_or("limit is 0 to 100000")?);

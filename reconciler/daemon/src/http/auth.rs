@@ -1,13 +1,10 @@
 //! Who may use the server, and for what.
 
-use std::sync::Arc;
-
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode, header};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fairsync_engine::config::{Account, Auth, Proof};
+use fairsync_engine::config::{Auth, Caller, Proof};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -19,50 +16,61 @@ pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
     Sha256::digest(one)[..].ct_eq(&Sha256::digest(other)[..]).into()
 }
 
-/// Lets a request through with its [`Account`].
-pub async fn require(
-    State(context): State<Arc<Context>>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    let account = match context.config.http.as_ref().map(|http| &http.auth) {
-        Some(Auth::None) => Some(Account::anyone()),
-        Some(Auth::Accounts(accounts)) => accounts
-            .iter()
-            .find(|(proof, _)| is_given(proof, &request))
-            .map(|(_, account)| account.clone()),
-        None => None,
-    };
-    let path = request.uri().path();
-    let writes =
-        !matches!(*request.method(), Method::GET | Method::HEAD) && path != "/api/v1/usage";
-    let has_role = |account: &Account| match writes {
-        true if path.starts_with("/api/v1/pools/") => account.may_report,
-        true => account.may_write,
-        false => account.may_read,
-    };
-    let is_page = !writes && crate::page::GUARDED.contains(&path);
-    let challenge = if is_page { r#"Basic realm="fairsync", charset="UTF-8""# } else { "Bearer" };
-    let refusal = match account {
-        Some(account) if path == "/health_check" || has_role(&account) => {
-            request.extensions_mut().insert(account);
-            return next.run(request).await;
+/// Who may use a route.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Anyone, without a credential.
+    Open,
+    /// Any valid credential.
+    AnyRole,
+    Read,
+    /// As `Read`, but a browser opens it, and must be asked for a password.
+    Page,
+    Write,
+    Report,
+}
+
+impl Access {
+    fn allows(self, caller: &Caller) -> bool {
+        match self {
+            Self::Open | Self::AnyRole => true,
+            Self::Read | Self::Page => caller.may_read,
+            Self::Write => caller.may_write,
+            Self::Report => caller.may_report,
         }
+    }
+}
+
+/// Who sent the request, if they have this access.
+pub fn admit(
+    context: &Context,
+    access: Access,
+    request: &Request,
+) -> Result<Caller, Box<Response>> {
+    let caller = context.config.http.as_ref().and_then(|http| match &http.auth {
+        Auth::None => Some(Caller::anyone()),
+        Auth::Accounts(callers) => callers
+            .iter()
+            .find(|(proof, _)| is_given(proof, request))
+            .map(|(_, caller)| caller.clone()),
+    });
+    let refusal = match caller {
+        Some(caller) if access.allows(&caller) => return Ok(caller),
         Some(_) => {
             (StatusCode::FORBIDDEN, "this credential lacks the role for that\n").into_response()
         }
-        None => (
-            StatusCode::UNAUTHORIZED,
-            [(header::WWW_AUTHENTICATE, challenge)],
-            "a valid token or client certificate is needed\n",
-        )
-            .into_response(),
+        None => {
+            let basic = r#"Basic realm="fairsync", charset="UTF-8""#;
+            let challenge = if access == Access::Page { basic } else { "Bearer" };
+            let why = "a valid token or client certificate is needed\n";
+            (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], why).into_response()
+        }
     };
     // AUDITOR's clients take any status for success, so only the log shows this.
-    if writes {
+    if matches!(access, Access::Write | Access::Report) {
         tracing::warn!("a write was refused with {}", refusal.status());
     }
-    refusal
+    Err(Box::new(refusal))
 }
 
 fn is_given(proof: &Proof, request: &Request) -> bool {

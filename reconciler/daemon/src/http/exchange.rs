@@ -1,15 +1,23 @@
 //! What routes share: reading a body, handing in a change, and answering with an error.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use fairsync_engine::config::Account;
+use fairsync_engine::config::Caller;
 use fairsync_model::{Change, Receipt, Submission};
 use futures_util::StreamExt;
 
-use super::{HangUp, PATIENCE};
 use crate::Context;
+
+/// How long a connection may idle, or take over a request's head or body.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Marks a response that is to be a broken connection: the one failure that every client notices.
+#[derive(Clone)]
+pub struct HangUp;
 
 type Refusal = (StatusCode, String);
 
@@ -42,10 +50,10 @@ pub async fn read_body(body: Body, most: usize, bytes: &mut Vec<u8>) -> Result<(
 
 pub async fn submit(
     context: &Context,
-    account: Account,
+    caller: Caller,
     change: Change,
 ) -> Result<Receipt, Response> {
-    let submission = Submission { sites: account.sites, ..Submission::new(change, &account.name) };
+    let submission = Submission { sites: caller.sites, ..Submission::new(change, &caller.name) };
     context.inbox.submit(submission).await.map_err(|why| {
         tracing::error!("a write could be neither stored nor spooled: {why}");
         (StatusCode::SERVICE_UNAVAILABLE, Extension(HangUp)).into_response()

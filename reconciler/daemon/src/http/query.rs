@@ -21,10 +21,11 @@ pub fn parse(query: &str) -> Result<Search, String> {
                 .filter(|number| *number >= 0)
                 .ok_or_else(|| wrong("expected a whole number of 0 or more"))
         };
-        let operator = |name| {
-            operator(name).ok_or_else(|| wrong("the operators are gt, gte, lt, lte and equals"))
+        let operator = |name: &str| {
+            name.parse::<Operator>()
+                .map_err(|_| wrong("the operators are gt, gte, lt, lte and equals"))
         };
-        match (&steps[..], field(steps[0])) {
+        match (&steps[..], steps[0].parse().ok()) {
             (["record_id"], _) => search.record_id = Some(value.to_string()),
             (["limit"], _) => search.limit = Some(number()?.unsigned_abs()),
             ([_, name], Some(Field::Runtime)) => {
@@ -43,8 +44,9 @@ pub fn parse(query: &str) -> Result<Search, String> {
             }
             (["meta", ..], _) => return Err(wrong("write meta[KEY][c][0]=VALUE, or dnc for c")),
             (["sort_by", direction @ ("asc" | "desc")], _) => {
-                let by = field(&value)
-                    .ok_or_else(|| wrong("sort by start_time, stop_time, runtime or record_id"))?;
+                let by = value
+                    .parse::<Field>()
+                    .map_err(|_| wrong("sort by start_time, stop_time, runtime or record_id"))?;
                 search.order.get_or_insert((by, *direction == "desc"));
             }
             _ => {
@@ -55,25 +57,4 @@ pub fn parse(query: &str) -> Result<Search, String> {
         }
     }
     Ok(search)
-}
-
-fn field(name: &str) -> Option<Field> {
-    let all = [
-        ("start_time", Field::StartTime),
-        ("stop_time", Field::StopTime),
-        ("runtime", Field::Runtime),
-        ("record_id", Field::RecordId),
-    ];
-    all.into_iter().find_map(|(known, field)| (known == name).then_some(field))
-}
-
-fn operator(name: &str) -> Option<Operator> {
-    let all = [
-        ("gt", Operator::Gt),
-        ("gte", Operator::Gte),
-        ("lt", Operator::Lt),
-        ("lte", Operator::Lte),
-        ("equals", Operator::Equals),
-    ];
-    all.into_iter().find_map(|(known, operator)| (known == name).then_some(operator))
 }

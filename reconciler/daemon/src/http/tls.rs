@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fairsync_engine::config::Tls;
 use fairsync_engine::web::describe_pem;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::CryptoProvider;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
@@ -38,7 +39,8 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     found.map_err(describe_pem).map_err(unusable(file))
 }
 
-pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
+/// Each poll of an agent is a new connection, so handshakes are most of a large pool's load.
+fn cheap_handshakes() -> CryptoProvider {
     let mut provider = fairsync_engine::web::cryptography();
     // rustls picks P-384 whenever both sides have it, and it costs more than all else in a request.
     provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
@@ -46,7 +48,11 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
     provider
         .cipher_suites
         .sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
-    let provider = Arc::new(provider);
+    provider
+}
+
+pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
+    let provider = Arc::new(cheap_handshakes());
     let verifier = match &tls.client_ca_file {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(file) => {

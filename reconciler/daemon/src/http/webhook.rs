@@ -10,8 +10,8 @@ use futures_util::StreamExt;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::PATIENCE;
 use super::auth::same_secret;
+use super::exchange::PATIENCE;
 use crate::Context;
 
 type Refusal = (StatusCode, &'static str);

@@ -3,76 +3,23 @@
 mod public;
 mod query;
 mod reader;
+mod response;
 mod turns;
 
-use std::sync::Arc;
-
 use axum::extract::{RawQuery, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use fairsync_engine::ledger::{self, Pin};
-use fairsync_reports::html::CONTENT_SECURITY_POLICY;
+use axum::response::Response;
+use fairsync_engine::ledger::Pin;
 use fairsync_reports::site::{self, Duty};
 use fairsync_reports::status::Report;
 
-pub use public::{PublicCache, public};
+pub use public::public;
 
-use crate::{Context, status_report};
+use crate::context::{Context, Shared};
+use crate::status_report;
 use query::Query;
 use reader::Reader;
+use response::{Failure, answer};
 use turns::in_turn;
-
-/// Those that a browser opens, and for which it must be asked for a password.
-pub const GUARDED: [&str; 3] = ["/", "/group", "/explain"];
-
-type Shared = State<Arc<Context>>;
-
-enum Failure {
-    BadRequest(String),
-    NotFound(String),
-    Ledger(ledger::Error),
-    Busy,
-}
-
-impl From<ledger::Error> for Failure {
-    fn from(error: ledger::Error) -> Self {
-        Self::Ledger(error)
-    }
-}
-
-fn respond(status: StatusCode, caching: &str, page: String) -> Response {
-    let headers = [
-        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "no-referrer"),
-        (header::CACHE_CONTROL, caching),
-    ];
-    (status, headers, page).into_response()
-}
-
-fn answer(context: &Context, page: Result<String, Failure>) -> Response {
-    let (status, title, why) = match page {
-        Ok(page) => return respond(StatusCode::OK, "no-store", page),
-        Err(Failure::BadRequest(why)) => {
-            (StatusCode::BAD_REQUEST, "This address has a mistake", why)
-        }
-        Err(Failure::NotFound(why)) => (StatusCode::NOT_FOUND, "Nothing is recorded", why),
-        Err(Failure::Ledger(error)) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "The ledger cannot be read", error.to_string())
-        }
-        Err(Failure::Busy) => {
-            let why = "there are too many readers, or the ledger is slow; try again shortly";
-            (StatusCode::SERVICE_UNAVAILABLE, "The page is busy", why.to_owned())
-        }
-    };
-    let mut reasons = vec![why];
-    // Without its ledger, the daemon still knows what is wrong.
-    if status.is_server_error() {
-        reasons.extend(context.board.borrow().status.problems().into_iter().map(|one| one.text));
-    }
-    respond(status, "no-store", site::notice(title, &reasons))
-}
 
 async fn report(context: &Context) -> Result<(Report, Duty), Failure> {
     let config = &context.config;

@@ -7,23 +7,18 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use fairsync_engine::ledger::Pin;
 use fairsync_reports::site;
-use tokio::sync::Mutex;
 
 use super::reader::Reader;
+use super::response::respond;
 use super::turns::in_turn;
-use super::{Shared, respond};
+use crate::context::Shared;
 
 const PUBLIC_LIFE: Duration = Duration::from_secs(60);
-
-/// The public page and when it is due again. A failure is kept too, so that anyone's requests cost
-/// one reading a minute at most.
-#[derive(Default)]
-pub struct PublicCache(Mutex<Option<(Instant, Option<String>)>>);
 
 pub async fn public(State(context): Shared) -> Response {
     // As a task of its own, the reading is kept even if its reader leaves.
     let reading = tokio::spawn(async move {
-        let mut cache = context.public_page.0.lock().await;
+        let mut cache = context.public_page.lock().await;
         if cache.as_ref().is_none_or(|(due, _)| *due <= Instant::now()) {
             *cache = Some((Instant::now() + PUBLIC_LIFE, None));
             let page = in_turn(&context, async |context| {

@@ -7,7 +7,7 @@ use fairsync_engine::ledger::Pin;
 use fairsync_model::{now, parse_time};
 use fairsync_reports::site::Range;
 
-use super::Failure;
+use super::response::Failure;
 
 /// A form sends its empty fields too; they count as absent.
 pub struct Query(BTreeMap<String, String>);

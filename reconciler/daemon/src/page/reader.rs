@@ -12,7 +12,7 @@ use fairsync_model::{Decimal, Plan, Standing, Usage};
 use fairsync_planner::{query, standings};
 use fairsync_reports::site::{Moment, Past, Range, Share};
 
-use super::Failure;
+use super::response::Failure;
 use crate::Context;
 
 /// A plot samples the plans at the ends of this many equal parts of its range.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use super::Failure;
+use super::response::Failure;
 use crate::Context;
 
 const PATIENCE: Duration = Duration::from_secs(20);

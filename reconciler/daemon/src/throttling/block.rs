@@ -3,7 +3,7 @@
 use fairsync_model::Decimal;
 use serde_json::Value;
 
-use super::series::Fault;
+use super::fault::Fault;
 
 /// Steps in one request. Prometheus refuses more than 11,000.
 pub const BLOCK: i64 = 10_000;

@@ -3,6 +3,7 @@
 //! There is no cursor: a record that lacks the scaled score is one that is still to do.
 
 mod block;
+mod fault;
 mod series;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,8 @@ use fairsync_model::{Record, SITE_ID, Score, Time, now, stamp};
 pub use block::Block;
 
 use crate::Context;
-use series::{Average, Fault, Series};
+use fault::Fault;
+use series::{Average, Series};
 
 const LISTED: usize = 1_000;
 

@@ -8,28 +8,8 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Decimal, MILLION, Time};
 
 use super::block::{BLOCK, Block};
+use super::fault::Fault;
 use crate::fetch::get_json;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
-    Gap,
-    Absurd,
-    SeveralSeries,
-    NoScore,
-    TooLarge,
-}
-
-impl Fault {
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::Gap => "the series has a gap",
-            Self::Absurd => "the query's value is not from 0 to max_factor",
-            Self::SeveralSeries => "the query gives several series",
-            Self::NoScore => "the raw score is missing",
-            Self::TooLarge => "the record or its score is too large",
-        }
-    }
-}
 
 /// A factor's integral in millionths times seconds, over so many seconds.
 pub struct Average {

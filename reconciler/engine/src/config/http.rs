@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use fairsync_yaml::Path;
 
-use super::syntax::{AccountSpec, AuthSpec, Credentials, HttpSpec, Role};
+use super::syntax::{AuthSpec, CallerSpec, Credentials, HttpSpec, Role};
 use fairsync_base::Secret;
 use fairsync_base::config::Checker;
 
@@ -29,7 +29,7 @@ pub struct Tls {
 #[derive(Clone)]
 pub enum Auth {
     None,
-    Accounts(Vec<(Proof, Account)>),
+    Accounts(Vec<(Proof, Caller)>),
 }
 
 #[derive(Clone)]
@@ -39,8 +39,9 @@ pub enum Proof {
     Certificate(String),
 }
 
+/// Whoever holds a token or a client certificate, and what they may do.
 #[derive(Clone)]
-pub struct Account {
+pub struct Caller {
     pub name: String,
     pub may_read: bool,
     pub may_write: bool,
@@ -50,7 +51,11 @@ pub struct Account {
     pub sites: Option<BTreeSet<String>>,
 }
 
-impl Account {
+/// Another name for [`Caller`], which programs may use.
+pub type Account = Caller;
+
+impl Caller {
+    /// The caller of a server that asks for no credential.
     pub fn anyone() -> Self {
         Self {
             name: "anyone".to_owned(),
@@ -68,7 +73,7 @@ pub(super) fn http(checker: &mut Checker, spec: &HttpSpec) -> Option<Http> {
         spec.listen.as_ref().and_then(|text| address(checker, &text.0, &path.at("listen")));
     let auth = match spec.auth.as_ref()? {
         AuthSpec::None(_) => Auth::None,
-        AuthSpec::Some(credentials) => Auth::Accounts(accounts(checker, credentials, &path)),
+        AuthSpec::Some(credentials) => Auth::Accounts(callers(checker, credentials, &path)),
     };
     if matches!(auth, Auth::None) && listen.is_some_and(|listen| !listen.ip().is_loopback()) {
         checker.document.warn(
@@ -97,20 +102,16 @@ fn address(checker: &mut Checker, text: &str, path: &Path) -> Option<SocketAddr>
     address
 }
 
-fn accounts(
-    checker: &mut Checker,
-    credentials: &Credentials,
-    http: &Path,
-) -> Vec<(Proof, Account)> {
+fn callers(checker: &mut Checker, credentials: &Credentials, http: &Path) -> Vec<(Proof, Caller)> {
     let [tokens, certificates] = ["tokens", "certificates"].map(|key| http.at("auth").at(key));
-    let mut accounts = Vec::new();
+    let mut callers = Vec::new();
     for (index, spec) in credentials.tokens.iter().enumerate() {
-        accounts.extend(token_account(checker, spec, &tokens.at(index)));
+        callers.extend(token_caller(checker, spec, &tokens.at(index)));
     }
     for (index, spec) in credentials.certificates.iter().enumerate() {
-        let Some(account) = account(spec) else { continue };
+        let Some(caller) = caller(spec) else { continue };
         checker.document.forbid(&certificates.at(index), &["token"], "for a certificate");
-        accounts.push((Proof::Certificate(account.name.clone()), account));
+        callers.push((Proof::Certificate(caller.name.clone()), caller));
     }
     if !credentials.certificates.is_empty()
         && !checker.document.mentions(&http.at("tls").at("client_ca_file"))
@@ -118,24 +119,20 @@ fn accounts(
         let message = "nobody vouches for these certificates";
         checker.document.key_error(&certificates, message, "add `tls.client_ca_file`");
     }
-    accounts
+    callers
 }
 
-fn token_account(
-    checker: &mut Checker,
-    spec: &AccountSpec,
-    path: &Path,
-) -> Option<(Proof, Account)> {
-    let account = account(spec)?;
+fn token_caller(checker: &mut Checker, spec: &CallerSpec, path: &Path) -> Option<(Proof, Caller)> {
+    let caller = caller(spec)?;
     if !checker.document.mentions(&path.at("token")) {
         checker.document.error(path, "`token` is missing", "add `token: {file: PATH}`");
     }
-    Some((Proof::Token(checker.secret(&spec.token, &path.at("token"))?), account))
+    Some((Proof::Token(checker.secret(&spec.token, &path.at("token"))?), caller))
 }
 
-fn account(spec: &AccountSpec) -> Option<Account> {
+fn caller(spec: &CallerSpec) -> Option<Caller> {
     let has = |role| spec.role.as_ref().map_or(role == Role::Read, |roles| roles.0.contains(&role));
-    Some(Account {
+    Some(Caller {
         name: spec.name.as_ref()?.0.clone(),
         may_read: has(Role::Read),
         may_write: has(Role::Write),

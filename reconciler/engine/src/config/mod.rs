@@ -26,7 +26,7 @@ pub use alerts::{Alerts, Mail};
 pub use apel::Apel;
 pub use collectors::Collector;
 pub use fairsync_base::Secret;
-pub use http::{Account, Auth, Http, Proof, Tls};
+pub use http::{Account, Auth, Caller, Http, Proof, Tls};
 pub use report::WeeklyReport;
 pub use storage::Retention;
 pub use throttling::Throttle;

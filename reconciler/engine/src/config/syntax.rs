@@ -120,10 +120,10 @@ hybrid_schema!(AuthSpec, Credentials, {
 pub struct Credentials {
     /// The bearer tokens that are accepted.
     #[schemars(extend("minItems" = 1, "x-secret" = true))]
-    pub tokens: Vec<AccountSpec>,
+    pub tokens: Vec<CallerSpec>,
     /// The client certificates that are accepted.
     #[schemars(extend("minItems" = 1))]
-    pub certificates: Vec<AccountSpec>,
+    pub certificates: Vec<CallerSpec>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -137,7 +137,7 @@ pub enum Role {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields, extend("required" = ["name"], "x-secret" = true))]
-pub struct AccountSpec {
+pub struct CallerSpec {
     /// Whose token it is, or the certificate's common name.
     pub name: Option<Name>,
     /// The token.

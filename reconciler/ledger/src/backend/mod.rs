@@ -1,50 +1,21 @@
 //! Everything that is particular to one database.
 
+mod common;
 mod postgres;
 mod sqlite;
 
 use sqlx::AnyPool;
 
+pub use common::{Access, Dialect, Pools};
+
 use crate::{Error, Result};
 use postgres::Postgres;
 use sqlite::Sqlite;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Make the ledger if there is none.
-    Create,
-    /// It must exist. It is written if its permissions allow.
-    Existing,
-    ReadOnly,
-}
 
 #[derive(Clone)]
 pub enum Backend {
     Sqlite(Sqlite),
     Postgres(Postgres),
-}
-
-/// The statements that databases spell differently.
-pub struct Dialect {
-    /// The schema, one script a format version. A released script never changes. One that changes
-    /// sums must first raise the version in `summed`, since summing takes no other lock.
-    pub migrations: &'static [&'static str],
-    /// Run outside a transaction, once it is known that a new database is ours to change.
-    pub prepare_new: &'static str,
-    pub list_tables: &'static str,
-    /// Writers take turns, so what one reads stays true until it commits.
-    pub begin_write: &'static str,
-    /// For one who changes nothing but sums, and first locks the row in `summed`.
-    pub begin_summing: &'static str,
-    /// All reads of the transaction see the same rows.
-    pub begin_read: &'static str,
-    /// The pause between tries for a lock.
-    pub lock_retry: std::time::Duration,
-}
-
-pub struct Pools {
-    pub readers: AnyPool,
-    pub writers: AnyPool,
 }
 
 /// A right that one process has at a time. It ends when dropped, or with the process.
@@ -140,18 +111,20 @@ impl Backend {
 }
 
 /// Adds what to do to the database errors that an administrator meets.
-pub fn explain(error: sqlx::Error) -> Error {
-    match error.as_database_error() {
-        Some(failure) if failure.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() => {
-            sqlite::explain(failure)
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error() {
+            Some(failure) if failure.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() => {
+                sqlite::explain(failure)
+            }
+            Some(failure) => postgres::explain(failure),
+            None if matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_)) => {
+                Self::Damaged(error.to_string())
+            }
+            None if matches!(error, sqlx::Error::PoolTimedOut) => {
+                Self::Database("the database cannot be reached, or is too busy".to_owned())
+            }
+            None => Self::Database(error.to_string()),
         }
-        Some(failure) => postgres::explain(failure),
-        None if matches!(error, sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_)) => {
-            Error::Damaged(error.to_string())
-        }
-        None if matches!(error, sqlx::Error::PoolTimedOut) => {
-            Error::Database("the database cannot be reached, or is too busy".to_owned())
-        }
-        None => Error::Database(error.to_string()),
     }
 }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection};
 
-use super::{Access, Dialect};
+use super::common::{Access, Dialect};
 use crate::sql::Statement;
 use crate::{Error, Result};
 

@@ -11,7 +11,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
 use tempfile::TempDir;
 
-use super::{Access, Dialect, Pools};
+use super::common::{Access, Dialect, Pools};
 use crate::{Error, Result};
 
 pub const DIALECT: Dialect = Dialect {
@@ -40,7 +40,7 @@ pub struct Sqlite {
 impl Sqlite {
     pub fn locate(location: &str, access: Access) -> Result<Self> {
         let failed = || Error::io(format!("cannot open the ledger {location}"));
-        crate::backup::check_not_emptied(Path::new(location))?;
+        check_not_emptied(Path::new(location))?;
         if !Path::new(location).try_exists().map_err(failed())? {
             if access != Access::Create {
                 return Err(Error::Missing(location.to_owned()));
@@ -157,4 +157,19 @@ pub fn explain(failure: &dyn sqlx::error::DatabaseError) -> Error {
         _ => return Error::Database(failure.message().to_owned()),
     };
     Error::Database(format!("{}: {advice}", failure.message()))
+}
+
+/// SQLite would take a file that was cut to nothing for a new ledger. Its locks show that it had a past.
+fn check_not_emptied(file: &Path) -> Result<()> {
+    if !file.metadata().is_ok_and(|file| file.len() == 0) {
+        return Ok(());
+    }
+    let file = std::fs::canonicalize(file).map_err(Error::io("cannot open the ledger"))?;
+    let (start, beside) = (format!("{}.", file.display()), file.parent().map(Path::read_dir));
+    let mut paths = beside.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+    let is_its_lock = |path: &str| path.starts_with(&start) && path.ends_with(".lock");
+    match paths.any(|path| is_its_lock(&path.to_string_lossy())) {
+        true => Err(Error::Damaged(format!("{} is empty", file.display()))),
+        false => Ok(()),
+    }
 }

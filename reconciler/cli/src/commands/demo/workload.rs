@@ -74,7 +74,7 @@ const CLUSTERS: [Cluster; 2] = [
 
 impl Cluster {
     /// What began or ended after `from`, as it looks at `to`.
-    fn news(&self, from: Time, to: Time) -> Vec<Record> {
+    fn changed_records(&self, from: Time, to: Time) -> Vec<Record> {
         let is_new = |time: Time| from < time && time <= to;
         let all = (0..self.nodes).flat_map(|node| {
             let length = (20 + node) * HOUR;
@@ -126,7 +126,7 @@ pub async fn deliver(ledger: &Ledger, at: Time) -> Result<()> {
             time: at,
         };
         let delivery = Delivery {
-            records: cluster.news(from, at),
+            records: cluster.changed_records(from, at),
             heartbeat: Some(heartbeat),
             ..Delivery::default()
         };
@@ -149,8 +149,8 @@ mod tests {
             records.into_iter().map(|record| (record.record_id.clone(), record)).collect()
         };
         for cluster in &CLUSTERS {
-            let polls = (0..200).flat_map(|n| cluster.news(hour(n), hour(n + 1)));
-            let whole = by_id(cluster.news(hour(0), hour(200)));
+            let polls = (0..200).flat_map(|n| cluster.changed_records(hour(n), hour(n + 1)));
+            let whole = by_id(cluster.changed_records(hour(0), hour(200)));
             assert_eq!(by_id(polls.collect()), whole);
             let open = whole.values().filter(|record| record.stop_time.is_none()).count();
             assert!((1..=cluster.nodes).contains(&(open as i64)), "{open}");

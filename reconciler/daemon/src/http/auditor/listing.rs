@@ -11,9 +11,9 @@ use fairsync_model::Search;
 use futures_util::StreamExt;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::Shared;
-use crate::http::exchange::error;
-use crate::http::{HangUp, query};
+use crate::context::Shared;
+use crate::http::exchange::{HangUp, error};
+use crate::http::query;
 
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 /// Each list holds a connection to the database, and writers need some too.

@@ -3,28 +3,23 @@
 
 mod listing;
 
-use std::sync::Arc;
-
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use fairsync_engine::config::Account;
+use fairsync_engine::config::Caller;
 use fairsync_model::{Change, Delivery, OnClash, Receipt, Record, Refused, Time, now};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use listing::{list, one};
 
-use super::PATIENCE;
-use super::exchange::{read_body, submit};
-use crate::Context;
+use super::exchange::{PATIENCE, read_body, submit};
+use crate::context::{Context, Shared};
 
 const LARGEST_BODY: usize = 2 << 20;
 const KEPT_OF_A_BODY: usize = 256 << 10;
-
-type Shared = State<Arc<Context>>;
 
 pub async fn health_check(State(context): Shared) -> StatusCode {
     if matches!(tokio::time::timeout(PATIENCE, context.ledger.ping()).await, Ok(Ok(()))) {
@@ -36,7 +31,7 @@ pub async fn health_check(State(context): Shared) -> StatusCode {
 
 async fn write<T: DeserializeOwned>(
     context: &Context,
-    account: Account,
+    caller: Caller,
     request: Request,
     understand: fn(T) -> Result<Change, String>,
 ) -> Response {
@@ -63,7 +58,7 @@ async fn write<T: DeserializeOwned>(
                 String::from_utf8_lossy(&bytes[..bytes.len().min(KEPT_OF_A_BODY)]).into_owned();
             let kept = Refused {
                 time: now(),
-                from: account.name.clone(),
+                from: caller.name.clone(),
                 record_id: None,
                 reason: reason.clone(),
                 body,
@@ -74,7 +69,7 @@ async fn write<T: DeserializeOwned>(
             )
         }
     };
-    match (submit(context, account, change).await, refusal) {
+    match (submit(context, caller, change).await, refusal) {
         (_, Some(refusal)) => refusal.into_response(),
         (Err(failure), _) => failure,
         (Ok(Receipt { forbidden: 1.., .. }), _) => {
@@ -111,18 +106,18 @@ fn adding(records: Vec<Record>) -> Result<Change, String> {
 
 pub async fn add(
     State(context): Shared,
-    Extension(account): Extension<Account>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Response {
-    write(&context, account, request, |record| adding(vec![record])).await
+    write(&context, caller, request, |record| adding(vec![record])).await
 }
 
 pub async fn add_many(
     State(context): Shared,
-    Extension(account): Extension<Account>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Response {
-    write(&context, account, request, adding).await
+    write(&context, caller, request, adding).await
 }
 
 #[derive(Deserialize)]
@@ -136,10 +131,10 @@ struct Update {
 /// TARDIS sends the closing time as the start too, so nothing but the stop is taken.
 pub async fn close(
     State(context): Shared,
-    Extension(account): Extension<Account>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Response {
-    write(&context, account, request, |Update { record_id, stop_time, .. }| {
+    write(&context, caller, request, |Update { record_id, stop_time, .. }| {
         let named = Record {
             record_id,
             meta: Default::default(),

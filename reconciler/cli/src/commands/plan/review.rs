@@ -5,57 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fairsync_engine::config::HostConfig;
-use fairsync_engine::forge::{Kind, MergeRequest};
 use fairsync_engine::review::{Evidence, side};
 use fairsync_engine::source::git::read_revision;
 use fairsync_engine::source::{Loaded, Source, directory};
 use fairsync_model::text::count;
-use fairsync_model::{Limit, Review, Side, Time, now};
+use fairsync_model::{Review, Side, Time, now};
 use fairsync_policy::{PolicySet, did_you_mean};
 use fairsync_reports::review as report;
 
-use crate::commands::plan::{Args, Format};
+use super::args::{Args, Format};
 use crate::inputs::{PolicyArgs, located, read_base};
 use crate::{host, output};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Review")]
-pub struct ReviewArgs {
-    /// Compare with this git revision of the policy, or another directory; without --site, for all sites
-    #[arg(long, value_name = "REF")]
-    base: Option<String>,
-    /// Post the report on the pipeline's merge request, in place of our earlier one
-    #[arg(long, value_name = "FORGE", num_args = 0..=1, default_missing_value = "auto")]
-    comment: Option<Forge>,
-    /// Exit with 1 on `release`, or on a move of more than `move=5000` or `move=20%`
-    #[arg(long, value_name = "LIMIT", value_delimiter = ',')]
-    fail_on: Vec<Limit>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Forge {
-    Auto,
-    Gitlab,
-    Github,
-}
-
-impl ReviewArgs {
-    pub fn is_wanted(&self) -> bool {
-        self.base.is_some() || self.comment.is_some() || !self.fail_on.is_empty()
-    }
-
-    fn merge_request(&self) -> Result<Option<MergeRequest>> {
-        let kind = |forge| match forge {
-            Forge::Auto => None,
-            Forge::Gitlab => Some(Kind::Gitlab),
-            Forge::Github => Some(Kind::Github),
-        };
-        self.comment
-            .map(|forge| MergeRequest::from_environment(kind(forge)))
-            .transpose()
-            .map_err(anyhow::Error::msg)
-    }
-}
 
 /// Gives whether applying the policy would change anything.
 pub async fn run(args: &Args) -> Result<bool> {
@@ -118,7 +78,7 @@ async fn head(
     let configured =
         match config.and_then(|config| config.policy.as_ref()).map(|watch| &watch.source) {
             Some(Source::Directory(path)) => Some(path.clone()),
-            _ => None,
+            Some(Source::Git(_)) | None => None,
         };
     let path = match flags.policy.clone().or(configured) {
         Some(path) if !flags.last_good => path,

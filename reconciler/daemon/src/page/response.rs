@@ -1,0 +1,56 @@
+//! A page, or why there is none, as an HTTP response.
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use fairsync_engine::ledger;
+use fairsync_reports::html::CONTENT_SECURITY_POLICY;
+use fairsync_reports::site;
+
+use crate::Context;
+
+pub enum Failure {
+    BadRequest(String),
+    NotFound(String),
+    Ledger(ledger::Error),
+    Busy,
+}
+
+impl From<ledger::Error> for Failure {
+    fn from(error: ledger::Error) -> Self {
+        Self::Ledger(error)
+    }
+}
+
+pub fn respond(status: StatusCode, caching: &str, page: String) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, caching),
+    ];
+    (status, headers, page).into_response()
+}
+
+pub fn answer(context: &Context, page: Result<String, Failure>) -> Response {
+    let (status, title, why) = match page {
+        Ok(page) => return respond(StatusCode::OK, "no-store", page),
+        Err(Failure::BadRequest(why)) => {
+            (StatusCode::BAD_REQUEST, "This address has a mistake", why)
+        }
+        Err(Failure::NotFound(why)) => (StatusCode::NOT_FOUND, "Nothing is recorded", why),
+        Err(Failure::Ledger(error)) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "The ledger cannot be read", error.to_string())
+        }
+        Err(Failure::Busy) => {
+            let why = "there are too many readers, or the ledger is slow; try again shortly";
+            (StatusCode::SERVICE_UNAVAILABLE, "The page is busy", why.to_owned())
+        }
+    };
+    let mut reasons = vec![why];
+    // Without its ledger, the daemon still knows what is wrong.
+    if status.is_server_error() {
+        reasons.extend(context.board.borrow().status.problems().into_iter().map(|one| one.text));
+    }
+    respond(status, "no-store", site::notice(title, &reasons))
+}
