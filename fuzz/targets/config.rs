@@ -37,7 +37,7 @@ pub const TARGETS: &[Target] = &[
                 "clouds: {c: {auth_url: 'http://[::1]/', application_credential_id: i, application_credential_secret: s}}",
             ),
         ],
-        sources: &["reconciler/engine/src/openstack"],
+        sources: &["reconciler/targets/src/openstack"],
     },
     Target {
         name: "allowed_signers",

@@ -68,7 +68,7 @@ pub const TARGETS: &[Target] = &[
         name: "command",
         run: |input| command::parse(text(input)?).ok().map(|values| assert_survives_json(&values)),
         seeds: &[Text("# quota\na 1k\nb=0.33333333\nc\t1.5Ki\nd 1e3\ne none\n")],
-        sources: &["reconciler/targets/src/command.rs"],
+        sources: &["reconciler/targets/src/command/target.rs"],
     },
     Target {
         name: "csv2",

@@ -47,12 +47,16 @@ fn guests(site: &Site) -> String {
 
 /// Puts an allotment into the state, as a cycle does.
 fn allot(site: &Site, cluster: &str, owner: &str, allotment: &str) {
+    allot_on(ClusterKind::Htcondor, site, cluster, owner, allotment);
+}
+
+fn allot_on(kind: ClusterKind, site: &Site, cluster: &str, owner: &str, allotment: &str) {
     let key =
         SettingKey { cluster: cluster.into(), setting: SHARED_GROUPS.into(), object: owner.into() };
     let owned = Owned {
         rule: "share".into(),
         group: owner.into(),
-        kind: ClusterKind::Htcondor,
+        kind,
         on_remove: None,
         applied: Value::Word(allotment.into()),
         original: Value::Word(String::new()),
@@ -80,6 +84,16 @@ fn scripted() -> (Server, impl Fn(&str, &str)) {
     (server, move |head: &str, body: &str| {
         *answer.lock().unwrap() = Some((head.to_owned(), body.to_owned()))
     })
+}
+
+#[test]
+fn a_command_clusters_setting_of_the_same_name_is_served_to_no_node() {
+    let (site, _) = Site::ledger_server("auth: none");
+    allot_on(ClusterKind::Command, &site, "pool", "bes", SHARED);
+    allot(&site, "far", "bes", "shared () with (), dedicated (n9.lab)");
+    let daemon = site.start();
+    let status = |node| daemon.get(&format!("/api/v1/nodes/{node}")).0;
+    assert_eq!(["n1.lab", "n9.lab"].map(status), [404, 200]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod backup;
 mod basics;
 mod cobald;
 mod collecting;
+mod command_clusters;
 mod commenting;
 mod credentials;
 mod csv2;

@@ -2,6 +2,7 @@
 
 mod backoff;
 pub mod config;
+pub mod findings;
 pub mod process;
 mod secret;
 pub mod small_file;

@@ -125,25 +125,33 @@ impl Runner {
         command
     }
 
-    /// Runs commands one after another. After one that hangs the rest are not tried, since each
-    /// would wait as long.
+    /// [`Runner::try_each`], with each fault as its message.
     pub async fn run_each(
         &self,
         commands: Vec<Result<Vec<String>, String>>,
     ) -> Vec<Result<(), String>> {
+        let commands = commands.into_iter().map(|command| command.map_err(Fault::refused));
+        let outcomes = self.try_each(commands.collect()).await;
+        outcomes.into_iter().map(|outcome| outcome.map_err(String::from)).collect()
+    }
+
+    /// Runs commands one after another. Only a refusal concerns one command alone: after any other
+    /// fault the rest are not tried, since each would end the same, and perhaps wait as long.
+    pub async fn try_each(
+        &self,
+        commands: Vec<Result<Vec<String>, Fault>>,
+    ) -> Vec<Result<(), Fault>> {
         let mut outcomes = Vec::new();
-        let mut stuck: Option<Failure> = None;
+        let mut stuck: Option<Fault> = None;
         for command in commands {
-            outcomes.push(match (&stuck, command.as_deref()) {
-                (Some(failure), _) => Err(format!("not tried, because {failure}")),
-                (None, Err(why)) => Err(why.clone()),
-                (None, Ok([])) => Err("the command is empty".to_owned()),
+            outcomes.push(match (stuck.clone(), command.as_deref()) {
+                (Some(fault), _) => Err(fault.reworded(|why| format!("not tried, because {why}"))),
+                (None, Err(fault)) => Err(fault.clone()),
+                (None, Ok([])) => Err(Fault::misconfigured("the command is empty")),
                 (None, Ok([program, arguments @ ..])) => {
-                    self.run(program, arguments).await.map(drop).map_err(|failure| {
-                        let why = failure.to_string();
-                        stuck = failure.is_outage().then_some(failure);
-                        why
-                    })
+                    let outcome = self.run(program, arguments).await.map(drop).map_err(Fault::from);
+                    stuck = outcome.clone().err().filter(|fault| fault.kind != FaultKind::Refused);
+                    outcome
                 }
             });
         }
@@ -164,7 +172,7 @@ impl From<Failure> for Fault {
             Failure::Io { cause, .. } if cause.kind() == std::io::ErrorKind::PermissionDenied => {
                 FaultKind::Misconfigured
             }
-            Failure::Exited { .. } if !failure.is_outage() => FaultKind::Refused,
+            Failure::Exited { said, .. } if !gave_up(said) => FaultKind::Refused,
             Failure::Io { .. } | Failure::TimedOut { .. } | Failure::Exited { .. } => {
                 FaultKind::Passing
             }
@@ -173,32 +181,16 @@ impl From<Failure> for Fault {
     }
 }
 
-impl Failure {
-    fn is_outage(&self) -> bool {
-        match self {
-            // Slurm's clients give up by themselves, after some ten seconds each.
-            Self::Exited { said, .. } => {
-                ["Socket timed out", "Unable to contact"].iter().any(|text| said.contains(text))
-            }
-            Self::NotFound(_) | Self::Io { .. } | Self::TimedOut { .. } => true,
-        }
-    }
+/// Slurm's clients give up by themselves, after some ten seconds each, and exit as on a refusal.
+fn gave_up(said: &str) -> bool {
+    ["Socket timed out", "Unable to contact"].iter().any(|text| said.contains(text))
 }
 
 /// Checks that a program could be run, without running it.
 pub fn find_program(program: &str) -> Result<(), String> {
-    let search = if program.contains('/') {
-        OsString::new()
-    } else {
-        std::env::var_os("PATH").unwrap_or_default()
-    };
-    let runnable = |path: std::path::PathBuf| {
-        path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok()
-    };
-    if std::env::split_paths(&search).any(|directory| runnable(directory.join(program))) {
-        return Ok(());
-    }
-    Err(format!("`{program}` is not there or not executable; install it, or mend its path"))
+    which::which(program).map(drop).map_err(|_| {
+        format!("`{program}` is not there or not executable; install it, or mend its path")
+    })
 }
 
 /// Reads to the end, and gives the first `kept` bytes.

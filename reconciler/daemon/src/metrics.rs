@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use fairsync_engine::Standings;
-use fairsync_model::{Mode, Plan, Problem, RuleState, Status, Time, Value, is_published};
+use fairsync_model::{Mode, Plan, Problem, RuleState, Status, Time, Value};
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, Result, TextEncoder};
 
 use crate::board::Board;
@@ -156,7 +156,7 @@ fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
     let mut gauges = BTreeMap::new();
     for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
         let of = [&setting.rule, &setting.group, &setting.cluster];
-        if is_published(&setting.setting) {
+        if setting.typed().is_pulled() {
             lagging.with_label_values(&of).set(setting.lagging.len() as f64);
         }
         for (figure, value) in &setting.figures {

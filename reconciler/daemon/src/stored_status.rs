@@ -7,7 +7,7 @@ use std::time::Duration;
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::ledger::{JournalFilter, Ledger, Result};
 use fairsync_engine::spool::Spool;
-use fairsync_model::{Outcome, POOL_MAX_CORES, PoolStatus, Status, now};
+use fairsync_model::{Outcome, PoolStatus, Setting, Status, now};
 use fairsync_reports::status::{Records, Report};
 
 use crate::Context;
@@ -84,7 +84,7 @@ pub async fn status_report(
     let (spooled_files, spool_files_set_aside) = state_dir.map(Spool::backlog).unwrap_or_default();
     let collectors = ledger.heartbeats().await?.into_iter().map(|(_, beat)| beat).collect();
     let mut pools = Vec::new();
-    for (key, owned) in state.owned.iter().filter(|(key, _)| key.setting == POOL_MAX_CORES) {
+    for (key, owned) in state.owned_of(Setting::POOL_MAX_CORES) {
         pools.push(PoolStatus {
             cluster: key.cluster.clone(),
             pool: key.object.clone(),

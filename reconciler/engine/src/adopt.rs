@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use fairsync_model::{
-    ClusterKind, ClusterSnapshot, Decimal, SHARED_GROUPS, SettingSpec, Value, now,
+    ClusterKind, ClusterSnapshot, Decimal, Setting, SettingSpec, SlurmSetting, Value, now,
 };
 
 pub use fairsync_yaml::scalar;
@@ -25,7 +25,9 @@ pub struct Adopted {
 pub fn adoptable(
     kind: ClusterKind,
 ) -> impl Iterator<Item = &'static (&'static str, SettingSpec)> + Clone {
-    kind.settings().iter().filter(|(name, _)| *name != SHARED_GROUPS)
+    kind.settings()
+        .iter()
+        .filter(move |(name, _)| kind.setting(name) != Some(Setting::SHARED_GROUPS))
 }
 
 /// Reads these settings, or all, from the cluster that this shell's clients reach.
@@ -82,11 +84,11 @@ fn usable(
     let Some(reading) = snapshot.settings.get(setting) else { return Vec::new() };
     notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
     let mut values = Vec::new();
+    let of_accounts = [SlurmSetting::Fairshare, SlurmSetting::MaxCores]
+        .into_iter()
+        .any(|own| kind.setting(setting) == Some(Setting::Slurm(own)));
     // The top of the account tree competes with nothing.
-    for (name, value) in reading
-        .values
-        .iter()
-        .filter(|(name, _)| !(setting.starts_with("account.") && *name == "root"))
+    for (name, value) in reading.values.iter().filter(|(name, _)| !(of_accounts && *name == "root"))
     {
         match value {
             Value::Number(number) if spec.accepts(*number) && kind.check_object(name).is_ok() => {

@@ -4,17 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_model::{ClusterKind, ClusterSnapshot, Permit, Snapshot, Time};
-use fairsync_targets::Target;
-use fairsync_targets::cobald::Cobald;
-use fairsync_targets::htcondor::{Htcondor, Setup};
-use fairsync_targets::slurm::Slurm;
-use futures_util::future::{join, join_all};
+use fairsync_model::{ClusterKind, Permit};
+use fairsync_targets::openstack::Project;
+use fairsync_targets::{Target, systems};
 
-use crate::Retries;
-use crate::openstack::{self, Project};
-use crate::survey::Survey;
-
+/// The kind of a cluster about which nothing says more.
+pub const DEFAULT_KIND: ClusterKind = ClusterKind::Slurm;
 /// How long one call to a cluster may take, unless the host config says otherwise.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -40,16 +35,6 @@ impl Connection {
     }
 }
 
-fn at_keyboard(kind: ClusterKind) -> Result<Arc<dyn Target>, String> {
-    match kind {
-        ClusterKind::Slurm => Ok(Arc::new(Slurm::new(None, None, DEFAULT_TIME_LIMIT))),
-        // It can be observed, but only a host config can name a file to write.
-        ClusterKind::Htcondor => Ok(Arc::new(Htcondor::new(Setup::default(), DEFAULT_TIME_LIMIT))),
-        ClusterKind::Cobald => Ok(Arc::new(Cobald)),
-        _ => Err(format!("a {kind} cluster needs a host config; give --config")),
-    }
-}
-
 impl Clusters {
     /// One cluster, on which everything is allowed.
     pub fn only(name: &str, kind: ClusterKind, target: Arc<dyn Target>) -> Self {
@@ -58,7 +43,9 @@ impl Clusters {
 
     pub fn connect(&self, name: &str, kind: ClusterKind) -> Result<Connection, String> {
         match self {
-            Self::AtKeyboard => Ok(Connection::unrestricted(kind, at_keyboard(kind)?)),
+            Self::AtKeyboard => systems::without_config(kind, DEFAULT_TIME_LIMIT)
+                .map(|target| Connection::unrestricted(kind, target))
+                .ok_or_else(|| format!("a {kind} cluster needs a host config; give --config")),
             Self::Configured(all) => match all.get(name) {
                 Some(connection) if connection.kind == kind => Ok(connection.clone()),
                 Some(other) => Err(format!(
@@ -73,47 +60,17 @@ impl Clusters {
     /// The kind that the host config gives a cluster.
     pub fn kind(&self, name: &str) -> Option<ClusterKind> {
         match self {
-            Self::AtKeyboard => Some(ClusterKind::Slurm),
+            Self::AtKeyboard => Some(DEFAULT_KIND),
             Self::Configured(all) => all.get(name).map(|connection| connection.kind),
         }
     }
 
-    /// Observes all clusters at once, so that one that hangs costs its time limit and no more.
-    pub async fn observe(&self, survey: &Survey, taken_at: Time) -> Snapshot {
-        self.observe_but(survey, taken_at, &Retries::default()).await
-    }
-
-    /// Like [`Clusters::observe`], but a cluster that failed a moment ago is not called.
-    pub(crate) async fn observe_but(
-        &self,
-        survey: &Survey,
-        taken_at: Time,
-        retries: &Retries,
-    ) -> Snapshot {
-        let observing = survey.scopes.iter().map(|(name, (kind, scope))| async move {
-            let cluster = match self.connect(name, *kind) {
-                Ok(Connection { target, permit, openstack, .. }) => {
-                    let settings = async {
-                        match retries.resting(name, taken_at) {
-                            Some(error) => ClusterSnapshot::failed(error.clone()),
-                            None => target.observe(scope).await,
-                        }
-                    };
-                    let asked = survey.properties.get(name);
-                    match join(settings, openstack::properties(openstack.as_deref(), asked)).await {
-                        (seen, Ok(properties)) => ClusterSnapshot { permit, properties, ..seen },
-                        (seen, Err(error)) => {
-                            ClusterSnapshot { permit, property_error: Some(error), ..seen }
-                        }
-                    }
-                }
-                Err(error) => {
-                    let permit = matches!(self, Self::Configured(_)).then(Permit::default);
-                    ClusterSnapshot { permit, ..ClusterSnapshot::failed(error) }
-                }
-            };
-            (name.clone(), cluster)
-        });
-        Snapshot { taken_at, clusters: join_all(observing).await.into_iter().collect() }
+    /// The clusters that the host config lists.
+    pub(crate) fn configured(&self) -> impl Iterator<Item = (&String, &Connection)> {
+        let all = match self {
+            Self::AtKeyboard => None,
+            Self::Configured(all) => Some(all),
+        };
+        all.into_iter().flatten()
     }
 }

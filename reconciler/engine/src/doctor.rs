@@ -2,66 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+pub use fairsync_base::findings::{Finding, Findings, Verdict};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::text::{count, short};
 use fairsync_model::{Mode, Plan, now};
 use fairsync_policy::Policy;
-use serde::Serialize;
 
-use crate::config::{Auth, HostConfig, Proof, Secret};
+use crate::config::{Auth, HostConfig, Proof};
 use crate::source::{Accepted, Source};
 use crate::survey::Survey;
 use crate::{Cycle, Intake, openstack};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Ok,
-    Warning,
-    Failed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub check: String,
-    pub verdict: Verdict,
-    /// What was found, and for a fault how to mend it.
-    pub detail: String,
-}
-
-#[derive(Default)]
-pub struct Findings(pub Vec<Finding>);
-
-impl Findings {
-    pub fn add(&mut self, check: &str, outcome: Result<String, String>) {
-        let (verdict, detail) =
-            outcome.map_or_else(|why| (Verdict::Failed, why), |found| (Verdict::Ok, found));
-        self.0.push(Finding { check: check.to_owned(), verdict, detail });
-    }
-
-    pub fn warn(&mut self, check: &str, detail: String) {
-        self.0.push(Finding { check: check.to_owned(), verdict: Verdict::Warning, detail });
-    }
-
-    fn secret(&mut self, check: &str, secret: &Secret) {
-        match (secret.reveal(), secret) {
-            (Ok(_), Secret::File(path)) if is_world_readable(path) => {
-                self.warn(
-                    check,
-                    format!("anyone can read {secret}; run `chmod o-r {}`", path.display()),
-                );
-            }
-            (outcome, _) => self.add(check, outcome.map(|_| format!("read from {secret}"))),
-        }
-    }
-}
-
-pub(crate) fn is_world_readable(file: &Path) -> bool {
-    file.metadata().is_ok_and(|file| file.permissions().mode() & 0o004 != 0)
-}
 
 pub async fn examine(config: &HostConfig) -> Findings {
     let mut findings = Findings::default();

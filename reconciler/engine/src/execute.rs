@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use fairsync_ledger::{Ledger, Pending, StateChange};
 use fairsync_model::{
-    Action, Cause, ClusterSnapshot, JournalEntry, Memory, Outcome, Owned, Plan, PlannedSetting,
-    RuleUsage, Snapshot, Time, is_published,
+    Action, Cause, ClusterKind, ClusterSnapshot, Fault, FaultKind, JournalEntry, Memory, Outcome,
+    Owned, Plan, PlannedSetting, RuleUsage, Snapshot, Time,
 };
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
@@ -39,9 +39,10 @@ impl Executor<'_> {
         let writing =
             by_cluster.into_iter().map(|(cluster, writes)| self.write(site, cluster, writes));
         for settled in join_all(writing).await {
-            for (index, entry) in settled? {
+            for (index, entry, fault) in settled? {
                 let setting = &mut plan.settings[index];
                 (setting.outcome, setting.error) = (Some(entry.outcome), entry.error);
+                setting.fault = setting.error.is_some().then_some(fault);
             }
         }
         Ok(())
@@ -52,7 +53,7 @@ impl Executor<'_> {
         let mut by_cluster = Unsent::new();
         let mut change = self.ledger.change_state(&plan.site).await?;
         change.state.usage_at = self.usage_at.or(change.state.usage_at);
-        let mut published = Vec::new();
+        let mut pulled = Vec::new();
         for (index, setting) in plan.settings.iter().enumerate() {
             // `decrease_after` must know of a value that is wanted, also if it is never reached.
             if let Some((owned, wanted)) =
@@ -60,14 +61,17 @@ impl Executor<'_> {
             {
                 owned.memory.note_wanted(wanted);
             }
-            if setting.write().is_some() && is_published(&setting.setting) {
+            let is_pulled = |kind: ClusterKind| kind.pulls(&setting.setting);
+            if setting.write().is_some()
+                && self.survey.kind(&setting.cluster).is_some_and(is_pulled)
+            {
                 // The state is where it is pulled from, so this commit is the write.
                 change.append(self.entry(plan, setting, Outcome::Applied), None).await?;
                 match setting.next.clone() {
                     Some(next) => change.state.owned.insert(setting.key(), next),
                     None => change.state.owned.remove(&setting.key()),
                 };
-                published.push(index);
+                pulled.push(index);
             } else if setting.write().is_some() {
                 let pending = change
                     .append(self.entry(plan, setting, Outcome::Pending), setting.next.clone())
@@ -91,7 +95,7 @@ impl Executor<'_> {
         {
             setting.outcome = Some(Outcome::Released);
         }
-        for index in published {
+        for index in pulled {
             plan.settings[index].outcome = Some(Outcome::Applied);
         }
         Ok(by_cluster)
@@ -128,7 +132,7 @@ impl Executor<'_> {
         site: &str,
         cluster: String,
         pending: Vec<(usize, Pending)>,
-    ) -> Result<Vec<(usize, JournalEntry)>> {
+    ) -> Result<Vec<(usize, JournalEntry, FaultKind)>> {
         let entries: Vec<&JournalEntry> =
             pending.iter().map(|(_, pending)| &pending.entry).collect();
         let (sent, after) = match self.send(&cluster, &entries).await {
@@ -142,7 +146,15 @@ impl Executor<'_> {
         let mut change = self.ledger.change_state(site).await?;
         let mut settled = Vec::new();
         for ((index, pending), sent) in pending.into_iter().zip(sent) {
-            settled.push((index, settle(&mut change, pending, &after, sent.err()).await?));
+            let fault = sent.as_ref().err().map(|fault| fault.kind);
+            let entry = settle(&mut change, pending, &after, sent.err().map(String::from)).await?;
+            // A write that was accepted and does not show has been refused in silence.
+            let unseen = if entry.outcome == Outcome::Failed {
+                FaultKind::Refused
+            } else {
+                FaultKind::Passing
+            };
+            settled.push((index, entry, fault.unwrap_or(unseen)));
         }
         change.commit().await?;
         Ok(settled)
@@ -153,16 +165,16 @@ impl Executor<'_> {
         &self,
         cluster: &str,
         entries: &[&JournalEntry],
-    ) -> Result<(Vec<Result<(), String>>, ClusterSnapshot), String> {
+    ) -> Result<(Vec<Result<(), Fault>>, ClusterSnapshot), Fault> {
         let known = self.survey.kind(cluster).zip(self.before.clusters.get(cluster));
-        let (kind, before) = known.ok_or("the cluster was not observed")?;
-        let connection = self.clusters.connect(cluster, kind)?;
+        let (kind, before) = known.ok_or_else(|| Fault::passing("the cluster was not observed"))?;
+        let connection = self.clusters.connect(cluster, kind).map_err(Fault::misconfigured)?;
         let mut writes = Vec::new();
         for entry in entries {
-            let value = entry.new.clone().ok_or("a write has no value")?;
+            let value = entry.new.clone().ok_or_else(|| Fault::refused("a write has no value"))?;
             // The planner has checked this. It is the host's last word, so it is checked again.
             if let Some(permit) = &connection.permit {
-                permit.check(&entry.key(), &value)?;
+                permit.check(&entry.key(), &value).map_err(Fault::refused)?;
             }
             writes.push(Write {
                 setting: entry.setting.clone(),
@@ -170,7 +182,7 @@ impl Executor<'_> {
                 value,
             });
         }
-        let sent = connection.target.write(before, &writes).await;
+        let sent = connection.target.try_write(before, &writes).await;
         let scope = Scope {
             settings: writes.into_iter().map(|write| write.setting).collect(),
             pool: false,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_ledger::{JournalFilter, Ledger};
-use fairsync_model::{Cause, Mode, Outcome, POOL_MAX_CORES, Plan, SettingKey, Span, Time};
+use fairsync_model::{Cause, Mode, Outcome, Plan, Setting, SettingKey, Span, Time};
 
 use crate::config::HostConfig;
 use crate::cycle::LOCK_PATIENCE;
@@ -120,7 +120,7 @@ impl Reconciler {
             Mode::Apply => cycle.apply_locked(&lock, &mut self.retries).await?,
             Mode::DryRun => cycle.plan_with(&mut self.retries).await?,
         };
-        for setting in plan.settings.iter_mut().filter(|s| s.setting == POOL_MAX_CORES) {
+        for setting in plan.settings.iter_mut().filter(|s| s.typed() == Setting::POOL_MAX_CORES) {
             setting.note_report(ledger.pool_report(site, &setting.key()).await?, plan.at);
         }
         // Live figures move with every cycle, and are kept once an interval.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fairsync_model::{Action, Outcome, Plan, SettingKey, Snapshot, Time};
+use fairsync_model::{Action, Fault, FaultKind, Outcome, Plan, SettingKey, Snapshot, Time};
 
 use crate::Backoff;
 
@@ -13,7 +13,7 @@ struct Failing {
     backoff: Backoff,
     since: Time,
     until: Time,
-    error: String,
+    fault: Fault,
 }
 
 /// Clusters that cannot be observed, and writes that do not take.
@@ -32,11 +32,10 @@ impl Failing {
     }
 }
 
-fn note<K: Ord>(all: &mut BTreeMap<K, Failing>, key: K, error: &str, at: Time, backoff: Backoff) {
-    let failing =
-        all.entry(key).or_insert(Failing { backoff, since: at, until: at, error: String::new() });
-    (failing.since, failing.until, failing.error) =
-        (at, at + failing.backoff.next_wait(), error.to_owned());
+fn note<K: Ord>(all: &mut BTreeMap<K, Failing>, key: K, fault: Fault, at: Time, first: Backoff) {
+    let mut backoff = all.remove(&key).map_or(first, |failing| failing.backoff);
+    let until = at + backoff.next_wait();
+    all.insert(key, Failing { backoff, since: at, until, fault });
 }
 
 impl Retries {
@@ -44,25 +43,22 @@ impl Retries {
         Self { pace, ..Self::default() }
     }
 
-    /// The last error of a cluster that is not to be called yet.
-    pub fn resting(&self, cluster: &str, at: Time) -> Option<&String> {
-        self.clusters.get(cluster).filter(|failing| failing.waits(at)).map(|failing| &failing.error)
+    /// The last fault of a cluster that is not to be called yet.
+    pub fn resting(&self, cluster: &str, at: Time) -> Option<&Fault> {
+        self.clusters.get(cluster).filter(|failing| failing.waits(at)).map(|failing| &failing.fault)
     }
 
     pub(crate) fn observed(&mut self, snapshot: &Snapshot) {
         let at = snapshot.taken_at;
         self.clusters.retain(|name, _| snapshot.clusters.contains_key(name));
         for (name, cluster) in &snapshot.clusters {
-            let errors = cluster.settings.values().map(|reading| reading.error.as_ref());
-            let all_failed =
-                errors.collect::<Option<Vec<_>>>().and_then(|errors| errors.first().copied());
-            match cluster.error.as_ref().or(all_failed) {
+            match cluster.outage() {
                 _ if self.resting(name, at).is_some() => {}
                 // The cap is low, since a controller that comes back has forgotten its values.
-                Some(error) => note(
+                Some(fault) => note(
                     &mut self.clusters,
                     name.clone(),
-                    error,
+                    fault,
                     at,
                     Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 4),
                 ),
@@ -82,7 +78,8 @@ impl Retries {
                 Some(failing) if setting.write().is_some() && failing.waits(plan.at) => {
                     (setting.action, setting.cause, setting.next) = (Action::Hold, None, None);
                     (setting.error, setting.desired) =
-                        (Some(failing.error.clone()), setting.last_applied.clone());
+                        (Some(failing.fault.message.clone()), setting.last_applied.clone());
+                    setting.fault = Some(failing.fault.kind);
                 }
                 _ => {}
             }
@@ -96,7 +93,10 @@ impl Retries {
                     note(
                         &mut self.writes,
                         setting.key(),
-                        error,
+                        Fault {
+                            kind: setting.fault.unwrap_or(FaultKind::Refused),
+                            message: error.clone(),
+                        },
                         plan.at,
                         Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 16),
                     );

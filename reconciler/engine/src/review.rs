@@ -153,6 +153,7 @@ fn add_dropped(base: &Plan, head: &mut Plan) {
             "no longer in the policy".to_owned(),
         );
         head.settings.push(PlannedSetting {
+            custom: setting.custom,
             action: Action::Release,
             observed: setting.observed.clone(),
             ..released

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fairsync_ledger::{JournalFilter, Ledger};
 use fairsync_model::{
-    Action, Cause, ClusterKind, JournalEntry, Memory, Outcome, Owned, Plan, PlannedSetting,
-    SettingKey, Snapshot, State, Suspension, Time, Value, stamp,
+    Action, Cause, JournalEntry, Memory, Outcome, Owned, Plan, PlannedSetting, Setting, SettingKey,
+    Snapshot, State, Suspension, Time, Value, stamp,
 };
 
 use crate::cycle::{LOCK_PATIENCE, observe_and_settle};
@@ -86,7 +86,9 @@ impl Rollback<'_> {
         for key in past.keys() {
             let kind =
                 state.owned.get(key).map(|owned| owned.kind).or(self.clusters.kind(&key.cluster));
-            survey.add_key(key, kind.unwrap_or(ClusterKind::Slurm));
+            if let Some(kind) = kind {
+                survey.add_key(key, kind);
+            }
         }
         survey
     }
@@ -97,7 +99,7 @@ impl Rollback<'_> {
         snapshot: &Snapshot,
         state: &State,
     ) -> Plan {
-        let snapshot = snapshot.with_published(state);
+        let snapshot = snapshot.with_pulled(state, |_| None);
         let setting = |(key, (value, entry)): (SettingKey, (Value, JournalEntry))| {
             let owned = state.owned.get(&key);
             let observed = snapshot.value(&key);
@@ -121,6 +123,8 @@ impl Rollback<'_> {
                 last_applied: owned.map(|owned| owned.applied.clone()),
                 cause: differs.then_some(Cause::Rollback),
                 desired: Some(value),
+                custom: owned
+                    .is_some_and(|owned| owned.kind.setting(&key.setting) == Some(Setting::Custom)),
                 error,
                 next,
                 ..PlannedSetting::new(

@@ -38,11 +38,9 @@ impl Survey {
     /// Adds what a policy that is yet to be written could set: every built-in setting of this
     /// one's clusters, and all that the host allows.
     pub fn widen(mut self, policy: &Policy, clusters: &Clusters) -> Self {
-        if let Clusters::Configured(all) = clusters {
-            for (cluster, connection) in all {
-                for grant in connection.permit.iter().flat_map(|permit| &permit.allow) {
-                    self.add(cluster, connection.kind, &grant.set);
-                }
+        for (cluster, connection) in clusters.configured() {
+            for permission in connection.permit.iter().flat_map(|permit| &permit.allow) {
+                self.add(cluster, connection.kind, &permission.set);
             }
         }
         for (cluster, &kind) in &policy.targets {

@@ -3,6 +3,7 @@
 mod accounting;
 mod backtest;
 pub mod bytes;
+mod cluster_kind;
 mod collector;
 mod decimal;
 mod fault;
@@ -26,24 +27,29 @@ mod submission;
 pub mod text;
 mod time;
 mod usage;
+mod value;
 
 pub use accounting::{Accounted, AccountingMove, AccountingReview};
 pub use backtest::{Backtest, Replay, ReplayedGroup, ReplayedRule, Standing, Unreplayed};
+pub use cluster_kind::ClusterKind;
 pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use fault::{Fault, FaultKind};
 pub use figure::{Figure, Figures};
 pub use journal::{JournalEntry, Outcome, Revision};
 pub use limit::Limit;
-pub use permit::{Grant, OnRemove, Permit, glob_matches};
+pub use permit::{Grant, OnRemove, Permission, Permit, glob_matches};
 pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary};
-pub use pool::{Enforcement, POOL_MAX_CORES, PoolReport, PoolStatus};
+pub use pool::{Enforcement, PoolReport, PoolStatus};
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
 pub use rule_status::{RuleState, RuleStatus};
 pub use search::{Field, Operator, Search};
-pub use setting::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SettingSpec, UNLIMITED, Value};
-pub use sharing::{Allotment, Assignment, SHARED_GROUPS};
+pub use setting::{
+    ACCEPT_SURPLUS, CobaldSetting, Csv2Setting, HtcondorSetting, POOL_MAX_CORES, SHARED_GROUPS,
+    Setting, SettingKey, SettingSpec, SlurmSetting,
+};
+pub use sharing::{Allotment, Assignment};
 pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot, is_published};
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
 pub use status::{Mode, Problem, RevisionInfo, SourceStatus, Status};
@@ -52,3 +58,4 @@ pub use time::{Span, Time, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,
 };
+pub use value::{UNLIMITED, Value};

@@ -15,7 +15,7 @@ pub enum OnRemove {
 
 /// One entry of a host's `allow` list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Grant {
+pub struct Permission {
     pub set: String,
     /// Names, in which `*` stands for any text.
     pub objects: Vec<String>,
@@ -23,38 +23,41 @@ pub struct Grant {
     pub max: Option<Decimal>,
 }
 
+/// Another name for [`Permission`].
+pub type Grant = Permission;
+
 /// A host's terms for one cluster. They travel in the snapshot, so that a preview made elsewhere
 /// shows what the host would refuse.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Permit {
-    pub allow: Vec<Grant>,
+    pub allow: Vec<Permission>,
     pub on_remove: OnRemove,
 }
 
 impl Permit {
     /// The entries that name `key`, of which there must be one.
-    pub(crate) fn grants(&self, key: &SettingKey) -> Result<Vec<&Grant>, String> {
-        let covers = |grant: &&Grant| {
-            grant.set == key.setting
-                && grant.objects.iter().any(|pattern| glob_matches(pattern, &key.object))
+    pub(crate) fn permissions(&self, key: &SettingKey) -> Result<Vec<&Permission>, String> {
+        let covers = |permission: &&Permission| {
+            permission.set == key.setting
+                && permission.objects.iter().any(|pattern| glob_matches(pattern, &key.object))
         };
-        let grants: Vec<_> = self.allow.iter().filter(covers).collect();
-        if grants.is_empty() {
+        let permissions: Vec<_> = self.allow.iter().filter(covers).collect();
+        if permissions.is_empty() {
             return Err(format!(
                 "the host config does not allow {key}; see `clusters.{}.allow`",
                 key.cluster
             ));
         }
-        Ok(grants)
+        Ok(permissions)
     }
 
     /// Says why `value` may not be written to `key`, if it may not.
     pub fn check(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
-        let grants = self.grants(key)?;
-        if grants.iter().any(|grant| grant.admits(value)) {
+        let permissions = self.permissions(key)?;
+        if permissions.iter().any(|permission| permission.admits(value)) {
             return Ok(());
         }
-        let bounds: Vec<String> = [("min", grants[0].min), ("max", grants[0].max)]
+        let bounds: Vec<String> = [("min", permissions[0].min), ("max", permissions[0].max)]
             .into_iter()
             .filter_map(|(name, bound)| Some(format!("{name} {}", bound?)))
             .collect();
@@ -62,7 +65,7 @@ impl Permit {
     }
 }
 
-impl Grant {
+impl Permission {
     fn admits(&self, value: &Value) -> bool {
         match value.number().or_else(|| Some(Allotment::read(value)?.shared_fraction())) {
             Some(number) => {

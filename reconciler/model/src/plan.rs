@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decimal, Figures, Outcome, Owned, SettingKey, Time, Value};
+use crate::{
+    ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Time, Value,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -133,6 +135,9 @@ pub struct PlannedSetting {
     pub cluster: String,
     pub object: String,
     pub setting: String,
+    /// The host config defines the setting, which is then no built-in one of the same name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub custom: bool,
     pub observed: Option<Value>,
     /// On a hold, the last applied value. On a release, the value to restore, if any.
     pub desired: Option<Value>,
@@ -148,6 +153,9 @@ pub struct PlannedSetting {
     pub cause: Option<Cause>,
     /// Why the setting cannot be brought in line.
     pub error: Option<String>,
+    /// What kind of failure `error` is, if a write failed. It is not saved.
+    #[serde(skip)]
+    pub fault: Option<FaultKind>,
     /// The arithmetic from usage to `desired`, a step a line.
     pub explanation: Vec<String>,
     #[serde(default, skip_serializing_if = "Figures::is_empty")]
@@ -172,6 +180,7 @@ impl PlannedSetting {
             cluster: key.cluster.clone(),
             object: key.object.clone(),
             setting: key.setting.clone(),
+            custom: false,
             observed: None,
             desired: None,
             action: Action::Hold,
@@ -181,12 +190,24 @@ impl PlannedSetting {
             delayed: false,
             cause: None,
             error: None,
+            fault: None,
             explanation: Vec::new(),
             figures: Figures::new(),
             lagging: Vec::new(),
             outcome: None,
             next: None,
         }
+    }
+
+    /// The same, for a cluster of this kind.
+    pub fn on(self, kind: ClusterKind) -> Self {
+        Self { custom: kind.setting(&self.setting) == Some(Setting::Custom), ..self }
+    }
+
+    /// The setting that its name stands for.
+    pub fn typed(&self) -> Setting {
+        let kind = ClusterKind::with_built_in(&self.setting).filter(|_| !self.custom);
+        kind.and_then(|kind| kind.setting(&self.setting)).unwrap_or(Setting::Custom)
     }
 
     /// The release has been carried out.

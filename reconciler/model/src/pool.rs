@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Decimal, Figure, PlannedSetting, Time, Value};
 
-pub const POOL_MAX_CORES: &str = "pool.max_cores";
-
 /// It holds only numbers, so its size is bounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Enforcement {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hostlist::compress;
 use crate::text::{count, excerpt};
-use crate::{Action, Outcome, POOL_MAX_CORES, Plan, PlannedSetting};
+use crate::{Action, Outcome, Plan, PlannedSetting, Setting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +53,8 @@ impl RuleStatus {
             let (mut state, mut reason) = judge(plan, rule, &settings);
             let lagging: Vec<String> = settings.iter().flat_map(|s| s.lagging.clone()).collect();
             if !lagging.is_empty() && state != RuleState::Pending {
-                let (noun, names) = if settings.iter().any(|s| s.setting == POOL_MAX_CORES) {
+                let (noun, names) = if settings.iter().any(|s| s.typed() == Setting::POOL_MAX_CORES)
+                {
                     ("pool", lagging.join(", "))
                 } else {
                     ("node", compress(&lagging))

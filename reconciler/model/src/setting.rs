@@ -1,21 +1,11 @@
-//! The things that a rule can set, and the values that they take.
+//! The things that a rule can set. Stored data holds their names, and a name has a meaning only
+//! together with its cluster's kind: see `ClusterKind::setting`.
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 
 use crate::{Decimal, MILLION};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ClusterKind {
-    Slurm,
-    Htcondor,
-    Csv2,
-    Cobald,
-    Command,
-}
 
 /// What a setting accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,96 +37,143 @@ const fn rank(max: i64, folds_case: bool) -> SettingSpec {
 
 const INT_MAX: i64 = i32::MAX as i64;
 
-/// 1 if an HTCondor group may run past its quota on cores that others leave idle, and 0 if not.
-pub const ACCEPT_SURPLUS: &str = "group.accept_surplus";
+const FRACTION: SettingSpec = SettingSpec { step: 1, ..amount(1, true) };
 
-/// What a limit that is not set reads as.
-pub const UNLIMITED: &str = "unlimited";
+/// How a value reaches its cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Route {
+    /// The target writes it, and reads it back.
+    Written,
+    /// It stands in the state, and the cluster pulls it from the daemon.
+    Pulled,
+}
 
-// Slurm keeps the top values of its integers for "unset", "unlimited" and "parent".
-const SLURM: [(&str, SettingSpec); 5] = [
-    ("partition.priority_job_factor", rank(65_533, false)),
-    ("partition.priority_tier", rank(65_533, false)),
-    ("account.fairshare", amount(INT_MAX - 1, true)),
-    ("account.max_cores", amount(INT_MAX, true)),
-    ("qos.priority", rank(u32::MAX as i64 - 2, true)),
-];
-const HTCONDOR: [(&str, SettingSpec); 4] = [
-    ("group.quota", amount(INT_MAX, true)),
-    ("group.quota_dynamic", SettingSpec { step: 1, ..amount(1, true) }),
-    (ACCEPT_SURPLUS, amount(1, true)),
-    // The numbers of a sharing rule are rates.
-    (crate::SHARED_GROUPS, SettingSpec { step: 1, ..amount(1, true) }),
-];
-const CSV2: [(&str, SettingSpec); 2] =
-    [("cloud.cores_softmax", amount(INT_MAX, false)), ("cloud.cores_ctl", amount(INT_MAX, false))];
-const COBALD: [(&str, SettingSpec); 1] = [(crate::POOL_MAX_CORES, amount(INT_MAX, false))];
-
-impl ClusterKind {
-    pub const ALL: [Self; 5] =
-        [Self::Slurm, Self::Htcondor, Self::Csv2, Self::Cobald, Self::Command];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Slurm => "slurm",
-            Self::Htcondor => "htcondor",
-            Self::Csv2 => "csv2",
-            Self::Cobald => "cobald",
-            Self::Command => "command",
+/// Declares one system's settings, each with its name, what it accepts, and its [`Route`].
+macro_rules! settings {
+    ($(#[$about:meta])* $system:ident {
+        $($(#[$doc:meta])* $setting:ident = ($name:literal, $spec:expr, $route:ident),)+
+    }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $system {
+            $($(#[$doc])* $setting,)+
         }
-    }
 
-    /// The built-in settings. A `command` cluster has whichever its host config defines.
-    pub fn settings(self) -> &'static [(&'static str, SettingSpec)] {
-        match self {
-            Self::Slurm => &SLURM,
-            Self::Htcondor => &HTCONDOR,
-            Self::Csv2 => &CSV2,
-            Self::Cobald => &COBALD,
-            Self::Command => &[],
-        }
-    }
+        impl $system {
+            pub(crate) const SPECS: &[(&str, SettingSpec)] = &[$(($name, $spec)),+];
 
-    pub fn spec(self, setting: &str) -> Option<SettingSpec> {
-        if self == Self::Command {
-            return Some(amount(1_000_000_000_000, false));
-        }
-        self.settings().iter().find(|(name, _)| *name == setting).map(|&(_, spec)| spec)
-    }
+            /// The system's setting of this name.
+            pub fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$setting),)+
+                    _ => None,
+                }
+            }
 
-    /// Refuses a name that the system would read as syntax: a list, an option or a keyword.
-    pub fn check_object(self, name: &str) -> Result<(), String> {
-        let punctuation = if self == Self::Htcondor { "_." } else { "_.-+@" };
-        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
-        let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        if plain && starts_well && name.len() <= 128 {
-            return if self == Self::Htcondor { check_group(name) } else { Ok(()) };
+            /// Its name in policies, in JSON and in stored data.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$setting => $name,)+
+                }
+            }
+
+            /// What it accepts.
+            pub const fn spec(self) -> SettingSpec {
+                Self::SPECS[self as usize].1
+            }
+
+            const fn route(self) -> Route {
+                match self {
+                    $(Self::$setting => Route::$route,)+
+                }
+            }
         }
-        Err(format!(
-            "on a {self} cluster a name is up to 128 letters, digits and `{punctuation}`, and starts with a letter, a digit or `_`"
-        ))
+    };
+}
+
+settings! {
+    /// Slurm keeps the top values of its integers for "unset", "unlimited" and "parent".
+    SlurmSetting {
+        JobFactor = ("partition.priority_job_factor", rank(65_533, false), Written),
+        Tier = ("partition.priority_tier", rank(65_533, false), Written),
+        Fairshare = ("account.fairshare", amount(INT_MAX - 1, true), Written),
+        MaxCores = ("account.max_cores", amount(INT_MAX, true), Written),
+        QosPriority = ("qos.priority", rank(u32::MAX as i64 - 2, true), Written),
     }
 }
 
-/// A group's name ends `GROUP_QUOTA_…`, which must not become the name of another setting.
-fn check_group(name: &str) -> Result<(), String> {
-    let upper = name.to_uppercase();
-    if upper.starts_with("DYNAMIC_")
-        || ["MAX_ALLOCATION_ROUNDS", "ROUND_ROBIN_RATE"].contains(&&*upper)
-    {
-        return Err(format!("GROUP_QUOTA_{upper} means something else to HTCondor"));
+settings! {
+    /// Of an HTCondor pool's groups.
+    HtcondorSetting {
+        Quota = ("group.quota", amount(INT_MAX, true), Written),
+        DynamicQuota = ("group.quota_dynamic", FRACTION, Written),
+        /// 1 if a group may run past its quota on cores that others leave idle, and 0 if not.
+        AcceptSurplus = ("group.accept_surplus", amount(1, true), Written),
+        /// Its objects are owners, and its values allotments. A sharing rule's numbers are rates.
+        SharedGroups = ("node.shared_groups", FRACTION, Pulled),
     }
-    if name.split('.').any(str::is_empty) {
-        return Err(
-            "on a htcondor cluster a `.` stands between a group and its subgroup".to_owned()
-        );
-    }
-    Ok(())
 }
 
-impl fmt::Display for ClusterKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+settings! {
+    /// Of a cloud, as each of CSV2's groups has it.
+    Csv2Setting {
+        Softmax = ("cloud.cores_softmax", amount(INT_MAX, false), Written),
+        Ctl = ("cloud.cores_ctl", amount(INT_MAX, false), Written),
+    }
+}
+
+settings! {
+    /// Of COBalD's pools.
+    CobaldSetting {
+        MaxCores = ("pool.max_cores", amount(INT_MAX, false), Pulled),
+    }
+}
+
+/// The name of [`HtcondorSetting::AcceptSurplus`].
+pub const ACCEPT_SURPLUS: &str = HtcondorSetting::AcceptSurplus.name();
+/// The name of [`Setting::SHARED_GROUPS`].
+pub const SHARED_GROUPS: &str = HtcondorSetting::SharedGroups.name();
+/// The name of [`Setting::POOL_MAX_CORES`].
+pub const POOL_MAX_CORES: &str = CobaldSetting::MaxCores.name();
+
+/// A setting of any system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Slurm(SlurmSetting),
+    Htcondor(HtcondorSetting),
+    Csv2(Csv2Setting),
+    Cobald(CobaldSetting),
+    /// One that the host config defines for a `command` cluster, whatever its name.
+    Custom,
+}
+
+impl Setting {
+    /// What the daemon serves to the agents on nodes.
+    pub const SHARED_GROUPS: Self = Self::Htcondor(HtcondorSetting::SharedGroups);
+    /// What the daemon serves to pools.
+    pub const POOL_MAX_CORES: Self = Self::Cobald(CobaldSetting::MaxCores);
+
+    /// What it accepts.
+    pub fn spec(self) -> SettingSpec {
+        match self {
+            Self::Slurm(setting) => setting.spec(),
+            Self::Htcondor(setting) => setting.spec(),
+            Self::Csv2(setting) => setting.spec(),
+            Self::Cobald(setting) => setting.spec(),
+            Self::Custom => amount(1_000_000_000_000, false),
+        }
+    }
+
+    /// It is not sent to its cluster: it stands in the state, and the cluster pulls it.
+    pub fn is_pulled(self) -> bool {
+        let route = match self {
+            Self::Slurm(setting) => setting.route(),
+            Self::Htcondor(setting) => setting.route(),
+            Self::Csv2(setting) => setting.route(),
+            Self::Cobald(setting) => setting.route(),
+            Self::Custom => Route::Written,
+        };
+        route == Route::Pulled
     }
 }
 
@@ -151,53 +188,5 @@ pub struct SettingKey {
 impl fmt::Display for SettingKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {} on {}", self.setting, self.object, self.cluster)
-    }
-}
-
-/// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(untagged)]
-pub enum Value {
-    Number(Decimal),
-    Word(String),
-}
-
-impl Value {
-    pub fn whole(units: i64) -> Self {
-        Self::Number(Decimal::whole(units))
-    }
-
-    pub fn parse(text: &str) -> Self {
-        text.parse().map_or_else(|_| Self::Word(text.to_owned()), Self::Number)
-    }
-
-    pub fn is_unlimited(&self) -> bool {
-        matches!(self, Self::Word(word) if word == UNLIMITED)
-    }
-
-    pub fn number(&self) -> Option<Decimal> {
-        match self {
-            Self::Number(number) => Some(*number),
-            Self::Word(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Word(word) => f.pad(word),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Value {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = Box::<RawValue>::deserialize(deserializer)?;
-        serde_json::from_str(raw.get())
-            .map(Self::Number)
-            .or_else(|_| serde_json::from_str(raw.get()).map(Self::Word))
-            .map_err(|_| de::Error::custom("expected a number or a word"))
     }
 }

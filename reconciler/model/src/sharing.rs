@@ -1,15 +1,12 @@
 //! Who owns the nodes of a shared pool, and who may be a guest on them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::hostlist::{compress, expand};
-use crate::{Decimal, MILLION, State, Value};
-
-/// The setting whose objects are owners, and whose values are [`Allotment`]s.
-pub const SHARED_GROUPS: &str = "node.shared_groups";
+use crate::{Decimal, MILLION, Value};
 
 /// One owner's nodes. It is one value, so that a pool of any size has a short plan and journal.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,22 +78,5 @@ impl fmt::Display for Allotment {
 impl From<Allotment> for Value {
     fn from(allotment: Allotment) -> Self {
         Self::Word(allotment.to_string())
-    }
-}
-
-impl State {
-    /// What each node is told, by cluster and node. A node that two owners hold, because only one
-    /// of them could be written, is told nothing and so stays as it is.
-    pub fn assignments(&self) -> BTreeMap<(String, String), Assignment> {
-        let mut all = BTreeMap::new();
-        for (key, owned) in self.owned.iter().filter(|(key, _)| key.setting == SHARED_GROUPS) {
-            let allotment = Allotment::read(&owned.applied).unwrap_or_default();
-            for node in allotment.nodes() {
-                all.entry((key.cluster.clone(), node.clone()))
-                    .and_modify(|first| *first = None)
-                    .or_insert_with(|| Some(allotment.assignment(&key.object, node)));
-            }
-        }
-        all.into_iter().filter_map(|(node, assignment)| Some((node, assignment?))).collect()
     }
 }

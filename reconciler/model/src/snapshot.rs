@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assignment, ClusterKind, Permit, SHARED_GROUPS, SettingKey, State, Time, Value};
+use crate::{
+    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Permit, SettingKey, State, Time, Value,
+};
 
-/// Such a setting is not sent to its cluster: it stands in the state, and the cluster pulls it.
+/// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
+/// `command` cluster too.
 pub fn is_published(setting: &str) -> bool {
-    setting == SHARED_GROUPS || ClusterKind::Cobald.spec(setting).is_some()
+    ClusterKind::with_built_in(setting).is_some_and(|kind| kind.pulls(setting))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +30,9 @@ pub struct ClusterSnapshot {
     /// Why nothing could be observed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What kind of failure `error` is, if its target said. It is not saved.
+    #[serde(skip)]
+    pub fault: Option<FaultKind>,
     pub settings: BTreeMap<String, Reading>,
     /// Cores that can run jobs.
     pub pool_cores: Option<i64>,
@@ -75,6 +81,9 @@ pub struct Reading {
     /// Why this setting could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What kind of failure `error` is, if its target said. It is not saved.
+    #[serde(skip)]
+    pub fault: Option<FaultKind>,
     /// Why the system ignores this setting, as it is configured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_effect: Option<String>,
@@ -94,7 +103,30 @@ impl Reading {
     }
 }
 
+impl From<Fault> for Reading {
+    fn from(Fault { kind, message }: Fault) -> Self {
+        Self { fault: Some(kind), ..Self::failed(message) }
+    }
+}
+
+impl From<Fault> for ClusterSnapshot {
+    fn from(Fault { kind, message }: Fault) -> Self {
+        Self { fault: Some(kind), ..Self::failed(message) }
+    }
+}
+
 impl ClusterSnapshot {
+    /// Why not one setting could be read. A failure of no stated kind may pass.
+    pub fn outage(&self) -> Option<Fault> {
+        let fault = |error: &Option<String>, kind: Option<FaultKind>| {
+            Some(Fault { kind: kind.unwrap_or(FaultKind::Passing), message: error.clone()? })
+        };
+        fault(&self.error, self.fault).or_else(|| {
+            let faults = self.settings.values().map(|reading| fault(&reading.error, reading.fault));
+            faults.collect::<Option<Vec<_>>>()?.into_iter().next()
+        })
+    }
+
     pub fn failed(error: String) -> Self {
         Self { error: Some(error), ..Self::default() }
     }
@@ -105,7 +137,7 @@ impl ClusterSnapshot {
         reading.values.get(&key.object).or(reading.unlisted.as_ref()).ok_or_else(|| {
             let noun = match key.setting.split_once('.') {
                 // The cloud is the cluster, and its objects are groups.
-                _ if ClusterKind::Csv2.spec(&key.setting).is_some() => "group",
+                _ if Csv2Setting::named(&key.setting).is_some() => "group",
                 parts => parts.map_or("object", |(noun, _)| noun),
             };
             format!(
@@ -126,11 +158,32 @@ impl ClusterSnapshot {
 }
 
 impl Snapshot {
-    /// With the values of the published settings, which only the state knows.
+    /// [`Snapshot::with_pulled`], where only the state knows the clusters' kinds.
     pub fn with_published(&self, state: &State) -> Cow<'_, Self> {
+        self.with_pulled(state, |_| None)
+    }
+
+    /// With the values of the pulled settings, which only the state knows. `kind_of` gives a
+    /// cluster's kind; failing that, the state does, or else the setting's name.
+    pub fn with_pulled(
+        &self,
+        state: &State,
+        kind_of: impl Fn(&str) -> Option<ClusterKind>,
+    ) -> Cow<'_, Self> {
         let mut whole = Cow::Borrowed(self);
         for (name, cluster) in &self.clusters {
-            for setting in cluster.settings.keys().filter(|setting| is_published(setting)) {
+            let kind = kind_of(name).or_else(|| {
+                state
+                    .owned
+                    .iter()
+                    .find(|(key, _)| key.cluster == *name)
+                    .map(|(_, owned)| owned.kind)
+            });
+            let is_pulled = |setting: &&String| {
+                kind.or_else(|| ClusterKind::with_built_in(setting))
+                    .is_some_and(|kind| kind.pulls(setting))
+            };
+            for setting in cluster.settings.keys().filter(is_pulled) {
                 let cluster = whole.to_mut().clusters.get_mut(name);
                 let Some(reading) = cluster.and_then(|c| c.settings.get_mut(setting)) else {
                     continue;
@@ -151,7 +204,7 @@ impl Snapshot {
 
     /// Says why the host would not let `key` be written at all, if it would not.
     pub fn covers(&self, key: &SettingKey) -> Result<(), String> {
-        self.permit(key).map_or(Ok(()), |permit| permit.grants(key).map(drop))
+        self.permit(key).map_or(Ok(()), |permit| permit.permissions(key).map(drop))
     }
 
     /// Says why the host would refuse this write, if it would.

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterKind, Decimal, OnRemove, SettingKey, Time, Value, stamp};
+use crate::{
+    Allotment, Assignment, ClusterKind, Decimal, OnRemove, Setting, SettingKey, Time, Value, stamp,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -93,6 +95,28 @@ impl Suspension {
 }
 
 impl State {
+    /// The managed values of one setting, on all clusters.
+    pub fn owned_of(&self, setting: Setting) -> impl Iterator<Item = (&SettingKey, &Owned)> {
+        self.owned
+            .iter()
+            .filter(move |(key, owned)| owned.kind.setting(&key.setting) == Some(setting))
+    }
+
+    /// What each node is told, by cluster and node. A node that two owners hold, because only one
+    /// of them could be written, is told nothing and so stays as it is.
+    pub fn assignments(&self) -> BTreeMap<(String, String), Assignment> {
+        let mut all = BTreeMap::new();
+        for (key, owned) in self.owned_of(Setting::SHARED_GROUPS) {
+            let allotment = Allotment::read(&owned.applied).unwrap_or_default();
+            for node in allotment.nodes() {
+                all.entry((key.cluster.clone(), node.clone()))
+                    .and_modify(|first| *first = None)
+                    .or_insert_with(|| Some(allotment.assignment(&key.object, node)));
+            }
+        }
+        all.into_iter().filter_map(|(node, assignment)| Some((node, assignment?))).collect()
+    }
+
     /// Of the orders that cover a rule, the one that lasts longest.
     pub fn suspension(&self, rule: &str, at: Time) -> Option<&Suspension> {
         let covers = |order: &&Suspension| {

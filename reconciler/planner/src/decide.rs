@@ -27,7 +27,7 @@ pub fn decide(
         delayed: goal.delayed,
         explanation: goal.steps,
         figures: goal.figures,
-        ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason)
+        ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason).on(rule.cluster_kind)
     };
     // Renaming a rule does not free its settings from a suspension.
     let mut names = [&rule.name].into_iter().chain(owned.map(|owned| &owned.rule));

@@ -64,7 +64,15 @@ impl<'a> Inputs<'a> {
 }
 
 pub fn plan(inputs: Inputs) -> Plan {
-    let snapshot = inputs.snapshot.map(|snapshot| snapshot.with_published(inputs.state));
+    let kind_of = |cluster: &str| {
+        inputs
+            .policy
+            .rules
+            .iter()
+            .find(|rule| rule.cluster == cluster)
+            .map(|rule| rule.cluster_kind)
+    };
+    let snapshot = inputs.snapshot.map(|snapshot| snapshot.with_pulled(inputs.state, kind_of));
     let inputs = Inputs { snapshot: snapshot.as_deref(), ..inputs };
     let mut plan = Plan {
         site: inputs.policy.site.clone(),

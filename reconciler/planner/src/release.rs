@@ -43,7 +43,7 @@ fn release(
         action: Action::Release,
         last_applied: Some(owned.applied.clone()),
         explanation: vec!["no rule covers this setting any more".to_owned()],
-        ..PlannedSetting::new(&owned.rule, &owned.group, key, reason)
+        ..PlannedSetting::new(&owned.rule, &owned.group, key, reason).on(owned.kind)
     };
     if let Some(suspension) = inputs.state.suspension(&owned.rule, inputs.at) {
         (setting.action, setting.reason) = (Action::Hold, suspension.describe());

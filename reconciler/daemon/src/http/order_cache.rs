@@ -16,7 +16,7 @@ const LONGEST_READ: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Orders {
-    /// The last applied value of every managed setting.
+    /// The last applied value of every setting that is pulled.
     pub applied: BTreeMap<SettingKey, Value>,
     /// By node, then by cluster.
     pub nodes: HashMap<String, Vec<(String, Assignment)>>,
@@ -50,7 +50,8 @@ impl OrderCache {
 
 impl Cached {
     fn refresh(&mut self, state: &State) {
-        let applied = state.owned.iter().map(|(key, owned)| (key, &owned.applied));
+        let pulled = state.owned.iter().filter(|(key, owned)| owned.kind.pulls(&key.setting));
+        let applied = pulled.map(|(key, owned)| (key, &owned.applied));
         if applied.clone().eq(&self.orders.applied) {
             return;
         }

@@ -1,16 +1,15 @@
 //! The host config as it is written. The schema comes from these types.
 
 use fairsync_collectors::live::CollectorSpec;
-use fairsync_model::{ClusterKind, Mode, OnRemove};
-use fairsync_policy::{OnRemoveSchema, hybrid_schema, with_schema};
+use fairsync_model::Mode;
+use fairsync_policy::{hybrid_schema, with_schema};
 use fairsync_sources::config::PolicySpec;
-use fairsync_yaml::{Duration, Name, Named, Number, OneOrMany, Text};
+use fairsync_yaml::{Duration, Name, Named, OneOrMany, Text};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::csv2::Csv2Spec;
-use super::openstack::OpenstackSpec;
+use super::clusters::ClusterSpec;
 use fairsync_base::config::{LocationSpec, SecretSpec};
 
 /// One host's connections, credentials, and what it lets a policy touch.
@@ -147,92 +146,6 @@ pub struct CallerSpec {
     pub role: Option<OneOrMany<Role>>,
     /// The only site_ids that it may write. Default: all.
     pub sites: Option<OneOrMany<Name>>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct ClusterSpec {
-    /// The system that runs it. Default: the one that its other keys belong to, else slurm.
-    #[schemars(with = "Option<KindSchema>")]
-    pub kind: Option<ClusterKind>,
-    /// The URL of the ledger that has this cluster's records, if that is not the host's own.
-    pub ledger: Option<LocationSpec>,
-    /// The settings that a policy may write here. Nothing else is ever written.
-    pub allow: Vec<GrantSpec>,
-    /// What becomes of a setting that leaves the policy, unless its rule says. Default: keep.
-    #[schemars(with = "Option<OnRemoveSchema>")]
-    pub on_remove: Option<OnRemove>,
-    /// How long one call to the cluster may take. Default: 30s.
-    pub timeout: Option<Duration>,
-    /// The OpenStack project whose properties rules may read.
-    pub openstack: Option<OpenstackSpec>,
-    /// For Slurm: its slurm.conf. Default: SLURM_CONF, else Slurm's own default.
-    pub slurm_conf: Option<Text>,
-    /// For Slurm: the ClusterName to expect. With any other, nothing is written.
-    pub cluster_name: Option<Name>,
-    /// For HTCondor's quotas: the file that fairsync owns, in the negotiator's LOCAL_CONFIG_DIR.
-    pub drop_in: Option<Text>,
-    /// For HTCondor: its root config file. Default: CONDOR_CONFIG, else HTCondor's own default.
-    pub condor_config: Option<Text>,
-    /// For a shared HTCondor pool: the attributes in which startds advertise their groups.
-    pub node_attributes: NodeAttributesSpec,
-    /// For a cloud behind CSV2: the server, and how to log in.
-    pub csv2: Option<Csv2Spec>,
-    /// For a command cluster: the programs of each setting.
-    #[schemars(with = "Named<ProgramSpec>")]
-    pub settings: IndexMap<String, ProgramSpec>,
-}
-
-struct KindSchema;
-with_schema!(KindSchema, {
-    "type": "string", "enum": ClusterKind::ALL
-});
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct NodeAttributesSpec {
-    /// The groups that own the node. Default: FAIRSYNC_OWNING_GROUPS.
-    pub owning: Option<Name>,
-    /// The groups that may be guests on it. Default: FAIRSYNC_SHARED_GROUPS.
-    pub shared: Option<Name>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub enum GrantSpec {
-    Setting(String),
-    Bounded(serde_json::Value),
-}
-
-hybrid_schema!(GrantSpec, BoundedGrant, {"x-expects": "a setting, or {set, objects, min, max}"});
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["set"]))]
-pub struct BoundedGrant {
-    /// The setting.
-    pub set: Option<Name>,
-    /// The objects, where * stands for any text. Default: all.
-    #[schemars(extend("minItems" = 1))]
-    pub objects: Option<Vec<Name>>,
-    /// The lowest value that may be written.
-    pub min: Option<Number>,
-    /// The highest value that may be written.
-    pub max: Option<Number>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["observe", "apply"]))]
-pub struct ProgramSpec {
-    /// A program and its arguments, which print `OBJECT VALUE` for every object.
-    #[schemars(extend("minItems" = 1, "x-hint" = "there is no shell: write a list, such as [/usr/bin/tool, --list]"))]
-    pub observe: Option<Vec<Text>>,
-    /// A program and its arguments, with {object} and {value}, which set one object.
-    #[schemars(extend("minItems" = 1, "x-hint" = "there is no shell: write a list, such as [/usr/bin/tool, \"{object}\", \"{value}\"]"))]
-    pub apply: Option<Vec<Text>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use fairsync_model::text::count;
-use fairsync_model::{Allotment, Figure, SHARED_GROUPS, Value, stamp};
+use fairsync_model::{Allotment, Figure, Setting, Value, stamp};
 use maud::html;
 
 use super::moment::by_size;
@@ -90,9 +90,9 @@ impl Past {
 }
 
 fn what_is_set<'a>(now: &'a Moment, rule: &str) -> &'a str {
-    match now.settings_of(rule).first().map_or("", |setting| &setting.setting) {
-        SHARED_GROUPS => "shared nodes",
-        other => other,
+    match now.settings_of(rule).first() {
+        Some(first) if first.typed() == Setting::SHARED_GROUPS => "shared nodes",
+        first => first.map_or("", |first| &first.setting),
     }
 }
 

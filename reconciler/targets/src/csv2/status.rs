@@ -1,31 +1,8 @@
 //! Reading `/cloud/status/`. Only it shows the limits as stored: the list cuts them to fit.
 
 use fairsync_model::text::{excerpt, grouped};
-use fairsync_model::{Demand, Value};
+use fairsync_model::{Csv2Setting, Demand, Value};
 use serde_json::Value as Json;
-
-#[derive(Clone, Copy)]
-pub enum Limit {
-    Softmax,
-    Ctl,
-}
-
-impl Limit {
-    pub fn of_setting(setting: &str) -> Result<Self, String> {
-        [Self::Softmax, Self::Ctl]
-            .into_iter()
-            .find(|limit| setting.strip_prefix("cloud.") == Some(limit.field()))
-            .ok_or_else(|| format!("CSV2 has no setting {setting}"))
-    }
-
-    /// Its name in an update.
-    pub fn field(self) -> &'static str {
-        match self {
-            Self::Softmax => "cores_softmax",
-            Self::Ctl => "cores_ctl",
-        }
-    }
-}
 
 /// A cloud as one group has it.
 #[derive(PartialEq, Eq)]
@@ -46,14 +23,14 @@ impl Cloud {
         })
     }
 
-    fn stored(&self, limit: Limit) -> Option<i64> {
+    fn stored(&self, limit: Csv2Setting) -> Option<i64> {
         match limit {
-            Limit::Softmax => self.softmax,
-            Limit::Ctl => self.ctl,
+            Csv2Setting::Softmax => self.softmax,
+            Csv2Setting::Ctl => self.ctl,
         }
     }
 
-    pub fn value(&self, limit: Limit) -> Value {
+    pub fn value(&self, limit: Csv2Setting) -> Value {
         match self.stored(limit) {
             Some(cores @ 0..) => Value::whole(cores),
             Some(-1) => Value::parse(fairsync_model::UNLIMITED),
@@ -62,7 +39,7 @@ impl Cloud {
         }
     }
 
-    pub fn caveat(&self, limit: Limit) -> Option<String> {
+    pub fn caveat(&self, limit: Csv2Setting) -> Option<String> {
         match (self.stored(limit), self.quota) {
             _ if !self.is_enabled => Some("the cloud is disabled in CSV2, and starts no VM".into()),
             (Some(..-1), _) => Some("CSV2 takes this negative value as 0: no VM may run".into()),

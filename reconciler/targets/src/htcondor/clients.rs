@@ -1,12 +1,14 @@
 //! Calling HTCondor's tools, even while the drop-in is broken.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fairsync_base::whole_file::Draft;
+use fairsync_model::Fault;
 
 use super::config::Config;
-use super::{Htcondor, drop_in};
+use super::drop_in;
+use super::setup::{Htcondor, reading};
 use crate::process::Runner;
 
 /// A daemon takes no anchors or brackets here.
@@ -28,7 +30,7 @@ pub struct Clients {
 impl Clients {
     /// A syntax error stops every tool on the host. If it is in the drop-in they are run without
     /// that file, or it could never be repaired.
-    pub async fn open(pool: &Htcondor) -> Result<Self, String> {
+    pub async fn open(pool: &Htcondor) -> Result<Self, Fault> {
         let failure = match Self::with(pool.runner.clone(), None).await {
             Err(failure) => failure,
             opened => return opened,
@@ -37,43 +39,45 @@ impl Clients {
         Self::with(reading(&pool.runner, detour.path()), Some(detour)).await.or(Err(failure))
     }
 
-    pub async fn with(runner: Runner, detour: Option<Draft>) -> Result<Self, String> {
+    pub async fn with(runner: Runner, detour: Option<Draft>) -> Result<Self, Fault> {
         let mut clients = Self { runner, files: Config::default(), _detour: detour };
         clients.files = clients.dump(&["-subsystem", "negotiator"]).await?;
         Ok(clients)
     }
 
-    pub async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, String> {
+    pub async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, Fault> {
         Ok(self.runner.run(program, arguments).await?)
     }
 
-    async fn dump(&self, whose: &[&str]) -> Result<Config, String> {
+    async fn dump(&self, whose: &[&str]) -> Result<Config, Fault> {
         let arguments = [whose, &["-dump", "-verbose", OF_INTEREST]].concat();
-        Config::parse(&self.run("condor_config_val", &arguments).await?)
+        Config::parse(&self.run("condor_config_val", &arguments).await?).map_err(Fault::refused)
     }
 
     /// What the running negotiator believes.
-    pub async fn negotiator(&self) -> Result<Config, String> {
+    pub async fn negotiator(&self) -> Result<Config, Fault> {
         // When the daemon dies during the call, the tool prints what it has and exits 0.
         let config = self.dump(&["-negotiator"]).await.and_then(|config| match config.get(LAST) {
             Some(_) => Ok(config),
-            None => Err("`condor_config_val` was cut off".to_owned()),
+            None => Err(Fault::passing("`condor_config_val` was cut off")),
         });
-        config.map_err(|why| format!("the negotiator does not answer; is it running? {why}"))
+        config.map_err(|why| {
+            Fault::passing(format!("the negotiator does not answer; is it running? {why}"))
+        })
     }
 
-    pub async fn reconfigure(&self) -> Result<(), String> {
+    pub async fn reconfigure(&self) -> Result<(), Fault> {
         self.run("condor_reconfig", &["-daemon", "negotiator"]).await.map(drop)
     }
 
     /// The groups, in lower case, that had running or waiting jobs at the last negotiation.
-    pub async fn busy_groups(&self) -> Result<BTreeSet<String>, String> {
+    pub async fn busy_groups(&self) -> Result<BTreeSet<String>, Fault> {
         let columns = ["Name", "WeightedResourcesUsed", "Requested"];
         let arguments = [&["-negotiator", "-allusers", "-af:t"], &columns[..]].concat();
         Ok(busy_groups(&self.run("condor_userprio", &arguments).await?))
     }
 
-    pub async fn schedds(&self) -> Result<BTreeSet<String>, String> {
+    pub async fn schedds(&self) -> Result<BTreeSet<String>, Fault> {
         let names = self.run("condor_status", &["-schedd", "-af", "Name"]).await?;
         Ok(names.lines().filter(|name| !name.is_empty()).map(str::to_owned).collect())
     }
@@ -87,13 +91,6 @@ pub fn busy_groups(rows: &str) -> BTreeSet<String> {
         amounts.split('\t').any(is_some).then(|| name.to_lowercase())
     });
     busy.collect()
-}
-
-/// A runner whose tools start from another config file.
-pub fn reading(runner: &Runner, root: &Path) -> Runner {
-    let mut runner = runner.clone();
-    runner.environment.push(("CONDOR_CONFIG".into(), Some(root.into())));
-    runner
 }
 
 fn detour(pool: &Htcondor) -> Option<Draft> {

@@ -6,7 +6,10 @@ use std::path::Path;
 use fairsync_model::text::excerpt;
 use fairsync_model::{Decimal, Value};
 
-use super::{GROUP_NAMES, Knob};
+use super::knob::Knob;
+
+pub const GROUP_NAMES: &str = "GROUP_NAMES";
+pub const LEFTOVERS: &str = "CLAIM_PARTITIONABLE_LEFTOVERS";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {

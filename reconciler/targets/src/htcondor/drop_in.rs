@@ -8,8 +8,8 @@ use std::path::Path;
 use fairsync_base::whole_file::{Access, Draft};
 use fairsync_model::{ClusterKind, Decimal};
 
-use super::Knob;
 use super::config::{lineage, names};
+use super::knob::Knob;
 
 const HEADER: &str = "# Written by fairsync, which undoes edits here. Change the policy instead.\n";
 const LARGEST: usize = 16 << 20;

@@ -1,7 +1,7 @@
 //! The settings of a group, as HTCondor's config spells them.
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, Decimal, SettingSpec, Value};
+use fairsync_model::{ClusterKind, Decimal, HtcondorSetting, SettingSpec, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Knob {
@@ -14,11 +14,11 @@ impl Knob {
     /// The prefix of `Quota` starts that of `Dynamic` too, so it comes later.
     pub const ALL: [Self; 3] = [Self::Dynamic, Self::Quota, Self::Surplus];
 
-    fn setting(self) -> &'static str {
+    fn setting(self) -> HtcondorSetting {
         match self {
-            Self::Quota => "group.quota",
-            Self::Dynamic => "group.quota_dynamic",
-            Self::Surplus => ACCEPT_SURPLUS,
+            Self::Quota => HtcondorSetting::Quota,
+            Self::Dynamic => HtcondorSetting::DynamicQuota,
+            Self::Surplus => HtcondorSetting::AcceptSurplus,
         }
     }
 
@@ -31,8 +31,14 @@ impl Knob {
     }
 
     pub fn of_setting(setting: &str) -> Result<Self, String> {
-        let knob = Self::ALL.into_iter().find(|knob| knob.setting() == setting);
-        knob.ok_or_else(|| format!("{setting} is not set in the negotiator's config"))
+        match HtcondorSetting::named(setting) {
+            Some(HtcondorSetting::Quota) => Ok(Self::Quota),
+            Some(HtcondorSetting::DynamicQuota) => Ok(Self::Dynamic),
+            Some(HtcondorSetting::AcceptSurplus) => Ok(Self::Surplus),
+            Some(HtcondorSetting::SharedGroups) | None => {
+                Err(format!("{setting} is not set in the negotiator's config"))
+            }
+        }
     }
 
     /// Also gives the group, in lower case.
@@ -43,14 +49,14 @@ impl Knob {
     }
 
     pub fn spec(self) -> Option<SettingSpec> {
-        ClusterKind::Htcondor.spec(self.setting())
+        Some(self.setting().spec())
     }
 
     /// An expression stays a word.
     pub fn read(self, text: &str) -> Value {
         let number = match self {
             Self::Surplus => truth(text).map(|is_true| Decimal::whole(is_true.into())),
-            _ => Decimal::from_any_notation(text),
+            Self::Quota | Self::Dynamic => Decimal::from_any_notation(text),
         };
         number.map_or_else(|| Value::Word(excerpt(text, 128)), Value::Number)
     }
@@ -66,11 +72,11 @@ impl Knob {
     /// A bad name or value kills daemons, while `condor_reconfig` exits 0.
     pub fn check(self, group: &str, number: Decimal) -> Result<(), String> {
         ClusterKind::Htcondor.check_object(group)?;
-        let in_range = self.spec().is_some_and(|spec| (Decimal::ZERO..=spec.max).contains(&number));
+        let in_range = (Decimal::ZERO..=self.setting().spec().max).contains(&number);
         if in_range && (self != Self::Surplus || number.is_whole()) {
             return Ok(());
         }
-        Err(format!("HTCondor does not accept {number} for {}", self.setting()))
+        Err(format!("HTCondor does not accept {number} for {}", self.setting().name()))
     }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{Assignment, Demand, Node};
+use fairsync_model::{Assignment, Demand, Fault, Node};
 use futures_util::future::join_all;
 
 use super::clients::Clients;
-use super::config::{Config, lineage, names};
+use super::config::{Config, LEFTOVERS, lineage, names};
 use super::knob::truth;
-use super::{LEFTOVERS, NodeAttributes};
+use super::setup::NodeAttributes;
 
 const UNDEFINED: &str = "undefined";
 /// A backfill slot offers the cores of other slots a second time.
@@ -24,12 +24,13 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub async fn read(clients: &Clients, attributes: &NodeAttributes) -> Result<Self, String> {
+    pub async fn read(clients: &Clients, attributes: &NodeAttributes) -> Result<Self, Fault> {
         let NodeAttributes { owning, shared } = attributes;
         // With `-startd`, newer versions list daemons in place of slots.
         let query = ["-constraint", USABLE_SLOTS, "-af:t", "Machine", owning, shared];
         let columns = ["AccountingGroup", "State", "SlotType", "Cpus", "TotalSlotCpus"];
         Self::parse(&clients.run("condor_status", &[&query[..], &columns].concat()).await?)
+            .map_err(Fault::refused)
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -83,10 +84,10 @@ fn top_group(accounting_group: &str) -> Option<String> {
 }
 
 /// One call for each schedd, since `condor_q -global` passes over those that it cannot reach.
-async fn queues(clients: &Clients) -> Result<Vec<String>, String> {
+async fn queues(clients: &Clients) -> Result<Vec<String>, Fault> {
     let schedds = clients.schedds().await?;
     if schedds.is_empty() {
-        return Err("the collector knows no schedd".to_owned());
+        return Err(Fault::passing("the collector knows no schedd"));
     }
     let queues = schedds.iter().map(|name| async move {
         let query = ["-name", name, "-allusers", "-constraint", JOBS_FOR_SLOTS, "-af:t"];
@@ -102,7 +103,7 @@ fn jobs(queue: &str) -> impl Iterator<Item = [&str; 4]> {
 }
 
 /// The names, in lower case, of all that may be a group with running or waiting jobs.
-pub async fn groups_with_jobs(clients: &Clients) -> Result<BTreeSet<String>, String> {
+pub async fn groups_with_jobs(clients: &Clients) -> Result<BTreeSet<String>, Fault> {
     // The negotiator is a cycle behind the queues, and forgets waiting jobs at each reconfig.
     // But only it knows the jobs of a schedd that has left, or that flocks from another pool.
     let (mut groups, queues) = tokio::try_join!(clients.busy_groups(), queues(clients))?;
@@ -116,7 +117,7 @@ fn queued_groups(queue: &str) -> BTreeSet<String> {
     submitters.filter(|name| *name != UNDEFINED).flat_map(lineage).map(str::to_lowercase).collect()
 }
 
-pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, String> {
+pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, Fault> {
     let mut demand = BTreeMap::new();
     for queue in queues(clients).await? {
         add_jobs(&queue, &mut demand);

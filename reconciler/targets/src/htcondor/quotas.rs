@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use fairsync_model::{Decimal, Reading, Value};
+use fairsync_model::{Decimal, Fault, Reading, Value};
 
 use super::clients::Clients;
-use super::config::{Config, lineage};
+use super::config::{Config, GROUP_NAMES, lineage};
 use super::drop_in::{self, DropIn};
-use super::{GROUP_NAMES, Knob, UNSET};
+use super::knob::Knob;
+
+/// The value of a group that has none.
+const UNSET: &str = "unset";
 
 pub struct Quotas<'a> {
     pub running: Config,
@@ -17,8 +20,8 @@ pub struct Quotas<'a> {
 }
 
 impl<'a> Quotas<'a> {
-    pub async fn read(clients: &'a Clients, path: Option<&'a Path>) -> Result<Self, String> {
-        let text = path.map(drop_in::read).transpose()?.flatten();
+    pub async fn read(clients: &'a Clients, path: Option<&'a Path>) -> Result<Self, Fault> {
+        let text = path.map(drop_in::read).transpose().map_err(Fault::misconfigured)?.flatten();
         let file = DropIn::parse(&text.unwrap_or_default());
         let running = match clients.negotiator().await {
             // The damage may be what keeps it down, and only a write can end that.

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use fairsync_model::{Decimal, Value};
+use fairsync_model::{Decimal, Fault, Value};
 use tokio::time::{Instant, sleep};
 
-use super::clients::{Clients, reading};
+use super::clients::Clients;
 use super::config::{Config, lineage};
 use super::drop_in::{self, DropIn};
+use super::knob::Knob;
 use super::pool::groups_with_jobs;
 use super::quotas::rival;
-use super::{Htcondor, Knob};
+use super::setup::{Htcondor, reading};
 use crate::Write;
 
 /// A reconfig is only a signal. The negotiator acts on it within about this long.
@@ -28,38 +29,46 @@ pub struct Change {
 impl Change {
     /// A word is what fairsync first found: no value, or an expression in another file. Either
     /// shows again without our line.
-    pub fn of(Write { setting, object, value }: &Write) -> Result<Self, String> {
-        let (knob, number) = (Knob::of_setting(setting)?, value.number());
-        knob.check(object, number.unwrap_or_default())?;
+    pub fn of(Write { setting, object, value }: &Write) -> Result<Self, Fault> {
+        let (knob, number) =
+            (Knob::of_setting(setting).map_err(Fault::misconfigured)?, value.number());
+        knob.check(object, number.unwrap_or_default()).map_err(Fault::refused)?;
         Ok(Self { knob, group: object.to_lowercase(), number })
     }
 }
 
-pub async fn apply(pool: &Htcondor, path: &Path, changes: &[&Change]) -> Result<(), String> {
+pub async fn apply(pool: &Htcondor, path: &Path, changes: &[&Change]) -> Result<(), Fault> {
     let clients = Clients::open(pool).await?;
-    let before = drop_in::read(path)?;
+    let before = drop_in::read(path).map_err(Fault::misconfigured)?;
     let old = DropIn::parse(before.as_deref().unwrap_or_default());
     let running = match clients.negotiator().await {
-        Err(why) if !old.is_damaged => return Err(format!("nothing was written: {why}")),
+        Err(fault) if !old.is_damaged => {
+            return Err(fault.reworded(|why| format!("nothing was written: {why}")));
+        }
         running => running.ok(),
     };
     let new = compose(&clients, running.as_ref(), path, &old, changes).await;
-    let staged = drop_in::stage_beside(path, &new.render())?;
+    let staged = drop_in::stage_beside(path, &new.render()).map_err(Fault::misconfigured)?;
     let parsed = Clients::with(reading(&pool.runner, staged.path()), None).await;
-    parsed.map_err(|why| format!("nothing was written: HTCondor refuses the new file: {why}"))?;
+    parsed.map_err(|fault| {
+        fault.reworded(|why| format!("nothing was written: HTCondor refuses the new file: {why}"))
+    })?;
     if old.is_damaged {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        drop_in::restore(&path.with_file_name(format!(".{name}.edited")), before.as_deref())?;
+        drop_in::restore(&path.with_file_name(format!(".{name}.edited")), before.as_deref())
+            .map_err(Fault::misconfigured)?;
     }
-    drop_in::install(staged, path)?;
+    drop_in::install(staged, path).map_err(Fault::misconfigured)?;
 
     let mut is_sent = false;
     let outcome = async {
         let clients = Clients::with(pool.runner.clone(), None).await?;
         if let Some(value) = clients.files.fatal_value() {
-            return Err(format!("the negotiator would exit on {value}; mend that"));
+            return Err(Fault::misconfigured(format!(
+                "the negotiator would exit on {value}; mend that"
+            )));
         }
-        shows(&clients.files, path, changes)?;
+        shows(&clients.files, path, changes).map_err(Fault::misconfigured)?;
         // One that is down reads the file when its master starts it again.
         if running.is_some() {
             is_sent = true;
@@ -67,16 +76,19 @@ pub async fn apply(pool: &Htcondor, path: &Path, changes: &[&Change]) -> Result<
         }
         confirm(&clients, path, changes, pool.runner.time_limit).await
     };
-    let Err(why) = outcome.await else { return Ok(()) };
+    let Err(fault) = outcome.await else { return Ok(()) };
     if old.is_damaged {
-        return Err(format!("{why}. The new drop-in stays, since the old one was damaged"));
+        return Err(fault.reworded(|why| {
+            format!("{why}. The new drop-in stays, since the old one was damaged")
+        }));
     }
-    drop_in::restore(path, before.as_deref())
-        .map_err(|stuck| format!("{why}. The drop-in could not be rolled back: {stuck}"))?;
+    drop_in::restore(path, before.as_deref()).map_err(|stuck| {
+        Fault::misconfigured(format!("{fault}. The drop-in could not be rolled back: {stuck}"))
+    })?;
     if is_sent && clients.reconfigure().await.is_ok() {
         sleep(PAUSE).await;
     }
-    Err(format!("{why}. The drop-in was rolled back"))
+    Err(fault.reworded(|why| format!("{why}. The drop-in was rolled back")))
 }
 
 async fn compose(
@@ -173,11 +185,15 @@ async fn confirm(
     path: &Path,
     changes: &[&Change],
     patience: Duration,
-) -> Result<(), String> {
+) -> Result<(), Fault> {
     let (deadline, mut was_shown) = (Instant::now() + patience, false);
     loop {
         sleep(PAUSE).await;
-        match clients.negotiator().await.and_then(|running| shows(&running, path, changes)) {
+        match clients
+            .negotiator()
+            .await
+            .and_then(|running| shows(&running, path, changes).map_err(Fault::misconfigured))
+        {
             Ok(()) if was_shown => return Ok(()),
             Err(why) if Instant::now() >= deadline => return Err(why),
             outcome => was_shown = outcome.is_ok(),

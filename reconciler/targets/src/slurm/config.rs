@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{FACTOR, FAIRSHARE, MAX_CORES, QOS};
+use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
 
 pub struct Config {
     pub cluster: String,
@@ -38,14 +38,14 @@ impl Config {
 
     /// Why a setting changes nothing here, although Slurm accepts it.
     pub fn defeats(&self, setting: &str) -> Option<String> {
-        let weight = match setting {
-            FACTOR => "PriorityWeightPartition",
-            FAIRSHARE => "PriorityWeightFairShare",
-            QOS => "PriorityWeightQOS",
-            MAX_CORES if !self.lists("AccountingStorageEnforce", &["limits", "safe", "all"]) => {
+        let weight = match SlurmSetting::named(setting)? {
+            JobFactor => "PriorityWeightPartition",
+            Fairshare => "PriorityWeightFairShare",
+            QosPriority => "PriorityWeightQOS",
+            MaxCores if !self.lists("AccountingStorageEnforce", &["limits", "safe", "all"]) => {
                 return Some("limits are not enforced; add `limits` to AccountingStorageEnforce in slurm.conf".into());
             }
-            _ => return None,
+            MaxCores | Tier => return None,
         };
         if self.get("PriorityType") == "priority/basic" {
             Some(
@@ -59,19 +59,23 @@ impl Config {
 
     /// Whether Slurm divides a setting by its largest value.
     pub fn is_relative(&self, setting: &str) -> bool {
-        match setting {
-            FACTOR => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_PART"]),
-            QOS => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_QOS"]),
-            _ => false,
-        }
+        SlurmSetting::named(setting).is_some_and(|setting| match setting {
+            JobFactor => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_PART"]),
+            QosPriority => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_QOS"]),
+            Tier | Fairshare | MaxCores => false,
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::TIER;
     use super::*;
 
+    const FACTOR: &str = JobFactor.name();
+    const TIER: &str = Tier.name();
+    const FAIRSHARE: &str = Fairshare.name();
+    const MAX_CORES: &str = MaxCores.name();
+    const QOS: &str = QosPriority.name();
     const CAPTURED: &str = include_str!("../../fixtures/scontrol-config.txt");
 
     #[test]

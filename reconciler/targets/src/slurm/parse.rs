@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, Value};
+use fairsync_model::{Decimal, UNLIMITED, Value};
 
-use super::{PARENT, UNLIMITED, Values};
+/// The fairshare of an account that competes as its parent.
+pub(super) const PARENT: &str = "parent";
+
+type Values = BTreeMap<String, Value>;
 
 fn unexpected(program: &str, line: &str) -> String {
     format!("{program} printed something unexpected: `{}`", excerpt(line, 120))

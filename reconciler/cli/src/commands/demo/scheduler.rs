@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use fairsync_engine::Clusters;
-use fairsync_model::{ClusterKind, ClusterSnapshot, Reading, State, Value};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Reading, SlurmSetting, State, Value};
 use fairsync_targets::{Scope, Target, Write};
 use tokio::sync::watch;
 
@@ -50,7 +50,10 @@ impl Target for Scheduler {
     async fn observe(&self, scope: &Scope) -> ClusterSnapshot {
         let read = |setting: &String| Reading {
             values: self.values.borrow().get(setting).cloned().unwrap_or_default(),
-            relative: ["partition.priority_job_factor", "qos.priority"].contains(&&**setting),
+            relative: matches!(
+                SlurmSetting::named(setting),
+                Some(SlurmSetting::JobFactor | SlurmSetting::QosPriority)
+            ),
             unlisted: Some(Value::whole(UNTOUCHED)),
             ..Reading::default()
         };

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fairsync_targets::csv2::{Answer, Request, Server};
+use fairsync_base::Secret;
+use fairsync_base::web::{self, Endpoint};
+use fairsync_model::Fault;
 use reqwest::header::{HeaderValue, LOCATION, SET_COOKIE};
 use reqwest::redirect::Policy;
 use rustls::pki_types::pem::{self, PemObject};
@@ -13,9 +15,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::config::Secret;
-use crate::web;
-use fairsync_base::web::Endpoint;
+use super::session::{Answer, Request, Server};
 
 const LARGEST_ANSWER: usize = 32 << 20;
 
@@ -72,8 +72,15 @@ impl Server for Login {
         &self.endpoint.url
     }
 
-    async fn exchange(&self, Request { path, headers, body }: Request) -> Result<Answer, String> {
-        let client = self.client()?;
+    async fn exchange(&self, request: Request) -> Result<Answer, String> {
+        Ok(self.try_exchange(request).await?)
+    }
+
+    async fn try_exchange(
+        &self,
+        Request { path, headers, body }: Request,
+    ) -> Result<Answer, Fault> {
+        let client = self.client().map_err(Fault::misconfigured)?;
         let url = format!("{}{path}", self.url());
         let mut request = match body {
             Some(body) => client.post(url).body(body),
@@ -83,14 +90,15 @@ impl Server for Login {
             request = request.header(name, value);
         }
         if let Some((user, password)) = &self.user {
-            request = request.basic_auth(user, Some(password.reveal()?));
+            request =
+                request.basic_auth(user, Some(password.reveal().map_err(Fault::misconfigured)?));
         }
         let response = request.send().await.map_err(|error| {
-            if error.is_timeout() {
+            Fault::passing(if error.is_timeout() {
                 format!("{} did not answer in time; check it, or raise `timeout`", self.url())
             } else {
                 format!("cannot reach {}: {}", self.url(), web::describe(error))
-            }
+            })
         })?;
         let text = |value: &HeaderValue| value.to_str().ok().map(str::to_owned);
         Ok(Answer {
@@ -99,7 +107,8 @@ impl Server for Login {
             cookies: response.headers().get_all(SET_COOKIE).iter().filter_map(text).collect(),
             body: web::body(response, LARGEST_ANSWER)
                 .await
-                .and_then(|body| web::check_values(&body).map(|()| body))?,
+                .map_err(Fault::passing)
+                .and_then(|body| web::check_values(&body).map(|()| body).map_err(Fault::refused))?,
         })
     }
 }

@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fairsync_policy::did_you_mean;
-use fairsync_policy::document::read_plain;
+use fairsync_base::small_file;
+use fairsync_yaml::{decode, did_you_mean, read_plain};
 use serde_json::Value;
-
-use crate::small_file;
-use fairsync_yaml::decode;
 
 /// Where a cloud is described.
 pub struct CloudEntry {

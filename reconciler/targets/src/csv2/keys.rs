@@ -1,45 +1,58 @@
 //! A cluster's `csv2` section.
 
-use fairsync_targets::csv2::Csv2;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fairsync_base::config::{Checker, SecretSpec};
+use fairsync_base::web::{self, Endpoint};
 use fairsync_yaml::{Name, Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::csv2::Login;
-use crate::web;
-use fairsync_base::Secret;
-use fairsync_base::config::Checker;
-use fairsync_base::config::SecretSpec;
-use fairsync_base::web::Endpoint;
+use super::login::Login;
+use super::target::Csv2;
+use crate::section::HostKeys;
+use crate::{Section, Target};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Keys {
+    /// For a cloud behind CSV2: the server, and how to log in.
+    csv2: Option<Csv2Spec>,
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields, extend("required" = ["url"]))]
-pub struct Csv2Spec {
+struct Csv2Spec {
     /// The server, such as https://csv2.example.org.
-    pub url: Option<Text>,
+    url: Option<Text>,
     /// The cloud's name in CSV2. Default: the cluster's name.
-    pub cloud: Option<Name>,
+    cloud: Option<Name>,
     /// The user to log in as, with `password`.
-    pub user: Option<Name>,
+    user: Option<Name>,
     /// That user's password.
-    pub password: Option<SecretSpec>,
+    password: Option<SecretSpec>,
     /// An X.509 certificate chain to log in with, or a grid proxy.
-    pub cert_file: Option<Text>,
+    cert_file: Option<Text>,
     /// Its key. Default: the one in `cert_file`.
-    pub key_file: Option<Text>,
+    key_file: Option<Text>,
     /// A PEM file of the certificate authorities to trust. Default: the system's.
-    pub ca_file: Option<Text>,
+    ca_file: Option<Text>,
 }
 
-pub(super) fn csv2(
-    checker: &mut Checker,
-    name: &str,
-    cluster: &Path,
-    spec: Option<&Csv2Spec>,
-    time_limit: std::time::Duration,
-    secrets: &mut Vec<(String, Secret)>,
-) -> Csv2 {
+impl HostKeys for Keys {
+    fn build(self, section: Section) -> Arc<dyn Target> {
+        Arc::new(csv2(section, self.csv2.as_ref()))
+    }
+
+    fn without_config(_: Duration) -> Option<Arc<dyn Target>> {
+        None
+    }
+}
+
+fn csv2(section: Section, spec: Option<&Csv2Spec>) -> Csv2 {
+    let Section { checker, name, path: cluster, time_limit, secrets, .. } = section;
     let (path, absent) = (cluster.at("csv2"), Csv2Spec::default());
     if spec.is_some() {
         check_csv2_login(checker, &path);

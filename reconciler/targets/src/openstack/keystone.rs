@@ -2,15 +2,14 @@
 
 use std::time::Instant;
 
+use fairsync_base::web::{self, Endpoint, Failure};
 use fairsync_model::text::excerpt;
-use fairsync_model::{now, parse_time};
+use fairsync_model::{Fault, FaultKind, now, parse_time};
 use reqwest::header::HeaderValue;
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 
 use super::login::Login;
-use crate::web;
-use fairsync_base::web::{Endpoint, Failure};
 
 const LARGEST_ANSWER: usize = 4 << 20;
 
@@ -23,7 +22,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(login: Login) -> Result<Self, String> {
+    pub async fn open(login: Login) -> Result<Self, Fault> {
         let (keystone, asked_at) = (&login.keystone, Instant::now());
         let request = keystone.request(Method::POST, "/auth/tokens?nocatalog")?.json(&login.body);
         let response = keystone.reach(request).await?;
@@ -34,7 +33,12 @@ impl Session {
                 _ => "",
             };
             let (name, status) = (keystone.name(), response.status());
-            return Err(format!("{name} answered the login with {status}{advice}"));
+            let kind =
+                if advice.is_empty() { web::kind_of(status) } else { FaultKind::Misconfigured };
+            return Err(Fault {
+                kind,
+                message: format!("{name} answered the login with {status}{advice}"),
+            });
         }
         let token = response.headers().get("x-subject-token").cloned();
         let details = member(keystone, response, "token").await?;
@@ -56,10 +60,16 @@ impl Session {
     pub async fn project(&self, id: Option<&str>) -> Result<Value, Failure> {
         let keystone = &self.login.keystone;
         let id = id.or(self.project_id.as_deref()).ok_or_else(|| {
-            "the login is to no project; name one in clouds.yaml, or give `project_id`".to_owned()
+            Fault::misconfigured(
+                "the login is to no project; name one in clouds.yaml, or give `project_id`",
+            )
         })?;
         if !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-            return Err(format!("`{}` is not a project's id", excerpt(id, 64)).into());
+            return Err(Fault::misconfigured(format!(
+                "`{}` is not a project's id",
+                excerpt(id, 64)
+            ))
+            .into());
         }
         let request = keystone.request(Method::GET, &format!("/projects/{id}"))?;
         let response = keystone.reach(request.header("x-auth-token", &self.token)).await?;
@@ -83,13 +93,18 @@ impl Session {
 }
 
 /// The object that an answer holds under `key`.
-async fn member(keystone: &Endpoint, response: Response, key: &str) -> Result<Value, String> {
+async fn member(keystone: &Endpoint, response: Response, key: &str) -> Result<Value, Fault> {
     let body = web::body(response, LARGEST_ANSWER).await;
-    let body = body.map_err(|cause| format!("cannot read from {}: {cause}", keystone.name()))?;
+    let body = body.map_err(|cause| {
+        Fault::passing(format!("cannot read from {}: {cause}", keystone.name()))
+    })?;
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
     answer.get(key).filter(|member| member.is_object()).cloned().ok_or_else(|| unlike(keystone))
 }
 
-fn unlike(keystone: &Endpoint) -> String {
-    format!("{} does not answer as Keystone does; check `auth_url`", keystone.name())
+fn unlike(keystone: &Endpoint) -> Fault {
+    Fault::misconfigured(format!(
+        "{} does not answer as Keystone does; check `auth_url`",
+        keystone.name()
+    ))
 }

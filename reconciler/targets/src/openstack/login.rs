@@ -1,10 +1,9 @@
 //! From a cloud's keys to the request that asks Keystone for a token.
 
+use fairsync_base::web::{self, Endpoint};
 use serde_json::{Value, json};
 
 use super::files::Keys;
-use crate::web;
-use fairsync_base::web::Endpoint;
 
 /// It holds a secret, and so has no `Debug`.
 #[derive(PartialEq)]

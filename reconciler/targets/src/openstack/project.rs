@@ -1,25 +1,20 @@
-//! Reads the properties of an OpenStack project from Keystone. It never writes there.
-
-pub mod checks;
-mod files;
-mod keystone;
-mod login;
+//! One project, and the session in which it is read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use fairsync_model::Value;
 use fairsync_model::text::excerpt;
+use fairsync_model::{Fault, Value};
 use reqwest::StatusCode;
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
-pub use files::CloudEntry;
-use keystone::Session;
-pub use login::Login;
+use super::files::CloudEntry;
+use super::keystone::Session;
+use super::login::Login;
 
 pub struct Project {
-    entry: CloudEntry,
+    pub(super) entry: CloudEntry,
     id: Option<String>,
     /// For one reading, with any login that it takes.
     time_limit: Duration,
@@ -31,18 +26,24 @@ impl Project {
         Self { entry, id, time_limit, session: Mutex::default() }
     }
 
-    async fn read(&self) -> Result<Json, String> {
+    pub(super) async fn read(&self) -> Result<Json, Fault> {
         tokio::time::timeout(self.time_limit, self.ask()).await.unwrap_or_else(|_| {
             let (cloud, seconds) = (&self.entry.name, self.time_limit.as_secs());
-            Err(format!("Keystone of the cloud `{cloud}` did not answer within {seconds}s"))
+            Err(Fault::passing(format!(
+                "Keystone of the cloud `{cloud}` did not answer within {seconds}s"
+            )))
         })
     }
 
     /// The files are read each time, so credentials can be rotated.
-    async fn ask(&self) -> Result<Json, String> {
-        let keys = self.entry.read()?;
+    async fn ask(&self) -> Result<Json, Fault> {
+        let keys = self.entry.read().map_err(Fault::misconfigured)?;
         let mut login = Login::new(&keys).map_err(|fault| {
-            format!("the cloud `{}` in {}: {fault}", self.entry.name, keys.file.display())
+            Fault::misconfigured(format!(
+                "the cloud `{}` in {}: {fault}",
+                self.entry.name,
+                keys.file.display()
+            ))
         })?;
         // The limit on the whole reading must end first, to give its plainer message.
         login.keystone.time_limit = Some(self.time_limit * 2);
@@ -62,9 +63,11 @@ impl Project {
 pub async fn properties(
     project: Option<&Project>,
     names: Option<&BTreeSet<String>>,
-) -> Result<BTreeMap<String, Value>, String> {
+) -> Result<BTreeMap<String, Value>, Fault> {
     let Some(names) = names else { return Ok(BTreeMap::new()) };
-    let project = project.ok_or("the host config gives this cluster no `openstack: {cloud: NAME}`");
+    let project = project.ok_or_else(|| {
+        Fault::misconfigured("the host config gives this cluster no `openstack: {cloud: NAME}`")
+    });
     let all = project?.read().await?;
     Ok(names.iter().filter_map(|name| Some((name.clone(), value(&all[name])?))).collect())
 }

@@ -1,14 +1,15 @@
-//! Any other system, through programs that the host config names. There is no shell.
+//! Running the programs of each setting, and reading what they print.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use fairsync_model::text::excerpt;
-use fairsync_model::{ClusterKind, ClusterSnapshot, Decimal, Reading, Value};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Decimal, Fault, Reading, Value};
 
 use crate::process::{Runner, find_program};
-use crate::{Scope, Target, Write};
+use crate::target::Driver;
+use crate::{Scope, Write};
 
 /// The argument lists of one setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,26 +30,34 @@ impl Command {
         Self { runner: Runner::new(time_limit), settings }
     }
 
-    fn programs(&self, setting: &str) -> Result<&Programs, String> {
-        self.settings
-            .get(setting)
-            .ok_or_else(|| format!("the host config defines no setting {setting} for it"))
+    fn programs(&self, setting: &str) -> Result<&Programs, Fault> {
+        self.settings.get(setting).ok_or_else(|| {
+            Fault::misconfigured(format!("the host config defines no setting {setting} for it"))
+        })
     }
 
-    async fn read(&self, setting: &str) -> Result<BTreeMap<String, Value>, String> {
-        let (program, arguments) =
-            self.programs(setting)?.observe.split_first().ok_or("`observe` is empty")?;
+    async fn read(&self, setting: &str) -> Result<BTreeMap<String, Value>, Fault> {
+        let (program, arguments) = self
+            .programs(setting)?
+            .observe
+            .split_first()
+            .ok_or_else(|| Fault::misconfigured("`observe` is empty"))?;
         let text = self.runner.run(program, arguments).await?;
-        parse(&text).map_err(|problem| format!("`{program}` {problem}"))
+        parse(&text).map_err(|problem| Fault::refused(format!("`{program}` {problem}")))
     }
 
-    fn arguments(&self, write: &Write) -> Result<Vec<String>, String> {
+    fn arguments(&self, write: &Write) -> Result<Vec<String>, Fault> {
         // Neither can then pass for an option, or for a placeholder.
         let value = write.value.to_string();
-        ClusterKind::Command.check_object(&write.object)?;
-        ClusterKind::Command.check_object(
-            value.strip_prefix('-').filter(|_| write.value.number().is_some()).unwrap_or(&value),
-        )?;
+        ClusterKind::Command.check_object(&write.object).map_err(Fault::refused)?;
+        ClusterKind::Command
+            .check_object(
+                value
+                    .strip_prefix('-')
+                    .filter(|_| write.value.number().is_some())
+                    .unwrap_or(&value),
+            )
+            .map_err(Fault::refused)?;
         let fill =
             |word: &String| word.replace("{object}", &write.object).replace("{value}", &value);
         Ok(self.programs(&write.setting)?.apply.iter().map(fill).collect())
@@ -56,25 +65,27 @@ impl Command {
 }
 
 #[async_trait]
-impl Target for Command {
-    async fn observe(&self, scope: &Scope) -> ClusterSnapshot {
+impl Driver for Command {
+    async fn snapshot(&self, scope: &Scope) -> Result<ClusterSnapshot, Fault> {
         let mut snapshot = ClusterSnapshot::default();
         for setting in &scope.settings {
             let reading = match self.read(setting).await {
                 Ok(values) => Reading { values, ..Reading::default() },
-                Err(error) => Reading::failed(error),
+                Err(fault) => fault.into(),
             };
             snapshot.settings.insert(setting.clone(), reading);
         }
-        snapshot
+        Ok(snapshot)
     }
 
-    async fn write(&self, _: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), String>> {
-        self.runner.run_each(writes.iter().map(|write| self.arguments(write)).collect()).await
+    async fn send(&self, _: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), Fault>> {
+        self.runner.try_each(writes.iter().map(|write| self.arguments(write)).collect()).await
     }
 
-    async fn check_rights(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), String> {
-        find_program(self.programs(setting)?.apply.first().ok_or("`apply` is empty")?)
+    async fn may_write(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), Fault> {
+        let program = self.programs(setting)?.apply.first();
+        find_program(program.ok_or_else(|| Fault::misconfigured("`apply` is empty"))?)
+            .map_err(Fault::misconfigured)
     }
 }
 
@@ -120,7 +131,29 @@ fn quantity(text: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use fairsync_model::FaultKind::{Misconfigured, Passing, Refused};
+
     use super::*;
+    use crate::Target;
+
+    #[tokio::test]
+    async fn a_failed_reading_and_a_failed_write_say_their_kind() {
+        let down = ["sh", "-c", "echo Unable to contact slurm controller; exit 1"];
+        for (words, kind) in
+            [(&["false"][..], Refused), (&["/no/such/program"], Misconfigured), (&down, Passing)]
+        {
+            let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
+            let programs = Programs { observe: words.clone(), apply: words };
+            let target = Command::new([("a".into(), programs)].into(), Duration::from_secs(60));
+            let seen = target.observe(&Scope { settings: ["a".into()].into(), pool: false }).await;
+            assert_eq!(seen.outage().unwrap().kind, kind);
+            let write = Write { setting: "a".into(), object: "b".into(), value: Value::whole(1) };
+            let sent = target.try_write(&seen, &[write.clone(), write]).await;
+            let faults: Vec<Fault> = sent.into_iter().map(Result::unwrap_err).collect();
+            assert_eq!([faults[0].kind, faults[1].kind], [kind; 2]);
+            assert_eq!(faults[1].message.starts_with("not tried"), kind != Refused);
+        }
+    }
 
     #[test]
     fn values_are_compared_as_numbers() {

@@ -1,0 +1,50 @@
+//! Asking the clusters what a survey wants to know.
+
+use fairsync_model::{ClusterSnapshot, Fault, Permit, Snapshot, Time};
+use fairsync_targets::openstack;
+use futures_util::future::{join, join_all};
+
+use crate::clusters::{Clusters, Connection};
+use crate::retries::Retries;
+use crate::survey::Survey;
+
+impl Clusters {
+    /// Observes all clusters at once, so that one that hangs costs its time limit and no more.
+    pub async fn observe(&self, survey: &Survey, taken_at: Time) -> Snapshot {
+        self.observe_but(survey, taken_at, &Retries::default()).await
+    }
+
+    /// Like [`Clusters::observe`], but a cluster that failed a moment ago is not called.
+    pub(crate) async fn observe_but(
+        &self,
+        survey: &Survey,
+        taken_at: Time,
+        retries: &Retries,
+    ) -> Snapshot {
+        let observing = survey.scopes.iter().map(|(name, (kind, scope))| async move {
+            let cluster = match self.connect(name, *kind) {
+                Ok(Connection { target, permit, openstack, .. }) => {
+                    let settings = async {
+                        match retries.resting(name, taken_at) {
+                            Some(fault) => fault.clone().into(),
+                            None => target.observe(scope).await,
+                        }
+                    };
+                    let asked = survey.properties.get(name);
+                    match join(settings, openstack::properties(openstack.as_deref(), asked)).await {
+                        (seen, Ok(properties)) => ClusterSnapshot { permit, properties, ..seen },
+                        (seen, Err(fault)) => {
+                            ClusterSnapshot { permit, property_error: Some(fault.message), ..seen }
+                        }
+                    }
+                }
+                Err(error) => {
+                    let permit = matches!(self, Self::Configured(_)).then(Permit::default);
+                    ClusterSnapshot { permit, ..Fault::misconfigured(error).into() }
+                }
+            };
+            (name.clone(), cluster)
+        });
+        Snapshot { taken_at, clusters: join_all(observing).await.into_iter().collect() }
+    }
+}

@@ -1,0 +1,45 @@
+//! The OpenStack projects of a host's clusters.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fairsync_model::Value;
+pub use fairsync_targets::openstack::{CloudEntry, Login, Project};
+
+/// [`fairsync_targets::openstack::properties`], with a fault as its message.
+pub async fn properties(
+    project: Option<&Project>,
+    names: Option<&BTreeSet<String>>,
+) -> Result<BTreeMap<String, Value>, String> {
+    Ok(fairsync_targets::openstack::properties(project, names).await?)
+}
+
+/// What `doctor` says about them.
+pub mod checks {
+    use std::collections::BTreeSet;
+
+    use fairsync_base::findings::Findings;
+    use fairsync_model::Snapshot;
+    use fairsync_policy::Policy;
+    use fairsync_targets::openstack::checks::{login, property};
+
+    use crate::Clusters;
+
+    /// Logs in to every cloud of the host config, whether or not a rule needs it yet.
+    pub async fn logins(clusters: &Clusters, findings: &mut Findings) {
+        for (cluster, connection) in clusters.configured() {
+            if let Some(project) = &connection.openstack {
+                login(cluster, project, findings).await;
+            }
+        }
+    }
+
+    /// Checks each property that a rule reads.
+    pub fn properties(policy: &Policy, snapshot: &Snapshot, findings: &mut Findings) {
+        let read = policy.rules.iter().filter_map(|rule| Some((&rule.cluster, rule.property()?)));
+        for (cluster, name) in read.collect::<BTreeSet<_>>() {
+            if let Some(seen) = snapshot.clusters.get(cluster) {
+                property(cluster, name, seen, findings);
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The values that settings take.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
+
+use crate::Decimal;
+
+/// What a limit that is not set reads as.
+pub const UNLIMITED: &str = "unlimited";
+
+/// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Number(Decimal),
+    Word(String),
+}
+
+impl Value {
+    pub fn whole(units: i64) -> Self {
+        Self::Number(Decimal::whole(units))
+    }
+
+    pub fn parse(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Word(text.to_owned()), Self::Number)
+    }
+
+    pub fn is_unlimited(&self) -> bool {
+        matches!(self, Self::Word(word) if word == UNLIMITED)
+    }
+
+    pub fn number(&self) -> Option<Decimal> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Word(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Word(word) => f.pad(word),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        serde_json::from_str(raw.get())
+            .map(Self::Number)
+            .or_else(|_| serde_json::from_str(raw.get()).map(Self::Word))
+            .map_err(|_| de::Error::custom("expected a number or a word"))
+    }
+}

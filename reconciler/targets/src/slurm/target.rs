@@ -1,0 +1,172 @@
+//! Observing a cluster, and checking who may change it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
+use fairsync_model::{ClusterSnapshot, Fault, Reading};
+
+use super::config::Config;
+use super::parse;
+use super::update::{command, setting_named};
+use crate::process::Runner;
+use crate::target::Driver;
+use crate::{Scope, Write};
+
+/// Each of these would send a client to another cluster, or change what it prints.
+const MISLEADING_VARIABLES: [&str; 9] = [
+    "SLURM_CLUSTERS",
+    "SLURM_JSON",
+    "SLURM_YAML",
+    "SCONTROL_FEDERATION",
+    "SCONTROL_SIBLING",
+    "SINFO_FEDERATION",
+    "SINFO_FORMAT",
+    "SINFO_PARTITION",
+    "SINFO_SORT",
+];
+
+pub struct Slurm {
+    runner: Runner,
+    expected_name: Option<String>,
+}
+
+impl Slurm {
+    /// Without `slurm_conf` the clients find their own. With `expected_name`, a controller of any
+    /// other ClusterName is an error.
+    pub fn new(
+        slurm_conf: Option<&Path>,
+        expected_name: Option<String>,
+        time_limit: Duration,
+    ) -> Self {
+        let mut runner = Runner::new(time_limit);
+        runner.environment.extend(MISLEADING_VARIABLES.map(|name| (name.into(), None)));
+        runner.environment.extend(slurm_conf.map(|path| ("SLURM_CONF".into(), Some(path.into()))));
+        Self { runner, expected_name }
+    }
+
+    async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, Fault> {
+        Ok(self.runner.run(program, arguments).await?)
+    }
+
+    async fn config(&self) -> Result<Config, Fault> {
+        let config = Config::parse(&self.run("scontrol", &["show", "config"]).await?)
+            .map_err(Fault::refused)?;
+        match &self.expected_name {
+            Some(expected) if !expected.eq_ignore_ascii_case(&config.cluster) => {
+                Err(Fault::misconfigured(format!(
+                    "the controller calls itself `{}`, and the host config expects `{expected}`; check slurm_conf",
+                    config.cluster
+                )))
+            }
+            _ => Ok(config),
+        }
+    }
+
+    /// The output of a call, if one of `settings` needs it.
+    async fn read(
+        &self,
+        scope: &Scope,
+        settings: &[SlurmSetting],
+        program: &str,
+        arguments: &[&str],
+    ) -> Result<String, Fault> {
+        if settings.iter().any(|setting| scope.settings.contains(setting.name())) {
+            return self.run(program, arguments).await;
+        }
+        Ok(String::new())
+    }
+
+    async fn pool_cores(&self, scope: &Scope) -> Option<i64> {
+        if !scope.pool {
+            return None;
+        }
+        let nodes = self.run("sinfo", &["--all", "--noheader", "--Node", "--format=%N|%C"]).await;
+        nodes
+            .and_then(|nodes| parse::usable_cores(&nodes).map_err(Fault::refused))
+            .inspect_err(|error| tracing::warn!("{error}"))
+            .ok()
+    }
+
+    async fn admin_level(&self) -> Result<(String, String), Fault> {
+        let user = self.run("id", &["-un"]).await?.trim().to_owned();
+        if user == "root" || self.config().await?.slurm_user() == user {
+            return Ok((user, "Administrator".to_owned()));
+        }
+        let level = self
+            .run("sacctmgr", &["-nP", "show", "user", &format!("name={user}"), "format=AdminLevel"])
+            .await?;
+        Ok((user, level.trim().to_owned()))
+    }
+}
+
+#[async_trait]
+impl Driver for Slurm {
+    async fn snapshot(&self, scope: &Scope) -> Result<ClusterSnapshot, Fault> {
+        let config = self.config().await?;
+        let cluster = format!("cluster={}", config.cluster);
+        let format = "format=Cluster,Account,User,Partition,ParentName,Fairshare,GrpTRES";
+        let show_accounts = ["-nP", "show", "assoc", &cluster, format];
+        let (partitions, accounts, qos, pool_cores) = tokio::join!(
+            self.read(scope, &[JobFactor, Tier], "scontrol", &["-a", "-o", "show", "partition"]),
+            self.read(scope, &[Fairshare, MaxCores], "sacctmgr", &show_accounts),
+            self.read(
+                scope,
+                &[QosPriority],
+                "sacctmgr",
+                &["-nP", "show", "qos", "format=Name,Priority"]
+            ),
+            self.pool_cores(scope),
+        );
+        let values = |name: &str| {
+            let parsed = match setting_named(name)? {
+                JobFactor => parse::partitions(printed(&partitions)?, "PriorityJobFactor"),
+                Tier => parse::partitions(printed(&partitions)?, "PriorityTier"),
+                Fairshare => parse::fairshares(printed(&accounts)?, &config.cluster),
+                MaxCores => parse::core_limits(printed(&accounts)?, &config.cluster),
+                QosPriority => parse::qos_priorities(printed(&qos)?),
+            };
+            parsed.map_err(Fault::refused)
+        };
+        let reading = |name: &String| {
+            let read = |values| Reading { values, ..Reading::default() };
+            let reading = Reading {
+                no_effect: config.defeats(name),
+                relative: config.is_relative(name),
+                ..values(name).map_or_else(Reading::from, read)
+            };
+            (name.clone(), reading)
+        };
+        let settings = scope.settings.iter().map(reading).collect();
+        Ok(ClusterSnapshot {
+            identity: Some(config.cluster),
+            settings,
+            pool_cores,
+            ..ClusterSnapshot::default()
+        })
+    }
+
+    async fn send(&self, before: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), Fault>> {
+        let cluster = before.identity.as_deref().unwrap_or_default();
+        self.runner.try_each(writes.iter().map(|write| command(cluster, write)).collect()).await
+    }
+
+    async fn may_write(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), Fault> {
+        let needed = match setting_named(setting)? {
+            Fairshare | MaxCores => "Operator",
+            JobFactor | Tier | QosPriority => "Administrator",
+        };
+        match self.admin_level().await? {
+            (_, level) if level == "Administrator" || level == needed => Ok(()),
+            (user, _) => Err(Fault::misconfigured(format!(
+                "the user {user} may not change it; run `sacctmgr modify user {user} set adminlevel={needed}`"
+            ))),
+        }
+    }
+}
+
+/// The output of a call that several settings share.
+fn printed(call: &Result<String, Fault>) -> Result<&str, Fault> {
+    call.as_deref().map_err(Fault::clone)
+}

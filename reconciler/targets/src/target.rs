@@ -1,0 +1,83 @@
+//! What the engine asks of every system.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use fairsync_model::{ClusterSnapshot, Fault, Value};
+
+/// What to observe.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub settings: BTreeSet<String>,
+    /// The number of cores is needed too.
+    pub pool: bool,
+}
+
+/// One value to set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    pub setting: String,
+    pub object: String,
+    pub value: Value,
+}
+
+/// One cluster, as the engine calls it.
+#[async_trait]
+pub trait Target: Send + Sync {
+    /// Reads the settings of all objects. Failures are part of the snapshot.
+    async fn observe(&self, scope: &Scope) -> ClusterSnapshot;
+
+    /// Sends each write, and says which were refused. Success proves nothing: only a read-back does.
+    /// `before` is the observation that the writes were planned on.
+    async fn write(&self, before: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), String>>;
+
+    /// [`Target::write`], with the kind of each failure. Unless a target says more, it is a refusal.
+    async fn try_write(
+        &self,
+        before: &ClusterSnapshot,
+        writes: &[Write],
+    ) -> Vec<Result<(), Fault>> {
+        let outcomes = self.write(before, writes).await;
+        outcomes.into_iter().map(|outcome| outcome.map_err(Fault::refused)).collect()
+    }
+
+    /// Whether this user could write `setting`, as far as can be told without changing anything.
+    async fn check_rights(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), String>;
+}
+
+/// A built-in [`Target`], which gives the kind of every failure.
+#[async_trait]
+pub(crate) trait Driver: Send + Sync {
+    /// See [`Target::observe`]. A failure of one setting alone goes into its reading.
+    async fn snapshot(&self, scope: &Scope) -> Result<ClusterSnapshot, Fault>;
+
+    /// See [`Target::write`].
+    async fn send(&self, before: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), Fault>>;
+
+    /// See [`Target::check_rights`].
+    async fn may_write(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), Fault>;
+}
+
+#[async_trait]
+impl<D: Driver> Target for D {
+    async fn observe(&self, scope: &Scope) -> ClusterSnapshot {
+        self.snapshot(scope).await.unwrap_or_else(ClusterSnapshot::from)
+    }
+
+    async fn write(&self, before: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), String>> {
+        let outcomes = self.send(before, writes).await;
+        outcomes.into_iter().map(|outcome| outcome.map_err(String::from)).collect()
+    }
+
+    async fn try_write(
+        &self,
+        before: &ClusterSnapshot,
+        writes: &[Write],
+    ) -> Vec<Result<(), Fault>> {
+        self.send(before, writes).await
+    }
+
+    async fn check_rights(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), String> {
+        Ok(self.may_write(before, setting).await?)
+    }
+}
