@@ -9,7 +9,7 @@ use fairsync_model::{
     Backtest, Plan, Replay, ReplayedGroup, ReplayedRule, RuleUsage, Span, State, Time, Unreplayed,
     Usage, Value,
 };
-use fairsync_planner::{Inputs, plan, query, standings};
+use fairsync_planner::{Inputs, advance, plan, query, standings};
 use fairsync_policy::{Metering, Policy, Rule};
 
 use crate::remote::Peers;
@@ -143,7 +143,7 @@ impl History<'_> {
             };
             let plan = plan(inputs);
             note(&policy, &plan, &usage, &mut rules);
-            state.owned.extend(plan.settings.into_iter().filter_map(|s| Some((s.key(), s.next?))));
+            (state, _) = advance(state, None, plan);
         }
         let unreplayed = |rule: Rule| Unreplayed { rule: rule.name, reason: NO_HISTORY.to_owned() };
         Ok(Replay {

@@ -27,6 +27,39 @@ pub enum Figure {
 }
 
 impl Figure {
+    /// Those that are plotted for all groups at once.
+    pub const MAIN: [Self; 3] = [Self::SharedCores, Self::BudgetLeftCoreHours, Self::EnforcedCores];
+
+    /// The plots of one group: each one's title, and its lines.
+    pub const CHARTS: &[(&str, &[Self])] = &[
+        (
+            "Cores in the pool",
+            &[Self::OwnedCores, Self::SharedCores, Self::RunningCores, Self::IdleCores],
+        ),
+        ("Sharing rate, from 0 to 1", &[Self::SharingRate]),
+        ("Cores of the cloud", &[Self::CapacityCores, Self::HeadroomCores]),
+        ("Budget", &[Self::BudgetSpentCoreHours, Self::BudgetLeftCoreHours]),
+        ("What the pool reports", &[Self::EnforcedCores, Self::DemandedCores]),
+    ];
+
+    /// What a table or a plot calls it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::OwnedCores => "Owned cores",
+            Self::SharedCores => "Shared cores",
+            Self::SharingRate => "Sharing rate",
+            Self::RunningCores => "Running cores",
+            Self::IdleCores => "Waiting cores",
+            Self::CapacityCores => "Capacity",
+            Self::HeadroomCores => "Headroom",
+            Self::BudgetSpentCoreHours => "Core-hours spent",
+            Self::BudgetLeftCoreHours => "Core-hours left",
+            Self::BudgetProjectedEnd => "At this pace, spent by",
+            Self::EnforcedCores => "Enforced cores",
+            Self::DemandedCores => "Demanded cores",
+        }
+    }
+
     /// Its name as a metric, and what it is.
     pub fn describe(self) -> (&'static str, &'static str) {
         match self {

@@ -4,7 +4,40 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Decimal, SettingKey, Time, Value};
+use crate::{Decimal, SettingKey, Time, Value};
+
+/// What a change answers to.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Cause {
+    Policy,
+    Usage,
+    Drift,
+    Override,
+    Rollback,
+}
+
+impl Cause {
+    pub const ALL: [Self; 5] =
+        [Self::Policy, Self::Usage, Self::Drift, Self::Override, Self::Rollback];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
 
 /// One version of a policy directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

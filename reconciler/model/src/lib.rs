@@ -36,10 +36,12 @@ pub use collector::{CollectorSetup, JobSource, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use fault::{Fault, FaultKind};
 pub use figure::{Figure, Figures};
-pub use journal::{JournalEntry, Outcome, Revision};
+pub use journal::{Cause, JournalEntry, Outcome, Revision};
 pub use limit::Limit;
 pub use permit::{Grant, OnRemove, Permission, Permit, glob_matches};
-pub use plan::{Action, Cause, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary};
+pub use plan::{
+    Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary,
+};
 pub use pool::{Enforcement, PoolReport, PoolStatus};
 pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
 pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Time, Value,
+    Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Time,
+    Value,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,9 +34,43 @@ pub struct PlannedRule {
     pub suspended: Option<String>,
     pub contributed: Option<RuleUsage>,
     pub consumed: Option<RuleUsage>,
+    /// For a rule whose kind gives figures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<Heading>,
 }
 
+/// The words above a table of a rule's figures.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heading {
+    pub title: String,
+    /// What the column of the settings' own values is called.
+    pub value: String,
+}
+
+impl Heading {
+    /// Takes the words as they are shown.
+    pub fn new(title: &str, value: &str) -> Self {
+        Self { title: title.to_owned(), value: value.to_owned() }
+    }
+}
+
+/// By kind, for plans that were stored before they held their headings. No new kind belongs here.
+const UNSTORED_HEADINGS: [(&str, &str, &str); 3] = [
+    ("softmax", "Cloud limits", "Core limit"),
+    ("budget", "Budget", "Core limit"),
+    ("sharing", "Shared nodes", "Shared"),
+];
+
 impl PlannedRule {
+    /// The title of the table of its figures, and the name of that table's column of values.
+    pub fn headings(&self) -> Option<(&str, &str)> {
+        if let Some(Heading { title, value }) = &self.heading {
+            return Some((title, value));
+        }
+        let unstored = UNSTORED_HEADINGS.iter().find(|(kind, ..)| *kind == self.kind);
+        unstored.map(|&(_, title, value)| (title, value))
+    }
+
     /// Its usage, each with the word for it.
     pub fn usages(&self) -> impl Iterator<Item = (&'static str, &RuleUsage)> {
         let both = [("contributed", &self.contributed), ("consumed", &self.consumed)];
@@ -93,39 +128,6 @@ pub enum Action {
     Update,
     Hold,
     Release,
-}
-
-/// What a change answers to.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Cause {
-    Policy,
-    Usage,
-    Drift,
-    Override,
-    Rollback,
-}
-
-impl Cause {
-    pub const ALL: [Self; 5] =
-        [Self::Policy, Self::Usage, Self::Drift, Self::Override, Self::Rollback];
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

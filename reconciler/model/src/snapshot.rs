@@ -131,6 +131,15 @@ impl ClusterSnapshot {
         Self { error: Some(error), ..Self::default() }
     }
 
+    /// Shows a value as a cluster would once it has taken a write.
+    pub fn set(&mut self, setting: &str, object: &str, value: Value) {
+        self.settings
+            .entry(setting.to_owned())
+            .or_default()
+            .values
+            .insert(object.to_owned(), value);
+    }
+
     /// The observed value, or why there is none.
     pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
         let reading = self.reading(key)?;

@@ -139,7 +139,7 @@ fn cause(
         Some(owned) if owned.applied == *desired => Cause::Drift,
         _ if overridden => Cause::Override,
         None => Cause::Policy,
-        Some(owned) if owned.rule_digest != rule.digest => Cause::Policy,
+        Some(owned) if rule.has_changed_since(&owned.rule_digest) => Cause::Policy,
         Some(owned) if owned.overrides_digest != overrides => Cause::Override,
         Some(_) if follows_policy_alone => Cause::Policy,
         Some(_) => Cause::Usage,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fairsync_model::{Forecast, Plan, SettingKey, Span, State, Time};
 use fairsync_policy::Policy;
 
-use crate::{Inputs, plan};
+use crate::{Inputs, advance, plan};
 
 /// Settings planned, over all rounds, before the forecast gives up.
 const MOST_WORK: usize = 200_000;
@@ -23,25 +23,22 @@ pub fn forecast(inputs: Inputs) -> BTreeMap<SettingKey, Forecast> {
             Span::from_seconds((at - inputs.at).num_seconds().try_into().unwrap_or(u32::MAX));
         work += round.settings.len();
         let next = next_chance(&policy, &round).filter(|_| work < MOST_WORK);
-        for setting in round.settings {
-            let key = setting.key();
-            if let Some(value) = setting.desired.filter(|_| setting.error.is_none()) {
+        for setting in &round.settings {
+            if let Some(value) = setting.desired.clone().filter(|_| setting.error.is_none()) {
                 let (value, unfinished) = match setting.wanted {
                     Some(wanted) if setting.delayed && next.is_none() => {
                         (fairsync_model::Value::Number(wanted), true)
                     }
                     _ => (value, false),
                 };
+                let key = setting.key();
                 if forecasts.get(&key).is_none_or(|known| known.value != value) {
-                    forecasts.insert(key.clone(), Forecast { value, after, unfinished });
+                    forecasts.insert(key, Forecast { value, after, unfinished });
                 }
             }
-            state.owned.extend(setting.next.map(|owned| (key, owned)));
         }
-        match next {
-            Some(time) => at = time,
-            None => return forecasts,
-        }
+        let Some(time) = next else { return forecasts };
+        (at, (state, _)) = (time, advance(state, None, round));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::{Decimal, PlannedRule, RuleUsage, Standing, Time, Usage, UsageQuery};
-use fairsync_policy::{Basis, Form, Policy, Rule, RuleKind};
+use fairsync_policy::{Policy, Rule};
 
 use crate::exact::{big, ratio};
 use crate::metering::meter;
@@ -33,14 +33,8 @@ pub fn standings(
     };
     let contributed = amounts(planned.contributed.as_ref());
     let consumed = amounts(planned.consumed.as_ref().or(watched.as_ref()));
-    let due = match &rule.kind {
-        RuleKind::Fixed(_) if rule.form == Form::AsGiven => None,
-        RuleKind::Fixed(shares) | RuleKind::Balance { basis: Basis::Declared(shares), .. } => {
-            Some(shares)
-        }
-        _ => contributed.as_ref(),
-    };
-    let (due, got) = (due.and_then(|all| fractions(all)), consumed.as_deref().and_then(fractions));
+    let due = rule.declared_shares().or(contributed.as_deref());
+    let (due, got) = (due.and_then(fractions), consumed.as_deref().and_then(fractions));
     let standing = |index: usize| {
         let of = |all: &Option<Vec<Decimal>>| all.as_ref()?.get(index).copied();
         Standing {

@@ -7,7 +7,7 @@ use num_traits::Zero;
 
 use crate::apportion::{Claim, apportion};
 use crate::exact::{big, ratio, round, show_ratio, small};
-use crate::kinds::Weights;
+use crate::weights::Weights;
 
 /// A member's value before any guard.
 #[derive(Clone)]

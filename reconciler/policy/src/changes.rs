@@ -1,7 +1,8 @@
 //! The difference between two policies, in words.
 
 use crate::Policy;
-use crate::facts::{Facts, Properties, facts};
+use crate::facts::{Facts, facts};
+use crate::notes::Properties;
 
 /// Sentences such as "rule share: window 14d → 7d". What has no effect, like a comment or another
 /// spelling of the same duration, is no change.

@@ -5,18 +5,11 @@ use std::fmt::Display;
 use fairsync_model::{Decimal, OnRemove, stamp};
 use indexmap::IndexMap;
 
-use crate::{
-    Basis, Budget, Energy, Form, Group, Metering, Order, Override, Policy, Rule, RuleKind, Softmax,
-    Source, Total,
-};
+use crate::notes::{Notes, Properties};
+use crate::{Energy, Form, Group, Metering, Override, Policy, Rule, RuleKind, Source, Total};
 
-/// By name, such as "window", the value.
-pub type Properties = IndexMap<String, String>;
 /// By subject, such as "rule share".
 pub type Facts = IndexMap<String, Properties>;
-
-#[derive(Default)]
-struct Notes(Properties);
 
 pub fn facts(policy: &Policy) -> Facts {
     let mut facts = Facts::new();
@@ -81,8 +74,7 @@ fn of_rule(rule: &Rule) -> Properties {
     notes.add("kind", rule.kind.name());
     notes.add("set", &rule.setting);
     notes.add("obs", format!("{} ({})", rule.cluster, rule.cluster_kind));
-    notes.usage(&rule.kind);
-    notes.terms(rule);
+    rule.kind.ask(|terms| terms.describe(&rule.members, &mut notes));
     notes.measures(&rule.kind);
     notes.form(rule.form);
     notes.writing(rule);
@@ -91,50 +83,6 @@ fn of_rule(rule: &Rule) -> Properties {
 }
 
 impl Notes {
-    fn add(&mut self, name: impl Into<String>, value: impl Display) {
-        self.0.insert(name.into(), value.to_string());
-    }
-
-    fn maybe(&mut self, name: impl Into<String>, value: Option<impl Display>) {
-        if let Some(value) = value {
-            self.add(name, value);
-        }
-    }
-
-    fn usage(&mut self, kind: &RuleKind) {
-        let (consumed_on, window) = match kind {
-            RuleKind::Budget(_) => ("ubs", "period"),
-            _ => ("consumed_on", "window"),
-        };
-        self.maybe("ubs", kind.contributed().map(clusters));
-        self.maybe(consumed_on, kind.consumed().map(clusters));
-        self.maybe(window, kind.meterings().next().map(|metering| metering.window));
-    }
-
-    /// The keys of one kind alone.
-    fn terms(&mut self, rule: &Rule) {
-        match &rule.kind {
-            RuleKind::Budget(Budget { burst, step, max_cores, .. }) => {
-                self.maybe("burst", *burst);
-                self.add("step", step);
-                self.add("max_cores", max_cores);
-            }
-            RuleKind::Softmax(Softmax { order, capacity, headroom, floor }) => {
-                let name = |&index: &usize| rule.members[index].group.as_str();
-                let order = match order {
-                    Order::Listed(order) => order.iter().map(name).collect::<Vec<_>>().join(" > "),
-                    Order::Contribution(_) => "by contribution".to_owned(),
-                };
-                self.add("order", order);
-                self.add("capacity", capacity);
-                self.add("headroom", headroom);
-                self.maybe("floor", *floor);
-            }
-            RuleKind::Balance { consumed, .. } => self.maybe("lookahead", consumed.lookahead),
-            RuleKind::Contribution(_) | RuleKind::Fixed(_) | RuleKind::Sharing(_) => {}
-        }
-    }
-
     fn measures(&mut self, kind: &RuleKind) {
         let Some(first) = kind.meterings().next().map(measure) else { return };
         self.add("measure", &first);
@@ -156,15 +104,14 @@ impl Notes {
 
     /// How values reach the cluster, and leave it.
     fn writing(&mut self, rule: &Rule) {
-        let is_sharing = matches!(rule.kind, RuleKind::Sharing(_));
         let step = Decimal::from_millionths(rule.spec.step);
-        if step != Decimal::ONE && !is_sharing {
+        if step != Decimal::ONE && rule.kind.ask(|terms| terms.writes_numbers()) {
             self.add("values in steps", format!("of {step}"));
         }
         self.maybe("accept_surplus", rule.accept_surplus);
         self.maybe("max_step", rule.guards.max_step);
         self.maybe("min_change", rule.guards.min_change);
-        let wait = if is_sharing { "share_after" } else { "decrease_after" };
+        let wait = rule.kind.ask(|terms| terms.wait_key());
         self.maybe(wait, rule.guards.decrease_after);
         self.maybe("stale_after", rule.guards.stale_after);
         let word = |choice| match choice {
@@ -175,33 +122,15 @@ impl Notes {
     }
 
     fn members(&mut self, rule: &Rule) {
-        let (number, numbers) = match &rule.kind {
-            RuleKind::Fixed(values) if rule.form == Form::AsGiven => ("value", &values[..]),
-            RuleKind::Fixed(shares) | RuleKind::Balance { basis: Basis::Declared(shares), .. } => {
-                ("share", &shares[..])
-            }
-            RuleKind::Budget(budget) => ("core_hours", &budget.core_hours[..]),
-            _ => ("", &[][..]),
-        };
         for (index, member) in rule.members.iter().enumerate() {
             let own = |name: &str| format!("{name} of {}", member.group);
             self.add(own("object"), &member.object);
-            self.maybe(own(number), numbers.get(index));
-            if let RuleKind::Sharing(owners) = &rule.kind {
-                let owner = &owners[index];
-                let guests: Vec<&str> = owner.guests.iter().map(String::as_str).collect();
-                self.add(own("nodes"), &owner.nodes);
-                self.add(own("rate"), owner.rate);
-                self.add(own("guests"), format!("[{}]", guests.join(", ")));
-            }
+            let mut note = |name: &str, value: &dyn Display| self.add(own(name), value);
+            rule.kind.ask(|terms| terms.describe_member(index, rule.form, &mut note));
             self.maybe(own("min"), member.limits.min);
             self.maybe(own("max"), member.limits.max);
         }
     }
-}
-
-fn clusters(metering: &Metering) -> String {
-    metering.sources.iter().map(|source| &*source.name).collect::<Vec<_>>().join(" + ")
 }
 
 fn measure(metering: &Metering) -> String {

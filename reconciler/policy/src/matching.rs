@@ -6,7 +6,18 @@ use std::fmt;
 use fairsync_model::Meta;
 use regex::Regex;
 
-use crate::Group;
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub matcher: Matcher,
+    pub matcher_on: BTreeMap<String, Matcher>,
+}
+
+impl Group {
+    pub fn matcher_for(&self, cluster: &str) -> &Matcher {
+        self.matcher_on.get(cluster).unwrap_or(&self.matcher)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum Condition {

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use fairsync_model::Revision;
-use sha2::{Digest, Sha256};
 
 use crate::check::{self, Catalog};
 use crate::document::{Allowance, Document, Path, Schema};
 use crate::syntax::SiteFile;
-use crate::{Diagnostic, Place, Policy, did_you_mean};
+use crate::{Diagnostic, Place, Policy, RELEASE_ON_PURPOSE, did_you_mean};
 
 /// The most site files in one policy directory.
 pub const MOST_FILES: usize = 1_000;
@@ -19,16 +18,6 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<SiteFile>);
 /// Dot files are left to other tools: `.gitlab-ci.yml`, an editor's lock.
 pub fn is_policy_file(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"))
-}
-
-/// A short fingerprint of a sequence of texts.
-pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_be_bytes());
-        hasher.update(part);
-    }
-    hex::encode(&hasher.finalize()[..20])
 }
 
 struct Site {
@@ -163,9 +152,6 @@ impl PolicySet {
         }
     }
 }
-
-pub const RELEASE_ON_PURPOSE: &str =
-    "to release a site's settings on purpose, keep its file and write `rules: []`";
 
 fn report_repeated_sites(files: &mut [(Document, Option<SiteFile>)]) {
     let path = Path::root().at("site");

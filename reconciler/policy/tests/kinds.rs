@@ -203,3 +203,34 @@ rules:
     let digests: Vec<&str> = rules.iter().flatten().map(|rule| &rule.digest[..8]).collect();
     assert_eq!(digests, ["ecbaf323", "a09627b6", "bd22d694", "f2e053a1", "48317b67", "7a3f6de4"]);
 }
+
+/// The forms that the test above leaves out.
+#[test]
+fn the_digest_of_every_form_of_rule_stays_the_same() {
+    let text = r#"
+version: 1
+site: home
+groups: {a: {match_on: {s: {user: ["o'neil", 'q"\é', "x\u0301"]}}}, b: {}}
+clusters: {s: {kind: slurm, weight: 0.5, max_open: 2d}, h: {kind: htcondor}, c: {kind: csv2}}
+rules:
+  - {name: b, kind: balance, ubs: [s, h], obs: s, window: 1d, lookahead: 2m, set: account.fairshare,
+     total: pool, limits: {a: {min: 1, max: 5}}, default_score: 2,
+     measure: [{component: Cores, score: HS}, {component: CPU, cumulative: true}]}
+  - {name: f, kind: fixed, obs: s, set: qos.priority, shares: {a: 1, b: 2}, p_min: 1, p_max: 9, spread: full}
+  - {name: m, kind: budget, ubs: h, obs: s, set: account.max_cores, core_hours: {a: 1, b: 2},
+     start: 2027-01-01, end: 2028-01-01, period: quarter, burst: 3, max_cores: 9}
+  - {name: d, kind: budget, ubs: h, obs: h, set: group.quota, core_hours: {a: 1, b: 2},
+     start: 2027-01-01T01:02:03Z, period: 30d, max_cores: 9}
+  - {name: s, kind: softmax, ubs: h, obs: c, window: 1d, set: cloud.cores_softmax, order: contribution,
+     capacity: {property: cores, max: 90}, headroom: {min: 1, max: 2}, floor: 0}
+  - {name: t, kind: softmax, obs: c, objects: {a: x}, set: cloud.cores_softmax, order: [a], capacity: 9, headroom: 1}
+  - {name: n, kind: sharing, obs: h, set: node.shared_groups, dynamic: {max: 0.5}, owners: {a: {nodes: n1}}}
+"#;
+    let set = set(text);
+    let rules = &set.site(None).unwrap().rules;
+    let digests: Vec<&str> = rules.iter().map(|rule| &rule.digest[..8]).collect();
+    assert_eq!(
+        digests,
+        ["3819ad46", "d5e95de4", "557381bc", "1ef03314", "a20d5e07", "1f0d69ef", "e2ae66f6"]
+    );
+}

@@ -40,8 +40,16 @@ with_schema!(Text, {
     "x-text": true, "x-expects": "text of up to 4096 characters"
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Number(pub Decimal);
+
+/// By way of a JSON value, because a `Decimal` alone cannot be read in a flattened struct.
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
+        Decimal::deserialize(value).map(Self).map_err(serde::de::Error::custom)
+    }
+}
 
 with_schema!(Number, {
     "type": "number", "minimum": 0, "maximum": 1_000_000_000_000_i64,

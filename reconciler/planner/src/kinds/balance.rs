@@ -1,18 +1,33 @@
 //! `balance`: a group's weight falls as its consumed fraction u outgrows its due fraction s.
 
-use fairsync_policy::Window;
+use fairsync_policy::{Basis, Metering, Window};
 use num_bigint::BigUint;
 use num_traits::{FromPrimitive, One, ToPrimitive, Zero};
 
-use super::{Weight, Weights};
+use crate::case::{Case, Settled};
 use crate::exact::{percent, show_ratio};
 use crate::metering::Metered;
+use crate::weights::{Weight, Weights};
 
 /// Binary places of the factor F.
 const PLACES: u32 = 128;
 
+pub fn plan(case: &mut Case, basis: &Basis, consumed: &Metering) -> Settled {
+    let due = match basis {
+        Basis::Contributed(metering) => case
+            .contributed
+            .trusted()
+            .and_then(|given| Weights::contributed(given, metering.window)),
+        Basis::Declared(shares) => Weights::declared(shares),
+    };
+    let is_rank = case.rule.spec.is_rank;
+    let weights =
+        due.and_then(|due| Ok(weigh(due, case.consumed.trusted()?, consumed.window, is_rank)));
+    case.settle_weights(weights)
+}
+
 /// `due` says what each group is entitled to: what it gave, or what was declared for it.
-pub fn weigh(due: Weights, consumed: &Metered, window: Window, is_rank: bool) -> Weights {
+fn weigh(due: Weights, consumed: &Metered, window: Window, is_rank: bool) -> Weights {
     let all_due = due.sum();
     let one = BigUint::one() << PLACES;
     let all_used = consumed.report.show(consumed.report.total());

@@ -6,14 +6,14 @@ use fairsync_model::text::{grouped, hours};
 use fairsync_model::{Decimal, Figure, Figures, MILLION, Time, Value, stamp};
 use fairsync_policy::{Budget, Rule};
 
-use super::Verdict;
 use crate::Inputs;
+use crate::case::{Case, Settled, Verdict};
 use crate::exact::{big, percent, ratio, small};
 use crate::metering::{Metered, SCALE};
 use crate::values::Wanted;
 
-/// One group's grant. Amounts are core-seconds in millionths.
-struct Account<'a> {
+/// One group's grant, and what it has spent of it. Amounts are core-seconds in millionths.
+struct Spending<'a> {
     terms: &'a Budget,
     period: Range<Time>,
     grant: i128,
@@ -22,28 +22,28 @@ struct Account<'a> {
     known: Time,
 }
 
-pub fn judge(
-    inputs: Inputs,
-    rule: &Rule,
-    terms: &Budget,
-    spent: Result<&Metered, String>,
-) -> Verdict {
+pub fn plan(case: &mut Case, terms: &Budget) -> Settled {
+    let verdict = judge(case.inputs, case.rule, terms, case.consumed.readable());
+    case.settle(verdict).headed("Budget", "Core limit")
+}
+
+fn judge(inputs: Inputs, rule: &Rule, terms: &Budget, spent: Result<&Metered, String>) -> Verdict {
     let period = terms.schedule.period(inputs.at);
     let doubt = spent.as_ref().map_or_else(|why| Some(why.clone()), |spent| spent.doubt.clone());
     let wanted = |(index, member): (usize, _)| {
         let grant = terms.core_hours[index].millionths() * 3_600;
-        let mut account =
-            Account { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
-        let parts = spent.as_ref().ok().map(|spent| account.charge(spent, index, inputs.usage.at));
-        let mut wanted = match account.closure(inputs.at, parts.is_some()) {
+        let mut spending =
+            Spending { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
+        let parts = spent.as_ref().ok().map(|spent| spending.charge(spent, index, inputs.usage.at));
+        let mut wanted = match spending.why_stopped(inputs.at, parts.is_some()) {
             Some(why) => stop(why),
-            None if doubt.is_none() => account.pace(inputs.at),
-            None => account.ceiling(inputs.at, inputs.standing_value(&rule.key(member))?)?,
+            None if doubt.is_none() => spending.pace(inputs.at),
+            None => spending.ceiling(inputs.at, inputs.standing_value(&rule.key(member))?)?,
         };
         if let Some(parts) = parts {
             let parts = parts.iter().map(|part| format!("spent {part}"));
-            wanted.steps = parts.chain(account.describe()).chain(wanted.steps).collect();
-            wanted.figures = account.figures();
+            wanted.steps = parts.chain(spending.describe()).chain(wanted.steps).collect();
+            wanted.figures = spending.figures();
         }
         Some(wanted)
     };
@@ -66,7 +66,7 @@ fn seconds(from: Time, to: Time) -> i128 {
     (to - from).num_seconds().into()
 }
 
-impl Account<'_> {
+impl Spending<'_> {
     /// Books what a member had spent at `taken_at`, and gives that in words.
     fn charge<'m>(&mut self, spent: &'m Metered, member: usize, taken_at: Time) -> &'m [String] {
         self.known = taken_at.max(self.period.start);
@@ -79,7 +79,7 @@ impl Account<'_> {
     }
 
     /// Why nothing may run. No doubt about usage matters: missing records only add to what is spent.
-    fn closure(&self, at: Time, is_charged: bool) -> Option<String> {
+    fn why_stopped(&self, at: Time, is_charged: bool) -> Option<String> {
         if at < self.period.start {
             Some(format!("the grant begins at {}", stamp(self.period.start)))
         } else if at >= self.period.end {

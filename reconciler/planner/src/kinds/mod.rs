@@ -1,49 +1,23 @@
-//! The rule kinds. Each gives every member of a rule a weight or a value, and says how it got there.
+//! The kinds of rule. Each gives every member a weight or a value, and says how it got there.
 
-pub mod balance;
-pub mod budget;
-pub mod contribution;
-pub mod fixed;
-pub mod sharing;
-pub mod softmax;
+mod balance;
+mod budget;
+mod contribution;
+mod fixed;
+mod sharing;
+mod softmax;
 
-use fairsync_policy::Rule;
-use num_bigint::BigUint;
+use fairsync_policy::RuleKind;
 
-use crate::values::Wanted;
+use crate::case::{Case, Settled};
 
-/// What a rule arrives at.
-pub struct Verdict {
-    /// Why some or all members have no value.
-    pub held: Option<String>,
-    /// A rule that holds still has a value where a limit must be obeyed.
-    pub members: Vec<Option<Wanted>>,
-}
-
-impl Verdict {
-    pub fn new(rule: &Rule, values: Result<Vec<Wanted>, String>) -> Self {
-        match values {
-            Ok(values) => Self { held: None, members: values.into_iter().map(Some).collect() },
-            Err(why) => Self { held: Some(why), members: vec![None; rule.members.len()] },
-        }
-    }
-}
-
-pub struct Weights {
-    pub members: Vec<Weight>,
-    /// The weight that is shown as 1.
-    pub scale: BigUint,
-}
-
-pub struct Weight {
-    pub amount: BigUint,
-    /// One line for the plan.
-    pub reason: String,
-    pub steps: Vec<String>,
-}
-
-impl Weights {
-    pub fn sum(&self) -> BigUint {
-        self.members.iter().map(|weight| &weight.amount).sum()
+pub fn plan(case: &mut Case) -> Settled {
+    match &case.rule.kind {
+        RuleKind::Contribution(given) => contribution::plan(case, given),
+        RuleKind::Fixed(numbers) => fixed::plan(case, numbers),
+        RuleKind::Balance { basis, consumed } => balance::plan(case, basis, consumed),
+        RuleKind::Sharing(owners) => sharing::plan(case, owners),
+        RuleKind::Softmax(terms) => softmax::plan(case, terms),
+        RuleKind::Budget(terms) => budget::plan(case, terms),
     }
 }

@@ -6,9 +6,10 @@ use fairsync_model::text::{excerpt, grouped};
 use fairsync_model::{ClusterSnapshot, Decimal, Figure, Value};
 use fairsync_policy::{Capacity, Headroom, Order, Rule, Softmax};
 
-use super::{Verdict, Weights};
 use crate::Inputs;
+use crate::case::{Case, Settled, Verdict};
 use crate::values::Wanted;
+use crate::weights::Weights;
 
 /// The cores that the first group gets, and how that is known.
 struct Size {
@@ -18,8 +19,16 @@ struct Size {
     provided: Option<Decimal>,
 }
 
+pub fn plan(case: &mut Case, terms: &Softmax) -> Settled {
+    let given = case.rule.kind.contributed().map(|metering| {
+        case.contributed.trusted().and_then(|given| Weights::contributed(given, metering.window))
+    });
+    let verdict = judge(case.inputs, case.rule, terms, given, &case.pinned, case.warnings);
+    case.settle(verdict).headed("Cloud limits", "Core limit")
+}
+
 /// `given` is what the groups contributed, if the order follows that.
-pub fn judge(
+fn judge(
     inputs: Inputs,
     rule: &Rule,
     terms: &Softmax,
@@ -34,7 +43,7 @@ pub fn judge(
     };
     let standing: Vec<_> = rule.members.iter().map(|m| inputs.standing(&rule.key(m))).collect();
     let exceeds = |value: &Option<Decimal>| size.provided.zip(*value).is_some_and(|(p, v)| v > p);
-    let values = ladder(rule, terms, &size, given, cluster, &standing, warnings);
+    let values = values_in_order(rule, terms, &size, given, cluster, &standing, warnings);
     let mut verdict = Verdict::new(rule, values);
     // An override above the provider's value would otherwise lift the guards of all for good.
     let is_lowered =
@@ -85,7 +94,7 @@ fn size(
     Ok(Size { cores, steps, provided: Some(provided) })
 }
 
-fn ladder(
+fn values_in_order(
     rule: &Rule,
     terms: &Softmax,
     size: &Size,

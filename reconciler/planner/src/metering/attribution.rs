@@ -3,7 +3,7 @@
 use fairsync_model::{Decimal, Record, Time, UsageQuery};
 use fairsync_policy::{GroupIndex, Metering, Policy, Source};
 
-use super::{in_seconds, scored, weighted};
+use super::amounts::{in_seconds, scored, weighted};
 use crate::queries::query;
 
 pub struct Attribution<'a> {

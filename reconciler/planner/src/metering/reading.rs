@@ -3,12 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fairsync_model::text::printable;
-use fairsync_model::{Class, GROUP_ID, Lack, Span, Time, UsageTable};
-use fairsync_policy::{GroupIndex, Source};
+use fairsync_model::{Class, GROUP_ID, Lack, Span, Time, UsageQuery, UsageTable};
+use fairsync_policy::{GroupIndex, Metering, Policy, Rule, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
-use super::{Meter, scored};
+use super::amounts::scored;
+
+/// One metering of one rule, and what the ledgers were asked for it.
+pub struct Meter<'a> {
+    pub policy: &'a Policy,
+    pub rule: &'a Rule,
+    pub metering: &'a Metering,
+    pub query: UsageQuery,
+}
 
 /// A group's usage on one cluster, before the cluster's weight.
 #[derive(Default)]
@@ -23,7 +31,7 @@ pub struct Reading {
     pub parts: HashMap<usize, Part>,
     /// The usage that matches no group, and its `group_id`s.
     pub unassigned: BigUint,
-    pub strangers: BTreeSet<String>,
+    pub unassigned_ids: BTreeSet<String>,
     /// How many records cannot be measured, by reason.
     pub lacking: BTreeMap<Lack, u64>,
     /// How many were counted with a default score.
@@ -98,7 +106,7 @@ impl Meter<'_> {
         } else if !amount.is_zero() {
             reading.unassigned += amount;
             let name = class.meta.get(GROUP_ID).map_or("(none)".to_owned(), |ids| ids.join("+"));
-            reading.strangers.insert(printable(&name));
+            reading.unassigned_ids.insert(printable(&name));
         }
     }
 }

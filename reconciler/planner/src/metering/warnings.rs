@@ -6,8 +6,8 @@ use fairsync_model::text::{count, printable, some_of};
 use fairsync_model::{Lack, RuleUsage, SITE_ID, UsageTable};
 use fairsync_policy::Source;
 
-use super::reading::Reading;
-use super::{Meter, in_seconds, weighted};
+use super::amounts::{in_seconds, weighted};
+use super::reading::{Meter, Reading};
 
 impl Meter<'_> {
     pub(super) fn warn(
@@ -32,9 +32,9 @@ impl Meter<'_> {
                 source.matcher
             ));
         }
-        if !reading.strangers.is_empty() {
+        if !reading.unassigned_ids.is_empty() {
             let amount = report.show(in_seconds(&weighted(&reading.unassigned, source)));
-            let names: Vec<&String> = reading.strangers.iter().collect();
+            let names: Vec<&String> = reading.unassigned_ids.iter().collect();
             warn(format!("{amount} on {cluster} match no group (group_id {})", some_of(&names)));
         }
         for (&lack, records) in &reading.lacking {

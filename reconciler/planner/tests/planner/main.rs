@@ -6,4 +6,5 @@ mod properties;
 mod rules;
 mod sharing;
 mod softmax;
+mod upgrade;
 mod world;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fairsync_model::*;
-use fairsync_planner::{Inputs, plan, queries};
+use fairsync_planner::{Inputs, advance, plan, queries};
 use fairsync_policy::{Policy, PolicySet};
 
 pub const GROUPS: [&str; 3] = ["a", "b", "c"];
@@ -32,11 +32,15 @@ pub fn policy_on(kind: ClusterKind, rule: &str, rest: &str) -> Policy {
         "version: 1\nsite: s\ngroups: {{a: {{}}, b: {{}}, c: {{}}}}\n\
          clusters: {{ubs: {{}}, double: {{weight: 2}}, obs: {{kind: {kind}}}}}\nrules: [{rules}]\n{rest}"
     );
+    parse(&text)
+}
+
+pub fn parse(text: &str) -> Policy {
     let revision = Revision {
         id: "1".into(),
         author: None,
         subject: None,
-        files: [("s.yaml".into(), text)].into(),
+        files: [("s.yaml".into(), text.into())].into(),
     };
     PolicySet::new(&revision, Vec::new()).site(None).unwrap().clone()
 }
@@ -85,6 +89,10 @@ impl World {
         &mut self.cluster.settings.get_mut(setting).unwrap().values
     }
 
+    fn snapshot(&self) -> Snapshot {
+        Snapshot { taken_at: self.at, clusters: [("obs".into(), self.cluster.clone())].into() }
+    }
+
     pub fn plan(&self) -> Plan {
         let row = |&(cluster, group, amount): &(&str, &str, i64)| ClassUsage {
             class: Class {
@@ -106,8 +114,7 @@ impl World {
         let at = self.usage_at.unwrap_or(self.at);
         let tables = queries(&self.policy, at).into_iter().map(|query| (query, Ok(table.clone())));
         let usage = Usage { at, tables: tables.collect() };
-        let snapshot =
-            Snapshot { taken_at: self.at, clusters: [("obs".into(), self.cluster.clone())].into() };
+        let snapshot = self.snapshot();
         let (policy, state) = (&self.policy, &self.state);
         plan(Inputs {
             policy,
@@ -122,16 +129,8 @@ impl World {
     /// Applies a plan, checks that the next one is empty, and gives the first.
     pub fn apply(&mut self) -> Plan {
         let plan = self.plan();
-        for setting in &plan.settings {
-            if let Some(value) = setting.write() {
-                self.values(&setting.setting).insert(setting.object.clone(), value.clone());
-            }
-            if let Some(next) = &setting.next {
-                self.state.owned.insert(setting.key(), next.clone());
-            } else if setting.action == Action::Release {
-                self.state.owned.remove(&setting.key());
-            }
-        }
+        let (state, snapshot) = advance(self.state.clone(), Some(self.snapshot()), plan.clone());
+        (self.state, self.cluster) = (state, snapshot.unwrap().clusters.remove("obs").unwrap());
         let next = self.plan();
         assert!(!next.summary().has_changes(), "{:#?}", next.settings);
         plan

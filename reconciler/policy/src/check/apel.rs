@@ -134,7 +134,11 @@ impl Checker<'_> {
             if self.document.keys(field).is_empty() { field.at(index) } else { field.clone() };
         let picks = ["regex", "issuers", "prefixes"];
         if self.document.mentions(&path.at("value")) {
-            self.forbid(&path, &[&picks[..], &["meta", "decode"]].concat(), "beside `value`");
+            self.document.forbid(
+                &path,
+                &[&picks[..], &["meta", "decode"]].concat(),
+                "beside `value`",
+            );
             return Some(Origin::Value(self.apel_text(&path.at("value"), spec.value.as_ref()?)));
         }
         if !self.document.mentions(&path.at("meta")) {
@@ -146,7 +150,7 @@ impl Checker<'_> {
         }
         if let Some(first) = picks.iter().position(|key| self.document.mentions(&path.at(key))) {
             let because = format!("beside `{}`; to try both, list two sources", picks[first]);
-            self.forbid(&path, &picks[first + 1..], &because);
+            self.document.forbid(&path, &picks[first + 1..], &because);
         }
         let mut table = |key, given: &IndexMap<String, Text>| -> Vec<_> {
             let pair = |(from, to): (&String, _)| {

@@ -6,8 +6,9 @@ use fairsync_model::{ACCEPT_SURPLUS, SettingKey};
 
 use super::Checker;
 use super::members::object_of;
+use super::written::WrittenRule;
 use crate::document::Path;
-use crate::syntax::{KindSpec, SiteFile};
+use crate::syntax::SiteFile;
 
 impl Checker<'_> {
     pub(super) fn report_repeated_rules(&mut self, file: &SiteFile) {
@@ -22,8 +23,23 @@ impl Checker<'_> {
         }
     }
 
+    /// Reports a second rule of a kind of which a cluster can have only one.
+    pub(super) fn report_rival_rules(&mut self, rules: &[WrittenRule]) {
+        let mut seen = HashMap::new();
+        for WrittenRule { path, common, own } in rules {
+            let Some(cluster) = common.obs.as_ref().map(|obs| self.local_name(obs)) else {
+                continue;
+            };
+            if let Some((message, hint)) = own.rivalry(cluster)
+                && let Some(first) = seen.insert((common.kind, cluster), path)
+            {
+                self.document.clash(&path.at("obs"), &first.at("obs"), message, hint);
+            }
+        }
+    }
+
     /// Works on the rules as written, so that a rule with another mistake is still compared.
-    pub(super) fn report_shared_settings(&mut self, file: &SiteFile) {
+    pub(super) fn report_shared_settings(&mut self, file: &SiteFile, rules: &[WrittenRule]) {
         let path = |index: usize| Path::root().at("rules").at(index);
         let mut writers = HashMap::<SettingKey, (usize, String)>::new();
         let writes = file.rules.iter().enumerate().flat_map(|(index, rule)| {
@@ -34,14 +50,14 @@ impl Checker<'_> {
             let Some(cluster) = &rule.obs else { continue };
             let cluster = self.local_name(cluster);
             let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
-            for group in self.covered(&path(index), rule) {
+            for group in self.covered(&rules[index]) {
                 let object = object_of(rule, &group, spec);
                 let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
                 let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
                 else {
                     continue;
                 };
-                if first != index && rule.kind == Some(KindSpec::Sharing) {
+                if first != index && rules[index].own.rivalry(cluster).is_some() {
                     // That has a message of its own.
                     break;
                 } else if first == index {

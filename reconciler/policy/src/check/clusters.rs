@@ -1,32 +1,16 @@
-//! The clusters of all sites, and references to them.
+//! A site's clusters, and references to those of any site.
 
-use std::collections::BTreeMap;
+use fairsync_model::{Decimal, SITE_ID};
 
-use fairsync_model::{ClusterKind, Decimal, SITE_ID};
-
+use super::catalog::Cluster;
+use super::checker::NO_SLASH;
 use super::groups::matcher;
-use super::{Checker, NO_SLASH};
+use super::{Catalog, Checker};
 use crate::document::{Document, Duration, Path};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Matcher, Place, Source, did_you_mean};
 
-pub(super) struct Cluster {
-    pub source: Source,
-    pub kind: Option<ClusterKind>,
-}
-
-#[derive(Default)]
-pub struct Catalog {
-    sites: BTreeMap<String, BTreeMap<String, Cluster>>,
-    /// Some file could not be read, so a site may exist that is not listed.
-    pub incomplete: bool,
-}
-
 impl Catalog {
-    pub(super) fn source(&self, site: &str, cluster: &str) -> Option<&Source> {
-        Some(&self.sites.get(site)?.get(cluster)?.source)
-    }
-
     pub fn add(&mut self, document: &mut Document, file: &SiteFile) {
         let site = file.site.as_deref().unwrap_or_default();
         let clusters = self.sites.entry(site.to_owned()).or_default();
@@ -93,7 +77,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The clusters of a list, as sources of usage.
-    pub(super) fn sources<N: std::ops::Deref<Target = str>>(
+    pub fn sources<N: std::ops::Deref<Target = str>>(
         &mut self,
         path: &Path,
         names: &[N],

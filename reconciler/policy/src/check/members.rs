@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use fairsync_model::{ClusterKind, SettingSpec};
 
 use super::Checker;
+use super::written::WrittenRule;
 use crate::document::Path;
-use crate::syntax::{KindSpec, OrderSpec, RuleSpec};
+use crate::syntax::RuleSpec;
 use crate::{Bounds, Member};
 
 pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>) -> String {
@@ -16,11 +17,9 @@ pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>)
 
 impl Checker<'_> {
     /// The known groups that a rule covers, in the order of the file's groups.
-    pub(super) fn covered(&self, path: &Path, rule: &RuleSpec) -> Vec<String> {
-        let listed = match &rule.order {
-            Some(OrderSpec::Listed(order)) if rule.kind == Some(KindSpec::Softmax) => Some(order),
-            _ => rule.groups.as_ref(),
-        };
+    pub(super) fn covered(&self, rule: &WrittenRule) -> Vec<String> {
+        let WrittenRule { path, common, own } = rule;
+        let listed = own.listed_groups().or(common.groups.as_deref());
         let Some(listed) = listed else {
             let faulty = self.document.mentions(&path.at("groups"));
             return if faulty { Vec::new() } else { self.group_names.iter().cloned().collect() };
@@ -33,11 +32,11 @@ impl Checker<'_> {
 
     pub(super) fn members(
         &mut self,
-        path: &Path,
-        rule: &RuleSpec,
+        written: &WrittenRule,
         kind: Option<ClusterKind>,
         spec: Option<SettingSpec>,
     ) -> Vec<Member> {
+        let (path, rule) = (&written.path, written.common);
         for (index, name) in rule.groups.iter().flatten().enumerate() {
             self.known_group(self.document.place(&path.at("groups").at(index)), name);
         }
@@ -45,35 +44,28 @@ impl Checker<'_> {
             let hint = "define some under `groups`, such as `atlas: {}`";
             self.document.error(path, "the rule covers no group", hint);
         }
-        let covered = self.covered(path, rule);
-        for section in ["objects", "limits", "shares", "values", "owners", "core_hours"] {
-            self.check_group_keys(&path.at(section), &covered);
-        }
         let mut members = Vec::new();
-        for group in covered {
+        for group in self.covered(written) {
             let object = object_of(rule, &group, spec);
             if let Some(Err(rules)) = kind.map(|kind| kind.check_object(&object)) {
                 let message = format!("`{object}` cannot name an object");
                 let hint = format!("{rules}; set `objects: {{{group}: NAME}}`");
                 self.document.error(&path.at("objects").at(&group), message, hint);
             }
-            let limits = rule.limits.get(&group).map(|limits| Bounds {
-                min: limits.min.map(|number| number.0),
-                max: limits.max.map(|number| number.0),
-            });
-            members.push(Member {
-                group,
-                object,
-                limits: limits.unwrap_or_default(),
-                overridden: None,
-            });
+            members.push(Member { group, object, limits: Bounds::default(), overridden: None });
         }
+        self.check_group_keys(&path.at("objects"), &members);
         members
     }
 
-    fn check_group_keys(&mut self, section: &Path, covered: &[String]) {
-        let covered: HashSet<&String> = covered.iter().collect();
-        for name in self.document.keys(section) {
+    /// Reports the keys under `section` that name none of `members`.
+    pub fn check_group_keys(&mut self, section: &Path, members: &[Member]) {
+        let names = self.document.keys(section);
+        if names.is_empty() {
+            return;
+        }
+        let covered: HashSet<&String> = members.iter().map(|member| &member.group).collect();
+        for name in names {
             let path = section.at(&name);
             if covered.contains(&name) || !self.known_group(self.document.key_place(&path), &name) {
                 continue;

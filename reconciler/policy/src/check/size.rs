@@ -1,8 +1,8 @@
 //! A rule of one line may cover every group, and gets a copy of each cluster that it names.
 
 use super::Checker;
+use super::written::WrittenRule;
 use crate::document::{Name, Path, Resource};
-use crate::syntax::SiteFile;
 
 /// How many texts there are, and their bytes.
 fn size<'a>(texts: impl Iterator<Item = &'a str>) -> (usize, usize) {
@@ -11,18 +11,17 @@ fn size<'a>(texts: impl Iterator<Item = &'a str>) -> (usize, usize) {
 
 impl Checker<'_> {
     /// Takes from the allowance what the rules will need, before any of them is expanded.
-    pub(super) fn afford_rules(&mut self, file: &SiteFile) -> Option<()> {
+    pub(super) fn afford_rules(&mut self, rules: &[WrittenRule]) -> Option<()> {
         let all = size(self.group_names.iter().map(String::as_str));
         let listed = |names: &Vec<Name>| size(names.iter().map(|name| &**name));
         let (mut members, mut values, mut text) = (0, 0, 0);
         let mut known = std::collections::HashMap::new();
-        for rule in &file.rules {
+        for WrittenRule { common: rule, own, .. } in rules {
             let (groups, bytes) = rule.groups.as_ref().map_or(all, listed);
-            let open_to_all = rule.owners.values().filter(|owner| owner.guests.is_none()).count();
-            members += groups * (1 + open_to_all);
-            text += bytes * (1 + open_to_all);
-            let lists = rule.ubs.iter().chain(&rule.consumed_on).flat_map(|list| &list.0);
-            for name in lists.chain(&rule.obs) {
+            let copies = own.copies_of_groups();
+            members += groups * copies;
+            text += bytes * copies;
+            for name in own.clusters().into_iter().chain(&rule.obs) {
                 let (count, bytes) = *known.entry(name).or_insert_with(|| {
                     let (site, cluster) = name.split_once('/').unwrap_or((self.site, name));
                     let source = self.catalog.source(site, cluster).into_iter();

@@ -1,18 +1,15 @@
 //! The cluster and the setting that a rule writes.
 
-use fairsync_model::{
-    ACCEPT_SURPLUS, ClusterKind, Decimal, POOL_MAX_CORES, SHARED_GROUPS, SettingSpec,
-};
+use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, SettingSpec};
 
 use super::Checker;
+use super::written::WrittenRule;
 use crate::did_you_mean;
 use crate::document::Path;
-use crate::syntax::{KindSpec, RuleSpec};
+use crate::kinds::KindName;
+use crate::syntax::RuleSpec;
 
 const TIER: &str = "partition.priority_tier";
-const SOFTMAX: &str = "cloud.cores_softmax";
-const CORE_LIMITS: [&str; 4] =
-    ["cloud.cores_ctl", "account.max_cores", "group.quota", POOL_MAX_CORES];
 
 impl Checker<'_> {
     pub(super) fn target(&mut self, rule_path: &Path, rule: &RuleSpec) -> Option<ClusterKind> {
@@ -34,10 +31,10 @@ impl Checker<'_> {
 
     pub(super) fn setting(
         &mut self,
-        path: &Path,
-        rule: &RuleSpec,
+        written: &WrittenRule,
         kind: ClusterKind,
     ) -> Option<SettingSpec> {
+        let (path, rule) = (&written.path, written.common);
         let name = &rule.set.as_ref()?.0;
         let Some(spec) = kind.spec(name) else {
             let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
@@ -45,8 +42,8 @@ impl Checker<'_> {
             self.document.error(&path.at("set"), message, hint);
             return None;
         };
-        self.check_fit(path, rule, name, kind == ClusterKind::Command);
-        let from_usage = rule.kind.is_some_and(|kind| kind != KindSpec::Fixed);
+        self.check_fit(written, name, kind == ClusterKind::Command);
+        let from_usage = rule.kind.is_some() && !written.own.is_constant();
         if name == TIER && from_usage && rule.allow_tier != Some(true) {
             self.document.error(
                 &path.at("set"),
@@ -55,59 +52,39 @@ impl Checker<'_> {
             );
         }
         if kind != ClusterKind::Command {
-            self.forbid(path, &["decimals"], &format!("on a {kind} cluster"));
+            self.document.forbid(path, &["decimals"], &format!("on a {kind} cluster"));
         } else if let Some(decimals) = rule.decimals {
             return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
         }
         Some(spec)
     }
 
-    /// Elsewhere a value that is too large is clamped. HTCondor's daemons would die of it.
-    pub(super) fn check_accepted(
-        &mut self,
-        path: &Path,
-        value: Decimal,
-        kind: ClusterKind,
-        spec: SettingSpec,
-    ) {
-        if kind == ClusterKind::Htcondor && value > spec.max {
-            let message = format!("this setting takes at most {}, not {value}", spec.max);
-            self.document.error(path, message, "lower it");
-        }
-    }
-
     /// Reports a setting that the rule's kind or other keys do not go with.
-    fn check_fit(&mut self, path: &Path, rule: &RuleSpec, setting: &str, is_custom: bool) {
+    fn check_fit(&mut self, rule: &WrittenRule, setting: &str, is_custom: bool) {
+        let WrittenRule { path, common, own } = rule;
         if !["group.quota", "group.quota_dynamic"].contains(&setting) {
-            self.forbid(path, &["accept_surplus"], "unless the rule sets an HTCondor quota");
+            self.document.forbid(
+                path,
+                &["accept_surplus"],
+                "unless the rule sets an HTCondor quota",
+            );
         }
-        let (message, hint) = match (rule.kind, setting) {
-            (None, _) | (Some(KindSpec::Sharing), SHARED_GROUPS) => return,
-            (Some(KindSpec::Sharing), _) => (
-                format!("a sharing rule cannot set `{setting}`"),
-                "write `set: node.shared_groups`, on an htcondor cluster",
+        let Some(kind) = common.kind else { return };
+        let (message, hint) = match KindName::reserving(setting) {
+            Some(other) if other == kind => return,
+            Some(other) => (
+                format!("only a {} rule can set `{setting}`", other.name()),
+                format!("write `kind: {}`", other.name()),
             ),
-            (_, SHARED_GROUPS) => {
-                (format!("only a sharing rule can set `{setting}`"), "write `kind: sharing`")
-            }
-            (Some(KindSpec::Softmax), _) if !is_custom && setting != SOFTMAX => (
-                format!("a softmax rule cannot set `{setting}`"),
-                "write `set: cloud.cores_softmax`",
-            ),
-            (Some(KindSpec::Budget), _) if !is_custom && !CORE_LIMITS.contains(&setting) => (
-                format!("`{setting}` does not limit a group's cores"),
-                "set cloud.cores_ctl, account.max_cores, group.quota or pool.max_cores",
-            ),
-            (Some(KindSpec::Budget), _) if rule.accept_surplus == Some(true) => (
-                "a group that accepts surplus runs past its quota, and so past its grant"
-                    .to_owned(),
-                "write `accept_surplus: false`",
-            ),
-            (_, ACCEPT_SURPLUS) if rule.values.is_none() => (
-                format!("`{setting}` is 1 or 0, and does not follow weights"),
-                "use `accept_surplus: true` on the quota's rule, or a fixed rule with `values`",
-            ),
-            _ => return,
+            None => match own.misfit(setting, is_custom, common.accept_surplus) {
+                Some((message, hint)) => (message, hint.to_owned()),
+                None if setting == ACCEPT_SURPLUS && !own.lists_values() => (
+                    format!("`{setting}` is 1 or 0, and does not follow weights"),
+                    "use `accept_surplus: true` on the quota's rule, or a fixed rule with `values`"
+                        .to_owned(),
+                ),
+                None => return,
+            },
         };
         self.document.error(&path.at("set"), message, hint);
     }

@@ -5,7 +5,7 @@ use fairsync_model::text::short;
 use fairsync_model::{PlannedSetting, stamp};
 use maud::html;
 
-use super::words::{amount, figure, label};
+use super::words::{amount, figure};
 use super::{Moment, Share, links};
 use crate::explain::verdict;
 use crate::flow::Flow;
@@ -50,7 +50,8 @@ fn impersonal(step: &str) -> String {
 
 fn steps(setting: &PlannedSetting) -> Markup {
     let figures = setting.figures.iter();
-    let figures: Vec<_> = figures.map(|(&f, &n)| (label(f), figure(f, n), String::new())).collect();
+    let figures: Vec<_> =
+        figures.map(|(&f, &n)| (f.label(), figure(f, n), String::new())).collect();
     html! {
         h3 { (text(&setting.setting)) " on " (text(&setting.cluster)) }
         ol { @for step in &setting.explanation { li { (text(&impersonal(step))) } } }

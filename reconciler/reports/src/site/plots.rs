@@ -8,14 +8,9 @@ use fairsync_model::{Allotment, Figure, Setting, Value, stamp};
 use maud::html;
 
 use super::moment::by_size;
-use super::words::label;
 use super::{Moment, Past};
 use crate::flow::Flow;
 use crate::html::{LineChart, MOST_LINES, Markup, Series, text};
-
-/// Those that the front page plots. A group's page has all.
-const MAIN_FIGURES: [Figure; 3] =
-    [Figure::SharedCores, Figure::BudgetLeftCoreHours, Figure::EnforcedCores];
 
 /// A rule's largest groups, and how many it has.
 fn largest<'a>(now: &'a Moment, rule: &str) -> (Vec<&'a str>, usize) {
@@ -110,21 +105,13 @@ pub fn all_groups(now: &Moment, past: &Past) -> Markup {
                 (chart(&format!("Desired {}", what_is_set(now, rule)), Quantity::Desired))
                 (chart(&format!("Observed {}", what_is_set(now, rule)), Quantity::Observed))
                 (past.chart("Capacity", rule, groups.first().map(|&group| ("cores", group, Quantity::Figure(Figure::CapacityCores)))))
-                @for figure in MAIN_FIGURES { (chart(label(figure), Quantity::Figure(figure))) }
+                @for figure in Figure::MAIN { (chart(figure.label(), Quantity::Figure(figure))) }
             }
         }
     }
 }
 
 pub fn one_group(group: &str, now: &Moment, past: &Past) -> Markup {
-    use Figure::*;
-    let charts: [(&str, &[Figure]); 5] = [
-        ("Cores in the pool", &[OwnedCores, SharedCores, RunningCores, IdleCores]),
-        ("Sharing rate, from 0 to 1", &[SharingRate]),
-        ("Cores of the cloud", &[CapacityCores, HeadroomCores]),
-        ("Budget", &[BudgetSpentCoreHours, BudgetLeftCoreHours]),
-        ("What the pool reports", &[EnforcedCores, DemandedCores]),
-    ];
     html! {
         (past.introduction(Some(group)))
         @for rule in now.rules().into_iter().filter(|_| !past.moments.is_empty()) {
@@ -132,8 +119,8 @@ pub fn one_group(group: &str, now: &Moment, past: &Past) -> Markup {
             .charts {
                 (past.chart("Share, in percent", rule, [(&*now.basis(rule).to_lowercase(), group, Quantity::Share(Flow::Contributed)), ("consumed", group, Quantity::Share(Flow::Consumed))]))
                 (past.chart(what_is_set(now, rule), rule, [("desired", group, Quantity::Desired), ("observed", group, Quantity::Observed)]))
-                @for (title, figures) in charts {
-                    (past.chart(title, rule, figures.iter().map(|&figure| (label(figure), group, Quantity::Figure(figure)))))
+                @for &(title, figures) in Figure::CHARTS {
+                    (past.chart(title, rule, figures.iter().map(|&figure| (figure.label(), group, Quantity::Figure(figure)))))
                 }
             }
         }

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::text::{count, short};
-use fairsync_model::{Action, Cause, Figure, JournalEntry, Outcome, PlannedSetting, stamp};
+use fairsync_model::{
+    Action, Cause, Figure, JournalEntry, Outcome, PlannedRule, PlannedSetting, stamp,
+};
 use maud::html;
 
 use super::moment::by_size;
-use super::words::{amount, figure, label, value};
+use super::words::{amount, figure, value};
 use super::{Moment, Past, Share, links};
 use crate::history::responsible;
 use crate::html::{Bar, BarChart, Markup, prose, table, text};
@@ -121,14 +123,11 @@ pub fn figures(moment: &Moment, audience: Audience) -> Markup {
         let columns: BTreeSet<Figure> =
             settings.iter().flat_map(|setting| setting.figures.keys().copied()).collect();
         columns.first()?;
-        let (title, main) = match moment.plan.rule(rule).map(|rule| &*rule.kind) {
-            Some("softmax") => ("Cloud limits", "Core limit"),
-            Some("budget") => ("Budget", "Core limit"),
-            Some("sharing") => ("Shared nodes", "Shared"),
-            _ => ("Pool limits", "Core limit"),
-        };
+        // Figures that no kind gave are those that pools report.
+        let headings = moment.plan.rule(rule).and_then(PlannedRule::headings);
+        let (title, main) = headings.unwrap_or(("Pool limits", "Core limit"));
         let header = ["Group"].into_iter().chain(shows_values.then_some(main));
-        let header: Vec<_> = header.chain(columns.iter().map(|&column| label(column))).collect();
+        let header: Vec<_> = header.chain(columns.iter().map(|&column| column.label())).collect();
         let rows = settings.iter().map(|setting| {
             let main = shows_values.then(|| setting.desired.as_ref().map(|main| value(Some(main))));
             let cell = |&column| Some(figure(column, *setting.figures.get(&column)?));

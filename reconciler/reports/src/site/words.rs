@@ -17,23 +17,6 @@ pub fn amount(amount: Decimal, seconds: i64) -> String {
     rounded(Decimal::from_millionths(amount.millionths() / i128::from(seconds)))
 }
 
-pub fn label(figure: Figure) -> &'static str {
-    match figure {
-        Figure::OwnedCores => "Owned cores",
-        Figure::SharedCores => "Shared cores",
-        Figure::SharingRate => "Sharing rate",
-        Figure::RunningCores => "Running cores",
-        Figure::IdleCores => "Waiting cores",
-        Figure::CapacityCores => "Capacity",
-        Figure::HeadroomCores => "Headroom",
-        Figure::BudgetSpentCoreHours => "Core-hours spent",
-        Figure::BudgetLeftCoreHours => "Core-hours left",
-        Figure::BudgetProjectedEnd => "At this pace, spent by",
-        Figure::EnforcedCores => "Enforced cores",
-        Figure::DemandedCores => "Demanded cores",
-    }
-}
-
 pub fn figure(figure: Figure, number: Decimal) -> String {
     match figure {
         Figure::BudgetProjectedEnd => Time::from_timestamp(number.to_f64() as i64, 0)

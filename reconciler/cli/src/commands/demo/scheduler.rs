@@ -1,6 +1,5 @@
 //! A stand-in for Slurm, which holds its values in memory.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -16,8 +15,7 @@ const UNTOUCHED: i64 = 16_384;
 
 #[derive(Default)]
 pub struct Scheduler {
-    /// By setting and object.
-    values: watch::Sender<BTreeMap<String, BTreeMap<String, Value>>>,
+    written: watch::Sender<ClusterSnapshot>,
 }
 
 impl Scheduler {
@@ -28,7 +26,7 @@ impl Scheduler {
 
     /// Forgets what was written, as Slurm does with a partition's values.
     pub fn restart(&self) {
-        self.values.send_replace(BTreeMap::new());
+        self.written.send_replace(ClusterSnapshot::default());
     }
 
     /// Takes the values that an earlier demo left it with.
@@ -39,23 +37,21 @@ impl Scheduler {
     }
 
     fn set(&self, setting: &str, object: &str, value: &Value) {
-        self.values.send_modify(|all| {
-            all.entry(setting.to_owned()).or_default().insert(object.to_owned(), value.clone());
-        });
+        self.written.send_modify(|cluster| cluster.set(setting, object, value.clone()));
     }
 }
 
 #[async_trait]
 impl Target for Scheduler {
     async fn observe(&self, scope: &Scope) -> ClusterSnapshot {
+        let written = self.written.borrow();
         let read = |setting: &String| Reading {
-            values: self.values.borrow().get(setting).cloned().unwrap_or_default(),
             relative: matches!(
                 SlurmSetting::named(setting),
                 Some(SlurmSetting::JobFactor | SlurmSetting::QosPriority)
             ),
             unlisted: Some(Value::whole(UNTOUCHED)),
-            ..Reading::default()
+            ..written.settings.get(setting).cloned().unwrap_or_default()
         };
         ClusterSnapshot {
             settings: scope.settings.iter().map(|name| (name.clone(), read(name))).collect(),

@@ -1,25 +1,10 @@
-//! A grant of core-hours, and the time that it must last.
+//! The time that a grant of core-hours must last.
 
 use std::fmt;
 use std::ops::Range;
 
 use chrono::{Datelike, Months};
-use fairsync_model::{Decimal, Span, Time, stamp};
-
-use crate::{Metering, Shares};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Budget {
-    /// Its window is the `schedule`.
-    pub spent: Metering,
-    pub schedule: Schedule,
-    /// Each member's grant, for one period.
-    pub core_hours: Shares,
-    /// The core-hours by which spending may run ahead of an even pace.
-    pub burst: Option<Decimal>,
-    pub step: Decimal,
-    pub max_cores: Decimal,
-}
+use fairsync_model::{Span, Time, stamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schedule {

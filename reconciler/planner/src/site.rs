@@ -1,0 +1,47 @@
+//! A site's plan: every rule, and then what no rule covers any more.
+
+use std::collections::HashSet;
+
+use fairsync_model::Plan;
+
+use crate::{Inputs, release, rule, warnings};
+
+/// Every managed setting, what it should be, and why.
+pub fn plan(inputs: Inputs) -> Plan {
+    let kind_of = |cluster: &str| {
+        inputs
+            .policy
+            .rules
+            .iter()
+            .find(|rule| rule.cluster == cluster)
+            .map(|rule| rule.cluster_kind)
+    };
+    let snapshot = inputs.snapshot.map(|snapshot| snapshot.with_pulled(inputs.state, kind_of));
+    let inputs = Inputs { snapshot: snapshot.as_deref(), ..inputs };
+    let mut plan = Plan {
+        site: inputs.policy.site.clone(),
+        revision: inputs.policy.revision.clone(),
+        at: inputs.at,
+        observed_at: inputs.snapshot.map(|snapshot| snapshot.taken_at),
+        warnings: Vec::new(),
+        rules: Vec::new(),
+        settings: Vec::new(),
+        apel_mapping: inputs.policy.apel.iter().flat_map(|mapping| mapping.facts()).collect(),
+    };
+    for rule in &inputs.policy.rules {
+        let (planned, settings) = rule::plan(inputs, rule, &mut plan.warnings);
+        plan.rules.push(planned);
+        plan.settings.extend(settings);
+        if let Some(surplus) = rule.surplus_rule() {
+            plan.settings.extend(rule::plan(inputs, &surplus, &mut plan.warnings).1);
+        }
+    }
+    let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
+    plan.settings.extend(released);
+    if let Some(snapshot) = inputs.snapshot {
+        plan.warnings.extend(warnings::about_clusters(snapshot, &plan.settings));
+    }
+    let mut seen = HashSet::new();
+    plan.warnings.retain(|warning| seen.insert(warning.clone()));
+    plan
+}

@@ -1,0 +1,75 @@
+//! One site's file, from top to bottom.
+
+use std::collections::BTreeSet;
+
+use super::checker::NO_SLASH;
+use super::written::WrittenRule;
+use super::{Catalog, Checker};
+use crate::digest::DigestText;
+use crate::document::{Document, Path};
+use crate::syntax::SiteFile;
+use crate::{Group, Policy, Rule};
+
+/// The site's policy, which is complete only if no error was reported, and the sites it needs.
+pub fn site(
+    document: &mut Document,
+    file: &SiteFile,
+    catalog: &Catalog,
+    revision: &str,
+) -> (Policy, BTreeSet<String>) {
+    let root = Path::root();
+    let site = file.site.as_deref().unwrap_or_default();
+    let group_names = document.keys(&root.at("groups")).into_iter().collect();
+    let mut checker = Checker { document, site, catalog, group_names, needs: BTreeSet::new() };
+    let lacks_rules = !checker.document.mentions(&root.at("rules"));
+    checker.outline(file, lacks_rules);
+    let groups = checker.groups(file);
+    // Rules that are too many to hold are too many to check, as are their overrides.
+    let written = checker.written_rules(file);
+    let affordable = checker.afford_rules(&written);
+    let rules = affordable.map(|()| checker.rules(file, &written, &groups)).unwrap_or_default();
+    let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));
+    let policy = Policy {
+        site: site.to_owned(),
+        revision: revision.to_owned(),
+        groups,
+        clusters: checker.own_clusters(file),
+        targets: targets.collect(),
+        apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
+        lacks_rules,
+        rules,
+    };
+    (policy, checker.needs)
+}
+
+impl Checker<'_> {
+    /// The site's name, and whether the file has the sections that it needs.
+    fn outline(&mut self, file: &SiteFile, lacks_rules: bool) {
+        let path = Path::root().at("site");
+        if self.site.contains('/') {
+            let message = format!("the site name `{}` holds a `/`", self.site);
+            self.document.error(&path, message, NO_SLASH);
+        }
+        if lacks_rules && file.clusters.is_empty() {
+            let hint =
+                "add them; to release all of the site's settings on purpose, write `rules: []`";
+            self.document.error(&path, "the site has no rules and no clusters", hint);
+        } else if lacks_rules && !file.groups.is_empty() {
+            let hint = "it can only lend usage to other sites; if that is meant, write `rules: []`";
+            self.document.warn(&path, "the site has groups, and no `rules`", hint);
+        }
+    }
+
+    /// Those without mistakes, with their overrides.
+    fn rules(&mut self, file: &SiteFile, written: &[WrittenRule], groups: &[Group]) -> Vec<Rule> {
+        self.report_repeated_rules(file);
+        let mut rules: Vec<(usize, Rule)> = (written.iter().enumerate())
+            .filter_map(|(index, rule)| Some((index, self.rule(rule)?)))
+            .collect();
+        self.report_shared_settings(file, written);
+        self.report_rival_rules(written);
+        self.attach_overrides(file, &mut rules);
+        let groups = DigestText::of(&groups);
+        rules.into_iter().map(|(_, rule)| rule.with_digest(&groups)).collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! `fixed`: weights or values are declared in the policy.
+
+use fairsync_model::{Decimal, Span};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::kind::{KindKeys, MemberNote, Terms};
+use crate::check::{Checker, Draft, FormKeys, GuardKeys, ShareKeys, one_each};
+use crate::digest::DigestText;
+use crate::document::{Named, Number};
+use crate::{Form, Metering, Shares, Window};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Keys {
+    #[serde(flatten)]
+    shares: ShareKeys,
+    #[serde(flatten)]
+    form: FormKeys,
+    #[serde(flatten)]
+    guards: GuardKeys,
+    /// For fixed: each group's value, set as it is.
+    #[schemars(with = "Option<Named<Number>>")]
+    values: Option<IndexMap<String, Number>>,
+}
+
+impl KindKeys for Keys {
+    type Checked = Shares;
+
+    fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Shares> {
+        let path = rule.path;
+        self.guards.check(checker, rule, false);
+        if !checker.document.mentions(&path.at("values")) {
+            checker.require(path, "shares", "`shares: {GROUP: N}` or `values: {GROUP: N}`");
+            let shares = self.shares.check(checker, rule);
+            self.form.check(checker, rule);
+            return shares;
+        }
+        checker.document.forbid(path, &["shares"], "beside `values`");
+        let of_weights = ["p_min", "p_max", "spread", "total", "limits"];
+        checker.document.forbid(path, &of_weights, "beside `values`, which are set as they are");
+        let values = self.values.as_ref()?;
+        for (group, value) in values {
+            let path = path.at("values").at(group);
+            checker.check_step(&path, value.0, rule.spec);
+            if let Some((kind, spec)) = rule.cluster_kind.zip(rule.spec) {
+                checker.check_accepted(&path, value.0, kind, spec);
+            }
+        }
+        one_each(checker, &path.at("values"), values, &rule.members)
+    }
+
+    fn is_constant(&self) -> bool {
+        true
+    }
+
+    fn lists_values(&self) -> bool {
+        self.values.is_some()
+    }
+}
+
+impl<'a> Terms<'a> for &'a Shares {
+    fn digest(&self, text: &mut DigestText) {
+        text.tuple("Fixed", &[self]);
+    }
+
+    fn watched_window(&self, form: Form) -> Option<Window> {
+        (form != Form::AsGiven).then_some(Window::Last(Span::days(14)))
+    }
+
+    fn declared_shares(&self, form: Form) -> Option<&'a [Decimal]> {
+        (form != Form::AsGiven).then_some(self)
+    }
+
+    fn describe_member(&self, index: usize, form: Form, note: MemberNote) {
+        note(if form == Form::AsGiven { "value" } else { "share" }, &self[index]);
+    }
+}
+
+pub fn meterings_mut(_: &mut Shares) -> Vec<&mut Metering> {
+    Vec::new()
+}

@@ -1,0 +1,274 @@
+//! `softmax`: groups take turns on one cloud.
+
+use std::fmt;
+
+use fairsync_model::Decimal;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::kind::{KindKeys, Mistake, Terms};
+use crate::check::{Checker, Draft, GuardKeys, SourceKeys, UsageKeys};
+use crate::digest::{DigestText, digested};
+use crate::document::{Name, Number, NumberOr, Path};
+use crate::notes::Notes;
+use crate::{Member, Metering};
+
+const SOFTMAX: &str = "cloud.cores_softmax";
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Keys {
+    #[serde(flatten)]
+    sources: SourceKeys,
+    #[serde(flatten)]
+    usage: UsageKeys,
+    #[serde(flatten)]
+    guards: GuardKeys,
+    /// For softmax: the groups in order of precedence, or `contribution` to rank them by what they gave.
+    order: Option<OrderSpec>,
+    /// For softmax: the first group's value, or the property of the cloud's project that gives it.
+    capacity: Option<NumberOr<PropertySpec>>,
+    /// For softmax: how much less each next group gets. With min and max, it follows the first group's idle jobs.
+    headroom: Option<NumberOr<HeadroomSpec>>,
+    /// For softmax: the least that headroom leaves a group. 0 retires all its VMs.
+    floor: Option<Number>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum OrderSpec {
+    Listed(Vec<Name>),
+    Contribution(#[expect(dead_code, reason = "the schema allows one word only")] String),
+}
+
+crate::hybrid_schema!(OrderSpec, Vec<Name>, {
+    "type": ["string", "array"], "pattern": "^contribution$", "minItems": 1, "uniqueItems": true,
+    "x-expects": "a list of groups, or `contribution`"
+});
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["property"]))]
+pub struct PropertySpec {
+    /// The property of the OpenStack project, such as dynamic-cores.
+    pub property: Option<Name>,
+    /// The most that is taken, whatever the property says.
+    pub max: Option<Number>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["min", "max"]))]
+pub struct HeadroomSpec {
+    /// The headroom while the first group has no idle jobs.
+    pub min: Option<Number>,
+    /// The headroom while it has many.
+    pub max: Option<Number>,
+}
+
+/// The terms of a `softmax` rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Softmax {
+    pub order: Order,
+    pub capacity: Capacity,
+    pub headroom: Headroom,
+    /// The least that headroom may leave a group.
+    pub floor: Option<Decimal>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    /// The members' positions, from the first in precedence to the last.
+    Listed(Vec<usize>),
+    Contribution(Metering),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    Cores(Decimal),
+    /// A property of the cloud's project, which its provider sets.
+    Property {
+        name: String,
+        max: Option<Decimal>,
+    },
+}
+
+/// The first group's idle cores, within these bounds. A fixed headroom has both the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Headroom {
+    pub min: Decimal,
+    pub max: Decimal,
+}
+
+impl Capacity {
+    pub fn most(&self) -> Option<Decimal> {
+        match self {
+            Self::Cores(cores) => Some(*cores),
+            Self::Property { max, .. } => *max,
+        }
+    }
+}
+
+impl fmt::Display for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cores(cores) => cores.fmt(f),
+            Self::Property { name, max: None } => write!(f, "the property {name}"),
+            Self::Property { name, max: Some(max) } => {
+                write!(f, "the property {name}, at most {max}")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Headroom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.min == self.max {
+            self.min.fmt(f)
+        } else {
+            write!(f, "{} to {} by demand", self.min, self.max)
+        }
+    }
+}
+
+impl KindKeys for Keys {
+    type Checked = Softmax;
+
+    fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Softmax> {
+        self.guards.check(checker, rule, self.listed_groups().is_none());
+        let Draft { path, ref members, spec, .. } = *rule;
+        checker.require(path, "capacity", "the cloud's cores, or `capacity: {property: NAME}`");
+        checker.require(path, "headroom", "how many cores less each next group gets");
+        let order = self.order(checker, rule);
+        let mut whole = |path: Path, value: Decimal| {
+            checker.check_step(&path, value, spec);
+            value
+        };
+        let floor = self.floor.map(|floor| whole(path.at("floor"), floor.0));
+        let at = path.at("capacity");
+        let capacity = self.capacity.as_ref().and_then(|capacity| match capacity {
+            NumberOr::Number(cores) => Some(Capacity::Cores(whole(at, cores.0))),
+            NumberOr::Map(read) => Some(Capacity::Property {
+                name: read.property.as_ref()?.0.clone(),
+                max: read.max.map(|max| whole(at.at("max"), max.0)),
+            }),
+        });
+        let at = path.at("headroom");
+        let headroom = match self.headroom.as_ref()? {
+            NumberOr::Number(cores) => Headroom { min: whole(at.clone(), cores.0), max: cores.0 },
+            NumberOr::Map(range) => Headroom {
+                min: whole(at.at("min"), range.min?.0),
+                max: whole(at.at("max"), range.max?.0),
+            },
+        };
+        checker.check_order(&at, headroom.min, headroom.max);
+        let capacity = capacity?;
+        let below = headroom.max.millionths() * members.len().saturating_sub(1) as i128;
+        let starves = |most: &Decimal| (1..=below).contains(&most.millionths());
+        if let Some(most) = capacity.most().filter(starves)
+            && !checker.document.mentions(&path.at("floor"))
+        {
+            let message = format!(
+                "of {most} cores, a headroom of {} leaves the last group none, which retires all its VMs",
+                headroom.max
+            );
+            let hint = "lower it, or set `floor` to the least that a group keeps; that may be 0";
+            checker.document.error(&at, message, hint);
+        }
+        Some(Softmax { order: order?, capacity, headroom, floor })
+    }
+
+    fn clusters(&self) -> Vec<&Name> {
+        self.sources.names().iter().collect()
+    }
+
+    fn listed_groups(&self) -> Option<&[Name]> {
+        match self.order.as_ref()? {
+            OrderSpec::Listed(order) => Some(order),
+            OrderSpec::Contribution(_) => None,
+        }
+    }
+
+    fn misfit(&self, setting: &str, is_custom: bool, _: Option<bool>) -> Option<Mistake> {
+        let hint = "write `set: cloud.cores_softmax`";
+        (!is_custom && setting != SOFTMAX)
+            .then(|| (format!("a softmax rule cannot set `{setting}`"), hint))
+    }
+}
+
+impl Keys {
+    fn order(&self, checker: &mut Checker, rule: &Draft) -> Option<Order> {
+        let Draft { path, ref members, .. } = *rule;
+        checker.require(path, "order", "`order: [FIRST, SECOND]` or `order: contribution`");
+        let OrderSpec::Listed(names) = self.order.as_ref()? else {
+            return self.usage.contributed(checker, rule, &self.sources).map(Order::Contribution);
+        };
+        let foreign = ["groups", "ubs", "window", "measure", "default_score"];
+        checker.document.forbid(path, &foreign, "when `order` lists the groups");
+        let positions = names.iter().enumerate().map(|(index, name)| {
+            checker.known_group(checker.document.place(&path.at("order").at(index)), name);
+            members.iter().position(|member| member.group == name.0)
+        });
+        positions.collect::<Vec<_>>().into_iter().collect::<Option<_>>().map(Order::Listed)
+    }
+}
+
+impl<'a> Terms<'a> for &'a Softmax {
+    fn digest(&self, text: &mut DigestText) {
+        text.tuple("Softmax", &[self]);
+    }
+
+    fn contributed(&self) -> Option<&'a Metering> {
+        match &self.order {
+            Order::Listed(_) => None,
+            Order::Contribution(metering) => Some(metering),
+        }
+    }
+
+    fn follows_cluster(&self) -> bool {
+        self.property().is_some() || self.headroom.min != self.headroom.max
+    }
+
+    fn property(&self) -> Option<&'a str> {
+        match &self.capacity {
+            Capacity::Cores(_) => None,
+            Capacity::Property { name, .. } => Some(name),
+        }
+    }
+
+    fn describe(&self, members: &[Member], notes: &mut Notes) {
+        let name = |&index: &usize| members[index].group.as_str();
+        let order = match &self.order {
+            Order::Listed(order) => order.iter().map(name).collect::<Vec<_>>().join(" > "),
+            Order::Contribution(_) => "by contribution".to_owned(),
+        };
+        notes.usage(self.contributed(), None);
+        notes.add("order", order);
+        notes.add("capacity", &self.capacity);
+        notes.add("headroom", self.headroom);
+        notes.maybe("floor", self.floor);
+    }
+}
+
+pub fn meterings_mut(terms: &mut Softmax) -> Vec<&mut Metering> {
+    match &mut terms.order {
+        Order::Listed(_) => Vec::new(),
+        Order::Contribution(metering) => vec![metering],
+    }
+}
+
+digested! {
+    <Softmax> |Softmax { order, capacity, headroom, floor }, text| text.record(
+        "Softmax",
+        &[("order", order), ("capacity", capacity), ("headroom", headroom), ("floor", floor)],
+    );
+    <Order> |order, text| match order {
+        Order::Listed(positions) => text.tuple("Listed", &[positions]),
+        Order::Contribution(metering) => text.tuple("Contribution", &[metering]),
+    };
+    <Capacity> |capacity, text| match capacity {
+        Capacity::Cores(cores) => text.tuple("Cores", &[cores]),
+        Capacity::Property { name, max } => text.record("Property", &[("name", name), ("max", max)]),
+    };
+    <Headroom> |Headroom { min, max }, text| text.record("Headroom", &[("min", min), ("max", max)]);
+}
