@@ -20,9 +20,6 @@ fn site(setting: &str) -> Site {
 #[test]
 fn the_name_of_any_built_in_setting_runs_the_programs() {
     for (setting, _) in ClusterKind::ALL.into_iter().flat_map(ClusterKind::settings) {
-        if *setting == fairsync_model::SHARED_GROUPS {
-            continue;
-        }
         let site = site(setting);
         site.operate("apply").exits(0);
         assert_eq!(site.weights(), [1, 0, 1, 0], "{setting}");

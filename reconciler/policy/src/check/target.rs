@@ -1,6 +1,6 @@
 //! The cluster and the setting that a rule writes.
 
-use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, SettingSpec};
+use fairsync_model::{ClusterKind, HtcondorSetting, Setting, SettingSpec, SlurmSetting};
 
 use super::Checker;
 use super::written::WrittenRule;
@@ -8,8 +8,6 @@ use crate::did_you_mean;
 use crate::document::Path;
 use crate::kinds::KindName;
 use crate::syntax::RuleSpec;
-
-const TIER: &str = "partition.priority_tier";
 
 impl Checker<'_> {
     pub(super) fn target(&mut self, rule_path: &Path, rule: &RuleSpec) -> Option<ClusterKind> {
@@ -36,22 +34,26 @@ impl Checker<'_> {
     ) -> Option<SettingSpec> {
         let (path, rule) = (&written.path, written.common);
         let name = &rule.set.as_ref()?.0;
-        let Some(spec) = kind.spec(name) else {
+        let Some(setting) = kind.setting(name) else {
             let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
             let message = format!("a {kind} cluster has no setting `{name}`");
             self.document.error(&path.at("set"), message, hint);
             return None;
         };
-        self.check_fit(written, name, kind == ClusterKind::Command);
+        let spec = setting.spec();
+        self.check_fit(written, setting, name);
         let from_usage = rule.kind.is_some() && !written.own.is_constant();
-        if name == TIER && from_usage && rule.allow_tier != Some(true) {
+        if setting == Setting::Slurm(SlurmSetting::Tier)
+            && from_usage
+            && rule.allow_tier != Some(true)
+        {
             self.document.error(
                 &path.at("set"),
                 "a tier overrides every other priority factor, so the top group would always start first",
                 "set partition.priority_job_factor, or opt in with `allow_tier: true`",
             );
         }
-        if kind != ClusterKind::Command {
+        if setting != Setting::Custom {
             self.document.forbid(path, &["decimals"], &format!("on a {kind} cluster"));
         } else if let Some(decimals) = rule.decimals {
             return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
@@ -60,9 +62,11 @@ impl Checker<'_> {
     }
 
     /// Reports a setting that the rule's kind or other keys do not go with.
-    fn check_fit(&mut self, rule: &WrittenRule, setting: &str, is_custom: bool) {
+    fn check_fit(&mut self, rule: &WrittenRule, setting: Setting, name: &str) {
         let WrittenRule { path, common, own } = rule;
-        if !["group.quota", "group.quota_dynamic"].contains(&setting) {
+        // A command cluster may stand in for a pool, and then has a `group.accept_surplus` too.
+        let as_htcondor = HtcondorSetting::named(name);
+        if !matches!(as_htcondor, Some(HtcondorSetting::Quota | HtcondorSetting::DynamicQuota)) {
             self.document.forbid(
                 path,
                 &["accept_surplus"],
@@ -73,13 +77,13 @@ impl Checker<'_> {
         let (message, hint) = match KindName::reserving(setting) {
             Some(other) if other == kind => return,
             Some(other) => (
-                format!("only a {} rule can set `{setting}`", other.name()),
+                format!("only a {} rule can set `{name}`", other.name()),
                 format!("write `kind: {}`", other.name()),
             ),
-            None => match own.misfit(setting, is_custom, common.accept_surplus) {
+            None => match own.misfit(setting, name, common.accept_surplus) {
                 Some((message, hint)) => (message, hint.to_owned()),
-                None if setting == ACCEPT_SURPLUS && !own.lists_values() => (
-                    format!("`{setting}` is 1 or 0, and does not follow weights"),
+                None if setting == Setting::Htcondor(HtcondorSetting::AcceptSurplus) && !own.lists_values() => (
+                    format!("`{name}` is 1 or 0, and does not follow weights"),
                     "use `accept_surplus: true` on the quota's rule, or a fixed rule with `values`"
                         .to_owned(),
                 ),

@@ -1,6 +1,6 @@
 //! `budget`: a grant of core-hours, and the time that it must last.
 
-use fairsync_model::{Decimal, POOL_MAX_CORES, Span, stamp};
+use fairsync_model::{Csv2Setting, Decimal, HtcondorSetting, Setting, SlurmSetting, Span, stamp};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,8 +12,12 @@ use crate::document::{Name, Named, Number, NumberOr, Path, Timestamp};
 use crate::notes::{Notes, clusters};
 use crate::{Form, Member, Metering, Period, Schedule, Shares, Window, with_schema};
 
-const CORE_LIMITS: [&str; 4] =
-    ["cloud.cores_ctl", "account.max_cores", "group.quota", POOL_MAX_CORES];
+const CORE_LIMITS: [Setting; 4] = [
+    Setting::Csv2(Csv2Setting::Ctl),
+    Setting::Slurm(SlurmSetting::MaxCores),
+    Setting::Htcondor(HtcondorSetting::Quota),
+    Setting::POOL_MAX_CORES,
+];
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -98,13 +102,13 @@ impl KindKeys for Keys {
 
     fn misfit(
         &self,
-        setting: &str,
-        is_custom: bool,
+        setting: Setting,
+        name: &str,
         accept_surplus: Option<bool>,
     ) -> Option<Mistake> {
-        if !is_custom && !CORE_LIMITS.contains(&setting) {
+        if setting != Setting::Custom && !CORE_LIMITS.contains(&setting) {
             let hint = "set cloud.cores_ctl, account.max_cores, group.quota or pool.max_cores";
-            return Some((format!("`{setting}` does not limit a group's cores"), hint));
+            return Some((format!("`{name}` does not limit a group's cores"), hint));
         }
         let message = "a group that accepts surplus runs past its quota, and so past its grant";
         (accept_surplus == Some(true))

@@ -1,5 +1,6 @@
 //! What a kind's file says: of its keys as they are written, and of its terms once they are checked.
 
+use fairsync_model::Setting;
 use std::fmt::Display;
 
 use crate::check::{Checker, Draft};
@@ -42,18 +43,18 @@ pub trait KindKeys {
     }
 
     /// Whether it is a setting that only this kind can write.
-    fn reserves(_setting: &str) -> bool
+    fn reserves(_setting: Setting) -> bool
     where
         Self: Sized,
     {
         false
     }
 
-    /// Why it cannot write a setting, which on a command cluster `is_custom`.
+    /// Why it cannot write a setting, which the rule calls `name`.
     fn misfit(
         &self,
-        _setting: &str,
-        _is_custom: bool,
+        _setting: Setting,
+        _name: &str,
         _accept_surplus: Option<bool>,
     ) -> Option<Mistake> {
         None

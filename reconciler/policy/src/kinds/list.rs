@@ -91,7 +91,7 @@ macro_rules! rule_kinds {
             }
 
             /// The kind that alone can write a setting.
-            pub fn reserving(setting: &str) -> Option<Self> {
+            pub fn reserving(setting: fairsync_model::Setting) -> Option<Self> {
                 None$(.or($module::Keys::reserves(setting).then_some(Self::$variant)))+
             }
         }

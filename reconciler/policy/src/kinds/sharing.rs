@@ -5,7 +5,7 @@ use std::fmt;
 
 use fairsync_model::hostlist::{self, MOST_NODES};
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, OnRemove, SHARED_GROUPS, Span, glob_matches};
+use fairsync_model::{Decimal, OnRemove, Setting, Span, glob_matches};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -169,13 +169,13 @@ impl KindKeys for Keys {
         1 + self.owners.values().filter(|owner| owner.guests.is_none()).count()
     }
 
-    fn reserves(setting: &str) -> bool {
-        setting == SHARED_GROUPS
+    fn reserves(setting: Setting) -> bool {
+        setting == Setting::SHARED_GROUPS
     }
 
-    fn misfit(&self, setting: &str, _: bool, _: Option<bool>) -> Option<Mistake> {
+    fn misfit(&self, _: Setting, name: &str, _: Option<bool>) -> Option<Mistake> {
         let hint = "write `set: node.shared_groups`, on an htcondor cluster";
-        Some((format!("a sharing rule cannot set `{setting}`"), hint))
+        Some((format!("a sharing rule cannot set `{name}`"), hint))
     }
 
     /// Only one rule can see to it that a node has one owner.

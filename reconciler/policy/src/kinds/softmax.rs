@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use fairsync_model::Decimal;
+use fairsync_model::{Csv2Setting, Decimal, Setting};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,8 +12,6 @@ use crate::digest::{DigestText, digested};
 use crate::document::{Name, Number, NumberOr, Path};
 use crate::notes::Notes;
 use crate::{Member, Metering};
-
-const SOFTMAX: &str = "cloud.cores_softmax";
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -189,10 +187,10 @@ impl KindKeys for Keys {
         }
     }
 
-    fn misfit(&self, setting: &str, is_custom: bool, _: Option<bool>) -> Option<Mistake> {
+    fn misfit(&self, setting: Setting, name: &str, _: Option<bool>) -> Option<Mistake> {
         let hint = "write `set: cloud.cores_softmax`";
-        (!is_custom && setting != SOFTMAX)
-            .then(|| (format!("a softmax rule cannot set `{setting}`"), hint))
+        (!matches!(setting, Setting::Custom | Setting::Csv2(Csv2Setting::Softmax)))
+            .then(|| (format!("a softmax rule cannot set `{name}`"), hint))
     }
 }
 
