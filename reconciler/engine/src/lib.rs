@@ -23,6 +23,7 @@ mod rollback;
 mod saved;
 mod standings;
 mod survey;
+mod suspension;
 
 pub use clusters::Clusters;
 pub use cycle::Cycle;

@@ -10,8 +10,8 @@ use fairsync_model::{
 
 use crate::cycle::{LOCK_PATIENCE, observe_and_settle};
 use crate::execute::Executor;
-use crate::operate::suspend;
 use crate::survey::Survey;
+use crate::suspension::suspend;
 use crate::{Clusters, Result, Retries};
 
 /// Puts back the values that stood at a past time.
