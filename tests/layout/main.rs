@@ -1,0 +1,5 @@
+//! The code's layout keeps its promises.
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod circles;
+mod released;
