@@ -12,6 +12,7 @@ mod publish;
 mod queue;
 mod sent;
 mod tally;
+mod totals;
 
 pub use job::{Job, Key};
 pub use mapper::{Common, Mapper};
@@ -19,7 +20,8 @@ pub use month::Month;
 pub use publish::{Months, Outcome, Publisher, Report};
 pub use queue::{Layout, Queue};
 pub use sent::{Sent, SentSite};
-pub use tally::{SiteTally, Tally, Totals, Unreported};
+pub use tally::{SiteTally, Tally, Unreported};
+pub use totals::Totals;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
