@@ -20,13 +20,11 @@ fn filled() -> (Site, String) {
     (site, address)
 }
 
-/// Stands in for AUDITOR: no `/api/v1`, objects back to back, and 200 with nothing when `down`.
+/// Stands in for an AUDITOR with RBAC whose database fails: it gives 200 with nothing when `down`.
 fn auditor(behind: String, down: Arc<AtomicBool>) -> Server {
     Server::start(move |asked| {
         let (status, body) = match asked.line.as_str() {
-            line if line.contains("/api/") => {
-                (404, "The requested resource was not found. 404 Not Found".to_owned())
-            }
+            line if !line.contains("/records") => (403, "Insufficient permissions".to_owned()),
             _ if down.load(Ordering::SeqCst) => (200, String::new()),
             line => request(&behind, line, &[], ""),
         };
@@ -59,9 +57,9 @@ fn migrate_copies_every_record_and_an_export_imports_again() {
     let (site, address) = filled();
     let daemon = site.start();
     daemon.address();
-    let (old, new) = (auditor(address.clone(), Arc::default()), Site::new());
+    let new = Site::new();
     let migrate =
-        || new.run(&format!("migrate records --from http://{} --ledger ledger.db", old.address));
+        || new.run(&format!("migrate records --from http://{address} --ledger ledger.db"));
     let add = |id: &str, stop: String| {
         let mut late = record(id, "nemo", "atlher");
         late["stop_time"] = json!(stop);

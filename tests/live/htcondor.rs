@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::pool::Pool;
 use crate::support::*;
-use crate::tools::tool;
+use crate::tools::htcondor;
 
 const WORKER: &str = r#"
 SLOT_TYPE_1 = cpus=2
@@ -184,7 +184,7 @@ fn auditors_own_collector_delivers_unchanged() {
 fn a_first_job_that_is_slow_to_be_removed_is_neither_lost_nor_set_aside() {
     let site = Site::collector("ledger.db", "kind: htcondor, site_id: pool");
     site.script("condor_q", "cat queue");
-    let real = tool("htcondor/htcondor/bin/condor_history");
+    let real = htcondor("bin/condor_history");
     let history = format!("CONDOR_CONFIG=ONLY_ENV exec {} -file history \"$@\"", real.display());
     site.script("condor_history", &history);
     let ad = |job: u32, start: i64, status: u32, wall: u32| {

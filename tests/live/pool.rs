@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::support::*;
-use crate::tools::tool;
+use crate::tools::htcondor;
 
 /// It is stopped when dropped. Its files are those of the [`Site`], with drop-ins in `config.d`.
 pub struct Pool(pub Site);
@@ -67,7 +67,7 @@ impl Pool {
 
     fn lab(&self, verb: &str) -> Command {
         let mut lab = Command::new(repository().join("ci/labs/htcondor-lab"));
-        lab.arg(verb).arg(self.0.path("")).env("HTCONDOR_PREFIX", tool("htcondor/htcondor"));
+        lab.arg(verb).arg(self.0.path("")).env("HTCONDOR_PREFIX", htcondor(""));
         lab
     }
 
@@ -87,7 +87,7 @@ impl Pool {
         let mut path: Vec<PathBuf> = std::env::split_paths(&path).collect();
         // After a site's stand-ins, and before any other HTCondor.
         let place = usize::from(own.is_some());
-        path.splice(place..place, ["htcondor/htcondor/bin", "htcondor/htcondor/sbin"].map(tool));
+        path.splice(place..place, ["bin", "sbin"].map(htcondor));
         command.env("PATH", std::env::join_paths(path).unwrap()).env("CONDOR_CONFIG", config);
         command
     }

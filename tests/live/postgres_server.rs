@@ -9,7 +9,7 @@ use crate::support::*;
 /// A server of this test's own, so that it may be stopped.
 pub struct Database {
     directory: tempfile::TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 impl Database {

@@ -13,6 +13,12 @@ pub fn tool(path: &str) -> PathBuf {
     tool
 }
 
+/// A path in the HTCondor under test, which `ci/test-scheduler` may choose.
+pub fn htcondor(path: &str) -> PathBuf {
+    let version = std::env::var("FAIRSYNC_HTCONDOR").unwrap_or("htcondor".to_owned());
+    tool(&format!("{version}/htcondor/{path}"))
+}
+
 /// Runs it in the site's directory. `line` is split at spaces.
 #[track_caller]
 pub fn openssl(site: &Site, line: &str) {

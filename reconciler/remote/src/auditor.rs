@@ -47,6 +47,17 @@ impl Endpoint {
         if stream.is_whole() { Ok(()) } else { Err(format!("the answer of {name} was cut short")) }
     }
 
+    /// Shows that the database answers, by the one column that has an index.
+    pub(super) async fn check_any_record(&self) -> Result<(), String> {
+        let mut is_there = false;
+        self.each_record("sort_by[asc]=record_id", Some(1), |_| is_there = true).await?;
+        if is_there { Ok(()) } else { Err(self.no_record()) }
+    }
+
+    fn no_record(&self) -> String {
+        format!("{} returned no record at all; is its database down?", self.name())
+    }
+
     /// The limit to try after one that was too small for the records that are `what`.
     fn raised(&self, limit: usize, what: &str) -> Result<usize, String> {
         if limit >= MOST_HELD {
@@ -72,12 +83,7 @@ impl Endpoint {
             .await?;
             self.check_health().await?;
             match open.len() {
-                0 if latest.is_none() => {
-                    return Err(format!(
-                        "{} returned no record at all; is its database down?",
-                        self.name()
-                    ));
-                }
+                0 if latest.is_none() => return Err(self.no_record()),
                 found if found < limit || latest.is_some() => return Ok((open, latest)),
                 _ => limit = self.raised(limit, "are open")?,
             }

@@ -28,6 +28,17 @@ pub struct SiteState {
     pub state: State,
 }
 
+/// An AUDITOR with RBAC refuses every path that its rules do not name, in words that fairsync never
+/// uses. If it is the certificate that it refuses, the request for records says so next.
+fn lacks_route(failure: &Failure) -> bool {
+    failure.status == Some(StatusCode::NOT_FOUND) || is_auditors_refusal(failure)
+}
+
+fn is_auditors_refusal(failure: &Failure) -> bool {
+    failure.status == Some(StatusCode::FORBIDDEN)
+        && failure.message.ends_with("Insufficient permissions")
+}
+
 impl Endpoint {
     async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
         let body = web::body(self.server().send(request).await?, LARGEST_ANSWER).await?;
@@ -40,9 +51,7 @@ impl Endpoint {
             .json(self.server().request(Method::POST, "/api/v1/usage")?.json(query))
             .await
         {
-            Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => {
-                self.usage_from_records(query).await?
-            }
+            Err(failure) if lacks_route(&failure) => self.usage_from_records(query).await?,
             answer => answer?,
         };
         let table = UsageTable { origin: self.name(), ..table };
@@ -52,7 +61,7 @@ impl Endpoint {
     /// What the daemon over there remembers of its site. An AUDITOR has nothing.
     pub async fn state(&self) -> Result<Option<SiteState>, String> {
         match self.json(self.server().request(Method::GET, "/api/v1/state")?).await {
-            Err(Failure { status: Some(StatusCode::NOT_FOUND), .. }) => Ok(None),
+            Err(failure) if lacks_route(&failure) => Ok(None),
             answer => Ok(Some(answer?)),
         }
     }
@@ -61,9 +70,12 @@ impl Endpoint {
         self.json(self.server().request(Method::POST, "/api/v1/records")?.json(delivery)).await
     }
 
-    /// Both kinds of server have this route.
+    /// Both kinds of server have this route, but AUDITOR's RBAC rules misspell it.
     pub async fn check_health(&self) -> Result<(), String> {
-        self.server().send(self.server().request(Method::GET, "/health_check")?).await?;
-        Ok(())
+        let server = self.server();
+        match server.send(server.request(Method::GET, "/health_check")?).await {
+            Err(failure) if is_auditors_refusal(&failure) => self.check_any_record().await,
+            answer => Ok(answer.map(drop)?),
+        }
     }
 }

@@ -13,11 +13,7 @@ use tempfile::TempDir;
 use crate::jobs::{GROUPS, SITES};
 use crate::support::{Run, Server, tool, wait_for};
 
-/// The crate comes without its migrations. This is the table that they leave.
-const AUDITOR_TABLE: &str = "CREATE TABLE auditor_accounting (
-    id INT GENERATED ALWAYS AS IDENTITY, record_id TEXT NOT NULL UNIQUE, meta JSONB,
-    components JSONB, start_time TIMESTAMPTZ NOT NULL, stop_time TIMESTAMPTZ, runtime BIGINT,
-    updated_at TIMESTAMPTZ NOT NULL)";
+const AUDITOR_TABLE: &str = include_str!("../../../../ci/labs/auditor.sql");
 const DATABASE: &str = "benchmark";
 
 #[derive(Clone, Copy, PartialEq, Eq)]

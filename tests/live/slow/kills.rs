@@ -1,4 +1,4 @@
-//! Run by `ci/test --all` only.
+//! A daemon that is killed again and again, on a real Slurm.
 
 use std::collections::HashSet;
 use std::time::Duration;

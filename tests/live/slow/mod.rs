@@ -1,0 +1,4 @@
+//! Run by `ci/test --all` only.
+
+mod auditor;
+mod kills;
