@@ -145,3 +145,74 @@ fn a_review_shows_the_monthly_totals_that_move() {
         .exits(0)
         .says("HEPscore23 from the score HEPscore23 of Cores");
 }
+
+#[test]
+fn a_trial_neither_hides_a_month_from_the_real_queue_nor_leaves_its_keys_there() {
+    let site = Site::host("dir: policy", "apel: {sites: [LAB], queue: queue}");
+    std::fs::create_dir(site.path("queue")).unwrap();
+    site.write("records", jobs(0..2, "2026-05-10T12:00:00Z"));
+    site.run("import records --ledger ledger.db").exits(0);
+    let may = |flags: &str| {
+        site.operate(&format!("apel --format json {flags}")).exits(0).json()["months"][0]["outcome"]
+            .take()
+    };
+    site.write("policy/lab.yaml", POLICY.replace("ce.example", "trial.example"));
+    assert_eq!([may("--out trial"), may("--out ./trial/")], ["published", "unchanged"]);
+    site.write("policy/lab.yaml", POLICY);
+    assert_eq!(
+        [may("--dry-run"), may(""), may("--out queue")],
+        ["pending", "published", "unchanged"]
+    );
+    assert_eq!(counted(&site), [("atlas".to_owned(), 2)].into());
+    assert!(!messages(&site).concat().contains("trial"));
+    assert_eq!([may("--out other"), may("")], ["published", "unchanged"]);
+}
+
+#[test]
+fn a_directory_that_becomes_the_hosts_queue_keeps_what_it_was_sent() {
+    let site = Site::host("dir: policy", "apel: {sites: [LAB], queue: queue}");
+    site.write("records", jobs(0..2, "2026-05-10T12:00:00Z"));
+    site.run("import records --ledger ledger.db").exits(0);
+    site.write("policy/lab.yaml", POLICY);
+    site.run(&format!("{MAY} --out queue")).exits(0);
+    site.write("policy/lab.yaml", POLICY.replace("meta: voms, regex: '^/([^/]+)'", "value: lhc"));
+    site.operate("apel --month 2026-05").exits(0).says("2 old rows set to 0");
+    assert_eq!(counted(&site), [("lhc".to_owned(), 2)].into());
+}
+
+#[test]
+fn a_queue_that_does_not_drain_is_a_problem_until_it_does() {
+    let site = Site::host("dir: policy", "apel: {sites: [LAB], queue: queue, interval: 1s}");
+    site.write("records", jobs(0..1, "2026-05-10T12:00:00Z"));
+    site.run("import records --ledger ledger.db").exits(0);
+    site.write("policy/lab.yaml", POLICY);
+    site.run(&format!("{MAY} --out queue")).exits(0);
+    site.operate("doctor").says("can be written");
+    let stuck = crate::support::apel::files(&site).remove(0);
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(50 * 3_600);
+    std::fs::File::open(&stuck).unwrap().set_modified(long_ago).unwrap();
+    let problem = "holds 2 messages, the oldest for 50 hours";
+    site.operate("doctor").exits(1).says(problem);
+    let _daemon = site.start();
+    site.reports(problem);
+    std::fs::remove_file(stuck).unwrap();
+    eventually("it is over", || !site.status().to_string().contains("oldest"));
+}
+
+#[test]
+fn excluded_records_are_counted_and_are_no_problem() {
+    let local = |numbers| jobs(numbers, "2026-05-10T12:00:00Z").replace("/atlas", "local");
+    let site = Site::with(POLICY, &(jobs(0..2, "2026-05-10T12:00:00Z") + &local(2..5)));
+    let may = |exclude: &str| {
+        site.write("policy/lab.yaml", format!("{POLICY}  exclude: {exclude}\n"));
+        site.run(&format!("{MAY} --dry-run --format json"))
+    };
+    let month = may("[{voms: local}, {user_id: {regex: '^user0$'}}]").json()["months"][0].take();
+    assert_eq!((&month["excluded"], &month["unreported"]), (&json!({"LAB": 4}), &json!({})));
+    assert_eq!(month["totals"]["LAB"]["atlas"]["jobs"], 1);
+    let month = may("{voms: local, user_id: [user2, user3]}").json()["months"][0].take();
+    assert_eq!(month["unreported"]["LAB"]["it has no VO"]["record_ids"], json!(["job4"]));
+    site.run(&format!("{MAY} --dry-run")).says("Excluded: 2 records of LAB");
+    may("{}").exits(1).says("`exclude` is empty");
+    may("[{voms: {regex: '('}}]").exits(1).says("not a valid regular expression");
+}

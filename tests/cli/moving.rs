@@ -165,6 +165,7 @@ fn a_migrated_apel_mapping_shows_the_plugins_months_and_never_sends_them() {
     site.run("migrate config plugin.yaml --site lab")
         .exits(0)
         .says("VORole is left out")
+        .says("for milliseconds, but fairsync's collectors")
         .says("stop the plugin before");
     let policy = site.read("policies/lab.yaml");
     assert!(policy.contains("would count twice") && !policy.contains("VORole"), "{policy}");

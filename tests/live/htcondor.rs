@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::pool::Pool;
 use crate::support::*;
-use crate::tools::htcondor;
+use crate::tools::{htcondor, tool};
 
 const WORKER: &str = r#"
 SLOT_TYPE_1 = cpus=2

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fairsync_model::{Decimal, MILLION};
 use fairsync_policy::apel::{Benchmark, Infrastructure};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// With the site and the month, what APEL tells one summary from another by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,6 +46,25 @@ pub struct Job {
     pub wall: i64,
     pub cpu: i64,
     pub score: Decimal,
+}
+
+/// What APEL tells individual jobs apart by, the id and the end, in few bytes: a digest of the id,
+/// and the second of the day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct JobRow(u64);
+
+impl JobRow {
+    const SECOND_BITS: u32 = 17;
+
+    pub fn of(job: &Job) -> Self {
+        let id = Sha256::digest(&job.id).iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        Self(id << Self::SECOND_BITS | (job.end % 86_400).unsigned_abs())
+    }
+
+    /// The same for all rows of one job.
+    pub fn job(self) -> u64 {
+        self.0 >> Self::SECOND_BITS
+    }
 }
 
 impl Job {

@@ -16,6 +16,8 @@ const INT_MAX: i64 = i32::MAX as i64;
 /// A job's score has seven digits before the point there.
 const SCORE_LIMIT: Decimal = Decimal::whole(10_000_000);
 const MOST_CACHED: usize = 20_000;
+/// The one reason that is no problem.
+pub(crate) const EXCLUDED: &str = "the policy excludes it";
 
 pub struct Mapper<'a> {
     apel: &'a Apel,
@@ -64,6 +66,9 @@ impl<'a> Mapper<'a> {
     }
 
     fn terms(&mut self, record: &Record) -> Result<Terms, String> {
+        if self.apel.exclude.iter().any(|matcher| matcher.matches(&record.meta)) {
+            return Err(EXCLUDED.to_owned());
+        }
         let ScoreSource { component: carrier, name } = &self.apel.score;
         let score = component(record, carrier)?.scores.iter().find(|score| score.name == *name);
         let score = score.ok_or_else(|| format!("it has no score {name}"))?;

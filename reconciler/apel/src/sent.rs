@@ -7,6 +7,7 @@ use fairsync_model::Time;
 use fairsync_policy::Source;
 use serde::{Deserialize, Serialize};
 
+use crate::job::JobRow;
 use crate::tally::Day;
 use crate::{Key, Month, Result, Totals};
 
@@ -15,6 +16,8 @@ use crate::{Key, Month, Result, Totals};
 pub struct Sent {
     /// The policy whose mapping the month is reported under.
     pub revision: String,
+    /// The directory that it went to, if that is known.
+    pub queue: Option<String>,
     /// By GOCDB name.
     pub sites: BTreeMap<String, SentSite>,
 }
@@ -30,6 +33,9 @@ pub struct SentSite {
     /// Likewise for the sync records. An empty name stands for none.
     pub submit_hosts: BTreeSet<String>,
     pub(crate) days: BTreeMap<i64, Day>,
+    /// By day, the rows of its individual jobs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) rows: BTreeMap<i64, BTreeSet<JobRow>>,
     /// Of all its messages, once they are in the queue.
     pub digest: Option<String>,
     pub time: Option<Time>,
@@ -37,13 +43,17 @@ pub struct SentSite {
 }
 
 impl Sent {
-    /// `site` is the policy's.
+    /// What went to the host's own queue. `site` is the policy's.
     pub async fn load(ledger: &Ledger, site: &str, month: Month) -> Result<Option<Self>> {
-        Ok(ledger.document(site, &name(month)).await?)
+        Ok(ledger.document(site, &Self::name(month)).await?)
     }
 
     pub async fn store(&self, ledger: &Ledger, site: &str, month: Month) -> Result<()> {
-        Ok(ledger.put_document(site, &name(month), self).await?)
+        Ok(ledger.put_document(site, &Self::name(month), self).await?)
+    }
+
+    pub(crate) fn name(month: Month) -> String {
+        format!("apel {month}")
     }
 }
 
@@ -56,8 +66,4 @@ impl SentSite {
 /// What a cluster is recognised by.
 pub(crate) fn marks(cluster: &Source) -> [String; 2] {
     [cluster.name.clone(), format!("/{}", cluster.matcher)]
-}
-
-fn name(month: Month) -> String {
-    format!("apel {month}")
 }

@@ -1,6 +1,6 @@
 //! A month's jobs, summed as APEL wants them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fairsync_ledger::Ledger;
@@ -9,6 +9,8 @@ use fairsync_policy::apel::{Apel, Messages};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::job::JobRow;
+use crate::mapper::EXCLUDED;
 use crate::{Job, Key, Mapper, Month, Result, Totals, message};
 
 const MOST_UNFOLDED: usize = 20_000;
@@ -39,8 +41,11 @@ pub struct SiteTally {
     rows: BTreeMap<Key, (Key, Totals)>,
     /// By days since 1970; only where individual jobs are sent.
     pub(crate) days: BTreeMap<i64, Day>,
+    pub(crate) job_rows: BTreeMap<i64, BTreeSet<JobRow>>,
     /// By reason.
     pub unreported: BTreeMap<String, Unreported>,
+    /// The records that `exclude` leaves out.
+    pub excluded: u64,
 }
 
 impl SiteTally {
@@ -116,9 +121,11 @@ impl Tally {
                         let day = tally.days.entry(day_of(&job)).or_default();
                         *day =
                             Day { jobs: day.jobs + 1, checksum: day.checksum.wrapping_add(number) };
+                        tally.job_rows.entry(day_of(&job)).or_default().insert(JobRow::of(&job));
                     }
                     tally.add(job);
                 }
+                Err(why) if why == EXCLUDED => tally.excluded += 1,
                 Err(why) => {
                     let unreported = tally.unreported.entry(why).or_default();
                     unreported.count += 1;

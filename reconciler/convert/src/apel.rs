@@ -49,7 +49,7 @@ pub fn convert(config: &Value, site: &str, now: Time) -> Result<Converted> {
     let policy = format!(
         "version: 1\nsite: {site}\n\nclusters:\n{clusters}\nrules: []\n\napel:\n  sites:\n{lines}  \
          # {warning}\n  publish_since: {first}-01\n{}  fields:\n{}",
-        numbers(config, &fields)?,
+        numbers(config, &fields, &mut notes)?,
         texts(&fields)?
     );
     check(&policy)?;
@@ -160,7 +160,7 @@ fn score(field: &Value) -> Option<(&str, &str)> {
     score["name"].as_str().zip(score["component_name"].as_str())
 }
 
-fn numbers(config: &Value, fields: &Fields) -> Result<String> {
+fn numbers(config: &Value, fields: &Fields, notes: &mut Vec<String>) -> Result<String> {
     let field = |name| fields.get(name).copied().unwrap_or(&Value::Null);
     let cpu = component(field("CpuDuration"));
     let (cpu_time, unit) = match cpu {
@@ -169,6 +169,11 @@ fn numbers(config: &Value, fields: &Fields) -> Result<String> {
         Some((name, "1000000")) => (name, "microseconds"),
         _ => return refuse("CpuDuration", "a !ComponentField, divided by 1, 1000 or 1000000"),
     };
+    if unit != "seconds" {
+        notes.push(format!(
+            "`divide_by` takes {cpu_time} for {unit}, but fairsync's collectors, and AUDITOR's Slurm collector since 0.11, write seconds. For their records write `unit: seconds` in `cpu_time`, or APEL gets far too little CPU time."
+        ));
+    }
     let (wall, normalised_cpu) = (field("NormalisedWallDuration"), field("NormalisedCpuDuration"));
     let base = &wall["base_value"];
     let is_runtime = base.is_null()

@@ -3,24 +3,37 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_apel::{Months, Outcome, Publisher, Report};
+use fairsync_apel::{Months, Outcome, Outlet, Publisher, Report};
 use fairsync_engine::Backoff;
 use fairsync_engine::config::Apel;
 use fairsync_engine::source::{Accepted, last_good};
 use fairsync_model::text::count;
-use fairsync_model::{Mode, now};
+use fairsync_model::{Mode, Span, now};
 
 use crate::Context;
 
 pub async fn run(context: Arc<Context>, apel: Apel) {
+    tokio::join!(keep_publishing(&context, &apel), watch_queue(&context, &apel));
+}
+
+/// Nothing else would tell that the ledger's "sent" has not reached APEL.
+async fn watch_queue(context: &Context, apel: &Apel) {
+    loop {
+        let problem = apel.queue.check_drains().err().map(|error| error.to_string());
+        context.note_task("APEL's delivery", problem);
+        tokio::time::sleep(apel.interval.min(Span::HOUR).duration()).await;
+    }
+}
+
+async fn keep_publishing(context: &Context, apel: &Apel) {
     let interval = apel.interval.duration();
     let mut backoff = Backoff::new(Duration::from_secs(60).min(interval), interval);
     // The sender lives as long as the context, so this cannot fail.
     let _ = context.board.subscribe().wait_for(|board| board.policy.is_some()).await;
     loop {
-        let wait = match publish(&context, &apel).await {
+        let wait = match publish(context, apel).await {
             Ok(reports) => {
-                tell(&context, &reports);
+                tell(context, &reports);
                 backoff.reset();
                 interval
             }
@@ -50,7 +63,10 @@ async fn publish(context: &Context, apel: &Apel) -> Result<Vec<Report>, String> 
         listed: 0,
         force: false,
     };
-    publisher.publish(Months::Scheduled).await.map_err(|error| error.to_string())
+    publisher
+        .publish_to(&Outlet::own(&apel.queue.path), Months::Scheduled)
+        .await
+        .map_err(|error| error.to_string())
 }
 
 fn tell(context: &Context, reports: &[Report]) {
@@ -63,7 +79,7 @@ fn tell(context: &Context, reports: &[Report]) {
             Outcome::Skipped(why) => tracing::info!("APEL: {month} is skipped: {why}"),
             Outcome::Unchanged | Outcome::Refused(_) => {}
         }
-        notes.iter().for_each(|note| tracing::info!("APEL: {month}: {note}"));
+        notes.iter().for_each(|note| tracing::warn!("APEL: {month}: {note}"));
     }
     context.note_task("APEL", reports.iter().find_map(Report::refusal));
     // A job that has just ended may still be waiting for its throttled score.

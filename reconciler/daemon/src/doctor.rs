@@ -25,7 +25,8 @@ pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut 
         findings.add("http", outcome);
     }
     if let Some(queue) = config.apel.as_ref().map(|apel| &apel.queue) {
-        let outcome = queue.check().map(|()| format!("{} can be written", queue.path.display()));
+        let outcome = queue.check().and_then(|()| queue.check_drains());
+        let outcome = outcome.map(|()| format!("{} can be written", queue.path.display()));
         findings.add("APEL queue", outcome.map_err(|error| error.to_string()));
     }
     if let Some(weekly) = &config.report {

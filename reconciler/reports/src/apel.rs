@@ -39,6 +39,10 @@ fn month(report: &Report) -> String {
     if report.totals.values().any(|by_vo| !by_vo.is_empty()) {
         out += &totals(report);
     }
+    for (site, &records) in &report.excluded {
+        out +=
+            &format!("  Excluded: {} of {}\n", count(records, "record"), paint(Style::new(), site));
+    }
     out += &unreported(report);
     out.extend(report.notes.iter().map(|note| format!("  Note: {}\n", paint(Style::new(), note))));
     out

@@ -17,8 +17,9 @@ use fairsync_policy::apel::{Apel, Messages};
 pub use publisher::Publisher;
 pub use report::{Outcome, Report};
 
+use crate::outlet::Memory;
 use crate::sent::marks;
-use crate::{Error, Month, Result, Sent, SentSite, Tally};
+use crate::{Error, Month, Outlet, Result, Sent, SentSite, Tally};
 use update::Update;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(120);
@@ -34,7 +35,14 @@ pub enum Months {
 }
 
 impl Publisher<'_> {
+    /// Takes the queue for the one that this host delivers.
     pub async fn publish(&self, months: Months) -> Result<Vec<Report>> {
+        let outlet = self.queue.map(|queue| Outlet::own(&queue.path));
+        self.publish_to(&outlet.unwrap_or_default(), months).await
+    }
+
+    /// Sends what `outlet` has not got.
+    pub async fn publish_to(&self, outlet: &Outlet, months: Months) -> Result<Vec<Report>> {
         let (ledger, site) = (self.ledger, &self.policy.site);
         let no_mapping = || Error::Other(format!("the policy of {site} has no `apel` section"));
         let apel = self.policy.apel.as_ref().ok_or_else(no_mapping)?;
@@ -42,6 +50,7 @@ impl Publisher<'_> {
             Some(_) => Some(ledger.lock_site(&format!("{site}/apel"), LOCK_PATIENCE).await?),
             None => None,
         };
+        self.queue.inspect(|queue| queue.hand_over_waiting());
         let (first, open) = (Month::of(apel.publish_since), Month::of(self.now));
         let range = match months {
             Months::One(month) if month < first && month <= open && self.queue.is_none() => {
@@ -59,12 +68,12 @@ impl Publisher<'_> {
         };
         let (mut reports, mut has_begun) = (Vec::new(), months != Months::Scheduled);
         for month in range {
-            let sent = Sent::load(ledger, site, month).await?;
-            has_begun |= sent.is_some() || month == open;
+            let memory = outlet.recall(ledger, site, month).await?;
+            has_begun |= memory.sent.is_some() || month == open;
             let again = months == Months::One(month);
             // Moving `publish_since` back must not replace what another program reported.
             let outcome = if has_begun {
-                self.month(apel, month, sent.clone(), again).await
+                self.month(apel, month, Some((outlet, &memory)), again).await
             } else {
                 let why = "fairsync has never sent it; to do so, run `fairsync apel`".to_owned();
                 Ok(Report::new(month, Outcome::Skipped(why)))
@@ -73,7 +82,7 @@ impl Publisher<'_> {
                 Err(Error::Ledger(pruned @ LedgerError::Pruned(_))) => {
                     let is_whole =
                         |sent: Sent| sent.sites.values().all(|site| site.digest.is_some());
-                    let settled = !again && month < open && sent.is_some_and(is_whole);
+                    let settled = !again && month < open && memory.sent.is_some_and(is_whole);
                     let outcome = if settled { Outcome::Skipped } else { Outcome::Refused };
                     Report::new(month, outcome(pruned.to_string()))
                 }
@@ -107,12 +116,13 @@ impl Publisher<'_> {
         &self,
         today: &Apel,
         month: Month,
-        before: Option<Sent>,
+        recalled: Option<(&Outlet, &Memory)>,
         again: bool,
     ) -> Result<Report> {
-        let (ledger, now) = (self.ledger, self.now);
+        let (ledger, site, now) = (self.ledger, &self.policy.site, self.now);
+        let before = recalled.and_then(|(_, memory)| memory.sent.as_ref());
         let mut report = Report::new(month, Outcome::Unchanged);
-        let mut sent = before.clone().unwrap_or_default();
+        let mut sent = before.cloned().unwrap_or_default();
         let mut apel = today.clone();
         if before.is_some() && month < Month::of(now) && !again {
             apel = self.mapping_of(month, &sent).await?;
@@ -125,36 +135,41 @@ impl Publisher<'_> {
         } else {
             sent.revision.clone_from(&self.revision.id);
         }
-        let updates = self.updates(&apel, &sent, again, &mut report).await?;
+        let in_full = again || recalled.is_some_and(|(_, memory)| memory.went_elsewhere);
+        let mut updates = self.updates(&apel, &sent, [again, in_full], &mut report).await?;
+        for (name, update) in updates.extract_if(.., |_, update| !update.is_needed) {
+            // What is at APEL is unchanged, but its rows may not have been noted.
+            sent.sites.entry(name).and_modify(|sent| sent.rows = update.after.rows);
+        }
         report.outcome = match self.queue {
             _ if updates.is_empty() => Outcome::Unchanged,
             None => Outcome::Pending,
             Some(_) => Outcome::Published,
         };
-        let Some(queue) = self.queue else { return Ok(report) };
+        let Some((queue, (outlet, memory))) = self.queue.zip(recalled) else { return Ok(report) };
         sent.sites
             .extend(updates.iter().map(|(site, update)| (site.clone(), update.during.clone())));
         // An empty closed month stays unsent, or the daemon would take later ones for its own.
         let is_worth_noting = before.is_some() || !updates.is_empty() || month == Month::of(now);
-        if is_worth_noting && before.as_ref() != Some(&sent) {
-            ledger.keep_revision(&self.policy.site, self.revision).await?;
-            sent.store(ledger, &self.policy.site, month).await?;
+        if is_worth_noting && (before != Some(&sent) || sent.queue.is_none()) {
+            ledger.keep_revision(site, self.revision).await?;
+            outlet.remember(ledger, site, memory, &sent).await?;
         }
         if !updates.is_empty() {
             report.messages = self.send(queue, &apel, month, &updates).await?;
             sent.sites.extend(updates.into_iter().map(|(site, update)| (site, update.after)));
-            sent.store(ledger, &self.policy.site, month).await?;
+            outlet.remember(ledger, site, memory, &sent).await?;
         }
         Ok(report)
     }
 
-    /// By GOCDB site, what must be sent for the report's month. It refuses what could count a job
-    /// twice, or empty a month by a slip.
+    /// By GOCDB site, what the report's month needs. It refuses what could count a job twice, or
+    /// empty a month by a slip. `again` is a person's order; `in_full` sends unchanged rows too.
     async fn updates(
         &self,
         apel: &Apel,
         sent: &Sent,
-        again: bool,
+        [again, in_full]: [bool; 2],
         report: &mut Report,
     ) -> Result<BTreeMap<String, Update>> {
         let (month, now) = (report.month, self.now);
@@ -176,7 +191,7 @@ impl Publisher<'_> {
                 continue;
             }
             let earlier = sent.sites.get(&site).cloned().unwrap_or_default();
-            let update = Update::new(apel, &site, month, &earlier, &tally, now, again)?;
+            let update = Update::new(apel, &site, month, &earlier, &tally, now, in_full)?;
             if apel.messages == Messages::Summaries && !earlier.days.is_empty() && !self.force {
                 return Err(stranded_jobs(&site));
             }
@@ -197,7 +212,10 @@ impl Publisher<'_> {
                 )));
             }
             report.note(&site, tally, &update);
-            updates.extend(update.is_needed.then_some((site, update)));
+            if !update.doubled.is_empty() {
+                report.note_doubled(&site, &self.ids(apel, month, &site, &update.doubled).await?);
+            }
+            updates.insert(site, update);
         }
         Ok(updates)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fairsync_model::text::count;
+use fairsync_model::text::{count, some_of};
 use serde::Serialize;
 
 use super::update::Update;
@@ -33,6 +33,8 @@ pub struct Report {
     pub totals: BTreeMap<String, BTreeMap<String, Totals>>,
     /// By GOCDB site, then by reason.
     pub unreported: BTreeMap<String, BTreeMap<String, Unreported>>,
+    /// By GOCDB site, how many records `exclude` leaves out.
+    pub excluded: BTreeMap<String, u64>,
     pub notes: Vec<String>,
 }
 
@@ -43,8 +45,8 @@ impl Report {
     }
 
     pub(super) fn new(month: Month, outcome: Outcome) -> Self {
-        let (totals, unreported, notes) = Default::default();
-        Self { month, outcome, messages: 0, zeroed: 0, totals, unreported, notes }
+        let (totals, unreported, excluded, notes) = Default::default();
+        Self { month, outcome, messages: 0, zeroed: 0, totals, unreported, excluded, notes }
     }
 
     pub(super) fn note(&mut self, site: &str, tally: SiteTally, update: &Update) {
@@ -53,10 +55,21 @@ impl Report {
         if !tally.unreported.is_empty() {
             self.unreported.insert(site.to_owned(), tally.unreported);
         }
-        if update.stranded > 0 {
-            let jobs = count(update.stranded, "job");
-            self.notes
-                .push(format!("APEL keeps {jobs} of {site} that would no longer be reported"));
+        self.excluded.extend((tally.excluded > 0).then(|| (site.to_owned(), tally.excluded)));
+        let stranded = update.stranded.saturating_sub(update.doubled.len() as u64);
+        if stranded > 0 {
+            self.notes.push(format!(
+                "APEL keeps {} of {site} that would no longer be reported; one whose stop has moved to another month counts twice",
+                count(stranded, "job")
+            ));
         }
+    }
+
+    pub(super) fn note_doubled(&mut self, site: &str, ids: &[String]) {
+        self.notes.push(format!(
+            "APEL will count {} of {site} twice, since it takes a corrected stop for another job; have its operators remove the old row of {}",
+            count(ids.len(), "job"),
+            some_of(ids)
+        ));
     }
 }

@@ -1,13 +1,14 @@
 //! Putting a month's updates into the queue, in the order that APEL must load them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_policy::apel::Apel;
 
 use super::publisher::Publisher;
 use super::update::{Records, Update};
+use crate::job::JobRow;
 use crate::tally::{day_of, each_job};
-use crate::{Month, Queue, Result, message};
+use crate::{Job, Month, Queue, Result, message};
 
 const MOST_RECORDS: usize = 1_000;
 
@@ -44,6 +45,24 @@ impl Publisher<'_> {
             messages += batch.finish()?;
         }
         Ok(messages + send_all(message::SYNC, |update| &update.syncs)?)
+    }
+
+    /// The ids of some of a site's individual jobs, from their digests.
+    pub(super) async fn ids(
+        &self,
+        apel: &Apel,
+        month: Month,
+        site: &str,
+        jobs: &BTreeSet<u64>,
+    ) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        each_job(self.ledger, apel, month, self.now, |of, _, job| {
+            let is_one = |job: &Job| of == site && jobs.contains(&JobRow::of(job).job());
+            ids.extend(job.ok().filter(is_one).map(|job| job.id));
+            Ok(())
+        })
+        .await?;
+        Ok(ids)
     }
 }
 

@@ -6,6 +6,7 @@ use fairsync_model::Time;
 use fairsync_policy::apel::{Apel, Messages};
 use fairsync_policy::digest;
 
+use crate::job::JobRow;
 use crate::tally::Day;
 use crate::{Key, Month, Result, SentSite, SiteTally, Totals, message};
 
@@ -22,6 +23,8 @@ pub struct Update {
     pub days: BTreeSet<i64>,
     /// Individual jobs that were sent, and no longer would be. APEL cannot be told.
     pub stranded: u64,
+    /// Those of them whose stop has changed, and which APEL will therefore hold twice.
+    pub doubled: BTreeSet<u64>,
     pub is_needed: bool,
     /// What APEL may hold while this is being sent.
     pub during: SentSite,
@@ -54,6 +57,7 @@ impl Update {
             keys: rows().map(|(key, _)| key.clone()).collect(),
             submit_hosts: hosts.into_keys().collect(),
             days: tally.days.clone(),
+            rows: tally.job_rows.clone(),
             digest: Some(digest(summaries.iter().chain(&syncs).cloned().chain(days))),
             time: Some(now),
             by_vo: tally.by_vo(),
@@ -75,17 +79,32 @@ impl Update {
         for &day in &days {
             let jobs = jobs(&before.days, day).max(jobs(&after.days, day));
             during.days.insert(day, Day { jobs, checksum: 0 });
+            during.rows.entry(day).or_default().extend(after.rows.get(&day).into_iter().flatten());
         }
         let lost =
             before.days.iter().map(|(&day, sent)| sent.jobs.saturating_sub(jobs(&after.days, day)));
+        let (left_behind, doubled) = left_behind(before, &after);
         Ok(Self {
             summaries: Records { zeros, current: summaries },
             syncs: Records { zeros: sync_zeros, current: syncs },
             days,
-            stranded: lost.sum(),
+            stranded: left_behind.max(lost.sum()),
+            doubled,
             is_needed: (again || before.digest != after.digest) && !during.is_blank(),
             during,
             after,
         })
     }
+}
+
+/// How many rows of individual jobs were sent and are no longer right, and which of those jobs now
+/// have another row.
+fn left_behind(before: &SentSite, after: &SentSite) -> (u64, BTreeSet<u64>) {
+    let is_current = |day, row| after.rows.get(day).is_some_and(|rows| rows.contains(row));
+    let all = before.rows.iter().flat_map(|(day, rows)| rows.iter().map(move |row| (day, row)));
+    let old =
+        Vec::from_iter(all.filter(|&(day, row)| !is_current(day, row)).map(|(_, row)| row.job()));
+    let jobs = BTreeSet::from_iter(&old);
+    let current = after.rows.values().flatten().copied().map(JobRow::job);
+    (old.len() as u64, current.filter(|job| jobs.contains(job)).collect())
 }

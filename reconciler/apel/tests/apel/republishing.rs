@@ -150,3 +150,41 @@ async fn a_site_whose_name_changes_in_case_keeps_its_month() {
         assert_eq!((total(&site.server.summaries), total(&site.server.syncs)), (4, 4), "{new}");
     }
 }
+
+#[tokio::test]
+async fn a_corrected_stop_of_an_individual_job_is_named_even_beside_a_late_job() {
+    let ends =
+        [("same day", "2026-06-10T08:00:00Z"), ("next day", "2026-06-10"), ("gone", "2026-06-01")];
+    let mut site = Site::new(ends.map(|(id, end)| record(id, end)).to_vec()).await;
+    site.send_jobs().publish(All).await;
+    let mut more_cpu = record("same day", "2026-06-10T08:00:00Z");
+    more_cpu.components[1].amount += 1;
+    site.add(vec![more_cpu, record("late", "2026-06-10")]).await;
+    assert_eq!(site.try_publish(All).await.unwrap()[2].notes, [""; 0]);
+
+    let ends = [
+        ("same day", "2026-06-10T09:00:00Z"),
+        ("next day", "2026-06-11"),
+        ("gone", "2026-05-31"),
+        ("later", "2026-06-10"),
+    ];
+    site.add(ends.map(|(id, end)| record(id, end)).to_vec()).await;
+    let notes = site.try_publish(All).await.unwrap().remove(2).notes;
+    assert!(notes[0].starts_with("APEL keeps 1 job of EXAMPLE-T2") && notes[0].contains("twice"));
+    assert!(
+        notes[1].starts_with("APEL will count 2 jobs") && notes[1].ends_with("same day, next day"),
+        "{notes:?}"
+    );
+    assert_eq!(site.server.jobs.len(), 5 + 3);
+}
+
+#[tokio::test]
+async fn a_queue_that_moves_gets_every_month_and_zeroes_the_old_ones_rows() {
+    let mut site = published().await;
+    site.queue.path.push("moved");
+    std::fs::create_dir(&site.queue.path).unwrap();
+    site.edit("{meta: voms, regex: '(?<=/)[^/]+'}", "{value: lhc}");
+    assert!(site.publish(Scheduled).await.ends_with(" Published Published"));
+    assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 2", "EXAMPLE-T2 lhc 2"]);
+    assert!(site.publish(Scheduled).await.ends_with(" Unchanged Unchanged"));
+}

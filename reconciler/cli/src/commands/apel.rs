@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use fairsync_apel::{Layout, Month, Months, Publisher, Queue, Report};
+use fairsync_apel::{Layout, Month, Months, Outlet, Publisher, Queue, Report};
 use fairsync_engine::config::HostConfig;
 use fairsync_model::now;
 
@@ -81,7 +81,10 @@ impl Args {
             listed: if self.list { usize::MAX } else { 20 },
             force: self.force,
         };
-        let months = publisher.publish(self.month.map_or(Months::All, Months::One)).await?;
+        let hosts = config.as_ref().and_then(|config| Some(&*config.apel.as_ref()?.queue.path));
+        let outlet = Outlet::chosen(self.out.as_deref(), hosts);
+        let months =
+            publisher.publish_to(&outlet, self.month.map_or(Months::All, Months::One)).await?;
         ledger.close().await;
         let json = Json { site, months: &months };
         self.format.print(&json, || fairsync_reports::apel::text(&months))?;

@@ -12,12 +12,14 @@ use serde::{Deserialize, Serialize};
 
 pub use field::{Field, Origin, Pattern, Pick, check_text};
 
-use crate::Source;
+use crate::{Matcher, Source};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Apel {
     /// By GOCDB name. A record counts for the first cluster that matches.
     pub sites: IndexMap<String, Vec<Source>>,
+    /// Records that meet one of these are left out on purpose.
+    pub exclude: Vec<Matcher>,
     pub publish_since: Time,
     pub messages: Messages,
     pub benchmark: Benchmark,
@@ -137,6 +139,9 @@ impl Apel {
             let origins: Vec<String> = origins.iter().map(Origin::to_string).collect();
             (field.name().to_owned(), origins.join(", else "))
         });
+        let excluded = Vec::from_iter(self.exclude.iter().map(Matcher::to_string)).join("; ");
+        let plain =
+            plain.into_iter().chain((!excluded.is_empty()).then_some(("exclude", excluded)));
         sites.chain(plain.map(|(name, value)| (name.to_owned(), value))).chain(fields).collect()
     }
 }

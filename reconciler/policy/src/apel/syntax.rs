@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{Benchmark, Infrastructure, Messages};
 use crate::document::{Name, Named, NumberOr, OneOrMany, Text, Timestamp};
+use crate::syntax::MatchSpec;
 use crate::with_schema;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -15,6 +16,8 @@ pub struct ApelSpec {
     /// By GOCDB site name, the clusters that it reports.
     #[schemars(with = "Named<OneOrMany<Name>>", extend("minProperties" = 1))]
     pub sites: IndexMap<String, OneOrMany<Name>>,
+    /// Records to leave out, such as local users' jobs: a match as a group has, or a list of them.
+    pub exclude: Option<OneOrMany<MatchSpec>>,
     /// Jobs that ended earlier are never reported. Use the first of a month.
     pub publish_since: Option<Timestamp>,
     /// What is sent: normalised summaries, or individual jobs. Default: summaries.

@@ -8,6 +8,7 @@ use fairsync_model::text::excerpt;
 use indexmap::IndexMap;
 
 use super::Checker;
+use super::groups::matcher;
 use crate::Source;
 use crate::apel::syntax::{ApelSpec, ComponentSpec, FieldsSpec, OriginSpec, Unit};
 use crate::apel::{Apel, Count, CpuTime, Field, Origin, Pattern, Pick, ScoreSource, check_text};
@@ -27,6 +28,13 @@ impl Checker<'_> {
         let processors = self.count(&path.at("processors"), spec.processors.as_ref());
         let node_count = self.count(&path.at("node_count"), spec.node_count.as_ref());
         let fields = self.fields(&path.at("fields"), &spec.fields);
+        let section = path.at("exclude");
+        let exclude = (spec.exclude.iter().flat_map(|all| &all.0).enumerate())
+            .map(|(index, spec)| {
+                let path = self.one_of(&section, index);
+                matcher(self.document, &path, spec)
+            })
+            .collect();
         let carrier = spec.benchmark.component.as_deref().unwrap_or(CORES);
         let per_second = match spec.cpu_time.unit? {
             Unit::Seconds => 1,
@@ -35,6 +43,7 @@ impl Checker<'_> {
         };
         Some(Apel {
             sites: sites?,
+            exclude,
             publish_since: since?,
             messages: spec.messages.unwrap_or_default(),
             benchmark: spec.benchmark.kind?,
@@ -128,10 +137,13 @@ impl Checker<'_> {
         fields
     }
 
+    /// A single map is written without a list.
+    fn one_of(&self, list: &Path, index: usize) -> Path {
+        if self.document.keys(list).is_empty() { list.at(index) } else { list.clone() }
+    }
+
     fn origin(&mut self, field: &Path, index: usize, spec: &OriginSpec) -> Option<Origin> {
-        // A single origin is written without a list.
-        let path =
-            if self.document.keys(field).is_empty() { field.at(index) } else { field.clone() };
+        let path = self.one_of(field, index);
         let picks = ["regex", "issuers", "prefixes"];
         if self.document.mentions(&path.at("value")) {
             self.document.forbid(
