@@ -12,6 +12,8 @@ use crate::{Result, malformed};
 
 /// The longest line or record, in bytes.
 pub const LONGEST: usize = 1 << 20;
+/// The same where a row holds what Slurm lets grow past that: a submit line, a list of nodes.
+pub const LONGEST_WITH_TEXT: usize = 16 << 20;
 /// How much is looked at to tell the format and to find a header.
 const HEAD: u64 = 64 << 10;
 /// Blanks and comments in one stretch. A spreadsheet's million empty rows fit; a gzip bomb does not.
@@ -35,6 +37,8 @@ pub struct Input<'a> {
     bytes: Box<dyn BufRead + 'a>,
     /// The number of the line last taken.
     pub line: u64,
+    /// In bytes.
+    pub longest_line: usize,
     given_back: VecDeque<String>,
     after_return: bool,
 }
@@ -62,7 +66,13 @@ impl<'a> Input<'a> {
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
         let bytes = Box::new(BufReader::with_capacity(64 << 10, Watched(decoded, since_entry)));
-        Ok(Self { bytes, line: 0, given_back: VecDeque::new(), after_return: false })
+        Ok(Self {
+            bytes,
+            line: 0,
+            longest_line: LONGEST,
+            given_back: VecDeque::new(),
+            after_return: false,
+        })
     }
 
     /// The first lines, which stay to be read.
@@ -95,17 +105,22 @@ impl<'a> Input<'a> {
             line.extend_from_slice(&buffer[..taken]);
             self.after_return = buffer.get(taken) == Some(&b'\r');
             self.bytes.consume(taken + usize::from(end.is_some()));
-            if line.len() > LONGEST {
+            if line.len() > self.longest_line {
                 return Err(malformed(
                     self.line,
-                    "the line is longer than 1 MiB; is this the right file?",
+                    format!(
+                        "the line is longer than {} MiB; is this the right file?",
+                        self.longest_line >> 20
+                    ),
                 ));
             }
             if end.is_some() || at_end {
                 let text = String::from_utf8_lossy(&line);
                 // Joined files have marks in the middle, and DOS ends one with ^Z.
                 let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-                return Ok((end.is_some() || !line.is_empty()).then(|| text.to_owned()));
+                let is_line = end.is_some() || !line.is_empty();
+                self.line -= u64::from(!is_line);
+                return Ok(is_line.then(|| text.to_owned()));
             }
         }
     }

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use fairsync_model::{Record, hostlist};
 
+/// Several times the nodes of the largest machines.
+const MOST_NODES: usize = 1_000_000;
+
 pub struct Job {
     /// With the meta and components that every job of its source has.
     pub record: Record,
@@ -23,8 +26,8 @@ impl Nodes {
     pub fn names(&self) -> Result<Vec<String>, String> {
         match self {
             Self::One(name) => Ok(Vec::from_iter((!name.is_empty()).then(|| name.clone()))),
-            Self::List(words) if words.contains(' ') || words == "(null)" => Ok(Vec::new()),
-            Self::List(list) => hostlist::expand_as_written(list)
+            Self::List(words) if words.contains(' ') || words.starts_with('(') => Ok(Vec::new()),
+            Self::List(list) => hostlist::expand_up_to(list, MOST_NODES)
                 .map_err(|why| format!("its NodeList cannot be read: {why}")),
         }
     }

@@ -9,6 +9,7 @@ pub mod live;
 mod mapping;
 mod objects;
 mod sacct;
+mod slurm_json;
 mod swf;
 mod table;
 mod times;
@@ -23,6 +24,7 @@ pub use job::{UnusableJob, UnusableJob as Odd};
 pub use times::DateOrder;
 
 use input::{BytesSinceEntry, Input};
+use table::MOST_TITLE_LINES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -31,6 +33,8 @@ pub enum Format {
     Condor,
     Swf,
     Csv,
+    /// `sacct --json`, or slurmrestd's jobs of slurmdbd.
+    SlurmJson,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +82,7 @@ pub fn read(
     match options.format.map_or_else(|| detect(&mut input), Ok)? {
         Format::Auditor => auditor::read(&mut input, options, &mut output),
         Format::Sacct => sacct::read(&mut input, options, &mut output),
+        Format::SlurmJson => slurm_json::read(&mut input, options, &mut output),
         Format::Condor => condor::read(&mut input, options, &mut output),
         Format::Swf => swf::read(&mut input, options, &mut output),
         Format::Csv => csv::read(&mut input, options, &mut output),
@@ -90,20 +95,31 @@ fn detect(input: &mut Input) -> Result<Format> {
     // No records at all, which is how AUDITOR writes an empty list.
     let Some(first) = first else { return Ok(Format::Auditor) };
     let is_auditor = head.iter().any(|line| line.contains("\"record_id\""));
-    if !is_auditor && head.iter().any(|line| condor::is_characteristic(line)) {
+    // A job's own words, further down, may look like any format.
+    if sacct::Header::alone(first).is_some() && csv::header(first).is_none() {
+        Ok(Format::Sacct)
+    } else if slurm_json::is_characteristic(&head) {
+        Ok(Format::SlurmJson)
+    } else if !is_auditor && head.iter().any(|line| condor::is_characteristic(line)) {
         Ok(Format::Condor)
     } else if first.starts_with(['[', '{']) {
         Ok(Format::Auditor)
     } else if head.iter().any(|line| csv::header(line).is_some()) {
         Ok(Format::Csv)
-    } else if head.iter().any(|line| sacct::header(line).is_some()) {
+    } else if head
+        .iter()
+        .take(MOST_TITLE_LINES as usize)
+        .any(|line| sacct::Header::detect(line).is_some())
+    {
         Ok(Format::Sacct)
     } else if head.iter().any(|line| swf::is_characteristic(line)) {
         Ok(Format::Swf)
+    } else if let Some(problem) = sacct::why_unreadable(first) {
+        Err(malformed(1, problem))
     } else {
         Err(malformed(
             1,
-            "cannot tell the format; expected AUDITOR JSON, `sacct --parsable2` with its header line, HTCondor's job ads, SWF, or CSV with the columns group_id, cores, start_time and stop_time",
+            "cannot tell the format; expected AUDITOR JSON, `sacct --parsable2` with its header line, `sacct --json`, HTCondor's job ads, SWF, or CSV with the columns group_id, cores, start_time and stop_time",
         ))
     }
 }

@@ -1,7 +1,9 @@
 //! The Standard Workload Format of the Parallel Workloads Archive.
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{CORES, Component, Decimal, GROUP_ID, Record, SITE_ID, Time};
+use fairsync_model::{
+    CORES, Component, Decimal, GROUP_ID, Record, SITE_ID, SUBMIT_TIME, TIME_LIMIT, Time, stamp,
+};
 
 use crate::input::Input;
 use crate::{Entry, Options, Output, Result, malformed, table};
@@ -39,7 +41,8 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
 
 fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry, String> {
     let fields: Vec<&str> = text.split_whitespace().collect();
-    if fields.len() != FIELDS {
+    // Some logs add fields of their own. Nearly twice as many are two lines in one.
+    if !(FIELDS..2 * FIELDS - 1).contains(&fields.len()) {
         return Err(format!(
             "the line has {} fields, and SWF has {FIELDS}; a comment starts with `;`",
             fields.len()
@@ -47,35 +50,40 @@ fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry
     }
     // Fields count from 1, as in the format's definition.
     let number = |field: usize| {
-        let value = fields[field - 1].parse::<Decimal>().ok();
-        let rounded = value.and_then(|value| i32::try_from(value.rounded()).ok());
-        rounded.map(i64::from).ok_or_else(|| {
+        let value = Decimal::from_any_notation(fields[field - 1]);
+        let rounded = value.and_then(|value| i64::try_from(value.rounded()).ok());
+        rounded.ok_or_else(|| {
             format!("field {field}, `{}`, is not a number", excerpt(fields[field - 1], 40))
         })
     };
     let (id, submit, wait, runtime, cores) =
         (number(1)?, number(2)?, number(3)?, number(4)?, number(5)?);
-    let (status, user, group, queue, partition) =
-        (number(11)?, number(12)?, number(13)?, number(15)?, number(16)?);
     let origin = origin.ok_or("the log has no `; UnixStartTime:` line above its jobs, so their times are unknown; add one")?;
     if runtime <= 0 || cores <= 0 {
         return Ok(Entry::Skipped("no positive run time or processor count"));
     } else if submit < 0 {
         return Ok(Entry::Skipped("no submit time"));
-    } else if (2..=4).contains(&status) {
+    } else if number(11).is_ok_and(|status| (2..=4).contains(&status)) {
         return Ok(Entry::Skipped("part of a job that has a line of its own"));
     }
-    let start = origin.saturating_add(submit + wait.max(0));
+    let submitted = origin.saturating_add(submit);
+    let start = submitted.saturating_add(wait.max(0));
     let time = |seconds| Time::from_timestamp(seconds, 0).ok_or("the job's time is out of range");
-    let known = |value: i64| if value < 0 { String::new() } else { value.to_string() };
-    let (group, user, queue, partition) =
-        (group.to_string(), known(user), known(queue), known(partition));
+    // Some logs have names in place of numbers.
+    let name =
+        |field: usize| number(field).map_or(fields[field - 1].to_owned(), |id| id.to_string());
+    let known =
+        |field| if number(field).is_ok_and(|id| id < 0) { String::new() } else { name(field) };
+    let (group, user, queue, partition) = (name(13), known(12), known(15), known(16));
+    let limit = number(9).ok().filter(|&limit| limit > 0).map(|limit| limit.to_string());
     let meta = [
         (GROUP_ID, &*group),
         (SITE_ID, site),
         ("user_id", &user),
         ("queue", &queue),
         ("partition", &partition),
+        (SUBMIT_TIME, &stamp(time(submitted)?)),
+        (TIME_LIMIT, &limit.unwrap_or_default()),
     ];
     Ok(Entry::Record(Record {
         record_id: format!("swf-{site}-{id}-{start}"),

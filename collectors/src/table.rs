@@ -7,7 +7,7 @@ use crate::input::{Input, checked};
 use crate::{Result, malformed};
 
 /// Title lines that may stand above a header.
-const MOST_TITLE_LINES: u64 = 50;
+pub const MOST_TITLE_LINES: u64 = 50;
 
 pub struct Header {
     pub separator: char,
@@ -20,6 +20,20 @@ pub fn normal(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
+/// Skips title lines up to the header.
+pub fn seek_header<H>(
+    input: &mut Input,
+    detect: fn(&str) -> Option<H>,
+    expected: &str,
+) -> Result<H> {
+    while let Some(line) = input.next_line()?.filter(|_| input.line <= MOST_TITLE_LINES) {
+        if let Some(header) = detect(&line) {
+            return Ok(header);
+        }
+    }
+    Err(malformed(1, format!("no header line; {expected}")))
+}
+
 impl Header {
     /// Reads `line` as a header if, with one of the usual separators, it has a column of each kind.
     pub fn detect(line: &str, needed: &[&[&str]]) -> Option<Self> {
@@ -28,20 +42,6 @@ impl Header {
             let header = Self { separator, names: line.split(separator).map(name).collect() };
             needed.iter().all(|names| header.find(names).is_some()).then_some(header)
         })
-    }
-
-    /// Skips title lines up to the header.
-    pub fn seek(
-        input: &mut Input,
-        detect: fn(&str) -> Option<Self>,
-        expected: &str,
-    ) -> Result<Self> {
-        while let Some(line) = input.next_line()?.filter(|_| input.line <= MOST_TITLE_LINES) {
-            if let Some(header) = detect(&line) {
-                return Ok(header);
-            }
-        }
-        Err(malformed(1, format!("no header line; {expected}")))
     }
 
     /// The column of the first of `names` that is there.

@@ -18,6 +18,22 @@ pub enum DateOrder {
 #[derive(Clone, Copy, Debug)]
 pub struct Moment([Time; 2]);
 
+impl Moment {
+    pub fn earliest(self) -> Time {
+        self.0[0]
+    }
+
+    /// The first of its instants that is not before `time`.
+    pub fn not_before(self, time: Time) -> Option<Time> {
+        self.0.into_iter().find(|instant| *instant >= time)
+    }
+}
+
+/// The meta `submit_time` for a cell, unless that is no time. No usage depends on it.
+pub fn submit_time(text: &str, options: &Options) -> Option<String> {
+    parse(text, options).ok().map(|moment| fairsync_model::stamp(moment.earliest()))
+}
+
 pub fn parse(text: &str, options: &Options) -> Result<Moment, String> {
     let exact = |time: Time| Ok(Moment([time; 2]));
     let shown = || excerpt(text, 40);

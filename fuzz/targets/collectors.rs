@@ -18,13 +18,15 @@ pub const TARGETS: &[Target] = &[
              lab|7.0|a||||COMPLETED|1768435000|1768435100|100|4|cpu=4|00:01|n01|2048K|2|\n\
              lab|8|a|u|p|normal|RUNNING|1768435000|Unknown|100|1|cpu=1|00:00|n2|||\n",
         )],
-        sources: &["collectors/src/sacct", "collectors/src/live/slurm.rs"],
+        sources: &["collectors/src/sacct", "collectors/src/live/slurm"],
     },
     Target {
         name: "live_epilog",
         run: epilog,
-        seeds: &[Text("7|a|u|p|normal|COMPLETING|1768435000|1768435100|1:40|4|n[1-2]\n")],
-        sources: &["collectors/src/sacct", "collectors/src/live/slurm.rs"],
+        seeds: &[Text(
+            "7|a|u|p|normal|COMPLETING|1768435000|1768435100|1:40|4|n[1-2]|1768434000|5:00|cpu=4,mem=1G,gres/gpu:a=1|6|1|N/A|N/A\n",
+        )],
+        sources: &["collectors/src/sacct", "collectors/src/live/slurm"],
     },
     Target {
         name: "live_htcondor",

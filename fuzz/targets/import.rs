@@ -15,6 +15,7 @@ const SACCT: Seed = Text(
      7|a|COMPLETED|2025-10-26T02:30:00|2025-10-26T02:40:00|1-00:10:00|2K|mem=1.5G,gres/gpu=1|01:02.500|||lab|a|b\nc\n\
      7.0|a|COMPLETED|1768400000|Unknown|00:10|2|||1024K|2|lab|step\n",
 );
+const SLURM_JSON: Seed = Files("collectors/fixtures", ".json");
 const SWF: Seed =
     Text("; UnixStartTime: 1768400000\n1 0 5 100 4 -1 -1 4 200 -1 1 3 2 -1 1 1 -1 -1\n");
 pub const CONDOR: Seed = Text(
@@ -26,7 +27,7 @@ pub const TARGETS: &[Target] = &[
     Target {
         name: "detection",
         run: |input| file(input, None),
-        seeds: &[AUDITOR, CSV, SACCT, SWF, CONDOR],
+        seeds: &[AUDITOR, CSV, SACCT, SLURM_JSON, SWF, CONDOR],
         sources: &["collectors/src"],
     },
     Target {
@@ -40,6 +41,12 @@ pub const TARGETS: &[Target] = &[
         run: |input| file(input, Some(Format::Sacct)),
         seeds: &[SACCT, Files("collectors/fixtures", ".txt")],
         sources: &["collectors/src/sacct"],
+    },
+    Target {
+        name: "slurm_json",
+        run: |input| file(input, Some(Format::SlurmJson)),
+        seeds: &[SLURM_JSON],
+        sources: &["collectors/src/slurm_json"],
     },
     Target {
         name: "condor",

@@ -58,7 +58,7 @@ fn on_script(scores: &str) -> Site {
         "ledger.db",
         &format!("kind: slurm, site_id: bfg, backlog: 1h, scores: [{scores}]"),
     );
-    site.script("sacct", "cat rows");
+    site.stand_in_for_sacct("cat rows");
     site
 }
 
@@ -120,7 +120,7 @@ fn one_collector_at_a_time_moves_a_cursor_or_empties_a_spool() {
 #[test]
 fn every_collector_that_fails_is_named() {
     let site = Site::collector("ledger.db", "kind: slurm, site_id: a}, {kind: slurm, site_id: b");
-    site.script("sacct", "exit 1");
+    site.stand_in_for_sacct("exit 1");
     site.operate("collect slurm --once").exits(1).says("slurm a: ").says("slurm b: ");
 }
 
@@ -197,4 +197,55 @@ fn no_job_from_before_the_backlog_is_taken() {
     site.write("rows", done(1, 60) + &done(2, 1_000));
     site.operate("collect slurm --once").exits(0).says("1 record sent");
     site.operate("collect slurm --once").exits(0).says("0 records sent");
+}
+
+#[test]
+fn a_long_job_keeps_the_steps_that_ended_before_the_window() {
+    let (site, now) = (on_script(""), fairsync_model::now().timestamp());
+    let job = row(1, "COMPLETED", now - 90_000, &(now - 1_000).to_string());
+    site.write("rows", &job);
+    site.write("by-id", job.replace("01:30", "10:00"));
+    site.stand_in_for_sacct(
+        "echo \"$*\" >> asked; case $* in *--jobs=1) cat by-id;; *) cat rows;; esac",
+    );
+    site.operate("collect slurm --once").exits(0).says("1 record sent");
+    site.operate("collect slurm --once").exits(0).says("0 records sent");
+    assert_eq!(
+        site.exported()[0]["components"][3],
+        json!({"name": "TotalCPU", "amount": 600, "scores": []})
+    );
+    assert_eq!(site.read("asked").matches("--jobs").count(), 1);
+}
+
+#[test]
+fn a_job_may_have_more_nodes_than_a_policy_may_name() {
+    let site = on_script("{name: HS, value: 7, nodes: '^n'}");
+    let now = fairsync_model::now().timestamp();
+    site.write(
+        "rows",
+        row(1, "COMPLETED", now - 60, &now.to_string()).replace("01-02", "000001-158976"),
+    );
+    site.operate("collect slurm --once").exits(0).says("1 record sent");
+    assert_eq!(site.exported()[0]["components"][0]["scores"][0]["value"], 7.0);
+}
+
+#[test]
+fn the_epilog_counts_the_nodes_and_cores_that_are_released_already() {
+    let scores = "scores: [{name: HS, value: 10, nodes: n1}, {name: HS, value: 20}]";
+    let site = Site::collector("ledger.db", &format!("kind: slurm-epilog, site_id: bfg, {scores}"));
+    site.script("squeue", "echo '8|a|u|p|q|COMPLETING|1768435000|1768435100|1:40|4|n2|1768434000|5:00|cpu=8,node=2|6|1|N/A|N/A'");
+    let mut epilog = site.command("collect slurm-epilog --once --config host.yaml");
+    epilog.envs([
+        ("SLURM_CLUSTER_NAME", "c"),
+        ("SLURM_JOB_ID", "8"),
+        ("SLURM_JOB_NODELIST", "n[1-2]"),
+    ]);
+    Ran::from(epilog.output().unwrap()).exits(0);
+    let record = &site.exported()[0];
+    assert_eq!(
+        record["components"][0],
+        json!({"name": "Cores", "amount": 8, "scores": [{"name": "HS", "value": 15.0}]})
+    );
+    let facts = ["submit_time", "time_limit", "task_id"].map(|key| record["meta"][key][0].clone());
+    assert_eq!(facts, ["2026-01-14T23:40:00Z", "300", "6_1"]);
 }

@@ -88,7 +88,7 @@ fn a_missing_policy_or_ledger_names_the_host_config_too() {
 #[test]
 fn a_reversed_range_does_not_pass_for_an_empty_one() {
     let site = Site::collector("ledger.db", "kind: slurm, site_id: bfg");
-    site.script("sacct", "true");
+    site.stand_in_for_sacct("true");
     site.operate("collect slurm --from 2h --to 1h").exits(0);
     for command in ["collect slurm", "collect throttling", "export"] {
         site.operate(&format!("{command} --from 1h --to 2h")).exits(1).says("--from is after --to");

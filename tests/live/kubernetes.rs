@@ -283,15 +283,21 @@ fn pods_become_records_with_what_prometheus_measured() {
         [&record["start_time"], &record["stop_time"]],
         [&cluster.time(0), &cluster.time(600)]
     );
+    let without_submit_time = |record: &Value| {
+        let mut meta = record["meta"].clone();
+        let submitted = meta.as_object_mut().unwrap().remove("submit_time").unwrap();
+        fairsync_model::parse_time(submitted[0].as_str().unwrap()).unwrap();
+        meta
+    };
     assert_eq!(
-        record["meta"],
+        without_submit_time(&record),
         json!({"site_id": ["cloud"], "group_id": ["atlher"], "pod": ["finished"], "state": ["Succeeded"]})
     );
     assert_eq!(record["components"], json!({"Cores": 3, "MilliCores": 2_250, "Memory": 4_096}));
     let open = cluster.record(&running);
     assert_eq!([&open["start_time"], &open["stop_time"]], [&json!(cluster.time(0)), &Value::Null]);
     assert_eq!(
-        open["meta"],
+        without_submit_time(&open),
         json!({"site_id": ["cloud"], "group_id": ["default"], "pod": ["running"], "state": ["Running"]})
     );
 

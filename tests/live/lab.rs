@@ -13,6 +13,7 @@ impl Lab {
     /// The lab with its controller up, and its partitions as slurm.conf has them.
     pub fn take() -> Self {
         let lab = Self(TURN.lock().unwrap_or_else(PoisonError::into_inner));
+        lab.control("start_accounting");
         lab.control("start_controller");
         for group in GROUPS {
             sh(&format!(

@@ -12,6 +12,7 @@ mod daemon;
 mod dashboard;
 mod dirq;
 mod disks;
+mod federation;
 mod htcondor;
 mod keystone;
 mod kubernetes;

@@ -47,6 +47,12 @@ impl Site {
         site
     }
 
+    /// With an `sacctmgr` that knows of no PrivateData, for tests that do not run as root.
+    pub fn stand_in_for_sacct(&self, body: &str) {
+        self.script("sacct", body);
+        self.script("sacctmgr", "true");
+    }
+
     /// Works on `ledger.db` directly, and makes it if it is not there.
     pub fn in_ledger(&self, work: impl AsyncFnOnce(&Ledger)) {
         tokio::runtime::Runtime::new().unwrap().block_on(async {

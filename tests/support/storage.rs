@@ -50,7 +50,7 @@ impl Site {
         site.write("host.yaml", site.read("host.yaml").replace("ledger.db", ledger));
         let mapping = &apel::POLICY[apel::POLICY.find("apel:").unwrap()..];
         site.write("policy/lab.yaml", file_policy(&[RULE]) + mapping);
-        site.script("sacct", "cat rows");
+        site.stand_in_for_sacct("cat rows");
         site.write("rows", "");
         site.write("more", record("imported", "other", "none").to_string());
         std::fs::create_dir(site.path("queue")).unwrap();

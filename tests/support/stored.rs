@@ -144,8 +144,7 @@ fn has_its_journal(site: &Site) {
 
 fn goes_on_from_its_spools_and_cursors(site: &Site) {
     // Slurm has forgotten job 2, and fails after the first day.
-    site.script(
-        "sacct",
+    site.stand_in_for_sacct(
         "echo \"$*\" >> asked; case $* in *--starttime=2026-01-14T23:15:00*|*--jobs=2) ;; *) exit 1;; esac",
     );
     site.operate("collect slurm --once").exits(1).says("slurm-c-2-1768434000 is set aside");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{CORES, Component, GROUP_ID, Record, SITE_ID};
+use fairsync_model::{CORES, Component, GROUP_ID, Meta, Record, SITE_ID};
 
 use crate::input::checked;
 use crate::table::{self, Header, normal};
@@ -25,8 +25,9 @@ pub struct Columns {
 impl Columns {
     pub fn new(header: Header, options: &Options) -> Result<Self, String> {
         let mut seen = BTreeSet::new();
+        let is_own = |name: &&String| OWN_COLUMNS.contains(&&*normal(name));
         if let Some(twice) =
-            header.names.iter().find(|name| !name.is_empty() && !seen.insert(normal(name)))
+            header.names.iter().filter(is_own).find(|name| !seen.insert(normal(name)))
         {
             return Err(format!("the column `{}` is there twice; remove one", excerpt(twice, 40)));
         }
@@ -63,7 +64,15 @@ impl Columns {
                 self.header.separator
             ));
         }
-        let mut meta = table::meta(self.meta.iter().map(|(index, key)| (&**key, &*cells[*index])))?;
+        let mut meta = Meta::new();
+        for (index, key) in self.meta.iter().filter(|(index, _)| !cells[*index].is_empty()) {
+            let cell = if [GROUP_ID, SITE_ID].contains(&&**key) {
+                checked(&cells[*index])?
+            } else {
+                &cells[*index]
+            };
+            meta.entry(key.clone()).or_default().push(cell.to_owned());
+        }
         if let Some(site) = &options.site_id {
             meta.insert(SITE_ID.to_owned(), vec![site.clone()]);
         }

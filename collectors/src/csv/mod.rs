@@ -2,6 +2,7 @@
 
 mod columns;
 mod splitter;
+mod tidy;
 
 use std::collections::HashMap;
 
@@ -9,7 +10,7 @@ use fairsync_model::{GROUP_ID, Record, SITE_ID};
 use sha2::{Digest, Sha256};
 
 use crate::input::Input;
-use crate::table::Header;
+use crate::table::{Header, seek_header};
 use crate::{Entry, Options, Output, Result, malformed};
 use columns::Columns;
 use splitter::Splitter;
@@ -20,7 +21,7 @@ pub fn header(line: &str) -> Option<Header> {
 
 pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result<()> {
     let expected = "expected the columns group_id, site_id, cores, start_time and stop_time";
-    let first = Header::seek(input, header, expected)?;
+    let first = seek_header(input, header, expected)?;
     let mut columns =
         Columns::new(first, options).map_err(|problem| malformed(input.line, problem))?;
     let mut splitter = Splitter::new(columns.header.separator);
@@ -42,6 +43,8 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
         if record.record_id.is_empty() {
             record.record_id = derive_id(&record, &mut occurrences);
         }
+        // Only now, since an id comes from the row as it is written.
+        tidy::meta(&mut record, options);
         output.emit(line, Entry::Record(record))?;
     }
     Ok(())
@@ -49,7 +52,12 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
 
 /// A look for a part of `start_time` spares most rows the search for a header.
 fn repeated_header(line: &str) -> Option<Header> {
-    if line.contains("tart") || line.contains("TART") { header(line) } else { None }
+    let header = (line.contains("tart") || line.contains("TART")).then(|| header(line))??;
+    // A note in a row may name columns too.
+    let is_value = |name: &String| name.parse::<u64>().is_ok();
+    let needed = [&[GROUP_ID], &["cores"]];
+    let is_whole = needed.iter().all(|names| header.find(*names).is_some());
+    (is_whole || !header.names.iter().any(is_value)).then_some(header)
 }
 
 /// Two equal rows are two jobs, and a second import of the file finds both again.

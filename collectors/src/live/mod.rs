@@ -30,6 +30,11 @@ pub trait Host: Sync {
     /// What a program printed, if it succeeded.
     async fn run(&self, program: &str, arguments: &[String]) -> Result<String, String>;
 
+    /// A variable of this process's environment.
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// The status and JSON of a GET; nothing if the service is not configured.
     async fn get(
         &self,

@@ -1,145 +1,107 @@
 //! The output of `sacct --parsable2`, with its header line.
-//!
-//! sacct escapes nothing, so a job's name may hold separators and line breaks. Columns left of the
-//! first free-text column are counted from the left, and those right of the last from the right.
 
+mod columns;
 mod fields;
+mod header;
 mod job;
-
-use std::ops::RangeInclusive;
+mod layout;
+mod lines;
+mod steps;
+pub mod tres;
 
 use fairsync_model::Record;
 
-use crate::input::{Input, LONGEST};
-use crate::table::{Header, normal};
+use crate::input::{Input, LONGEST_WITH_TEXT};
+use crate::table::seek_header;
 use crate::{Entry, Options, Output, Result, malformed};
-pub use job::Columns;
+pub use columns::FREE_TEXT;
+use columns::Shape;
+pub use fields::milliseconds;
+use header::{FIXED_WIDTH, NEEDS_HEADER, complaint};
+pub use header::{Header, why_unreadable};
+pub use job::{Field, Row, STEP};
+pub use layout::Layout;
+pub use steps::Steps;
 
-pub const FREE_TEXT: [&str; 12] = [
-    "jobname",
-    "comment",
-    "admincomment",
-    "systemcomment",
-    "workdir",
-    "submitline",
-    "constraints",
-    "container",
-    "extra",
-    "stdin",
-    "stdout",
-    "stderr",
-];
+const UNCLEAR: &str = "a delimiter in free text hides which cell is which; dump without JobName and Comment, or with --json";
 
-pub fn header(line: &str) -> Option<Header> {
-    Header::detect(line, &[&["jobid", "jobidraw"]]).filter(|header| header.names.len() > 1)
-}
-
-struct Layout {
-    header: Header,
-    columns: Columns,
-    /// From the first free-text column to the last.
-    free_text: Option<RangeInclusive<usize>>,
+/// A job waits for its steps, which follow it.
+struct Waiting {
+    line: u64,
+    job: Record,
+    steps: Steps,
 }
 
 pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result<()> {
-    let first = Header::seek(input, header, "run `sacct --parsable2` without --noheader")?;
-    let mut layout = Layout::new(first, options, input.line)?;
-    // A job waits for its steps, which follow it and hold its peak memory.
-    let mut waiting: Option<(u64, Record)> = None;
+    let first = seek_header(input, Header::detect, NEEDS_HEADER)?;
+    let mut layout = begin(&first, input, options)?;
+    let mut waiting = None;
     while let Some(text) = input.next_line()? {
         let line = input.line;
-        if layout.header.is_blank(&text) {
+        if let Some(problem) = complaint(&text) {
+            return Err(malformed(line, problem));
+        } else if layout.is_blank(&text) || text.starts_with("sacct: ") {
+            continue;
+        } else if let Some(again) = lines::repeated_header(&text) {
+            layout = begin(&again, input, options)?;
             continue;
         }
-        // Dumps are often joined end to end, each with its header.
-        let again = Some(&text).filter(|text| text.contains("JobID")).and_then(|text| header(text));
-        if let Some(again) = again.and_then(|again| Layout::new(again, options, line).ok()) {
-            layout = again;
+        let text = lines::whole_row(text, &layout, input)?;
+        let Some(text) = text else {
+            output
+                .emit(line, Entry::Skipped("the rest of a job's free text, after a line break"))?;
+            continue;
+        };
+        let cells = layout.cells(&text).ok_or_else(|| malformed(line, misfit(&text, &layout)))?;
+        let row = layout.row(&cells);
+        if row.is_step() {
+            let job = waiting.as_mut().filter(|job: &&mut Waiting| job.steps.owns(&row));
+            job.into_iter().for_each(|job| job.steps.add(&row));
+            output.emit(line, Entry::Skipped(STEP))?;
             continue;
         }
-        let text = layout.complete(text, input)?;
-        let entry = layout.entry(&text, options, waiting.as_mut().map(|(_, job)| job));
+        release(waiting.take(), output)?;
+        let entry =
+            if layout.is_clear(&cells) { row.entry(options) } else { Ok(Entry::Skipped(UNCLEAR)) };
         match entry.map_err(|problem| malformed(line, problem))? {
-            Entry::Record(job) if layout.columns.has_peaks() || waiting.is_some() => {
-                if let Some((line, job)) = waiting.replace((line, job)) {
-                    output.emit(line, Entry::Record(job))?;
-                }
-            }
-            entry => output.emit(line, entry)?,
+            Entry::Record(job) => waiting = Some(Waiting { line, job, steps: Steps::of(&row) }),
+            skipped @ Entry::Skipped(_) => output.emit(line, skipped)?,
         }
     }
-    waiting.map_or(Ok(()), |(line, job)| output.emit(line, Entry::Record(job)))
+    release(waiting, output)
 }
 
-impl Layout {
-    fn new(header: Header, options: &Options, line: u64) -> Result<Self> {
-        let is_free = |name: &String| FREE_TEXT.contains(&&*normal(name));
-        let ends =
-            header.names.iter().position(is_free).zip(header.names.iter().rposition(is_free));
-        let columns = Columns::new(&header, options).map_err(|problem| malformed(line, problem))?;
-        Ok(Self { columns, free_text: ends.map(|(first, last)| first..=last), header })
+/// The layout of the rows under a header that has just been read.
+fn begin<'o>(header: &Header, input: &mut Input, options: &'o Options) -> Result<Layout<'o>> {
+    let line = input.line;
+    let layout = Layout::new(header, options);
+    if layout.as_ref().is_ok_and(|layout| layout.has(Shape::FreeText) || layout.has(Shape::List)) {
+        input.longest_line = LONGEST_WITH_TEXT;
     }
-
-    fn width(&self, text: &str) -> usize {
-        text.matches(self.header.separator).count() + 1
-    }
-
-    /// Joins the lines of a row that a line break in free text has split.
-    fn complete(&self, mut text: String, input: &mut Input) -> Result<String> {
-        let Some(free_text) = &self.free_text else { return Ok(text) };
-        let mut width = self.width(&text);
-        while (free_text.start() + 1..self.header.names.len()).contains(&width)
-            && text.len() < LONGEST
+    if header.delimiter.trim_matches(' ').is_empty() {
+        let next = input.next_line()?;
+        if next.as_ref().is_some_and(|next| next.starts_with('-'))
+            || header.names.iter().filter(|name| name.is_empty()).count() > 1
         {
-            let Some(next) = input.next_line()? else { break };
-            let cells: Vec<&str> = next.split(self.header.separator).collect();
-            if cells.len() >= self.header.names.len() && self.columns.has_job_id(&cells) {
-                input.give_back(next);
-                break;
-            }
-            width += self.width(&next) - 1;
-            text = text + "\n" + &next;
+            return Err(malformed(line, FIXED_WIDTH));
         }
-        Ok(text)
+        next.into_iter().for_each(|next| input.give_back(next));
     }
+    layout.map_err(|problem| malformed(line, problem))
+}
 
-    fn entry(
-        &self,
-        text: &str,
-        options: &Options,
-        last_job: Option<&mut Record>,
-    ) -> std::result::Result<Entry, String> {
-        let mut cells: Vec<&str> = text.split(self.header.separator).map(str::trim).collect();
-        let (found, expected) = (cells.len(), self.header.names.len());
-        match &self.free_text {
-            _ if found == expected => {}
-            Some(free_text) if found > expected => {
-                if self.columns.reads_within(free_text) {
-                    return Ok(Entry::Skipped(
-                        "a separator in free text hides which cell is which; dump without JobName and Comment",
-                    ));
-                }
-                cells.drain(*free_text.start()..free_text.start() + found - expected);
-            }
-            Some(free_text) if self.may_be_rest_of_text(free_text, &cells) => {
-                return Ok(Entry::Skipped("the rest of a job's free text, after a line break"));
-            }
-            _ => {
-                return Err(format!(
-                    "the row has {found} cells, and the header {expected}; is the dump cut short?"
-                ));
-            }
-        }
-        if let Some(job) = last_job {
-            self.columns.add_step(&cells, job);
-        }
-        self.columns.entry(&cells, options)
-    }
+fn misfit(text: &str, layout: &Layout) -> String {
+    let (found, expected) = (layout.width_of(text), layout.width());
+    let cause = if found < expected {
+        "is the dump cut short?"
+    } else {
+        "does a value hold the delimiter, or is it from a dump with other columns?"
+    };
+    format!("the row has {found} cells, and the header {expected}; {cause}")
+}
 
-    /// A short line continues the row above if that ended in free text, unless it starts as a job.
-    fn may_be_rest_of_text(&self, free_text: &RangeInclusive<usize>, cells: &[&str]) -> bool {
-        let named_after =
-            self.header.names[free_text.end() + 1..].iter().any(|name| !name.is_empty());
-        !named_after && (cells.len() < 3 || !self.columns.has_job_id(cells))
-    }
+fn release(waiting: Option<Waiting>, output: &mut Output) -> Result<()> {
+    let Some(Waiting { line, mut job, steps }) = waiting else { return Ok(()) };
+    steps.complete(&mut job);
+    output.emit(line, Entry::Record(job))
 }

@@ -37,6 +37,10 @@ impl Host for Running<'_> {
         self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
     async fn get(
         &self,
         service: Service,

@@ -2,26 +2,52 @@
 
 use fairsync_model::{OnClash, Record};
 
+use crate::facts::{Believe, Together, together};
+use crate::runs::{Progress, Run};
+
 /// What storing a record did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stored {
     New,
-    /// It was there already, or it opens a record that is known.
+    /// It was there already, or it tells nothing new of a job that is known.
     Repeated,
-    /// It took the place of the stored one.
+    /// It took the place of the stored one, or added to it.
     Updated,
     /// Its id is stored with other content, which stays.
     Clash,
 }
 
-pub fn outcome_of(stored: Option<&Record>, new: &Record, on_clash: OnClash) -> Stored {
-    let Some(stored) = stored else { return Stored::New };
-    match (stored.stop_time, new.stop_time, on_clash) {
-        _ if stored == new => Stored::Repeated,
-        (_, _, OnClash::Overwrite) => Stored::Updated,
+/// What an id holds after a second record came under it. Nothing if the two clash.
+pub fn meet(stored: &Record, new: Record, on_clash: OnClash) -> Option<Record> {
+    match (on_clash, stored.stop_time, new.stop_time) {
+        _ if *stored == new => Some(new),
+        (OnClash::Keep, ..) => fuller(stored, new),
         // Old news that a record is open never reopens it.
-        (Some(_), None, _) | (None, None, OnClash::Keep | OnClash::Refuse) => Stored::Repeated,
-        (None, Some(_), OnClash::Keep) | (_, _, OnClash::Replace) => Stored::Updated,
-        (Some(_), Some(_), OnClash::Keep) | (_, Some(_), OnClash::Refuse) => Stored::Clash,
+        (OnClash::Replace, Some(_), None) | (OnClash::Refuse, _, None) => Some(stored.clone()),
+        (OnClash::Overwrite | OnClash::Replace, ..) => Some(new),
+        (OnClash::Refuse, _, Some(_)) => None,
     }
+}
+
+/// Two records that agree on all that both say make one with the facts of both. Of two that do not,
+/// one wins only if the other was made before the job had ended.
+fn fuller(stored: &Record, new: Record) -> Option<Record> {
+    let joined = match Run::of(stored).zip(Run::of(&new)) {
+        Some((stored, new)) => stored.join(new),
+        None if (stored.start_time, stored.stop_time) == (new.start_time, new.stop_time) => {
+            let Together { record, differ } = together(stored, &new, Believe::Stored, &[]);
+            (!differ && record.validate().is_ok()).then_some(record)
+        }
+        None => None,
+    };
+    let progress = |record: &Record| match Run::of(record) {
+        Some(run) => run.progress(),
+        None if record.stop_time.is_some() => Progress::Over,
+        None => Progress::Open,
+    };
+    joined.or_else(|| match (progress(stored), progress(&new)) {
+        (known, later) if later > known => Some(new),
+        (known, earlier) if earlier < known || earlier == Progress::Open => Some(stored.clone()),
+        _ => None,
+    })
 }

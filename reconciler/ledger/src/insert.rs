@@ -7,7 +7,7 @@ use sqlx::AnyConnection;
 
 use crate::sql::{BATCH, Statement, is_sqlite};
 use crate::texts::Interner;
-use crate::{Error, Result};
+use crate::{Error, Result, per_job};
 
 /// What is stored here is read as a [`crate::lines::Shape`].
 pub async fn shape_ids(
@@ -17,7 +17,7 @@ pub async fn shape_ids(
 ) -> Result<Vec<i64>> {
     let shape = |record: &&Record| {
         let components: Vec<_> = record.components.iter().map(|c| (&c.name, &c.scores)).collect();
-        serde_json::to_string(&(&record.meta, components))
+        serde_json::to_string(&(per_job::shared(&record.meta), components))
     };
     interner.ids(connection, &records.iter().map(shape).collect::<Result<Vec<_>, _>>()?).await
 }
@@ -68,12 +68,16 @@ pub async fn rows(
     Ok(())
 }
 
+/// A record's amounts, and then its [`per_job`] values.
 struct Amounts<'a>(&'a Record);
 
 impl std::fmt::Display for Amounts<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         for (index, component) in self.0.components.iter().enumerate() {
             write!(f, "{}{}", if index == 0 { "" } else { "," }, component.amount)?;
+        }
+        for (index, value) in (self.0.components.len()..).zip(per_job::values(&self.0.meta)) {
+            write!(f, "{}{value}", if index == 0 { "" } else { "," })?;
         }
         Ok(())
     }

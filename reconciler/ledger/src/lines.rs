@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use fairsync_model::{Component, Meta, Record, Score, Time};
 use sqlx::AnyConnection;
 
-use crate::{Error, Result, texts};
+use crate::{Error, Result, per_job, texts};
 
 /// The expression for a row's line. The id's length lets other text follow it.
 pub const LINE: &str = "concat(start_us, ' ', stop_us, ' ', shape, ' ', amounts, ' ',
@@ -52,10 +52,11 @@ impl<'a> Line<'a> {
     }
 }
 
-/// For each shape met: a record of that shape, and a `T` for what follows from the shape alone.
+/// For each shape met: a record of that shape, the meta keys whose values are in its rows, and a `T`
+/// for what follows from the shape alone.
 #[derive(Default)]
 pub struct Shapes<T> {
-    known: HashMap<i64, (Record, T)>,
+    known: HashMap<i64, (Record, Vec<&'static str>, T)>,
     bytes: usize,
 }
 
@@ -95,17 +96,19 @@ impl<T: Default> Shapes<T> {
             stop_time: None,
         };
         self.bytes += body.len();
-        self.known.insert(id, (record, T::default()));
+        let keys = per_job::keys_in_rows(&record.meta);
+        self.known.insert(id, (record, keys, T::default()));
         Ok(())
     }
 
     pub fn lend(&mut self, line: &Line<'_>) -> Result<(&Record, &mut T)> {
-        let (record, kept) = self.known.get_mut(&line.shape).ok_or_else(damaged)?;
+        let (record, keys, kept) = self.known.get_mut(&line.shape).ok_or_else(damaged)?;
         let mut amounts = line.amounts.split(',');
         for component in &mut record.components {
             let amount = amounts.next().and_then(|amount| amount.parse().ok());
             component.amount = amount.ok_or_else(damaged)?;
         }
+        per_job::fill(&mut record.meta, keys, amounts);
         line.record_id.clone_into(&mut record.record_id);
         (record.start_time, record.stop_time) = (line.start, line.stop);
         Ok((record, kept))

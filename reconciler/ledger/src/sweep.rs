@@ -24,7 +24,8 @@ impl Selection {
 
 impl Ledger {
     /// Lends `visit` each record that stopped in `[from, to)`. Beside it comes a place to keep what
-    /// follows from its meta and scores alone, which records that have the same ones may share.
+    /// follows from its meta and scores alone, which records that have the same ones may share. They
+    /// may differ in submit time, time limit, task id and end.
     pub async fn each_stopped<T: Default, E: From<Error>>(
         &self,
         (from, to): (Time, Time),

@@ -6,11 +6,11 @@ use fairsync_model::{Class, Lack, Measure, Record};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
-use crate::Result;
 use crate::edges::{Edge, Sums, edges};
 use crate::pages::{self, Change};
 use crate::sql::{Statement, json};
 use crate::texts::Interner;
+use crate::{Result, per_job};
 
 /// What a tally sums, and by which meta keys.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +48,10 @@ impl Classes {
             let (class, next) =
                 (Class::new(&record.meta, &definition.keys, flow.lack), self.0.len());
             let number = *self.0.entry(class).or_insert(next);
-            seen.push((flow.lack, number));
+            // Records of one shape differ in these, should a policy match on one.
+            if !per_job::KEYS.iter().any(|key| definition.keys.contains(*key)) {
+                seen.push((flow.lack, number));
+            }
             number
         });
         Some((class, edges(flow, start, stop)))

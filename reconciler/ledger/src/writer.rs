@@ -1,20 +1,22 @@
 //! Storing records, and their sums with them, in one transaction.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use chrono::SubsecRound;
 use fairsync_model::text::excerpt;
 use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
-use crate::clash::{Stored, outcome_of};
+use crate::clash::Stored;
 use crate::insert::{self, Existing};
+use crate::known::{Known, Slot};
+use crate::related::Related;
 use crate::rows::{self, Reader};
 use crate::sql::{BATCH, Statement};
 use crate::tail::Tail;
 use crate::tally::{self, Definition, KnownClasses, Tally};
 use crate::texts::Interner;
-use crate::{Error, Ledger, Result, throttled};
+use crate::{Error, Ledger, Result};
 
 /// Unwritten changes to sums, over all tallies, at which they are written: some 20 MB.
 const LARGEST_BACKLOG: usize = 250_000;
@@ -31,6 +33,7 @@ pub struct Writer {
     tallies: Vec<Tally>,
     interner: Interner,
     reader: Reader,
+    related: Related,
 }
 
 pub fn today() -> i64 {
@@ -50,6 +53,7 @@ impl Ledger {
             tallies: Vec::new(),
             interner: Interner::default(),
             reader: Reader::default(),
+            related: Related::default(),
         })
     }
 
@@ -76,8 +80,10 @@ impl Writer {
             record.start_time = record.start_time.trunc_subsecs(6);
             record.stop_time = record.stop_time.map(|stop| stop.trunc_subsecs(6));
         }
-        for batch in records.chunks_mut(BATCH) {
-            self.store_batch(batch, on_clash, &mut outcomes).await?;
+        let mut records = records.into_iter();
+        while records.len() > 0 {
+            self.store_batch(records.by_ref().take(BATCH).collect(), on_clash, &mut outcomes)
+                .await?;
             self.limit_backlog().await?;
         }
         Ok(outcomes)
@@ -96,46 +102,31 @@ impl Writer {
 
     async fn store_batch(
         &mut self,
-        batch: &mut [Record],
+        batch: Vec<Record>,
         on_clash: OnClash,
         outcomes: &mut Vec<Stored>,
     ) -> Result<()> {
-        let stored =
-            self.find(batch.iter().map(|record| record.record_id.clone()).collect()).await?;
-        let mut known: HashMap<&str, &Record> =
-            stored.iter().map(|record| (&*record.record_id, record)).collect();
-        for record in batch.iter_mut() {
-            if let Some(stored) = known.get(&*record.record_id) {
-                throttled::inherit(record, stored);
-            }
+        let related = self.related.find(&mut self.transaction, &mut self.reader, &batch).await?;
+        let mut known = Known::new(related);
+        outcomes.extend(batch.into_iter().map(|record| known.take_in(record, on_clash)));
+        let (mut gone, mut replaced, mut records) = (Vec::new(), Vec::new(), Vec::new());
+        for Slot { stored, now } in known.changes() {
+            if now.is_some() { &mut replaced } else { &mut gone }.extend(stored);
+            records.extend(now);
         }
-        let mut changed = Vec::new();
-        for record in &*batch {
-            let before = known.get(&*record.record_id).copied();
-            let outcome = outcome_of(before, record, on_clash);
-            if matches!(outcome, Stored::New | Stored::Updated) {
-                if before.is_some() {
-                    self.start_summing().await?;
-                }
-                known.insert(&record.record_id, record);
-                changed.push((before, record));
-            }
-            outcomes.push(outcome);
+        if !replaced.is_empty() || !gone.is_empty() {
+            self.start_summing().await?;
+            self.remove(&gone).await?;
         }
         for tally in &mut self.tallies {
-            for (before, record) in &changed {
-                before.inspect(|before| tally.take_back(before));
-                tally.add(record, &mut KnownClasses::new());
-            }
+            replaced.iter().for_each(|(_, before)| tally.take_back(before));
+            records.iter().for_each(|record| tally.add(record, &mut KnownClasses::new()));
         }
-        // One statement may touch a row only once.
-        let is_last = |record: &&Record| std::ptr::eq(known[&*record.record_id], *record);
-        let records: Vec<_> = changed.iter().map(|change| change.1).filter(is_last).collect();
         if records.is_empty() {
             return Ok(());
         }
-        let has_updates = changed.iter().any(|(before, _)| before.is_some());
-        let existing = if has_updates { Existing::Overwrite } else { Existing::Fail };
+        let records = Vec::from_iter(&records);
+        let existing = if replaced.is_empty() { Existing::Fail } else { Existing::Overwrite };
         let shapes = insert::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
         insert::rows(&mut self.transaction, &records, &shapes, existing).await
     }

@@ -30,7 +30,12 @@ pub fn expand(list: &str) -> Result<BTreeSet<String>, String> {
 
 /// Every name of a list, in its order and case.
 pub fn expand_as_written(list: &str) -> Result<Vec<String>, String> {
-    count(list)?;
+    expand_up_to(list, MOST_NODES)
+}
+
+/// The same for a list that may stand for `most` names.
+pub fn expand_up_to(list: &str, most: usize) -> Result<Vec<String>, String> {
+    count_up_to(list, most)?;
     let mut names = Vec::new();
     for item in items(list) {
         names.extend(Item::parse(item)?.names());
@@ -40,10 +45,14 @@ pub fn expand_as_written(list: &str) -> Result<Vec<String>, String> {
 
 /// How many names a list stands for, with repeats. It checks the list, and expands nothing.
 pub fn count(list: &str) -> Result<usize, String> {
+    count_up_to(list, MOST_NODES)
+}
+
+fn count_up_to(list: &str, most: usize) -> Result<usize, String> {
     items(list).try_fold(0_usize, |sum, item| {
         Some(sum.saturating_add(Item::parse(item)?.count()))
-            .filter(|&sum| sum <= MOST_NODES)
-            .ok_or_else(|| format!("it names more than {MOST_NODES} nodes"))
+            .filter(|&sum| sum <= most)
+            .ok_or_else(|| format!("it names more than {most} nodes"))
     })
 }
 

@@ -43,7 +43,10 @@ pub use plan::{
     Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary,
 };
 pub use pool::{Enforcement, PoolReport, PoolStatus};
-pub use record::{CORES, Component, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, Score};
+pub use record::{
+    CORES, Component, ENDED_AT, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, SUBMIT_TIME, Score,
+    TASK_ID, TIME_LIMIT, fit_name,
+};
 pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
 pub use rule_status::{RuleState, RuleStatus};
 pub use search::{Field, Operator, Search};

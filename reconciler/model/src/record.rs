@@ -15,6 +15,14 @@ pub const GROUP_ID: &str = "group_id";
 pub const SITE_ID: &str = "site_id";
 /// The component that a rule measures by default.
 pub const CORES: &str = "Cores";
+/// The meta key of the time at which a job was submitted, as [`crate::stamp`] writes it.
+pub const SUBMIT_TIME: &str = "submit_time";
+/// The meta key of a job's time limit, in whole seconds. A job without a limit lacks it.
+pub const TIME_LIMIT: &str = "time_limit";
+/// The meta key of a Slurm job's end, where suspension makes its record stop earlier.
+pub const ENDED_AT: &str = "ended_at";
+/// The meta key of Slurm's other name for a part of an array or a heterogeneous job: `6_1`, `12+1`.
+pub const TASK_ID: &str = "task_id";
 
 const LONGEST_NAME: usize = 256;
 const MOST_NAMES: usize = 1_000;
@@ -129,6 +137,15 @@ impl Record {
             Ok(())
         }
     }
+}
+
+/// Free text as a meta key or value: without NUL, and cut to the longest. Nothing if that is blank.
+pub fn fit_name(text: String) -> Option<String> {
+    if check_name("", &text).is_ok() {
+        return Some(text);
+    }
+    let cut: String = text.chars().filter(|&c| c != '\0').take(LONGEST_NAME).collect();
+    check_name("", &cut).is_ok().then_some(cut)
 }
 
 fn check_name(what: &'static str, name: &str) -> Result<(), InvalidRecord> {

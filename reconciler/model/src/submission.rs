@@ -12,7 +12,7 @@ use crate::{Record, Time};
 pub enum OnClash {
     /// Never change what is stored, and note the record as refused. This is AUDITOR's way.
     Refuse,
-    /// Keep what is stored, unless it is open and the new record closes it.
+    /// Keep what is stored, unless the new record closes it, or agrees with it and tells more.
     Keep,
     /// Take the new record, unless it would reopen a closed one.
     Replace,

@@ -104,7 +104,7 @@ fn huge_keys_and_certificates_are_refused() {
 fn huge_state_files_are_refused_and_kept() {
     let site = Site::collector("ledger.db", "kind: slurm, site_id: hpc, backlog: 1h");
     let collect = "collect slurm --once --config host.yaml";
-    site.script("sacct", "cat rows");
+    site.stand_in_for_sacct("cat rows");
     site.write("rows", "");
     site.end_job(1);
     site.write_huge("state/slurm+hpc.cursor", "{");

@@ -55,6 +55,7 @@ fn a_client_program_that_prints_without_end_is_stopped() {
     site.refuses("plan --config host.yaml", TOO_MUCH);
     for (kind, program) in [("slurm", "sacct"), ("htcondor", "condor_q")] {
         let site = collecting(&format!("kind: {kind}"));
+        site.script("sacctmgr", "true");
         site.script(program, "cat /dev/zero");
         site.refuses(&format!("collect {kind} --once --config host.yaml"), TOO_MUCH);
     }
@@ -72,7 +73,7 @@ fn a_job_with_a_huge_host_list_is_set_aside() {
     let row =
         |(nodes, id)| format!("lab|{id}|a|u|p|q|COMPLETED|{now}|{now}|0|1|cpu=1|0|{nodes}||\n");
     site.write("rows", lists.iter().zip(1..).map(row).collect::<String>());
-    site.script("sacct", "cat rows");
+    site.stand_in_for_sacct("cat rows");
     let ran = Ran::from(site.capped("collect slurm --once --config host.yaml").output().unwrap());
     assert_eq!(ran.exits(0).stderr.matches("set aside: its NodeList cannot be read").count(), 3);
 }

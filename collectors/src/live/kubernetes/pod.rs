@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use fairsync_model::{CORES, Component, GROUP_ID, MILLION, Record, parse_time};
+use fairsync_model::{
+    CORES, Component, GROUP_ID, MILLION, Record, SUBMIT_TIME, TIME_LIMIT, parse_time, stamp,
+};
 use serde_json::Value;
 
 use super::requests::request;
@@ -69,7 +71,11 @@ pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
             (format!("{kind}:{}", key.to_lowercase()), text(value).to_owned())
         }));
     }
+    let submitted = time(&metadata["creationTimestamp"]).map(stamp);
+    let limit = pod["spec"]["activeDeadlineSeconds"].as_u64().map(|limit| limit.to_string());
     let meta = table::meta([
+        (SUBMIT_TIME, &*submitted.unwrap_or_default()),
+        (TIME_LIMIT, &limit.unwrap_or_default()),
         (GROUP_ID, namespace),
         ("state", if stop_time.is_some() { text(&status["phase"]) } else { "Running" }),
     ])?;
@@ -81,4 +87,20 @@ pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
         stop_time,
     };
     Ok(Some(Job { record, fields, nodes: Nodes::One(node.to_owned()) }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_is_submitted_when_it_is_made_and_limited_by_its_deadline() {
+        let pod = serde_json::json!({
+            "metadata": {"creationTimestamp": "2026-01-15T09:59:00Z"},
+            "spec": {"activeDeadlineSeconds": 600},
+            "status": {"phase": "Running", "startTime": "2026-01-15T10:00:00Z"},
+        });
+        let meta = job(&pod, "k8s-1").unwrap().unwrap().record.meta;
+        assert_eq!([&meta[SUBMIT_TIME][0], &meta[TIME_LIMIT][0]], ["2026-01-15T09:59:00Z", "600"]);
+    }
 }

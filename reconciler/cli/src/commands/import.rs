@@ -15,7 +15,7 @@ use crate::records::{self, Counts, Reading};
 /// All files go in together, or nothing does. Importing a file again is harmless.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  TZ=UTC sacct -a -X -D -P --noconvert -S now-30days \\\n    -o Cluster,JobIDRaw,Account,User,Partition,State,Start,End,ElapsedRaw,AllocCPUS,AllocTRES \\\n    | fairsync import - --ledger ledger.db"
+    after_help = "Example:\n  TZ=UTC sacct -a -X -D -P --noconvert -S now-30days \\\n    -o Cluster,JobID,JobIDRaw,Account,User,Partition,State,Submit,Start,End,ElapsedRaw,Timelimit,AllocCPUS,AllocTRES \\\n    | fairsync import - --ledger ledger.db"
 )]
 pub struct Args {
     /// Files, plain or gzipped; `-` is standard input
@@ -46,6 +46,8 @@ enum FileFormat {
     Auditor,
     /// The output of `sacct --parsable2`, with its header
     Sacct,
+    /// The output of `sacct --json`, or slurmrestd's jobs of slurmdbd
+    SlurmJson,
     /// Job ads from `condor_history -json`, `-jsonl` or `-long`
     Condor,
     /// The Standard Workload Format
@@ -60,6 +62,7 @@ impl Args {
             FileFormat::Auto => None,
             FileFormat::Auditor => Some(Format::Auditor),
             FileFormat::Sacct => Some(Format::Sacct),
+            FileFormat::SlurmJson => Some(Format::SlurmJson),
             FileFormat::Condor => Some(Format::Condor),
             FileFormat::Swf => Some(Format::Swf),
             FileFormat::Csv => Some(Format::Csv),

@@ -1,6 +1,7 @@
 //! One suite for both stores: SQLite, or the PostgreSQL database at `FAIRSYNC_TEST_POSTGRES`.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod again;
 mod storing;
 mod submitting;
 mod sums;

@@ -82,7 +82,10 @@ impl Slurm {
         if !scope.pool {
             return None;
         }
-        let nodes = self.run("sinfo", &["--all", "--noheader", "--Node", "--format=%N|%C"]).await;
+        // Under `fed_display`, only `--local` keeps the federation's other clusters out.
+        let nodes = self
+            .run("sinfo", &["--local", "--all", "--noheader", "--Node", "--format=%N|%C"])
+            .await;
         nodes
             .and_then(|nodes| parse::usable_cores(&nodes).map_err(Fault::refused))
             .inspect_err(|error| tracing::warn!("{error}"))

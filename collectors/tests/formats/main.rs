@@ -1,6 +1,10 @@
 //! Files of each format, as programs and people write them.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod odd_cells;
+mod slurm_facts;
+mod slurm_json;
+
 use std::io::Write;
 use std::ops::ControlFlow;
 
@@ -35,6 +39,14 @@ fn parse(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Found, String> {
         Err(Error::Malformed { line, problem }) => Err(format!("{line}: {problem}")),
         other => other.map(|()| found).map_err(|error| error.to_string()),
     }
+}
+
+fn amounts(record: &Record) -> Vec<(&str, i64)> {
+    record.components.iter().map(|component| (&*component.name, component.amount)).collect()
+}
+
+fn meta<'a>(record: &'a Record, key: &str) -> Option<&'a str> {
+    record.meta.get(key).map(|values| &*values[0])
 }
 
 fn at_lab() -> Options {
@@ -111,7 +123,7 @@ fn separators_in_a_job_name_lose_no_row_in_silence() {
         &at_lab(),
     )
     .unwrap();
-    assert_eq!((found.records.len(), found.skipped[0].0), (0, 2));
+    assert_eq!((found.core_seconds(), found.skipped), (vec![7_200], vec![]));
 }
 
 #[test]
@@ -132,11 +144,12 @@ fn elapsed_leaves_out_suspension_and_cpu_time_is_kept_apart() {
 
 #[test]
 fn captured_dumps_agree_with_each_other() {
-    let ended = parse(include_str!("../fixtures/sacct-ended.txt"), &Options::default()).unwrap();
+    let ended = parse(include_str!("../../fixtures/sacct-ended.txt"), &Options::default()).unwrap();
     assert_eq!((ended.records.len(), ended.skipped.len()), (19, 10));
     assert_eq!(ended.core_seconds().iter().sum::<i64>(), 189);
     // This one has separators and line breaks in names, and a job that still runs.
-    let window = parse(include_str!("../fixtures/sacct-window.txt"), &Options::default()).unwrap();
+    let window =
+        parse(include_str!("../../fixtures/sacct-window.txt"), &Options::default()).unwrap();
     let (open, closed): (Vec<_>, Vec<_>) =
         window.records.iter().partition(|record| record.stop_time.is_none());
     assert_eq!((open.len(), closed.len()), (1, 17));
