@@ -1,45 +1,29 @@
 //! A site's mapping from a job to its record: meta, components and scores.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use fairsync_model::text::excerpt;
-use fairsync_model::{CollectorSetup, Component, Decimal, Record, SITE_ID, Score, ScoreRule};
+use fairsync_model::{
+    CollectorSetup, Component, Decimal, FieldMatch, MetaRule, Record, SITE_ID, Score, ScoreRule,
+};
 use regex::Regex;
 
-use crate::job::{Job, UnusableJob};
+use crate::condor::{expression, member};
+use crate::job::{Job, UnusableJob, meta_value};
 
 pub struct Mapping<'a> {
     setup: &'a CollectorSetup,
-    scores: Vec<Scoring<'a>>,
-}
-
-/// A rule with its pattern compiled.
-struct Scoring<'a> {
-    rule: &'a ScoreRule,
-    nodes: Option<Regex>,
-}
-
-impl Scoring<'_> {
-    fn applies(&self, job: &Job, node: Option<&str>) -> bool {
-        let is_its_node = |pattern: &Regex| node.is_some_and(|node| pattern.is_match(node));
-        let is_its_partition = |wanted: &String| {
-            job.record.meta.get("partition").is_some_and(|names| names.contains(wanted))
-        };
-        self.nodes.as_ref().is_none_or(is_its_node)
-            && self.rule.partition.as_ref().is_none_or(is_its_partition)
-    }
-
-    fn value(&self, job: &Job) -> Result<Option<Decimal>, String> {
-        let given = self.rule.field.as_ref().map_or(Ok(None), |name| number(job, name))?;
-        Ok(given.or(self.rule.value.and_then(Decimal::from_f64)))
-    }
+    /// The setup's regular expressions, by their text.
+    patterns: BTreeMap<&'a str, Regex>,
 }
 
 impl<'a> Mapping<'a> {
     pub fn new(setup: &'a CollectorSetup) -> Result<Self, String> {
-        let compile = |rule: &'a ScoreRule| {
-            let nodes = rule.nodes.as_deref().map(Regex::new).transpose();
-            Ok(Scoring { rule, nodes: nodes.map_err(|error| error.to_string())? })
-        };
-        Ok(Self { setup, scores: setup.scores.iter().map(compile).collect::<Result<_, String>>()? })
+        let nodes = setup.scores.iter().filter_map(|rule| rule.nodes.as_deref());
+        let conditions = setup.conditions().map(|condition| &*condition.regex);
+        let texts = setup.extracts().filter_map(|(_, regex)| regex).chain(conditions).chain(nodes);
+        let compile = |text| Ok((text, Regex::new(text).map_err(|error| error.to_string())?));
+        Ok(Self { setup, patterns: texts.map(compile).collect::<Result<_, String>>()? })
     }
 
     pub fn record(&self, job: Job) -> Result<Record, UnusableJob> {
@@ -50,20 +34,52 @@ impl<'a> Mapping<'a> {
         })
     }
 
+    /// Warnings of the fields that none of the jobs has, but for the `settled` ones; and those that
+    /// are settled from now on, since they were given or a job has disproved them.
+    pub fn new_gaps(
+        &self,
+        jobs: &[&Job],
+        settled: &BTreeSet<String>,
+    ) -> (Vec<String>, BTreeSet<String>) {
+        if jobs.is_empty() {
+            return (Vec::new(), settled.clone());
+        }
+        let conditions = self.setup.conditions().map(|condition| (&*condition.field, None));
+        let gap = |(name, regex): (&str, Option<&str>)| {
+            let warning = match regex {
+                Some(regex) => format!("no job so far has a field {name} that matches `{regex}`"),
+                None => format!("no job so far has the field {name}"),
+            };
+            let has = |job: &&Job| {
+                self.extract(job, name, regex).is_some_and(|text| expression(&text).is_none())
+            };
+            let is_new = !settled.contains(&warning) && !jobs.iter().any(has);
+            (warning, is_new)
+        };
+        let gaps = BTreeMap::from_iter(self.setup.extracts().chain(conditions).map(gap));
+        let new = gaps.iter().filter(|(_, is_new)| **is_new).map(|(warning, _)| warning.clone());
+        (new.collect(), gaps.into_keys().collect())
+    }
+
     fn map(&self, job: &Job) -> Result<Record, String> {
         let mut record = job.record.clone();
         record.meta.insert(SITE_ID.to_owned(), vec![self.setup.site_id.clone()]);
-        for (key, name) in &self.setup.meta {
-            record.meta.extend(field(job, name).map(|value| (key.clone(), vec![value.to_owned()])));
+        let plain = self.setup.meta.iter().map(|(key, name)| (key, field(job, name)));
+        // Of the rules for one key, the first that gives a value is entered last.
+        let ruled =
+            self.setup.meta_rules.iter().rev().map(|rule| (&rule.key, self.meta(job, rule)));
+        for (key, text) in plain.chain(ruled) {
+            let value = text.as_deref().and_then(meta_value);
+            record.meta.extend(value.map(|value| (key.clone(), vec![value])));
         }
         for (component, name) in &self.setup.components {
-            let Some(amount) = number(job, name)? else { continue };
+            let Some(amount) = self.number(job, name, None)? else { continue };
             let amount =
                 i64::try_from(amount.rounded()).map_err(|_| format!("{name} is too large"))?;
             record.components.retain(|other| &other.name != component);
             record.components.push(Component::unscored(component, amount));
         }
-        for Scoring { rule, .. } in &self.scores {
+        for rule in &self.setup.scores {
             let Some(component) =
                 record.components.iter_mut().find(|component| component.name == rule.component)
             else {
@@ -78,36 +94,85 @@ impl<'a> Mapping<'a> {
         record.validate().map(|()| record).map_err(|invalid| invalid.to_string())
     }
 
+    fn meta(&self, job: &Job, rule: &MetaRule) -> Option<String> {
+        let given = || self.extract(job, rule.field.as_ref()?, rule.regex.as_deref());
+        given().or_else(|| rule.value.clone()).filter(|_| self.holds(job, rule.only_if.as_ref()))
+    }
+
     /// The mean over the job's nodes. If one of them has no score, the job has none.
     fn score(&self, job: &Job, like: &ScoreRule) -> Result<Option<f64>, String> {
-        let named = || self.scores.iter().filter(|one| one.rule.name == like.name);
-        let is_by_node = named().any(|one| one.nodes.is_some());
+        let named = || self.setup.scores.iter().filter(|rule| rule.name == like.name);
+        let is_by_node = named().any(|rule| rule.nodes.is_some());
         let names = if is_by_node { job.nodes.names()? } else { Vec::new() };
         let nodes: Vec<Option<&str>> =
             if names.is_empty() { vec![None] } else { names.iter().map(|n| Some(&**n)).collect() };
         let mut sum = 0;
         for &node in &nodes {
             let mut fitting = named()
-                .filter(|one| one.rule.component == like.component && one.applies(job, node));
-            let Some(score) = fitting.find_map(|one| one.value(job).transpose()) else {
+                .filter(|rule| rule.component == like.component && self.applies(job, rule, node));
+            let Some(score) = fitting.find_map(|rule| self.score_value(job, rule).transpose())
+            else {
                 return Ok(None);
             };
             sum = score?.millionths().saturating_add(sum);
         }
         Ok(Some(Decimal::from_millionths(sum / nodes.len() as i128).to_f64()))
     }
+
+    fn applies(&self, job: &Job, rule: &ScoreRule, node: Option<&str>) -> bool {
+        let is_its_node =
+            |regex: &str| node.is_some_and(|node| self.patterns[regex].is_match(node));
+        let is_its_partition = |wanted: &String| {
+            job.record.meta.get("partition").is_some_and(|names| names.contains(wanted))
+        };
+        rule.nodes.as_deref().is_none_or(is_its_node)
+            && rule.partition.as_ref().is_none_or(is_its_partition)
+            && self.holds(job, rule.only_if.as_ref())
+    }
+
+    fn score_value(&self, job: &Job, rule: &ScoreRule) -> Result<Option<Decimal>, String> {
+        let read = |name: &String| self.number(job, name, rule.regex.as_deref());
+        let given = rule.field.as_ref().map_or(Ok(None), read)?;
+        Ok(given.or(rule.value.and_then(Decimal::from_f64)))
+    }
+
+    fn holds(&self, job: &Job, condition: Option<&FieldMatch>) -> bool {
+        condition.is_none_or(|FieldMatch { field: name, regex }| {
+            self.patterns[&**regex].is_match(&field(job, name).unwrap_or_default())
+        })
+    }
+
+    /// The field, or of it the pattern's first group that takes part, or else all that it matches.
+    fn extract(&self, job: &Job, name: &str, regex: Option<&str>) -> Option<String> {
+        let text = field(job, name)?;
+        let Some(regex) = regex else { return Some(text) };
+        let found = self.patterns[regex].captures(&text)?;
+        let part = found.iter().skip(usize::from(found.len() > 1)).flatten().next()?;
+        (!part.is_empty()).then(|| part.as_str().to_owned())
+    }
+
+    fn number(
+        &self,
+        job: &Job,
+        name: &str,
+        regex: Option<&str>,
+    ) -> Result<Option<Decimal>, String> {
+        let parse = |text: String| {
+            Decimal::from_any_notation(&text)
+                .ok_or_else(|| format!("{name} is `{}`, which is not a number", excerpt(&text, 40)))
+        };
+        let text = self.extract(job, name, regex);
+        text.filter(|text| expression(text).is_none()).map(parse).transpose()
+    }
 }
 
-fn field<'j>(job: &'j Job, name: &str) -> Option<&'j str> {
-    job.fields.get(&name.to_lowercase()).map(|value| value.trim()).filter(|value| !value.is_empty())
-}
-
-fn number(job: &Job, name: &str) -> Result<Option<Decimal>, String> {
-    let parse = |text: &str| {
-        Decimal::from_any_notation(text)
-            .ok_or_else(|| format!("{name} is `{}`, which is not a number", excerpt(text, 40)))
-    };
-    field(job, name).map(parse).transpose()
+/// A field, or with `FIELD.NAME` what a field holds. The names of fields may have dots too.
+fn field(job: &Job, path: &str) -> Option<String> {
+    let path = path.to_lowercase();
+    let mut ends = [path.len()].into_iter().chain(path.rmatch_indices('.').map(|(at, _)| at));
+    let (outer, rest) = ends.find_map(|end| Some((job.fields.get(&path[..end])?, &path[end..])))?;
+    let value = rest.split('.').skip(1).try_fold(outer.clone(), |ad, name| member(&ad, name))?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]
@@ -125,6 +190,7 @@ mod tests {
             interval: Span::HOUR,
             backlog: Span::HOUR,
             meta: Default::default(),
+            meta_rules: Vec::new(),
             components: [("Disk".to_owned(), "DiskUsage".to_owned())].into(),
             scores: Vec::new(),
         };

@@ -3,9 +3,20 @@
 use crate::input::{Input, LONGEST, unreadable};
 use crate::{Result, malformed};
 
+/// What a format allows beyond plain objects of a record's size.
+#[derive(Clone, Copy, Default)]
+pub struct Leeway {
+    /// The longest object, in bytes.
+    pub longest: usize,
+    /// Lines that start with `-` may stand between objects.
+    pub has_banners: bool,
+}
+
 /// Finds where each object ends, so that records are parsed one at a time and placed by line.
 #[derive(Default)]
 struct Splitter {
+    leeway: Leeway,
+    in_banner: bool,
     object: Vec<u8>,
     first_line: u64,
     depth: usize,
@@ -15,11 +26,16 @@ struct Splitter {
 }
 
 /// Gives `take` the text of each JSON object, with its first line.
-pub fn each_object(
+pub fn each_object(input: &mut Input, take: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+    each_object_with(input, Leeway { longest: LONGEST, has_banners: false }, take)
+}
+
+pub fn each_object_with(
     input: &mut Input,
+    leeway: Leeway,
     mut take: impl FnMut(u64, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let mut splitter = Splitter::default();
+    let mut splitter = Splitter { leeway, ..Splitter::default() };
     let mut line = 1;
     loop {
         let buffer = input.bytes().fill_buf().map_err(|error| unreadable(line, &error))?;
@@ -42,6 +58,8 @@ impl Splitter {
     fn push(&mut self, byte: u8, line: u64) -> Result<bool> {
         if self.depth == 0 {
             match byte {
+                _ if self.in_banner => self.in_banner = byte != b'\n',
+                b'-' if self.leeway.has_banners => self.in_banner = true,
                 b'{' => (self.first_line, self.depth) = (line, 1),
                 b'[' if !self.in_array => self.in_array = true,
                 b']' if self.in_array => self.in_array = false,
@@ -67,8 +85,8 @@ impl Splitter {
             b'}' if !self.in_string => self.depth -= 1,
             _ => {}
         }
-        if self.object.len() > LONGEST {
-            return Err(self.unclosed("is longer than 1 MiB"));
+        if self.object.len() > self.leeway.longest {
+            return Err(self.unclosed(&format!("is longer than {} MiB", self.leeway.longest >> 20)));
         }
         Ok(self.depth == 0)
     }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use fairsync_collectors::live::{self, Cursor, Host, Service};
-use fairsync_model::{CORES, CollectorSetup, JobSource, ScoreRule, Span};
+use fairsync_model::{CORES, CollectorSetup, JobSource, MetaRule, ScoreRule, Span};
 use futures_util::FutureExt;
 use serde_json::Value;
 
@@ -65,7 +65,9 @@ fn setup(source: JobSource) -> CollectorSetup {
         name: "HEPscore23".to_owned(),
         component: CORES.to_owned(),
         field: Some("Score".to_owned()),
+        regex: None,
         value: Some(value),
+        only_if: None,
         nodes: nodes.map(str::to_owned),
         partition: None,
     };
@@ -76,6 +78,13 @@ fn setup(source: JobSource) -> CollectorSetup {
         interval: Span::HOUR,
         backlog: Span::HOUR,
         meta: [("note".to_owned(), "Score".to_owned())].into(),
+        meta_rules: vec![MetaRule {
+            key: "part".to_owned(),
+            field: Some("Score.Inner".to_owned()),
+            regex: Some("^(.)".to_owned()),
+            value: None,
+            only_if: None,
+        }],
         components: [("Extra".to_owned(), "Score".to_owned())].into(),
         scores: vec![score(Some("^n"), 10.0), score(None, 18.2)],
     }

@@ -28,10 +28,13 @@ fn running(pool: &Pool, job: u32) -> Value {
     pool.run(&format!("condor_q {job} -json")).json()[0].take()
 }
 
+const ASKED: &str = "GlobalJobId,JobStatus,AcctGroup,CpusProvisioned,RemoteWallClockTime,\
+    CompletionDate,JobCurrentStartDate,EnteredCurrentStatus,LastMatchTime";
+
 /// Waits until so many jobs have left the queue.
 #[track_caller]
 fn history(pool: &Pool, jobs: usize) -> Vec<Value> {
-    let ask = || records::objects(&pool.run("condor_history -jsonl").stdout);
+    let ask = || records::objects(&pool.run(&format!("condor_history -jsonl -attributes {ASKED}")).stdout);
     eventually(&format!("{jobs} jobs are in the history"), || ask().len() == jobs);
     ask()
 }
@@ -212,4 +215,73 @@ fn a_first_job_that_is_slow_to_be_removed_is_neither_lost_nor_set_aside() {
     // Job 1 is older than the backlog, and stays out.
     assert_eq!(poll(&[], &history), json!([100]));
     assert_eq!(site.run("export --ledger ledger.db --refused").exits(0).stdout, "");
+}
+
+/// A worker with a benchmark, and a job router whose one route leads into the same pool.
+const ROUTING: &str = r#"
+SLOT_TYPE_1 = cpus=2
+NUM_SLOTS_TYPE_1 = 10
+ApelSpecs = [HEPSPEC = 14.37; HEPscore23 = 12.5]
+DedicatedScheduler = "DedicatedScheduler@ap@localhost"
+STARTD_ATTRS = $(STARTD_ATTRS) ApelSpecs DedicatedScheduler
+SYSTEM_JOB_MACHINE_ATTRS = $(SYSTEM_JOB_MACHINE_ATTRS) ApelSpecs
+GROUP_NAMES = physics, physics.hep, cms
+GROUP_ACCEPT_SURPLUS = true
+GROUP_QUOTA_physics = 4
+GROUP_QUOTA_physics.hep = 2
+GROUP_QUOTA_cms = 10
+HISTORY_HELPER_MAX_HISTORY = 2
+DAEMON_LIST = $(DAEMON_LIST) JOB_ROUTER
+JOB_ROUTER_POLLING_PERIOD = 2
+JOB_ROUTER_ROUTE_NAMES = here
+JOB_ROUTER_ROUTE_here @=end
+  UNIVERSE VANILLA
+  REQUIREMENTS WantRoute is true
+  SET Requirements true
+  DELETE WantRoute
+@end
+"#;
+
+/// The schedd stops after 2 ads here, as older ones do after 50,000.
+#[test]
+fn every_universe_counts_once_for_the_group_that_the_negotiator_charges() {
+    let pool = Pool::start(29_920, ROUTING);
+    let submit = |lines: &[u8]| {
+        let common = b"executable = /bin/sleep\narguments = 2\ntransfer_executable = false\n";
+        pool.write("job", "");
+        pool.0.write("job", [common, lines, b"\nqueue\n"].concat());
+        pool.run(&format!("{} {}", pool.0.path("submit").display(), pool.0.path("job").display()));
+    };
+    submit(b"universe = parallel\nmachine_count = 3\naccounting_group = cms");
+    submit(b"universe = local\naccounting_group = cms");
+    submit(b"+AccountingGroup = \"Physics.HEP.al\"\n+Odd = \"gr\xfc\xdfe\\\\\"\n+Limit = real(\"inf\")");
+    submit(b"+AccountingGroup = \"physics\"\nallowed_execute_duration = 600");
+    submit(b"+WantRoute = true\nrequirements = false\naccounting_group = physics\naccounting_group_user = jo.doe");
+    // The routed job has two ads.
+    history(&pool, 6);
+    let charged = pool.lines("condor_userprio -negotiator -allusers -af Name AccountingGroup");
+    for line in ["Physics.HEP.al@lab physics.hep", "physics@lab <none>", "physics.jo.doe@lab physics"] {
+        assert!(charged.iter().any(|found| found == line), "{line}: {charged:?}");
+    }
+
+    let keys = "kind: htcondor, site_id: pool, schedds: ap@localhost, meta: {odd: Odd}, \
+        scores: [{name: HEPscore23, field: MachineAttrApelSpecs0.HEPscore23}]";
+    let site = Site::collector("ledger.db", keys);
+    let run = |line: &str| Ran::from(pool.reach(site.command(line)).output().unwrap()).exits(0);
+    run("doctor --config host.yaml").says("(HEPscore23 12.5)");
+    run("collect htcondor --config host.yaml --once").says("4 records sent");
+    let essential = |record: &Value| {
+        let (meta, cores) = (&record["meta"], &record["components"][0]);
+        assert!(meta["submit_time"][0].is_string() && cores["scores"][0]["value"] == 12.5, "{record}");
+        json!([meta["group_id"][0], cores["amount"], meta["time_limit"][0]])
+    };
+    let expected = json!([["Physics.HEP", 2, null], ["cms", 6, null], ["physics", 2, null], [null, 2, "600"]]);
+    assert_eq!(json!(sorted(site.exported().iter().map(essential))), expected);
+
+    // Whole ads, in each form, say the same as the attributes that the collector asks for.
+    for form in ["-long", "-json"] {
+        let mut dump = pool.reach(Command::new("condor_history"));
+        site.write("dump", dump.arg(form).output().unwrap().stdout);
+        run("import dump --ledger ledger.db --site-id pool").says("0 new").says("4 repeated");
+    }
 }

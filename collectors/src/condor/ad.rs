@@ -1,121 +1,112 @@
-//! One job ad as a record. It lasts for the wall time of all its runs, and ends with the last.
+//! The attributes of a job ad that are in use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fairsync_model::{CORES, Component, Decimal, GROUP_ID, Record, SITE_ID, Time};
-use serde_json::{Map, Value};
+use fairsync_model::Decimal;
 
-use crate::job::{Job, Nodes};
-use crate::table;
+use super::syntax::{Spelling, expression, parts, quoted};
 
-pub const ATTRIBUTES: &str = "GlobalJobId,JobStatus,JobUniverse,AcctGroup,AcctGroupUser,Owner,CpusProvisioned,RequestCpus,\
-    MemoryProvisioned,RequestMemory,GPUsProvisioned,RequestGPUs,JobCurrentStartDate,CompletionDate,EnteredCurrentStatus,\
-    RemoteWallClockTime,LastRemoteWallClockTime,RemoteUserCpu,RemoteSysCpu,CumulativeRemoteUserCpu,CumulativeRemoteSysCpu,RemoteHost,LastRemoteHost,\
-    MemoryUsage,ResidentSetSize_RAW,ResidentSetSize";
+/// All that a record is made from.
+const ATTRIBUTES: &str = "GlobalJobId JobStatus JobUniverse QDate NumJobStarts \
+    AccountingGroup AcctGroup AcctGroupUser Owner User \
+    RoutedToJobId RoutedFromJobId RoutedJob Managed GridResource \
+    RemoteHost LastRemoteHost AllRemoteHosts RemoteHosts LastRemoteHosts MaxHosts MinHosts \
+    JobCurrentStartDate JobCurrentStartExecutingDate ShadowBday JobStartDate \
+    CompletionDate EnteredCurrentStatus EpochWriteDate \
+    RemoteWallClockTime LastRemoteWallClockTime CommittedTime CumulativeSlotTime \
+    AllowedJobDuration AllowedExecuteDuration BatchRuntime MaxRuntime \
+    CpusProvisioned MachineAttrCpus0 RequestCpus OriginalCpus JobVM_VCPUS MachineAttrSlotWeight0 \
+    MemoryProvisioned MachineAttrMemory0 RequestMemory OriginalMemory JobVMMemory \
+    GPUsProvisioned AssignedGPUs MachineAttrGPUs0 RequestGPUs \
+    MachineAttrGPUs_DeviceName0 MachineAttrCUDADeviceName0 \
+    RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu \
+    MemoryUsage ResidentSetSize_RAW ResidentSetSize";
+
+/// The attributes to ask for and to keep, by lower-case name.
+pub struct Wanted(BTreeMap<String, String>);
+
+impl Wanted {
+    /// Our own, and those that a mapping's `fields` are, or lead into.
+    pub fn with<'a>(fields: impl IntoIterator<Item = &'a str>) -> Self {
+        let roots = fields.into_iter().filter_map(|path| path.split('.').next());
+        let names: BTreeSet<&str> = roots.chain(ATTRIBUTES.split(' ')).collect();
+        Self(names.into_iter().map(|name| (name.to_lowercase(), name.to_owned())).collect())
+    }
+
+    /// As `-attributes` takes them.
+    pub fn list(&self) -> String {
+        Vec::from_iter(self.0.values().map(String::as_str)).join(",")
+    }
+}
 
 /// Attributes by lower-case name.
 #[derive(Default)]
 pub struct Ad(pub BTreeMap<String, String>);
 
-pub fn record_id(global_job_id: &str) -> String {
-    format!("condor-{global_job_id}")
-}
-
 impl Ad {
-    pub fn from_json(object: Map<String, Value>) -> Self {
-        let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Self(
-            object
-                .into_iter()
-                .filter(|(_, value)| !value.is_null())
-                .map(|(name, value)| (name.to_lowercase(), text(value)))
-                .collect(),
-        )
+    /// Old histories repeat attributes, and the last is the true one.
+    pub fn set(&mut self, wanted: &Wanted, name: &str, written: &str, spelling: Spelling) {
+        let name = name.to_lowercase();
+        if wanted.0.contains_key(&name) {
+            match spelling.value(written) {
+                Some(value) => self.0.insert(name, value),
+                None => self.0.remove(&name),
+            };
+        }
     }
 
     pub fn id(&self) -> Option<&str> {
-        Some(self.text(&["globaljobid"])).filter(|id| !id.is_empty())
+        self.literal("globaljobid")
     }
 
-    fn text(&self, names: &[&str]) -> &str {
-        names
-            .iter()
-            .find_map(|name| self.0.get(*name).filter(|value| *value != "undefined"))
-            .map_or("", String::as_str)
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 
-    /// The first of `names` that is a number above 0, and not an expression.
-    fn number(&self, names: &[&str]) -> Option<i64> {
-        let whole = |name: &&str| Some(Decimal::from_any_notation(self.0.get(*name)?)?.rounded());
-        let found = names.iter().filter_map(whole).find(|number| (1..1 << 40).contains(number));
+    fn literal(&self, name: &str) -> Option<&str> {
+        let value = self.0.get(name)?;
+        (!value.trim().is_empty() && expression(value).is_none()).then_some(value)
+    }
+
+    /// Of expressions, only another attribute's name and `strcat` are worked out. Others may depend
+    /// on the slot, or on attributes that a dump has left out.
+    fn value(&self, name: &str) -> Option<String> {
+        let Some(formula) = expression(self.0.get(name)?) else {
+            return self.literal(name).map(str::to_owned);
+        };
+        let term = |term: &str| {
+            let name = term.to_lowercase();
+            let named = || self.literal(name.strip_prefix("my.").unwrap_or(&name));
+            quoted(term).or_else(named).map(str::to_owned)
+        };
+        match formula.split_once('(') {
+            Some((function, rest)) if function.eq_ignore_ascii_case("strcat") => {
+                parts(rest.strip_suffix(')')?, b',').map(term).collect()
+            }
+            _ => term(formula),
+        }
+    }
+
+    /// The first of `names` that has a value.
+    pub fn text(&self, names: &[&str]) -> Option<String> {
+        names.iter().find_map(|name| self.value(name))
+    }
+
+    /// The first of `names` that is a number of 0 or more, rounded.
+    pub fn number(&self, names: &[&str]) -> Option<i64> {
+        let whole = |name: &&str| Some(Decimal::from_any_notation(&self.value(name)?)?.rounded());
+        let found = names.iter().filter_map(whole).find(|number| (0..1 << 40).contains(number));
         found.map(|number| number as i64)
     }
 
-    /// Nothing for a job that has held no slot.
-    pub fn job(&self, site_id: Option<&str>) -> Result<Option<Job>, String> {
-        let id = self.id().ok_or("the job has no GlobalJobId; add it to -attributes")?;
-        // Running, sending its output back, or suspended on its slot.
-        let running_since = self
-            .number(&["jobcurrentstartdate"])
-            .filter(|_| matches!(self.number(&["jobstatus"]), Some(2 | 6 | 7)));
-        let wall = self.number(&["remotewallclocktime"]).unwrap_or(0);
-        // The scheduler and local universes.
-        if (wall == 0 && running_since.is_none())
-            || matches!(self.number(&["jobuniverse"]), Some(7 | 12))
-        {
-            return Ok(None);
-        }
-        let time = |seconds| Time::from_timestamp(seconds, 0).ok_or("a time is out of range");
-        let end = running_since
-            .or_else(|| self.end())
-            .ok_or("the job has neither CompletionDate nor EnteredCurrentStatus")?;
-        let components = self.components(running_since.is_none())?;
-        let site = site_id.unwrap_or_else(|| id.split('#').next().unwrap_or(id));
-        let record = Record {
-            record_id: record_id(id),
-            meta: table::meta([
-                (GROUP_ID, self.text(&["acctgroup"])),
-                (SITE_ID, site),
-                ("user_id", self.text(&["acctgroupuser", "owner"])),
-            ])?,
-            components,
-            start_time: time(end - wall)?,
-            stop_time: running_since.is_none().then(|| time(end)).transpose()?,
-        };
-        let slot = self.text(&["remotehost", "lastremotehost"]);
-        let node = slot.rsplit('@').next().unwrap_or(slot);
-        Ok(Some(Job { record, fields: self.0.clone(), nodes: Nodes::One(node.to_owned()) }))
+    /// For times and limits, where HTCondor writes 0 for one that is not set.
+    pub fn positive(&self, names: &[&str]) -> Option<i64> {
+        names.iter().find_map(|name| self.number(&[name]).filter(|&number| number > 0))
     }
 
-    /// A removed job has no CompletionDate, and may have been held long before its removal.
-    fn end(&self) -> Option<i64> {
-        let last_run = self
-            .number(&["jobcurrentstartdate"])
-            .zip(self.number(&["lastremotewallclocktime"]))
-            .map(|(start, length)| start + length);
-        let left_its_slot =
-            last_run.into_iter().chain(self.number(&["enteredcurrentstatus"])).min();
-        self.number(&["completiondate"]).or(left_its_slot)
-    }
-
-    fn components(&self, is_over: bool) -> Result<Vec<Component>, String> {
-        let cores = self
-            .number(&["cpusprovisioned", "requestcpus"])
-            .ok_or("neither CpusProvisioned nor RequestCpus is a number")?;
-        let user = self.number(&["cumulativeremoteusercpu", "remoteusercpu"]);
-        let system = self.number(&["cumulativeremotesyscpu", "remotesyscpu"]);
-        let cpu = user.into_iter().chain(system).reduce(|user, system| user + system);
-        // MemoryUsage is mostly an expression over the resident size, which is in KiB.
-        let resident = self.number(&["residentsetsize_raw", "residentsetsize"]);
-        let peak = self.number(&["memoryusage"]).or(resident.map(|size| (size + 1_023) / 1_024));
-        let amounts = [
-            (CORES, Some(cores)),
-            ("Memory", self.number(&["memoryprovisioned", "requestmemory"])),
-            ("GPUs", self.number(&["gpusprovisioned", "requestgpus"])),
-            ("TotalCPU", cpu.filter(|_| is_over)),
-            ("MaxMemory", peak.filter(|_| is_over)),
-        ];
-        let known = |(name, amount): (_, Option<_>)| Some(Component::unscored(name, amount?));
-        Ok(amounts.into_iter().filter_map(known).collect())
+    /// The items of the first of `names` that has a value, which commas divide.
+    pub fn list(&self, names: &[&str]) -> Option<Vec<String>> {
+        let text = self.text(names)?;
+        Some(text.split([',', ' ']).filter(|item| !item.is_empty()).map(str::to_owned).collect())
     }
 }

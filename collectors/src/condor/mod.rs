@@ -1,67 +1,85 @@
 //! HTCondor's job ads, as `-json`, `-jsonl` or `-long` print them.
 
 mod ad;
+mod long;
+mod record;
+mod resources;
+mod runs;
+mod submitter;
+mod syntax;
+mod universe;
 
-pub use ad::{ATTRIBUTES, Ad, record_id};
+pub use ad::{Ad, Wanted};
+pub use record::{NoJob, job, record_id};
+pub use runs::NO_WALL_TIME;
+pub use syntax::{expression, member};
 
-use crate::input::{Input, LONGEST};
-use crate::objects::each_object;
+use fairsync_model::text::excerpt;
+
+use crate::input::Input;
+use crate::objects::{Leeway, each_object_with};
 use crate::{Entry, Options, Output, Result, malformed};
+use syntax::{Spelling, json_member, parts};
+
+/// A user's Environment or Args may take megabytes.
+const LEEWAY: Leeway = Leeway { longest: 16 << 20, has_banners: true };
+/// Those that may fill the head of a file, and some that are printed before them.
+const FIRST_ATTRIBUTES: [&str; 8] = [
+    "AccountingGroup",
+    "Args",
+    "Arguments",
+    "ClusterId",
+    "Cmd",
+    "Env",
+    "Environment",
+    "JobUniverse",
+];
 
 pub fn is_characteristic(line: &str) -> bool {
+    let is_followed = |text: &str, name, by| {
+        text.strip_prefix(name).is_some_and(|rest: &str| rest.starts_with(by))
+    };
+    let key = line.trim_start_matches([' ', '[', '{']).strip_prefix('"').unwrap_or_default();
+    let mut names = FIRST_ATTRIBUTES.into_iter().chain(["GlobalJobId", "JobStatus"]);
     ["\"GlobalJobId\":", "\"JobStatus\":"].iter().any(|key| line.contains(key))
-        || ["GlobalJobId = ", "JobStatus = "].iter().any(|start| line.starts_with(start))
+        || names.any(|name| is_followed(line, name, " = ") || is_followed(key, name, "\":"))
+        || line.starts_with("-- Schedd: ")
 }
 
 pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result<()> {
-    let mut emit = |line, ad: Ad| {
-        let job = ad.job(options.site_id.as_deref()).map_err(|problem| malformed(line, problem))?;
-        let skipped = Entry::Skipped("never started, or ran on the schedd's own host");
-        output.emit(line, job.map_or(skipped, |job| Entry::Record(job.record)))
-    };
-    let head = input.peek_lines()?;
-    let first = head.iter().map(|line| line.trim()).find(|line| !line.is_empty());
-    if !first.is_some_and(|line| line.starts_with(['[', '{'])) {
-        return each_long_ad(input, emit);
-    }
-    each_object(input, |line, object| {
-        let ad = serde_json::from_slice(object)
-            .map_err(|error| malformed(line, format!("not a job ad: {error}")))?;
-        emit(line, Ad::from_json(ad))
+    each_ad(input, &Wanted::with([]), |line, ad| match job(&ad, options.site_id.as_deref()) {
+        Ok(job) => output.emit(line, Entry::Record(job.record)),
+        Err(NoJob::Skipped(why) | NoJob::Unmeasured(why)) => output.emit(line, Entry::Skipped(why)),
+        Err(NoJob::Malformed(problem)) => Err(malformed(line, problem)),
     })
 }
 
-/// Gives `emit` each ad of `-long`, with its first line.
-fn each_long_ad(input: &mut Input, mut emit: impl FnMut(u64, Ad) -> Result<()>) -> Result<()> {
-    let (mut ad, mut first, mut size) = (Ad::default(), 0, 0);
-    loop {
-        let line = input.next_line()?;
-        match line
-            .as_deref()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with("***"))
-        {
-            Some(text) => {
-                let (name, value) = text.split_once('=').ok_or_else(|| {
-                    malformed(
-                        input.line,
-                        "expected `Attribute = value`, as `condor_history -long` prints",
-                    )
-                })?;
-                if ad.0.is_empty() {
-                    (first, size) = (input.line, 0);
-                }
-                size += text.len();
-                if size > LONGEST {
-                    let problem = "the job that starts here is longer than 1 MiB; choose its attributes with -attributes";
-                    return Err(malformed(first, problem));
-                }
-                // Old histories repeat attributes, and the last is the true one.
-                ad.0.insert(name.trim().to_lowercase(), value.trim().trim_matches('"').to_owned());
-            }
-            None if !ad.0.is_empty() => emit(first, std::mem::take(&mut ad))?,
-            None if line.is_none() => return Ok(()),
-            None => {}
-        }
+/// Gives `emit` each ad, with its first line.
+pub fn each_ad(
+    input: &mut Input,
+    wanted: &Wanted,
+    mut emit: impl FnMut(u64, Ad) -> Result<()>,
+) -> Result<()> {
+    let head = input.peek_lines()?;
+    let mut lines = head.iter().map(|line| line.trim());
+    let first = lines.find(|line| !line.is_empty() && !long::is_banner(line));
+    if !first.is_some_and(|line| line.starts_with(['[', '{'])) {
+        return long::each_ad(input, wanted, emit);
     }
+    each_object_with(input, LEEWAY, |line, object| {
+        let mut ad = Ad::default();
+        // HTCondor passes a user's bytes on as they are.
+        let members = String::from_utf8_lossy(&object[1..object.len() - 1]);
+        for member in parts(&members, b',') {
+            let (name, value) = json_member(member).ok_or_else(|| {
+                let found = excerpt(member, 60);
+                malformed(
+                    line,
+                    format!("not a job ad: `{found}` is not one `\"Attribute\": value`"),
+                )
+            })?;
+            ad.set(wanted, name, value, Spelling::Json);
+        }
+        emit(line, ad)
+    })
 }

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_base::config::Checker;
 use fairsync_base::web::Endpoint;
-use fairsync_model::{CORES, CollectorSetup, ScoreRule};
-use fairsync_yaml::{
-    Duration, KeySet, Kinds, Name, Named, Number, OwnKeys, Path, Text, with_schema,
-};
+use fairsync_model::CollectorSetup;
+use fairsync_yaml::{Duration, KeySet, Kinds, Name, Named, OwnKeys, Path, with_schema};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::kind::{KindKeys, Source};
+use super::mapping_keys::{self, MetaSpec, ScoreSpec};
 use super::{Service, htcondor, kubernetes, slurm};
 
 static KINDS: [Kind; 4] = [
@@ -72,9 +71,9 @@ pub struct CollectorSpec {
     interval: Option<Duration>,
     /// How far back the very first poll reads. Default: 14d.
     backlog: Option<Duration>,
-    /// Further meta: by key, the source's field.
-    #[schemars(with = "Named<Name>")]
-    meta: IndexMap<String, Name>,
+    /// Further meta: by key, the source's field, or how to get the value.
+    #[schemars(with = "Named<MetaSpec>")]
+    meta: IndexMap<String, MetaSpec>,
     /// Further components: by name, the source's field.
     #[schemars(with = "Named<Name>")]
     components: IndexMap<String, Name>,
@@ -82,28 +81,6 @@ pub struct CollectorSpec {
     scores: Vec<ScoreSpec>,
     #[serde(flatten)]
     own: OwnKeys<Kind>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["name"]))]
-struct ScoreSpec {
-    /// The score's name, such as HEPscore23.
-    name: Option<Name>,
-    /// The component that it belongs to. Default: Cores.
-    component: Option<Name>,
-    /// The source's field that holds it.
-    field: Option<Name>,
-    /// Its value, where there is no field.
-    value: Option<Number>,
-    /// Only on nodes whose names match this regular expression.
-    nodes: Option<Text>,
-    /// Only in this partition.
-    partition: Option<Name>,
-}
-
-fn text(name: &Option<Name>) -> Option<String> {
-    name.as_ref().map(|name| name.0.clone())
 }
 
 fn fields(map: &IndexMap<String, Name>) -> BTreeMap<String, String> {
@@ -131,11 +108,12 @@ fn collectors(checker: &mut Checker, spec: &CollectorSpec, path: &Path) -> Optio
     let sources = (kind.sources)(&spec.own, checker, path);
     spec.own.forbid_others(&kind.keys, &mut checker.document, path, "for this kind of collector");
     let scores: Vec<_> = (spec.scores.iter().enumerate())
-        .filter_map(|(index, spec)| score(checker, spec, &path.at("scores").at(index)))
+        .filter_map(|(index, spec)| spec.check(checker, &path.at("scores").at(index)))
         .collect();
+    let (meta, meta_rules) = mapping_keys::meta(checker, &spec.meta, &path.at("meta"));
     let interval = checker.span(&spec.interval, &path.at("interval"), 60);
     let backlog = checker.span(&spec.backlog, &path.at("backlog"), 14 * 86_400);
-    let site_id = text(&spec.site_id)?;
+    let site_id = spec.site_id.clone()?.0;
     let collector = |Source { jobs, part, servers }| {
         let words = [Some(jobs.kind()), Some(&site_id), part.as_deref()];
         let setup = CollectorSetup {
@@ -144,31 +122,12 @@ fn collectors(checker: &mut Checker, spec: &CollectorSpec, path: &Path) -> Optio
             site_id: site_id.clone(),
             interval,
             backlog,
-            meta: fields(&spec.meta),
+            meta: meta.clone(),
+            meta_rules: meta_rules.clone(),
             components: fields(&spec.components),
             scores: scores.clone(),
         };
         Configured { setup, servers }
     };
     Some(sources?.into_iter().map(collector).collect())
-}
-
-fn score(checker: &mut Checker, spec: &ScoreSpec, path: &Path) -> Option<ScoreRule> {
-    if !checker.document.mentions(&path.at("field"))
-        && !checker.document.mentions(&path.at("value"))
-    {
-        checker.document.error(path, "the score has no source", "add `field` or `value`");
-    }
-    let nodes = spec.nodes.as_ref().map(|text| text.0.clone());
-    if let Some(pattern) = &nodes {
-        checker.document.regex(&path.at("nodes"), pattern);
-    }
-    Some(ScoreRule {
-        name: text(&spec.name)?,
-        component: text(&spec.component).unwrap_or(CORES.to_owned()),
-        field: text(&spec.field),
-        value: spec.value.map(|number| number.0.to_f64()),
-        nodes,
-        partition: text(&spec.partition),
-    })
 }

@@ -8,8 +8,15 @@ use serde::Deserialize;
 
 use super::kind::{KindKeys, Source};
 use super::{Cursor, Host, Listing};
-use crate::condor::{ATTRIBUTES, Ad, record_id};
+use crate::condor::{Ad, NO_WALL_TIME, NoJob, Wanted, each_ad, job, record_id};
+use crate::input::{BytesSinceEntry, Input};
 use crate::job::UnusableJob;
+
+/// Before 24.12, a schedd ends its answer in silence after 50,000 ads, unless it is given a limit.
+const SCAN_LIMIT: &str = "2000000000";
+/// A job that runs in another system may have no start date.
+const HAS_STARTED: &str =
+    "JobCurrentStartDate =!= undefined || JobStartDate =!= undefined || JobStatus == 2";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
@@ -44,7 +51,8 @@ pub async fn read(
     from: Time,
     now: Time,
 ) -> Result<Listing, String> {
-    let attributes = ATTRIBUTES.split(',').chain(setup.fields()).collect::<Vec<_>>().join(",");
+    let wanted = Wanted::with(setup.fields());
+    let attributes = wanted.list();
     let address: Vec<&str> = address
         .iter()
         .filter_map(|(flag, value)| Some([*flag, value.as_deref()?]))
@@ -56,14 +64,13 @@ pub async fn read(
             .into_iter()
             .map(str::to_owned)
             .collect();
-        parse(&host.run(program, &arguments).await?)
+        parse(&host.run(program, &arguments).await?, &wanted)
             .map_err(|error| format!("`{program}` printed no list of jobs: {error}"))
     };
     // The queue comes first: a job that leaves it meanwhile is then in both, and never in neither.
-    let queued =
-        ask("condor_q", &["-allusers", "-constraint", "JobCurrentStartDate =!= undefined"]).await?;
+    let queued = ask("condor_q", &["-allusers", "-constraint", HAS_STARTED]).await?;
     let [flag, expression] = history_since(cursor, from, now, setup.backlog);
-    let left = ask("condor_history", &[&flag, &expression]).await?;
+    let left = ask("condor_history", &["-scanlimit", SCAN_LIMIT, &flag, &expression]).await?;
     Ok(listing(&queued, &left, cursor))
 }
 
@@ -96,23 +103,31 @@ fn listing(queued: &[Ad], left: &[Ad], cursor: &Cursor) -> Listing {
     }
     let older = cursor.marks.iter().map(String::as_str).filter(|mark| !ids.contains(mark));
     listing.marks = ids.iter().copied().chain(older).take(2).map(str::to_owned).collect();
-    // A job that is being removed shows no wall time until its slot is free.
-    let leaving = queued.iter().filter(|ad| matches!(ad.job(None), Ok(None))).filter_map(Ad::id);
+    let is_leaving = |ad: &&Ad| matches!(job(ad, None), Err(NoJob::Skipped(NO_WALL_TIME)));
+    let leaving = queued.iter().filter(is_leaving).filter_map(Ad::id);
     listing.unchanged = leaving.filter(|id| !ids.contains(id)).map(record_id).collect();
     for ad in queued.iter().chain(left.iter().rev()) {
-        let unusable = |reason| UnusableJob {
-            id: record_id(ad.id().unwrap_or("?")),
-            reason,
-            body: serde_json::json!(ad.0).to_string(),
-        };
-        listing.jobs.extend(ad.job(None).map_err(unusable).transpose());
+        match job(ad, None) {
+            Ok(job) => listing.jobs.push(Ok(job)),
+            Err(NoJob::Skipped(_)) => {}
+            Err(NoJob::Unmeasured(reason) | NoJob::Malformed(reason)) => {
+                listing.jobs.push(Err(UnusableJob {
+                    id: record_id(ad.id().unwrap_or("?")),
+                    reason: reason.to_owned(),
+                    body: serde_json::json!(ad.0).to_string(),
+                }));
+            }
+        }
     }
     listing
 }
 
-/// With no match, condor_q prints nothing at all.
-fn parse(text: &str) -> serde_json::Result<Vec<Ad>> {
-    let objects: Vec<_> =
-        if text.trim().is_empty() { Vec::new() } else { serde_json::from_str(text)? };
-    Ok(objects.into_iter().map(Ad::from_json).collect())
+fn parse(text: &str, wanted: &Wanted) -> crate::Result<Vec<Ad>> {
+    let (mut ads, since_entry) = (Vec::new(), BytesSinceEntry::default());
+    each_ad(&mut Input::open(text.as_bytes(), since_entry.clone())?, wanted, |_, ad| {
+        since_entry.set(0);
+        ads.push(ad);
+        Ok(())
+    })?;
+    Ok(ads)
 }

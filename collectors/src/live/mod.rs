@@ -4,6 +4,7 @@ mod config;
 mod htcondor;
 mod kind;
 mod kubernetes;
+mod mapping_keys;
 mod news;
 mod slurm;
 
@@ -18,6 +19,7 @@ pub use config::{CollectorSpec, Configured, configure, kinds};
 pub use slurm::ended_job;
 
 use crate::job::{Job, UnusableJob};
+use crate::mapping::Mapping;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -58,6 +60,9 @@ pub struct Cursor {
     seen: BTreeMap<String, String>,
     /// Records that were sent as open, so that none stays open when its job vanishes.
     open: BTreeMap<String, Record>,
+    /// The warnings that were given, or that a job has disproved.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    settled_gaps: BTreeSet<String>,
 }
 
 /// What a source showed. Of two jobs with one id, the later is the newer.
@@ -75,6 +80,8 @@ pub struct Poll {
     /// Those that are new or have changed.
     pub records: Vec<Record>,
     pub set_aside: Vec<UnusableJob>,
+    /// Fields of the mapping that no job has had so far. Each is named once for a cursor.
+    pub warnings: Vec<String>,
     pub cursor: Cursor,
 }
 
@@ -111,7 +118,15 @@ pub async fn poll(
             return Err("the epilog is run by slurmctld, and does not poll".to_owned());
         }
     };
-    news::compare(setup, listing, cursor, from, now)
+    let jobs = Vec::from_iter(listing.jobs.iter().flatten());
+    let (warnings, settled_gaps) = Mapping::new(setup)?.new_gaps(&jobs, &cursor.settled_gaps);
+    let poll = news::compare(setup, listing, cursor, from, now)?;
+    Ok(Poll { warnings, cursor: Cursor { settled_gaps, ..poll.cursor }, ..poll })
+}
+
+/// Whether users choose the text of this field of sacct's, so that no collector reads it.
+pub fn is_free_text(field: &str) -> bool {
+    crate::sacct::FREE_TEXT.contains(&&*field.to_lowercase())
 }
 
 impl Cursor {

@@ -23,7 +23,8 @@ pub fn compare(
         marks: listing.marks,
         ..Cursor::default()
     };
-    let mut poll = Poll { records: Vec::new(), set_aside: Vec::new(), cursor };
+    let mut poll =
+        Poll { records: Vec::new(), set_aside: Vec::new(), warnings: Vec::new(), cursor };
     let mut found = BTreeMap::new();
     for job in listing.jobs {
         let outcome = job.and_then(|job| mapping.record(job));

@@ -55,7 +55,7 @@ impl Draft {
     }
 
     /// Like [`Draft::replace`], but fails if `path` exists.
-    pub fn add(self, path: &Path) -> Result<()> {
+    pub fn append(self, path: &Path) -> Result<()> {
         self.0.persist_noclobber(path)?;
         sync(directory_of(path))
     }

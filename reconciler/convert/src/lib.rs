@@ -1,7 +1,9 @@
-//! From the config of AUDITOR's priority plugin, or its APEL plugin, to a policy and a host config.
+//! From the config of one of AUDITOR's plugins or collectors to a policy and a host config.
 
 mod apel;
+mod collector;
 mod priority;
+mod server;
 mod tagged;
 
 use std::path::Path;
@@ -30,7 +32,11 @@ pub fn convert(path: &Path, site: &str) -> Result<Converted> {
     let converted = if text.lines().any(|line| line.starts_with("summary_fields:")) {
         tagged::read(&text).and_then(|config| apel::convert(&config, site, fairsync_model::now()))
     } else {
-        priority::convert(&untagged(&name, &text)?, site)
+        let config = untagged(&name, &text)?;
+        match collector::Kind::of(&config) {
+            Some(kind) => collector::convert(kind, &config, site),
+            None => priority::convert(&config, site),
+        }
     };
     converted.map_err(|why| format!("{name}: {why}"))
 }

@@ -6,6 +6,7 @@ use fairsync_model::Span;
 use fairsync_yaml::scalar;
 use serde_json::{Map, Value};
 
+use super::server::{number, server};
 use super::{Converted, Result, check_size};
 
 const DEFAULT_COMMAND: &str =
@@ -53,7 +54,8 @@ pub fn convert(config: &Value, site: &str) -> Result<Converted> {
     let site = scalar(site);
     let names: String = groups.keys().map(|group| format!("  {}: {{}}\n", scalar(group))).collect();
     let everything = "  # The plugin counts every record, of whatever site_id.\n  all: {match: {group_id: {regex: '.'}}}\n";
-    let ledger = ledger(config)?;
+    let auditor = &config["auditor"];
+    let ledger = server(&auditor["addr"], number(auditor, "port", 8_000)?, &config["tls_config"]);
     let interval = Span::from_seconds(number(config, "frequency", 3_600)?);
     Ok(Converted {
         policy: format!(
@@ -71,12 +73,6 @@ pub fn convert(config: &Value, site: &str) -> Result<Converted> {
 fn section<'a>(config: &'a Value, key: &str) -> Result<&'a Section> {
     let found = config[key].as_object().filter(|map| !map.is_empty());
     found.ok_or(format!("`{key}` is missing or empty; is this the priority plugin's config?"))
-}
-
-fn number(map: &Value, key: &str, default: u32) -> Result<u32> {
-    map[key].as_str().map_or(Ok(default), |text| {
-        text.parse().map_err(|_| format!("`{key}` is not a whole number of 0 or more"))
-    })
 }
 
 /// What all rules have in common.
@@ -158,26 +154,6 @@ fn filled(name: &str, placeholder: &str, value: &str) -> Result<String> {
         return Err(format!("a command names an object of more than {LONGEST} bytes"));
     }
     Ok(name.replace(placeholder, value))
-}
-
-/// The plugin's AUDITOR, as the host config names a server.
-fn ledger(config: &Value) -> Result<String> {
-    let (auditor, tls) = (&config["auditor"], &config["tls_config"]);
-    let is_tls = tls["use_tls"].as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"));
-    let scheme = if is_tls { "https" } else { "http" };
-    let address = auditor["addr"].as_str().unwrap_or("127.0.0.1");
-    let url = Value::from(format!("{scheme}://{address}:{}", number(auditor, "port", 8_000)?));
-    let files = [
-        ("ca_file", "ca_cert_path"),
-        ("cert_file", "client_cert_path"),
-        ("key_file", "client_key_path"),
-    ];
-    let files: String = files
-        .iter()
-        .filter(|(_, theirs)| is_tls && tls[theirs].is_string())
-        .map(|(ours, theirs)| format!(", {ours}: {}", tls[theirs]))
-        .collect();
-    Ok(format!("{{url: {url}{files}}}"))
 }
 
 fn understand(line: &str) -> Result<Command> {

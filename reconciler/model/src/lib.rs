@@ -32,7 +32,7 @@ mod value;
 pub use accounting::{Accounted, AccountingMove, AccountingReview};
 pub use backtest::{Backtest, Replay, ReplayedGroup, ReplayedRule, Standing, Unreplayed};
 pub use cluster_kind::ClusterKind;
-pub use collector::{CollectorSetup, JobSource, ScoreRule};
+pub use collector::{CollectorSetup, FieldMatch, JobSource, MetaRule, ScoreRule};
 pub use decimal::{Decimal, MILLION};
 pub use fault::{Fault, FaultKind};
 pub use figure::{Figure, Figures};
@@ -44,8 +44,8 @@ pub use plan::{
 };
 pub use pool::{Enforcement, PoolReport, PoolStatus};
 pub use record::{
-    CORES, Component, ENDED_AT, GROUP_ID, InvalidRecord, Meta, Record, SITE_ID, SUBMIT_TIME, Score,
-    TASK_ID, TIME_LIMIT, fit_name,
+    COLLECTOR_TYPE, CORES, Component, ENDED_AT, GROUP_ID, HTCONDOR, InvalidRecord, Meta, Record,
+    SITE_ID, SUBMIT_TIME, Score, TASK_ID, TIME_LIMIT, fit_name,
 };
 pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
 pub use rule_status::{RuleState, RuleStatus};
