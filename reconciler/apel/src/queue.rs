@@ -124,7 +124,7 @@ impl Queue {
         let draft = Draft::within(&staging, Access::Owner, message.as_bytes())?;
         hand_over(draft.path(), &queue)?;
         let home = if self.layout == Layout::Dirq { &staging } else { &self.path };
-        draft.add(&home.join(name))?;
+        draft.keep_as_new(&home.join(name))?;
         sync(&self.path)
     }
 }

@@ -55,7 +55,7 @@ impl Draft {
     }
 
     /// Like [`Draft::replace`], but fails if `path` exists.
-    pub fn append(self, path: &Path) -> Result<()> {
+    pub fn keep_as_new(self, path: &Path) -> Result<()> {
         self.0.persist_noclobber(path)?;
         sync(directory_of(path))
     }
@@ -91,7 +91,7 @@ mod tests {
         write(&path, Access::Owner, b"old").unwrap();
         let draft = || Draft::beside(&path, Access::Exactly(0o666), b"new").unwrap();
         drop(draft());
-        draft().add(&path).unwrap_err();
+        draft().keep_as_new(&path).unwrap_err();
         assert_eq!(seen(), ("old".to_owned(), 0o600, 1));
         draft().replace(&path).unwrap();
         assert_eq!(seen(), ("new".to_owned(), 0o666, 1));
