@@ -48,7 +48,8 @@ components:
   - {name: Twice, key: DiskUsage*2}
 ",
     );
-    let ran = ran.says("CPUTime is called TotalCPU").says("Twice is left out").says("no look-around");
+    let ran =
+        ran.says("CPUTime is called TotalCPU").says("Twice is left out").says("no look-around");
     ran.says("`constraint` is left out").says("are left out: state_db").says("may count twice");
     assert!(site.read("fairsync.yaml").contains("http://localhost:8001"));
     let ad = |host: &str| {
@@ -63,8 +64,13 @@ components:
     site.write("history", json!(["n-1", "other", "south-1"].map(ad)).to_string());
     site.operate("collect htcondor --once").exits(0);
     let essential = |record: &Value| {
-        let meta = ["site_id", "site", "user", "submithost"].map(|key| record["meta"][key][0].clone());
-        json!([meta, record["components"][0]["scores"][0]["value"], record["components"][1]["amount"]])
+        let meta =
+            ["site_id", "site", "user", "submithost"].map(|key| record["meta"][key][0].clone());
+        json!([
+            meta,
+            record["components"][0]["scores"][0]["value"],
+            record["components"][1]["amount"]
+        ])
     };
     let row = |site: &str, score: f64| json!([[site, site, "al", "ap"], score, 7]);
     let mut found = Vec::from_iter(site.exported().iter().map(essential));
@@ -89,7 +95,10 @@ components:
 tls_config: {use_tls: false}
 ",
     );
-    let ran = ran.says("Comment is free text").says("UserCPU is of type Time").says("Mem is called Memory");
+    let ran = ran
+        .says("Comment is free text")
+        .says("UserCPU is of type Time")
+        .says("Mem is called Memory");
     ran.says("`job_filter` by partition is left out").says("`default_value` of NNodes");
     let expected = r#"collectors:
   - kind: slurm
@@ -115,7 +124,8 @@ fn the_epilogs_and_the_kubernetes_collectors_configs_are_converted() {
         {name: Memory, key: Mem}, {name: Nodes, key: NumNodes}]";
     let (site, ran) = converted(epilog);
     ran.says("the epilog has no field NumNodes").says("where AUDITOR took the Unix group");
-    let expected = "  - kind: slurm-epilog\n    site_id: bfg\n    scores:\n      - {name: HS, value: 1.1}\n";
+    let expected =
+        "  - kind: slurm-epilog\n    site_id: bfg\n    scores:\n      - {name: HS, value: 1.1}\n";
     assert!(site.read("host.yaml").ends_with(expected), "{}", site.read("host.yaml"));
 
     let pods = "auditor_addr: localhost\nprometheus_addr: localhost\nprometheus_port: 31000\n\
@@ -123,7 +133,9 @@ fn the_epilogs_and_the_kubernetes_collectors_configs_are_converted() {
     let (site, ran) = converted(pods);
     ran.says("naive_cpu_time").says("are left out: merge_interval");
     let host = site.read("host.yaml");
-    for (line, times) in [("http://localhost:31000", 2), ("selector: \"app==x,tier\"", 2), ("namespace: b\n", 1)] {
+    for (line, times) in
+        [("http://localhost:31000", 2), ("selector: \"app==x,tier\"", 2), ("namespace: b\n", 1)]
+    {
         assert_eq!(host.matches(line).count(), times, "{host}");
     }
 }

@@ -34,7 +34,9 @@ const ASKED: &str = "GlobalJobId,JobStatus,AcctGroup,CpusProvisioned,RemoteWallC
 /// Waits until so many jobs have left the queue.
 #[track_caller]
 fn history(pool: &Pool, jobs: usize) -> Vec<Value> {
-    let ask = || records::objects(&pool.run(&format!("condor_history -jsonl -attributes {ASKED}")).stdout);
+    let ask = || {
+        records::objects(&pool.run(&format!("condor_history -jsonl -attributes {ASKED}")).stdout)
+    };
     eventually(&format!("{jobs} jobs are in the history"), || ask().len() == jobs);
     ask()
 }
@@ -260,7 +262,9 @@ fn every_universe_counts_once_for_the_group_that_the_negotiator_charges() {
     // The routed job has two ads.
     history(&pool, 6);
     let charged = pool.lines("condor_userprio -negotiator -allusers -af Name AccountingGroup");
-    for line in ["Physics.HEP.al@lab physics.hep", "physics@lab <none>", "physics.jo.doe@lab physics"] {
+    for line in
+        ["Physics.HEP.al@lab physics.hep", "physics@lab <none>", "physics.jo.doe@lab physics"]
+    {
         assert!(charged.iter().any(|found| found == line), "{line}: {charged:?}");
     }
 
@@ -272,10 +276,14 @@ fn every_universe_counts_once_for_the_group_that_the_negotiator_charges() {
     run("collect htcondor --config host.yaml --once").says("4 records sent");
     let essential = |record: &Value| {
         let (meta, cores) = (&record["meta"], &record["components"][0]);
-        assert!(meta["submit_time"][0].is_string() && cores["scores"][0]["value"] == 12.5, "{record}");
+        assert!(
+            meta["submit_time"][0].is_string() && cores["scores"][0]["value"] == 12.5,
+            "{record}"
+        );
         json!([meta["group_id"][0], cores["amount"], meta["time_limit"][0]])
     };
-    let expected = json!([["Physics.HEP", 2, null], ["cms", 6, null], ["physics", 2, null], [null, 2, "600"]]);
+    let expected =
+        json!([["Physics.HEP", 2, null], ["cms", 6, null], ["physics", 2, null], [null, 2, "600"]]);
     assert_eq!(json!(sorted(site.exported().iter().map(essential))), expected);
 
     // Whole ads, in each form, say the same as the attributes that the collector asks for.
