@@ -63,7 +63,7 @@ fn filled_ledger() -> Ledger {
 
 fn last_weeks() -> UsageQuery {
     let (keys, measure) = (["group_id".to_owned()].into(), Measure::cores(Some("HEPscore23")));
-    UsageQuery { keys, measure, from: at() - Span::days(30).delta(), to: at() }
+    UsageQuery { keys, measure, from: at() - Span::days(30).delta(), to: at(), half_life: None }
 }
 
 /// Every search that is understood can be carried out.

@@ -14,6 +14,7 @@ mod limit;
 mod permit;
 mod plan;
 mod pool;
+mod price;
 mod record;
 mod review;
 mod rule_status;
@@ -43,6 +44,7 @@ pub use plan::{
     Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary,
 };
 pub use pool::{Enforcement, PoolReport, PoolStatus};
+pub use price::{GPUS, MEMORY, Price};
 pub use record::{
     COLLECTOR_TYPE, CORES, Component, ENDED_AT, GROUP_ID, HTCONDOR, InvalidRecord, Meta, Record,
     SITE_ID, SUBMIT_TIME, Score, TASK_ID, TIME_LIMIT, fit_name,

@@ -45,7 +45,16 @@ pub fn stamp(time: Time) -> String {
 #[serde(try_from = "String", into = "String")]
 pub struct Span(u32);
 
-const UNITS: [(char, u32); 5] = [('w', 604_800), ('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
+/// Months and years have a fixed length here; only a rule's `period` follows the calendar.
+const UNITS: [(&str, u32); 7] = [
+    ("y", 365 * 86_400),
+    ("mo", 30 * 86_400),
+    ("w", 604_800),
+    ("d", 86_400),
+    ("h", 3_600),
+    ("m", 60),
+    ("s", 1),
+];
 
 impl Span {
     pub const SECOND: Self = Self(1);
@@ -90,15 +99,18 @@ impl FromStr for Span {
     fn from_str(text: &str) -> Result<Self, String> {
         let malformed = || {
             format!(
-                "`{text}` is not a duration; write a whole number and a unit, such as 14d, 2h or 90s"
+                "`{text}` is not a duration; write a whole number and a unit, such as 1y, 6mo, 14d, 2h or 90s"
             )
         };
         let mut seconds = 0_u64;
-        for part in text.split_inclusive(|c: char| !c.is_ascii_digit()) {
-            let (count, unit) = UNITS
-                .iter()
-                .find_map(|&(letter, unit)| Some((part.strip_suffix(letter)?, unit)))
-                .ok_or_else(malformed)?;
+        let mut rest = text;
+        while !rest.is_empty() {
+            let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            let count = &rest[..rest.len() - after.len()];
+            let found =
+                UNITS.iter().find_map(|&(name, unit)| Some((after.strip_prefix(name)?, unit)));
+            let unit;
+            (rest, unit) = found.ok_or_else(malformed)?;
             let count: u32 = count.parse().map_err(|_| malformed())?;
             seconds = seconds.saturating_add(u64::from(count) * u64::from(unit));
         }
@@ -115,8 +127,8 @@ impl fmt::Display for Span {
             return f.write_str("0s");
         }
         let mut left = self.0;
-        // Weeks are read but not written: people say 14d.
-        for (letter, unit) in &UNITS[1..] {
+        // Units above the day are read but not written: 14d and 90d are exact to every reader.
+        for (letter, unit) in &UNITS[3..] {
             if left >= *unit {
                 write!(f, "{}{letter}", left / unit)?;
                 left %= unit;
@@ -146,7 +158,13 @@ mod tests {
 
     #[test]
     fn durations_need_a_unit() {
-        for (text, shown) in [("14d", "14d"), ("2w", "14d"), ("90m", "1h30m"), ("1d1s", "1d1s")] {
+        for (text, shown) in [
+            ("14d", "14d"),
+            ("2w", "14d"),
+            ("90m", "1h30m"),
+            ("1d1s", "1d1s"),
+            ("1y6mo1m", "545d1m"),
+        ] {
             assert_eq!(text.parse::<Span>().unwrap().to_string(), shown);
         }
         for text in ["", "14", "d", "1.5h", "-1d", "0s", "1h30", "99999999d", "1é"] {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CORES, Component, Decimal, MILLION, Meta, Record, Time};
+use crate::price::dearest;
+use crate::{CORES, Component, Decimal, MILLION, Meta, Price, Record, Span, Time};
 
 /// The largest rate, in millionths, that keeps sums over any window within 128 bits.
 const LARGEST_RATE: i128 = 1_000_000_000_000_000 * MILLION;
@@ -20,6 +21,17 @@ pub struct Factor {
     pub score: Option<String>,
     /// The amount is a total for the whole run, such as CPU time, not something held throughout.
     pub cumulative: bool,
+    /// With prices, the factor is the largest of a record's costs, and `component` only names it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub prices: Vec<Price>,
+}
+
+impl Factor {
+    /// A component that is held throughout a run.
+    pub fn held(component: &str, score: Option<&str>) -> Self {
+        let (component, score) = (component.to_owned(), score.map(str::to_owned));
+        Self { component, score, cumulative: false, prices: Vec::new() }
+    }
 }
 
 /// The factors whose product is integrated over time. At most eight.
@@ -51,8 +63,13 @@ pub struct Flow {
 
 impl Measure {
     pub fn cores(score: Option<&str>) -> Self {
-        let score = score.map(str::to_owned);
-        Self(vec![Factor { component: CORES.to_owned(), score, cumulative: false }])
+        Self(vec![Factor::held(CORES, score)])
+    }
+
+    /// The largest of a record's costs at these prices, with all GPUs as one.
+    pub fn dearest(prices: Vec<Price>) -> Self {
+        // No record has this component, so a ledger that knows no prices measures nothing.
+        Self(vec![Factor { prices, ..Factor::held("(charge)", None) }])
     }
 
     pub fn is_cumulative(&self) -> bool {
@@ -81,6 +98,13 @@ impl Measure {
         let mut scores = Vec::new();
         let mut missing = 0;
         for (index, factor) in (0_u8..8).zip(&self.0) {
+            if !factor.prices.is_empty() {
+                let cost = dearest(&factor.prices, components);
+                product = (product.zip(cost.rate))
+                    .and_then(|(product, rate)| Some(product.checked_mul(rate)? / MILLION));
+                missing |= u8::from(cost.lacks_score) << index;
+                continue;
+            }
             let component = components
                 .iter()
                 .find(|component| component.name == factor.component)
@@ -144,9 +168,35 @@ pub struct UsageQuery {
     pub measure: Measure,
     pub from: Time,
     pub to: Time,
+    /// With one, what ran a time t before `to` weighs 2^(−t / half_life).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub half_life: Option<Span>,
 }
 
 impl UsageQuery {
+    /// What `per_second` adds up to from the second `start` until `stop`, with decay if there is
+    /// any. Time after `to` counts in full.
+    pub fn accrued(&self, per_second: i128, start: i64, stop: i64) -> i128 {
+        let to = self.to.timestamp();
+        let in_full = |seconds: i64| per_second.saturating_mul(seconds.max(0).into());
+        let Some(half_life) = self.half_life else { return in_full(stop - start) };
+        let mean_life = half_life.seconds() as f64 / std::f64::consts::LN_2;
+        let length = (stop.min(to) - start).max(0) as f64;
+        let seconds = -(-length / mean_life).exp_m1() * mean_life * self.weight(stop.min(to));
+        let past = (per_second as f64 * seconds).round() as i128;
+        past.saturating_add(in_full(stop - start.max(to)))
+    }
+
+    /// What an amount that fell at the second `at` still counts.
+    fn remaining(&self, amount: i128, at: i64) -> i128 {
+        self.half_life.map_or(amount, |_| (amount as f64 * self.weight(at)).round() as i128)
+    }
+
+    fn weight(&self, at: i64) -> f64 {
+        let age = (self.to.timestamp() - at) as f64;
+        self.half_life.map_or(1.0, |half_life| (-age / half_life.seconds() as f64).exp2())
+    }
+
     /// What one record adds, in millionths, if it is in the window at all. An open record is
     /// taken to run for `open_for` seconds.
     pub fn share_of(&self, record: &Record, open_for: i64) -> Option<(Class, i128)> {
@@ -158,8 +208,8 @@ impl UsageQuery {
             return None;
         }
         let flow = self.measure.flow(&record.components, runtime);
-        let overlap = i128::from(stop.min(to) - start.max(from));
-        let amount = flow.per_second * overlap + if stop <= to { flow.at_stop } else { 0 };
+        let at_stop = if stop <= to { self.remaining(flow.at_stop, stop) } else { 0 };
+        let amount = self.accrued(flow.per_second, start.max(from), stop.min(to)) + at_stop;
         Some((Class::new(&record.meta, &self.keys, flow.lack), amount))
     }
 }

@@ -34,5 +34,6 @@ pub fn query(policy: &Policy, metering: &Metering, at: Time) -> UsageQuery {
         measure: metering.measure.clone(),
         from: metering.window.start(at),
         to: at,
+        half_life: None,
     }
 }

@@ -157,7 +157,8 @@ digested! {
         "Source",
         &[("name", name), ("matcher", matcher), ("weight", weight), ("max_open", max_open)],
     );
-    <Factor> |Factor { component, score, cumulative }, text| text.record(
+    // Prices are written with the cluster that has them.
+    <Factor> |Factor { component, score, cumulative, prices: _ }, text| text.record(
         "Factor",
         &[("component", component), ("score", score), ("cumulative", cumulative)],
     );

@@ -61,7 +61,7 @@ pub struct Duration(String);
 
 with_schema!(Duration, {
     "type": "string",
-    "pattern": "^([0-9]+[wdhms])+$",
+    "pattern": "^([0-9]+(mo|[ywdhms]))+$",
     "x-expects": "a duration with a unit",
     "x-hint": "write a whole number and one of w, d, h, m, s: for example 14d, 2h or 1h30m"
 });

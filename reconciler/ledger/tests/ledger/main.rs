@@ -105,7 +105,13 @@ fn record(id: &str, cores: i64, start: i64, stop: Option<i64>) -> Record {
 }
 
 fn query(measure: Measure, from: i64, to: i64) -> UsageQuery {
-    UsageQuery { keys: ["group_id".to_owned()].into(), measure, from: time(from), to: time(to) }
+    UsageQuery {
+        keys: ["group_id".to_owned()].into(),
+        measure,
+        from: time(from),
+        to: time(to),
+        half_life: None,
+    }
 }
 
 async fn core_seconds(ledger: &Ledger) -> String {

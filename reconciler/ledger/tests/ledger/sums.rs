@@ -75,6 +75,7 @@ fn any_measure() -> impl Strategy<Value = Measure> {
     (any::<bool>(), any::<bool>(), any::<bool>()).prop_map(|(scored, memory, cumulative)| {
         let mut measure = Measure::cores(scored.then_some("HS"));
         measure.0.extend(memory.then(|| Factor {
+            prices: Vec::new(),
             component: "Memory".into(),
             score: None,
             cumulative,

@@ -92,6 +92,7 @@ impl UsageKeys {
                 checker.document.error(&path, "`default_score` without a `score`", hint);
             }
             factors.push(Factor {
+                prices: Vec::new(),
                 component: factor.component.as_ref()?.0.clone(),
                 score: factor.score.as_ref().map(|name| name.0.clone()),
                 cumulative: factor.cumulative,

@@ -47,7 +47,7 @@ pub struct Keys {
 pub struct PeriodSpec(pub String);
 
 with_schema!(PeriodSpec, {
-    "type": "string", "pattern": "^(month|quarter|year|([0-9]+[wdhms])+)$",
+    "type": "string", "pattern": "^(month|quarter|year|([0-9]+(mo|[ywdhms]))+)$",
     "x-expects": "month, quarter, year, or a duration such as 30d"
 });
 
