@@ -109,6 +109,21 @@ fn the_plan_warns_of_values_that_do_not_work_as_meant() {
 }
 
 #[test]
+fn a_quota_of_zero_is_unknown() {
+    let (site, csv2) = lab(TURNS);
+    site.operate("apply").exits(0);
+    for group in ["ops", "atlas", "belle"] {
+        csv2.change(group, "arbutus", |cloud| cloud.quota = 0);
+    }
+    assert!(!site.operate("plan").exits(0).stdout.contains("above the cloud's quota"));
+    govern(&site, "kind: fixed, set: cloud.cores_ctl, total: pool, shares: {belle: 3, atlas: 1}");
+    let snapshot = site.operate("snapshot").exits(0).json();
+    assert!(snapshot["snapshot"]["clusters"]["arbutus"]["pool_cores"].is_null());
+    site.operate("apply").says("held");
+    assert_eq!(csv2.cloud("belle", "arbutus").ctl, -1);
+}
+
+#[test]
 fn unlimited_is_restored_only_by_hand() {
     let (site, csv2) = lab(&format!("{TURNS}, on_remove: restore"));
     csv2.change("atlas", "arbutus", |cloud| cloud.softmax = 70);

@@ -5,6 +5,12 @@ use std::process::{Command, Stdio};
 use crate::lab::Lab;
 use crate::support::*;
 
+/// Before 23.02, sinfo lists a cloud node that is powered down only under `PrivateData=cloud`.
+const FEDERATED_WITH_A_CLOUD: &str = "FederationParameters=fed_display\nPrivateData=cloud
+SuspendProgram=/bin/true\nResumeProgram=/bin/true
+NodeName=cloud1 NodeAddr=127.0.0.1 Port=1 CPUs=64 State=CLOUD
+PartitionName=burst Nodes=cloud1 SuspendTime=600\n";
+
 /// A controller and a node of its own, with the lab's slurmdbd.
 struct Member {
     name: &'static str,
@@ -27,7 +33,7 @@ impl Member {
             }
             _ => line.replace("node1", name) + "\n",
         };
-        let text = lab.lines().map(line).collect::<String>() + "FederationParameters=fed_display\n";
+        let text = lab.lines().map(line).collect::<String>() + FEDERATED_WITH_A_CLOUD;
         site.write(&format!("{name}/slurm.conf"), text);
         sh(&format!("mkdir {home}/StateSaveLocation {home}/SlurmdSpoolDir"));
         let mut member =
@@ -42,7 +48,8 @@ impl Member {
                 .daemons
                 .push(Process(daemon.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()));
         }
-        eventually("its node is up", || member.says("sinfo --local -h -o %T").trim() == "idle");
+        let state = || member.says("sinfo --local -h -p atlher -o %T");
+        eventually("its node is up", || state().trim() == "idle");
         member
     }
 
@@ -67,7 +74,7 @@ impl Drop for Member {
 }
 
 #[test]
-fn a_siblings_jobs_and_nodes_are_not_ours() {
+fn a_siblings_jobs_and_nodes_are_not_ours_nor_is_an_absent_cloud_node() {
     let (_lab, homes) = (Lab::take(), Site::new());
     let (ours, sibling) = (Member::start(&homes, "left", 4), Member::start(&homes, "right", 6));
     for member in [&ours, &sibling] {
@@ -88,6 +95,7 @@ fn a_siblings_jobs_and_nodes_are_not_ours() {
     site.write("policy/lab.yaml", policy(&[rule]));
     let snapshot =
         site.command("snapshot --policy policy").env("SLURM_CONF", &ours.slurm_conf).output();
+    assert_eq!(ours.says("sinfo --local -h -p burst -o %C").trim(), "0/64/0/64");
     let own: u32 = ours.says("sinfo --local -h -p atlher -o %c").trim().parse().unwrap();
     assert_eq!(
         Ran::from(snapshot.unwrap()).exits(0).json()["snapshot"]["clusters"]["bfg"]["pool_cores"],

@@ -18,7 +18,8 @@ impl Cloud {
         Ok(Self {
             softmax: number(row, "cores_soft_quota")?,
             ctl: number(row, "cores_ctl")?,
-            quota: number(row, "cores_quota")?.filter(|&quota| quota >= 0),
+            // CSV2 shows 0 for a quota that it has not learnt from the cloud.
+            quota: number(row, "cores_quota")?.filter(|&quota| quota > 0),
             is_enabled: number(row, "enabled")? != Some(0),
         })
     }

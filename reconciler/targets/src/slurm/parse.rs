@@ -90,13 +90,18 @@ pub fn qos_priorities(text: &str) -> Result<Values, String> {
     lines(text).map(qos).collect()
 }
 
-/// Allocated and idle cores, from lines of `node|allocated/idle/other/total`. A node has a line
-/// for each of its partitions.
+/// Allocated and idle cores, from lines of `node|allocated/idle/other/total|state+flag`. A node has
+/// a line for each of its partitions.
 pub fn usable_cores(text: &str) -> Result<i64, String> {
     let node = |line| {
-        let (name, counts) = str::split_once(line, '|')?;
+        let mut cells = str::split(line, '|').map(str::trim);
+        let (name, counts, state) = (cells.next()?, cells.next()?, cells.next().unwrap_or(""));
         let mut counts = counts.split('/').map(|count| count.parse::<u32>().ok().map(i64::from));
-        Some((name, counts.next()?? + counts.next()??))
+        let cores = counts.next()?? + counts.next()??;
+        // From 23.02, sinfo lists a cloud node that does not exist now, and calls its cores idle.
+        let has = |flag: &str| state.split('+').any(|own| own.eq_ignore_ascii_case(flag));
+        let is_absent = has("cloud") && (has("powered_down") || has("powering_down"));
+        Some((name, if is_absent { 0 } else { cores }))
     };
     let nodes = lines(text).map(|line| node(line).ok_or_else(|| unexpected("sinfo", line)));
     Ok(nodes.collect::<Result<BTreeMap<_, _>, _>>()?.values().sum())
@@ -159,5 +164,12 @@ mod tests {
     #[test]
     fn a_node_counts_once_and_only_its_usable_cores() {
         assert_eq!(usable_cores("n1|1/3/0/4\nn1|1/3/0/4\nn2|0/0/8/8\n"), Ok(4));
+    }
+
+    #[test]
+    fn a_cloud_node_counts_only_while_it_exists() {
+        let text = "up|1/0/0/1|allocated+cloud\nasleep|0/2/0/2|idle+powered_down\n\
+            gone|0/4/0/4|idle+cloud+powered_down\ngoing|0/8/0/8|idle+cloud+powering_down\n";
+        assert_eq!(usable_cores(text), Ok(3));
     }
 }

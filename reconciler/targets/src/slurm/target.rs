@@ -83,9 +83,8 @@ impl Slurm {
             return None;
         }
         // Under `fed_display`, only `--local` keeps the federation's other clusters out.
-        let nodes = self
-            .run("sinfo", &["--local", "--all", "--noheader", "--Node", "--format=%N|%C"])
-            .await;
+        let format = "--Format=NodeList:|,CPUsState:|,StateComplete:";
+        let nodes = self.run("sinfo", &["--local", "--all", "--noheader", "--Node", format]).await;
         nodes
             .and_then(|nodes| parse::usable_cores(&nodes).map_err(Fault::refused))
             .inspect_err(|error| tracing::warn!("{error}"))
