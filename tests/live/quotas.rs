@@ -295,7 +295,36 @@ fn a_pool_is_taken_over_beside_its_administrators_groups() {
     host.has_no_jobs();
     host.set(&[&one("group.quota_dynamic", "new", "0.5")]);
     host.run("apply").exits(0);
-    host.believes("GROUP_NAMES", "Ops, CMS, half, CMS, new");
+    host.believes("GROUP_NAMES", "Ops, CMS, half, new");
+}
+
+#[test]
+fn a_global_surplus_is_taken_over_and_no_group_is_listed_twice() {
+    let host = Host::new(Pool::start(29_790, ""), "dir: policy");
+    host.at_keyboard("init repo --from-htcondor").exits(1).says("no group has a value for group.");
+    let own = "config.d/20-own";
+    let rest =
+        "GROUP_QUOTA_atlas = 3\nGROUP_ACCEPT_SURPLUS = True\nGROUP_ACCEPT_SURPLUS_cms = False\n";
+    host.pool.0.write(own, format!("GROUP_NAMES = atlas, CMS\n{rest}"));
+    host.reconfigure();
+    host.believes("GROUP_NAMES", "atlas, CMS");
+    host.at_keyboard("init repo --from-htcondor").exits(0);
+    let plan = host.at_keyboard("plan --policy repo --format json --detailed-exitcode").exits(0);
+    assert_eq!(plan.column("desired"), json!([3, 1, 0]));
+
+    let quotas = fixed("group.quota", ["5", "6"]);
+    host.set(&[&quotas, &(fixed("group.accept_surplus", ["0", "0"]) + ", on_remove: restore")]);
+    host.run("apply").exits(0);
+    host.believes("GROUP_NAMES", "atlas, CMS");
+    host.set(&[&quotas]);
+    host.run("apply").exits(0);
+    host.believes("GROUP_ACCEPT_SURPLUS_atlas", "true");
+
+    // A group that its administrator drops is listed before the negotiator misses it.
+    host.pool.0.write(own, format!("GROUP_NAMES = atlas\n{rest}"));
+    host.run("apply").exits(0);
+    host.believes("GROUP_NAMES", "atlas, CMS");
+    host.run("plan --detailed-exitcode").exits(0);
 }
 
 #[test]

@@ -43,17 +43,15 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
     }
     let snapshot =
         Clusters::AtKeyboard.observe(&survey, now()).await.clusters.remove("").unwrap_or_default();
-    let identity = snapshot.identity.as_deref().ok_or_else(|| {
-        Error::Other(format!(
-            "cannot observe the cluster: {}",
-            snapshot.error.clone().unwrap_or_default()
-        ))
-    })?;
+    if let Some(error) = &snapshot.error {
+        return Err(Error::Other(format!("cannot observe the cluster: {error}")));
+    }
+    let identity = snapshot.identity.as_deref().unwrap_or_default();
     // A pool is known by its list of collectors, each perhaps with a port.
     let mut hosts = identity.split([',', ' ', ':', '?']);
     let cluster = hosts.next().filter(|host| !host.is_empty()).unwrap_or("pool").to_owned();
     let (mut groups, mut rules, mut notes) = (BTreeSet::new(), String::new(), Vec::new());
-    for &(setting, spec) in chosen {
+    for &(setting, spec) in chosen.clone() {
         let values = usable(&snapshot, kind, setting, spec, &mut notes);
         if !values.is_empty() {
             groups.extend(values.iter().map(|(name, _)| name.clone()));
@@ -61,6 +59,12 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
         }
     }
     if rules.is_empty() {
+        if notes.is_empty() {
+            let names = Vec::from_iter(chosen.map(|(name, _)| *name)).join(", ");
+            notes.push(format!(
+                "It answers, but no group has a value for {names}; start from the example, with a plain `fairsync init`"
+            ));
+        }
         return Err(Error::Other(format!(
             "the cluster has no value to take over. {}",
             notes.join("; ")

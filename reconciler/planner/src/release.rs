@@ -57,6 +57,11 @@ fn release(
     }
     let original = match (&owned.original, owned.kind.spec(&key.setting)) {
         (Value::Number(number), Some(spec)) => Value::Number(spec.max.min(*number)),
+        // A pool-wide default may stand in for a value that was not set.
+        (Value::Word(word), _) if word == "unset" => {
+            let unlisted = inputs.snapshot.and_then(|all| all.reading(key).ok()?.unlisted.clone());
+            unlisted.unwrap_or_else(|| owned.original.clone())
+        }
         (other, _) => other.clone(),
     };
     if let Err(refusal) = permitted(inputs.snapshot, key, &original) {

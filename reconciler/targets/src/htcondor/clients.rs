@@ -12,7 +12,7 @@ use super::setup::{Htcondor, reading};
 use crate::process::Runner;
 
 /// A daemon takes no anchors or brackets here.
-const OF_INTEREST: &str = "GROUP_NAMES|GROUP_QUOTA_|GROUP_ACCEPT_SURPLUS_|\
+const OF_INTEREST: &str = "GROUP_NAMES|GROUP_QUOTA_|GROUP_ACCEPT_SURPLUS|\
     CLAIM_PARTITIONABLE_LEFTOVERS|COLLECTOR_HOST|UID_DOMAIN";
 /// It always has a value, and is printed after the groups' names.
 const LAST: &str = "UID_DOMAIN";

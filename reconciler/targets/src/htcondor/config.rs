@@ -102,6 +102,18 @@ impl Config {
         listed.iter().filter(counts).filter_map(value).collect()
     }
 
+    /// What holds for a group with no value of its own, where that is not HTCondor's default.
+    pub fn fallback(&self, knob: Knob) -> Option<Value> {
+        let entry = self.get("GROUP_ACCEPT_SURPLUS").filter(|_| knob == Knob::Surplus)?;
+        Some(knob.read(&entry.text)).filter(|value| *value == Value::whole(1))
+    }
+
+    /// [`Self::values`], with the fallback for the other listed groups.
+    pub fn effective(&self, knob: Knob) -> BTreeMap<String, Value> {
+        let inherited = |group: &str| Some((group.to_lowercase(), self.fallback(knob)?));
+        self.groups().filter_map(inherited).chain(self.values(knob)).collect()
+    }
+
     /// A value on which the negotiator would exit, and its place.
     pub fn fatal_value(&self) -> Option<String> {
         let mut pairs = Knob::ALL.iter().flat_map(|&knob| self.groups().map(move |g| (knob, g)));

@@ -18,7 +18,7 @@ const LIST: &str = "GROUP_NAMES = $(GROUP_NAMES),";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DropIn {
-    /// The spelling of each listed group, by its name in lower case.
+    /// The spelling of each group that this file lists, by its name in lower case.
     pub groups: BTreeMap<String, String>,
     pub values: BTreeMap<(String, Knob), Decimal>,
     /// It holds something that fairsync would not write, which is left out here.
@@ -32,7 +32,6 @@ impl DropIn {
             let is_comment = line.is_empty() || (line.starts_with('#') && !line.ends_with('\\'));
             file.is_damaged |= !is_comment && file.take(line).is_none();
         }
-        file.is_damaged |= !file.needed_groups().iter().all(|name| file.groups.contains_key(name));
         file
     }
 
@@ -143,6 +142,9 @@ GROUP_ACCEPT_SURPLUS_atlas.prod = true
             assert!(file.is_damaged, "{line}");
             assert_eq!(file.render(), format!("{HEADER}{BODY}"));
         }
-        assert!(DropIn::parse(&BODY.replace("Atlas, ", "")).is_damaged);
+        assert!(
+            !DropIn::parse(&BODY.replace("Atlas, ", "")).is_damaged,
+            "another file may list it"
+        );
     }
 }

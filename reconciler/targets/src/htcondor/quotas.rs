@@ -32,12 +32,12 @@ impl<'a> Quotas<'a> {
     }
 
     pub fn reading(&self, knob: Knob) -> Reading {
-        let mut values = self.running.values(knob);
-        for group in self.edited(knob, &values) {
+        let mut values = self.running.effective(knob);
+        for group in self.edited(knob, &self.running.values(knob)) {
             let value = values.get(&group).map_or(UNSET.to_owned(), Value::to_string);
             values.insert(group, Value::Word(format!("{value} (drop-in edited)")));
         }
-        let unlisted = Some(Value::Word(UNSET.to_owned()));
+        let unlisted = self.running.fallback(knob).or(Some(Value::Word(UNSET.to_owned())));
         Reading { values, unlisted, caveats: self.caveats(knob), ..Reading::default() }
     }
 
@@ -51,7 +51,12 @@ impl<'a> Quotas<'a> {
             let is_ours = entries.any(|entry| entry.is_some_and(|entry| entry.is_in(path)));
             let written = file.values.get(&(group.to_string(), knob)).copied().map(Value::Number);
             let now = running.get(*group);
-            is_ours && (file.is_damaged || (now != next.get(*group) && now != written.as_ref()))
+            // The file leaves it to another to list the group, and none does any more.
+            let is_orphan = written.is_some()
+                && !next.contains_key(*group)
+                && lineage(group).any(|name| !file.groups.contains_key(name));
+            let is_changed = now != next.get(*group) && now != written.as_ref();
+            is_ours && (file.is_damaged || is_orphan || is_changed)
         };
         running.keys().chain(next.keys()).filter(is_edited).cloned().collect()
     }
@@ -71,7 +76,7 @@ impl<'a> Quotas<'a> {
 
     fn under_empty_parents(&self, knob: Knob) -> BTreeMap<String, String> {
         let [parts, fixed, surplus] =
-            [Knob::Dynamic, Knob::Quota, Knob::Surplus].map(|knob| self.running.values(knob));
+            [Knob::Dynamic, Knob::Quota, Knob::Surplus].map(|knob| self.running.effective(knob));
         let is_empty = |parent: &&str| {
             let quota = fixed.get(*parent).or(parts.get(*parent));
             let borrows = knob == Knob::Quota && surplus.get(*parent) == Some(&Value::whole(1));

@@ -127,6 +127,9 @@ async fn compose(
         let staying = leaving.iter().filter(|g| busy.as_ref().is_none_or(|busy| busy.contains(*g)));
         listed.extend(staying.flat_map(|group| lineage(group)).map(str::to_owned));
     }
+    for group in listed_elsewhere(&clients.files, old) {
+        listed.remove(&group);
+    }
     new.groups = listed.into_iter().map(|group| (group.clone(), group)).collect();
     // The accountant knows a group by the spelling that it was first given.
     let spellings: Vec<&str> = running.unwrap_or(&clients.files).groups().collect();
@@ -134,6 +137,13 @@ async fn compose(
         new.groups.entry(spelling.to_lowercase()).and_modify(|name| *name = spelling.to_owned());
     }
     new
+}
+
+/// The groups that `files` lists without the drop-in `old`. A damaged one may have added any.
+fn listed_elsewhere(files: &Config, old: &DropIn) -> Vec<String> {
+    let mut ours = old.groups.clone();
+    let all = files.groups().map(str::to_lowercase);
+    all.filter(|group| !old.is_damaged && ours.remove(group).is_none()).collect()
 }
 
 /// The sound values that `config` has from the drop-in at `path`.
