@@ -1,11 +1,20 @@
 # Validates the policy, and comments on each pull request with what it does to every group.
-# The README lists the variables to set.
 name: fairsync
 
 on:
   pull_request:
   push:
     branches: [main]
+
+# Write the settings between the quotes; the README lists them. A repository variable wins, but a
+# pull request from a fork gets none.
+env:
+  FAIRSYNC_URL: ${{ vars.FAIRSYNC_URL || '' }}
+  FAIRSYNC_SNAPSHOTS: ${{ vars.FAIRSYNC_SNAPSHOTS || '' }}
+  FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER || '' }}
+  FAIRSYNC_SITE: ${{ vars.FAIRSYNC_SITE || '' }}
+  FAIRSYNC_CA_FILE: ${{ vars.FAIRSYNC_CA_FILE || '' }}
+  FAIRSYNC_FAIL_ON: ${{ vars.FAIRSYNC_FAIL_ON || '' }}
 
 permissions:
   contents: read
@@ -26,12 +35,10 @@ jobs:
           persist-credentials: false
 
       - name: Install fairsync
-        env:
-          FAIRSYNC_URL: ${{ vars.FAIRSYNC_URL }}
         run: |
           if ! command -v fairsync >/dev/null; then
             bin=$(mktemp -d) && echo "$bin" >> "$GITHUB_PATH"
-            curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?set it to where the fairsync binary is}"
+            curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?write where the fairsync binary is at the top of this workflow, since a fork gets no variables}"
             chmod +x "$bin/fairsync"
           fi
 
@@ -43,10 +50,6 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         shell: bash
         env:
-          FAIRSYNC_SNAPSHOTS: ${{ vars.FAIRSYNC_SNAPSHOTS }}
-          FAIRSYNC_FAIL_ON: ${{ vars.FAIRSYNC_FAIL_ON }}
-          FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER }}
-          FAIRSYNC_CA_FILE: ${{ vars.FAIRSYNC_CA_FILE }}
           FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
           # A fork's run may not comment. Its report is in the job's summary.
           GITHUB_TOKEN: ${{ !github.event.pull_request.head.repo.fork && github.token || '' }}
@@ -59,12 +62,9 @@ jobs:
       # Replays the last 30 days under both revisions. It needs the records, and stops no merge.
       - name: Backtest
         id: backtest
-        if: ${{ !cancelled() && github.event_name == 'pull_request' && vars.FAIRSYNC_LEDGER }}
+        if: ${{ !cancelled() && github.event_name == 'pull_request' && env.FAIRSYNC_LEDGER }}
         continue-on-error: true
         env:
-          FAIRSYNC_LEDGER: ${{ vars.FAIRSYNC_LEDGER }}
-          FAIRSYNC_SITE: ${{ vars.FAIRSYNC_SITE }}
-          FAIRSYNC_CA_FILE: ${{ vars.FAIRSYNC_CA_FILE }}
           FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
         run: >-
           fairsync backtest --policy . --base HEAD^1 --ledger "$FAIRSYNC_LEDGER"

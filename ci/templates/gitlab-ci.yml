@@ -1,11 +1,18 @@
 # Validates the policy, and comments on each merge request with what it does to every group.
-# The README lists the variables to set.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
+# Write the settings between the quotes; the README lists them. A project variable wins, but a fork
+# gets none, and an unprotected branch no protected one.
 variables:
+  FAIRSYNC_URL: ''
+  FAIRSYNC_SNAPSHOTS: ''
+  FAIRSYNC_LEDGER: ''
+  FAIRSYNC_SITE: ''
+  FAIRSYNC_CA_FILE: ''
+  FAIRSYNC_FAIL_ON: ''
   GIT_DEPTH: "1"
 
 default:
@@ -14,7 +21,7 @@ default:
     - |
       if ! command -v fairsync >/dev/null; then
         bin=$(mktemp -d) && PATH="$bin:$PATH"
-        curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?set it to where the fairsync binary is}"
+        curl -fsSL -o "$bin/fairsync" "${FAIRSYNC_URL:?write where the fairsync binary is at the top of .gitlab-ci.yml, since forks and unprotected branches miss variables}"
         chmod +x "$bin/fairsync"
       fi
 
@@ -35,6 +42,7 @@ preview:
     # The first is set when the pipeline runs on the merged result.
     - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
     - git fetch --depth=1 origin "$base"
+    - test -n "${FAIRSYNC_FORGE_TOKEN:-}" || echo "No comment is posted. FAIRSYNC_FORGE_TOKEN is unset or protected, or this is a fork."
     - >-
       fairsync plan --policy . --base "$base" --snapshot "${FAIRSYNC_SNAPSHOTS:-}"
       ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}

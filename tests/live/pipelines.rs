@@ -90,15 +90,13 @@ fn pipeline(site: &Site, forge: &Forge, settings: &[(&'static str, String)]) -> 
     clone("--depth=2 --branch merge");
     variables.retain(|(name, _)| *name != "GITHUB_TOKEN");
     variables.push(("GITHUB_STEP_SUMMARY", site.path("summary").display().to_string()));
-    let steps = template(site, ".github/workflows/fairsync.yml")["jobs"]["review"]["steps"]
-        .as_array()
-        .unwrap()
-        .clone();
+    let file = template(site, ".github/workflows/fairsync.yml");
+    let steps = file["jobs"]["review"]["steps"].as_array().unwrap();
     let step = |step: &Value| {
-        let declared = step["env"].as_object().into_iter().flatten().map(|(name, expression)| {
+        let declared = [&file, step].into_iter().filter_map(|part| part["env"].as_object());
+        let declared = declared.flatten().map(|(name, expression)| {
             let expression = expression.as_str().unwrap();
-            let set =
-                settings.iter().find(|(key, _)| expression.ends_with(&format!(".{key} }}}}")));
+            let set = settings.iter().find(|(key, _)| expression.contains(&format!(".{key} ")));
             let unset = if expression.contains("github.token") { "t0k" } else { "" };
             (name.as_str(), set.map_or(unset, |(_, value)| value).to_owned())
         });
@@ -197,6 +195,31 @@ fn slurm_gets_what_the_gitlab_comment_showed() {
 #[test]
 fn slurm_gets_what_the_github_comment_showed() {
     from_branch_to_cluster(Kind::Github);
+}
+
+#[test]
+fn a_fork_installs_from_the_address_in_the_pipelines_own_file() {
+    let site = Site::new();
+    site.run("init checkout").exits(0);
+    site.write("download", "#!/bin/sh\necho downloaded\n");
+    let (github, gitlab) =
+        (template(&site, ".github/workflows/fairsync.yml"), template(&site, ".gitlab-ci.yml"));
+    assert!(!github["jobs"].to_string().contains("vars."), "a step would miss it in a fork");
+    for (settings, install) in [
+        (&github["env"], &github["jobs"]["review"]["steps"][1]["run"]),
+        (&gitlab["variables"], &gitlab["default"]["before_script"][0]),
+    ] {
+        let place = settings["FAIRSYNC_URL"].as_str().unwrap();
+        assert!(["", "${{ vars.FAIRSYNC_URL || '' }}"].contains(&place), "{place}");
+        let script = format!("PATH=/usr/bin:/bin\n{}\n$bin/fairsync", install.as_str().unwrap());
+        let run = |url: String| {
+            let home = site.path("").display().to_string();
+            let paths = [("GITHUB_PATH", format!("{home}/path")), ("TMPDIR", home)];
+            run_step(&site, &script, &[&paths[..], &[("FAIRSYNC_URL", url)]].concat())
+        };
+        run(String::new()).says("write where the fairsync binary is at the top of");
+        run(format!("file://{}", site.path("download").display())).exits(0).says("downloaded");
+    }
 }
 
 #[test]
