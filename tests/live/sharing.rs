@@ -77,6 +77,25 @@ fn the_owner_fills_dedicated_nodes_first_and_has_the_next_turn_on_shared_ones() 
 }
 
 #[test]
+fn a_job_with_no_group_runs_only_where_its_owner_admits_it() {
+    let nodes = ["bws1.lab", "jn1.lab"];
+    let lab = Lab::new(29800, &[TWO_SLOTS, NEGOTIATOR], &nodes);
+    lab.share(
+        "rate: 0, owners: {bes: {nodes: 'bws*', admit_ungrouped: true}, juno: {nodes: 'jn*'}}",
+    );
+    let _daemon = lab.daemon();
+    let _agents = nodes.map(|node| lab.agent(node, TOKEN));
+    lab.hold_slots("dyw", 1);
+    lab.pool.submit("none", 1, 600, "accounting_group =\naccounting_group_user =");
+    eventually("the probe runs", || lab.pool.running(["undefined"]) == [1]);
+    lab.pool.submit("none", 3, 600, "accounting_group =\naccounting_group_user = probe");
+    eventually("a user's name is no group", || lab.places("undefined") == full(["bws1.lab"]));
+    lab.negotiate();
+    assert_eq!((lab.places("undefined"), lab.places("dyw")), (full(["bws1.lab"]), [].into()));
+    assert!(lab.shared("FAIRSYNC_SHARED_GROUPS").is_empty());
+}
+
+#[test]
 fn a_node_without_its_agent_lags_and_edits_are_repaired_or_named() {
     let lab = Lab::new(29720, &[TWO_SLOTS, NEGOTIATOR], &["bws1.lab", "bws2.lab"]);
     let share = |rate| lab.share(&format!("rate: {rate}, owners: {{bes: {{nodes: 'bws*'}}}}"));

@@ -25,6 +25,9 @@ pub struct Assignment {
 }
 
 impl Allotment {
+    /// Among the guests, it stands for jobs with no group. No HTCondor group has a hyphen.
+    pub const NO_GROUP: &str = "no-group";
+
     /// Nothing for any other kind of value.
     pub fn read(value: &Value) -> Option<Self> {
         let Value::Word(text) = value else { return None };
@@ -43,10 +46,12 @@ impl Allotment {
 
     /// What one of its nodes is to advertise.
     pub fn assignment(&self, owner: &str, node: &str) -> Assignment {
-        let guests = self.shared.contains(node).then(|| self.guests.clone());
+        // Jobs with no group may run on dedicated nodes too, which have no list of guests.
+        let (everywhere, guests): (BTreeSet<_>, _) =
+            self.guests.iter().cloned().partition(|guest| guest == Self::NO_GROUP);
         Assignment {
-            owning_groups: [owner.to_owned()].into(),
-            shared_groups: guests.unwrap_or_default(),
+            owning_groups: everywhere.into_iter().chain([owner.to_owned()]).collect(),
+            shared_groups: if self.shared.contains(node) { guests } else { BTreeSet::new() },
         }
     }
 

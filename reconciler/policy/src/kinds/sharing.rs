@@ -5,7 +5,7 @@ use std::fmt;
 
 use fairsync_model::hostlist::{self, MOST_NODES};
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, OnRemove, Setting, Span, glob_matches};
+use fairsync_model::{Allotment, Decimal, OnRemove, Setting, Span, glob_matches};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -48,6 +48,8 @@ pub struct OwnerSpec {
     /// Who may run on its shared nodes. Default: the rule's other groups.
     #[schemars(extend("uniqueItems" = true))]
     pub guests: Option<Vec<Name>>,
+    /// Jobs with no group, such as monitoring probes, may run on all of its nodes. Default: false.
+    pub admit_ungrouped: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -247,7 +249,8 @@ fn guests(
         member.group != owner.group
             && spec.guests.as_ref().is_none_or(|all| all.iter().any(|n| n.0 == member.group))
     };
-    groups.iter().filter(is_welcome).map(|member| member.object.clone()).collect()
+    let ungrouped = (spec.admit_ungrouped == Some(true)).then(|| Allotment::NO_GROUP.to_owned());
+    groups.iter().filter(is_welcome).map(|member| member.object.clone()).chain(ungrouped).collect()
 }
 
 fn add_nodes(nodes: &mut Nodes, list: &str, room: usize) -> Result<(), String> {
