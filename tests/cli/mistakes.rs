@@ -20,10 +20,23 @@ fn a_value_of_the_wrong_shape_is_shown_the_right_one() {
         ("p_min: 1", "p_min: 1, min_change: 5", "put it under `guards`"),
         ("{nemo: {}, bfg: {kind: slurm}}", "[nemo, bfg]", "write `NAME: …` for each"),
         ("p_min: 1", "p_min: '1'", "take the quotes off"),
+        ("version: 1", "version: '1'", "takes a whole number, not the text \"1\""),
+        ("version: 1", "version: '1'", "take the quotes off"),
+        ("p_min: 1", "p_min: 1, accept_surplus: 'true'", "or false, not the text \"true\""),
         ("version: 1", "version:\u{a0}1", "no-break spaces"),
     ] {
         site.write("policy/lab.yaml", policy.replace(old, new));
         site.run("validate policy").exits(1).says(hint);
+    }
+}
+
+#[test]
+fn a_policy_files_ending_may_have_any_case() {
+    for name in ["lab.YAML", "lab.Yml"] {
+        let site = Site::with(&policy(&[PRIORITIES]), &lent([1; 4]));
+        std::fs::rename(site.path("policy/lab.yaml"), site.path("policy").join(name)).unwrap();
+        let plan = site.on_ledger("plan --offline --format json").exits(0);
+        assert_eq!(plan.json()["site"], "lab");
     }
 }
 

@@ -17,6 +17,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<SiteFile>);
 
 /// Dot files are left to other tools: `.gitlab-ci.yml`, an editor's lock.
 pub fn is_policy_file(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
     !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"))
 }
 

@@ -105,6 +105,9 @@ fn wrong_value(kind: &Kind, value: &Value, path: &Path, schema: &Value) -> (Stri
         _ if schema["x-secret"] == true => "this".to_owned(),
         Value::Array(_) => "a list".to_owned(),
         Value::Object(_) => "a map".to_owned(),
+        Value::String(text) if is_quoted(text, schema) => {
+            format!("the text \"{}\"", excerpt(text, 60))
+        }
         Value::String(text) => format!("`{}`", excerpt(text, 60)),
         other => format!("`{other}`"),
     };
@@ -129,7 +132,7 @@ fn wrong_value(kind: &Kind, value: &Value, path: &Path, schema: &Value) -> (Stri
             "add an entry, or remove the key".to_owned()
         }
         (_, Kind::UniqueItems) => "keep one of the two".to_owned(),
-        (_, Kind::Type { .. }) if is_quoted_number(value, schema) => {
+        _ if value.as_str().is_some_and(|text| is_quoted(text, schema)) => {
             "take the quotes off".to_owned()
         }
         _ if value.is_object() && schema["x-text"] == true && schema["x-hint"].is_null() => {
@@ -140,9 +143,14 @@ fn wrong_value(kind: &Kind, value: &Value, path: &Path, schema: &Value) -> (Stri
     (message, hint)
 }
 
-fn is_quoted_number(value: &Value, schema: &Value) -> bool {
-    let is_number = |text: &str| text.parse::<serde_json::Number>().is_ok();
-    (allows(schema, "number") || allows(schema, "integer")) && value.as_str().is_some_and(is_number)
+/// Whether the text is of a type that `schema` takes, but for its quotes.
+fn is_quoted(text: &str, schema: &Value) -> bool {
+    let fits = match text.parse() {
+        Ok(Value::Number(_)) => allows(schema, "number") || allows(schema, "integer"),
+        Ok(Value::Bool(_)) => allows(schema, "boolean"),
+        _ => false,
+    };
+    fits && !allows(schema, "string")
 }
 
 fn expectation(schema: &Value) -> String {
