@@ -132,6 +132,7 @@ fn fields_are_found_in_nested_ads_and_picked_by_patterns() {
             json!([{"name": "HEPscore23", "value": 12.5}, {"name": "HS06", "value": 14.37}]);
         assert_eq!(record["components"][0]["scores"], scores, "{history}");
         assert!(site.read("asked").contains(",MachineAttrApelSpecs0,"));
+        assert!(site.read("asked").contains("-scanlimit 2000000000"), "or it stops at 50,000 ads");
     }
 }
 

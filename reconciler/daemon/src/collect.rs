@@ -1,14 +1,12 @@
 //! Running a collector: poll, spool, save the cursor, send. In that order, a kill loses nothing.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use fairsync_collectors::UnusableJob;
 use fairsync_collectors::live::{self, Cursor, Host, Service};
 use fairsync_engine::Backoff;
 use fairsync_engine::config::Collector;
-use fairsync_engine::process::Runner;
 use fairsync_engine::spool::{Destination, Spool};
 use fairsync_engine::state_file::{self, write_durably};
 use fairsync_model::text::excerpt;
@@ -16,7 +14,7 @@ use fairsync_model::{
     Change, Delivery, Heartbeat, OnClash, Record, Refused, Submission, Time, now,
 };
 
-use crate::fetch::get_json;
+use crate::job_source::Clients;
 use crate::lock::try_lock;
 
 const RECORDS_A_DELIVERY: usize = 1_000;
@@ -28,17 +26,17 @@ pub struct Running<'a> {
     destination: &'a Destination,
     spool: Spool,
     cursor_file: PathBuf,
-    runner: Runner,
+    clients: Clients<'a>,
 }
 
 #[async_trait]
 impl Host for Running<'_> {
     async fn run(&self, program: &str, arguments: &[String]) -> Result<String, String> {
-        self.runner.run(program, arguments).await.map_err(|failure| failure.to_string())
+        self.clients.run(program, arguments).await
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok()
+        self.clients.variable(name)
     }
 
     async fn get(
@@ -47,22 +45,7 @@ impl Host for Running<'_> {
         path: &str,
         query: &[(&str, &str)],
     ) -> Option<Result<(u16, serde_json::Value), String>> {
-        let endpoint = match service {
-            Service::Kubernetes => self.collector.kubernetes.as_ref()?,
-            Service::Prometheus => self.collector.prometheus.as_ref()?,
-        };
-        let answer = get_json(endpoint, path, query).await;
-        match &answer {
-            Ok((status, _)) if service == Service::Prometheus && *status != 200 => {
-                tracing::warn!(
-                    "{} answered {status}; pods get no CPU time or memory",
-                    endpoint.name()
-                )
-            }
-            Ok(_) => {}
-            Err(why) => tracing::warn!("{why}"),
-        }
-        Some(answer)
+        self.clients.get(service, path, query).await
     }
 }
 
@@ -74,14 +57,12 @@ impl<'a> Running<'a> {
     ) -> Result<Self, String> {
         let setup = &collector.setup;
         let folder: String = form_urlencoded::byte_serialize(setup.name.as_bytes()).collect();
-        let environment = live::environment(&setup.source);
-        let runner = Runner { time_limit: Duration::from_secs(300), environment };
         Ok(Self {
             collector,
             destination,
             spool: Spool::open(state_dir, &folder)?,
             cursor_file: state_dir.join(format!("{folder}.cursor")),
-            runner,
+            clients: Clients::of(collector),
         })
     }
 
@@ -145,6 +126,7 @@ impl<'a> Running<'a> {
         let (setup, mut news) = (&self.collector.setup, 0);
         loop {
             let poll = live::poll(setup, self, &cursor, to).await?;
+            poll.warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", setup.name));
             let reached = poll.cursor.position.unwrap_or(to);
             let heartbeat = save.map(|_| Heartbeat {
                 site_id: setup.site_id.clone(),

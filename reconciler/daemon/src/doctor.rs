@@ -4,7 +4,7 @@ use fairsync_engine::config::HostConfig;
 use fairsync_engine::doctor::Findings;
 use fairsync_engine::ledger::{Access, Ledger};
 
-use crate::{Error, alerts, http, report, stored_status};
+use crate::{Error, alerts, http, report, sample, stored_status};
 
 pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut Findings) {
     if let Some(http) = &config.http {
@@ -24,6 +24,7 @@ pub async fn examine(config: &HostConfig, send_test_alert: bool, findings: &mut 
         };
         findings.add("http", outcome);
     }
+    sample::examine(config, findings).await;
     if let Some(queue) = config.apel.as_ref().map(|apel| &apel.queue) {
         let outcome = queue.check().and_then(|()| queue.check_drains());
         let outcome = outcome.map(|()| format!("{} can be written", queue.path.display()));

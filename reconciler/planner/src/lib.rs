@@ -26,7 +26,7 @@ mod weights;
 pub use advance::advance;
 pub use forecast::forecast;
 pub use inputs::Inputs;
-pub use metering::Attribution;
+pub use metering::{Attribution, group_and_cluster};
 pub use queries::{queries, queries_of, query};
 pub use site::plan;
 pub use standings::{standing_queries, standings};

@@ -30,3 +30,14 @@ impl<'a> Attribution<'a> {
         Some((&group.name, &source.name, in_seconds(&amount)))
     }
 }
+
+/// The first of the site's own clusters that a record belongs to, and its group there.
+pub fn group_and_cluster<'a>(
+    policy: &'a Policy,
+    record: &Record,
+) -> Option<(Option<&'a str>, &'a str)> {
+    let mut sources = policy.clusters.iter().map(|cluster| &cluster.source);
+    let source = sources.find(|source| source.matcher.matches(&record.meta))?;
+    let group = GroupIndex::new(&policy.groups, &source.name).find(&record.meta);
+    Some((group.map(|at| &*policy.groups[at].name), &source.name))
+}
