@@ -41,3 +41,4 @@ mod stored;
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;
 mod throttling;
+mod unseen;

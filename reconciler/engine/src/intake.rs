@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fairsync_ledger::Ledger;
-use fairsync_model::{Time, Usage, UsageQuery};
+use fairsync_model::{Field, Record, Search, Time, Usage, UsageQuery};
 use fairsync_planner::queries;
 use fairsync_policy::Policy;
 
-use crate::remote::Peers;
+use crate::remote::{Endpoint, Peers};
 
 pub struct Intake {
     pub usage: Usage,
@@ -31,7 +31,7 @@ impl Intake {
     ) -> Self {
         let needed: Vec<_> = policies.iter().flat_map(|policy| queries(policy, at)).collect();
         Self {
-            usage: read(ledger, peers, needed, at).await,
+            usage: read_tables(ledger, peers, needed, at, true).await,
             last_record: ledger.last_record().await.unwrap_or(i64::MAX),
         }
     }
@@ -48,19 +48,46 @@ pub(crate) async fn read(
     needed: Vec<(String, UsageQuery)>,
     at: Time,
 ) -> Usage {
+    read_tables(ledger, peers, needed, at, false).await
+}
+
+async fn read_tables(
+    ledger: &Ledger,
+    peers: &Peers,
+    needed: Vec<(String, UsageQuery)>,
+    at: Time,
+    with_hints: bool,
+) -> Usage {
     let mut answers = BTreeMap::new();
     let mut tables = BTreeMap::new();
     for (cluster, query) in needed {
         let peer = peers.of(&cluster);
         let question = (peer.map(|peer| peer.url.clone()), query.clone());
         if !answers.contains_key(&question) {
-            let answer = match peer {
+            let mut answer = match peer {
                 Some(peer) => peer.usage(&query).await,
                 None => ledger.usage(&query).await.map_err(|error| error.to_string()),
             };
+            if let Some(table) = answer.as_mut().ok().filter(|t| with_hints && t.lacks_names()) {
+                table.note_names(&query.measure, &sample(ledger, peer).await);
+            }
             answers.insert(question.clone(), answer.map(Arc::new));
         }
         tables.insert((cluster, query), answers[&question].clone());
     }
     Usage { at, tables }
+}
+
+/// The latest records. They only give hints, so a failure gives none.
+async fn sample(ledger: &Ledger, peer: Option<&Endpoint>) -> Vec<Record> {
+    const MOST: usize = 500;
+    if let Some(peer) = peer {
+        return peer.latest_records(MOST).await.unwrap_or_default();
+    }
+    let order = Some((Field::StopTime, true));
+    let search = Search { order, limit: Some(MOST as u64), ..Search::default() };
+    // There is room for every batch, however small.
+    let (sender, mut batches) = tokio::sync::mpsc::channel(MOST + 1);
+    ledger.search(&search, sender).await.ok();
+    std::iter::from_fn(|| batches.try_recv().ok()).flatten().collect()
 }

@@ -10,6 +10,7 @@ mod fault;
 mod figure;
 pub mod hostlist;
 mod journal;
+mod lacking;
 mod limit;
 mod permit;
 mod plan;

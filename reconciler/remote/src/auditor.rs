@@ -47,6 +47,14 @@ impl Endpoint {
         if stream.is_whole() { Ok(()) } else { Err(format!("the answer of {name} was cut short")) }
     }
 
+    /// The open records, and then those that stopped last.
+    pub async fn latest_records(&self, most: usize) -> Result<Vec<Record>, String> {
+        let mut found = Vec::new();
+        self.each_record("sort_by[desc]=stop_time", Some(most), |record| found.push(record))
+            .await?;
+        Ok(found)
+    }
+
     /// Shows that the database answers, by the one column that has an index.
     pub(super) async fn check_any_record(&self) -> Result<(), String> {
         let mut is_there = false;

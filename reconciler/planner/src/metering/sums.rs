@@ -48,6 +48,9 @@ pub fn meter(
         let reading = meter.read(source, table, &tables[..position]);
         meter.warn(source, table, &reading, &metered.report, warnings);
         unassigned += weighted(&reading.unassigned, source);
+        if reading.last_seen.is_none() {
+            metered.doubt = metered.doubt.or_else(|| meter.slip(source, table, usage));
+        }
         meter.add(source, &reading, &mut metered);
     }
     metered.total = metered.sums.iter().sum();

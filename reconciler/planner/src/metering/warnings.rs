@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fairsync_model::text::{count, printable, some_of};
+use fairsync_model::text::{count, excerpt, printable, some_of};
 use fairsync_model::{Lack, RuleUsage, SITE_ID, UsageTable};
 use fairsync_policy::Source;
 
@@ -35,15 +35,23 @@ impl Meter<'_> {
         if !reading.unassigned_ids.is_empty() {
             let amount = report.show(in_seconds(&weighted(&reading.unassigned, source)));
             let names: Vec<&String> = reading.unassigned_ids.iter().collect();
-            warn(format!("{amount} on {cluster} match no group (group_id {})", some_of(&names)));
+            let (names, hint) = (some_of(&names), self.case_hint(source, table));
+            warn(format!("{amount} on {cluster} match no group (group_id {names}){hint}"));
         }
         for (&lack, records) in &reading.lacking {
             let records = count(records, "record");
-            warn(format!("{records} on {cluster} left out: {}", self.describe(lack)));
+            warn(format!(
+                "{records} on {cluster} left out: {}{}",
+                self.describe(lack),
+                seen(table, lack)
+            ));
         }
         if reading.defaulted > 0 {
             let records = count(reading.defaulted, "record");
-            warn(format!("{records} on {cluster} counted with default_score"));
+            warn(format!(
+                "{records} on {cluster} counted with default_score{}",
+                seen(table, Lack::Scores(0))
+            ));
         }
         if !reading.expired.is_empty() {
             warn(format!(
@@ -73,5 +81,16 @@ impl Meter<'_> {
             }
             Lack::TooLarge => "the measure is above 10^15".to_owned(),
         }
+    }
+}
+
+/// What such records have instead.
+fn seen(table: &UsageTable, lack: Lack) -> String {
+    let names = Vec::from_iter(table.names_seen(lack).iter().map(|name| printable(name)));
+    match lack {
+        _ if names.is_empty() => String::new(),
+        Lack::Scores(_) => format!("; scores seen: {}", some_of(&names)),
+        Lack::Component(_) => format!("; components seen: {}", excerpt(&names.join(", "), 200)),
+        _ => String::new(),
     }
 }
