@@ -144,6 +144,7 @@ impl Rollback<'_> {
         let mut settings: Vec<_> = past.into_iter().map(setting).collect();
         settings.sort_by(|a, b| a.rule.cmp(&b.rule));
         Plan {
+            scheduled: Vec::new(),
             site: self.site.to_owned(),
             revision: "rollback".to_owned(),
             at: self.order.since,

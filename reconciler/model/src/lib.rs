@@ -42,13 +42,13 @@ pub use journal::{Cause, JournalEntry, Outcome, Revision};
 pub use limit::Limit;
 pub use permit::{Grant, OnRemove, Permission, Permit, glob_matches};
 pub use plan::{
-    Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Summary,
+    Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Scheduled, Summary,
 };
 pub use pool::{Enforcement, PoolReport, PoolStatus};
 pub use price::{GPUS, MEMORY, Price};
 pub use record::{
-    COLLECTOR_TYPE, CORES, Component, ENDED_AT, GROUP_ID, HTCONDOR, InvalidRecord, Meta, Record,
-    SITE_ID, SUBMIT_TIME, Score, TASK_ID, TIME_LIMIT, fit_name,
+    COLLECTOR_TYPE, CORES, Component, ENDED_AT, GROUP_ID, HTCONDOR, InvalidRecord, Meta, PARTITION,
+    QOS, Record, SITE_ID, SUBMIT_TIME, Score, TASK_ID, TIME_LIMIT, fit_name,
 };
 pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
 pub use rule_status::{RuleState, RuleStatus};
@@ -62,8 +62,8 @@ pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot, is_publishe
 pub use state::{Memory, Owned, Resumed, Since, State, Suspension};
 pub use status::{Mode, Problem, RevisionInfo, SourceStatus, Status};
 pub use submission::{Change, Delivery, Heartbeat, OnClash, Receipt, Refused, Submission};
-pub use time::{Span, Time, now, parse_time, stamp};
+pub use time::{Span, Time, day_or_stamp, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,
 };
-pub use value::{UNLIMITED, Value};
+pub use value::{PARENT, UNLIMITED, Value};

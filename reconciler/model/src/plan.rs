@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Time,
-    Value,
+    Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Span,
+    Time, Value,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,16 @@ pub struct Plan {
     /// Each property of the APEL mapping, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub apel_mapping: Vec<(String, String)>,
+    /// What the policy changes after `at`, without a commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scheduled: Vec<Scheduled>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scheduled {
+    pub at: Time,
+    /// In words.
+    pub change: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +47,32 @@ pub struct PlannedRule {
     /// For a rule whose kind gives figures.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub heading: Option<Heading>,
+    /// For a rule with several targets, which has an entry for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// By group, the one above it in this rule.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parents: BTreeMap<String, String>,
+}
+
+impl PlannedRule {
+    /// Whether the setting is one of this entry's.
+    pub fn has(&self, setting: &PlannedSetting) -> bool {
+        setting.rule == self.rule && self.cluster.as_ref().is_none_or(|own| *own == setting.cluster)
+    }
+
+    /// Its name, with its target if it has several.
+    pub fn title(&self) -> String {
+        self.cluster.as_ref().map_or(self.rule.clone(), |on| format!("{} on {on}", self.rule))
+    }
+
+    /// How many of the rule's groups are above this one.
+    pub fn depth(&self, group: &str) -> usize {
+        // A plan may come from a file, and hold a circle.
+        let above =
+            std::iter::successors(self.parents.get(group), |above| self.parents.get(*above));
+        above.take(self.parents.len().min(64)).count()
+    }
 }
 
 /// The words above a table of a rule's figures.
@@ -87,6 +123,7 @@ pub struct RuleUsage {
     pub unit: String,
     /// The figures are totals, such as CPU time, and not amounts multiplied by seconds.
     pub cumulative: bool,
+    /// A parent's includes that of all groups below it.
     pub groups: BTreeMap<String, Decimal>,
     /// Usage that matches no group.
     pub unassigned: Decimal,
@@ -94,6 +131,12 @@ pub struct RuleUsage {
     pub unmeasured_records: u64,
     /// When each cluster last showed life.
     pub last_seen: BTreeMap<String, Option<Time>>,
+    /// By group, the one above it in this rule.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parents: BTreeMap<String, String>,
+    /// The age at which usage counts half, if it decays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub half_life: Option<Span>,
 }
 
 impl RuleUsage {
@@ -116,7 +159,8 @@ impl RuleUsage {
     }
 
     pub fn total(&self) -> Decimal {
-        let sum = self.groups.values().fold(0_i128, |sum, c| sum.saturating_add(c.millionths()));
+        let top = self.groups.iter().filter(|(group, _)| !self.parents.contains_key(*group));
+        let sum = top.fold(0_i128, |sum, (_, c)| sum.saturating_add(c.millionths()));
         Decimal::from_millionths(sum)
     }
 }

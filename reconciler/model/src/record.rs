@@ -13,6 +13,10 @@ use crate::time::is_in_range;
 pub const GROUP_ID: &str = "group_id";
 /// The meta key that a cluster matches by default.
 pub const SITE_ID: &str = "site_id";
+/// The meta key by which prices differ.
+pub const PARTITION: &str = "partition";
+/// The meta key by which a charge is multiplied.
+pub const QOS: &str = "qos";
 /// The meta key that says which kind of system a record is from, as AUDITOR's collectors have it.
 pub const COLLECTOR_TYPE: &str = "collector_type";
 /// The [`COLLECTOR_TYPE`] of HTCondor's jobs, whose groups are matched as its negotiator does.

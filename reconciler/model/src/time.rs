@@ -40,6 +40,11 @@ pub fn stamp(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
+/// A date alone for midnight in UTC, as a policy writes it.
+pub fn day_or_stamp(time: Time) -> String {
+    if time.time() == NaiveTime::MIN { time.date_naive().to_string() } else { stamp(time) }
+}
+
 /// A length of time in whole seconds, written like `14d` or `1h30m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

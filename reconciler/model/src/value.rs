@@ -9,6 +9,8 @@ use crate::Decimal;
 
 /// What a limit that is not set reads as.
 pub const UNLIMITED: &str = "unlimited";
+/// The share of a Slurm account whose children compete with its siblings.
+pub const PARENT: &str = "parent";
 
 /// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

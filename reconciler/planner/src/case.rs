@@ -1,14 +1,14 @@
 //! One rule being planned: what its kind can read, and the steps from its verdict to its settings.
 
 use fairsync_model::{Decimal, Heading, PlannedSetting, Value};
-use fairsync_policy::{Metering, Override, Rule};
+use fairsync_policy::{Form, Member, Metering, Override, Rule, Total};
 
 use crate::Inputs;
 use crate::decide::decide;
+use crate::due::{Capacity, Dues};
 use crate::goal::{Goal, active_override, goal, guard};
 use crate::metering::{Metered, meter};
-use crate::values::{self, Wanted};
-use crate::weights::Weights;
+use crate::values::{self, Frame, Wanted, Weigh};
 
 pub struct Case<'a> {
     pub inputs: Inputs<'a>,
@@ -17,6 +17,8 @@ pub struct Case<'a> {
     pub consumed: Counted,
     /// For each member, the value of the override in force.
     pub pinned: Vec<Option<Decimal>>,
+    /// For each member, why its group is not in force.
+    pub absences: Vec<Option<String>>,
     pub warnings: &'a mut Vec<String>,
     overrides: Vec<Option<&'a Override>>,
 }
@@ -39,6 +41,12 @@ impl Verdict {
             Err(why) => Self { held: Some(why), members: vec![None; rule.members.len()] },
         }
     }
+}
+
+/// Each member's value from its weight, or why the rule holds.
+pub struct Weighed {
+    values: Result<Vec<Wanted>, String>,
+    warnings: Vec<String>,
 }
 
 /// A rule's part of the plan.
@@ -81,20 +89,45 @@ impl<'a> Case<'a> {
             .map(|member| active_override(inputs, rule, member, warnings))
             .collect();
         let pinned = overrides.iter().map(|active| active.map(|active| active.value)).collect();
-        Self { inputs, rule, contributed, consumed, pinned, warnings, overrides }
+        let absence = |member: &Member| {
+            let lifetime = inputs.policy.groups[member.position].lifetime;
+            lifetime.absence(inputs.at).map(|why| format!("the group {why}"))
+        };
+        let absences = rule.members.iter().map(absence).collect();
+        Self { inputs, rule, contributed, consumed, pinned, absences, warnings, overrides }
     }
 
-    /// For a kind that gives weights, or else the reason why the rule holds.
-    pub fn settle_weights(&mut self, weights: Result<Weights, String>) -> Settled {
-        let values = weights.and_then(|weights| {
-            let pool = pool_cores(self.inputs, self.rule);
-            values::from_weights(self.rule, weights, &self.pinned, pool, self.warnings)
-        });
-        self.settle(Verdict::new(self.rule, values))
+    /// `numbers` are the kind's own, where the rule does not take the tree's.
+    pub fn dues(&self, numbers: &'a [Decimal]) -> Dues<'a> {
+        Dues { groups: &self.inputs.policy.groups, rule: self.rule, numbers }
+    }
+
+    /// For a kind that gives weights. The rule holds if `weigh` fails for any family.
+    pub fn weighed(&self, weigh: Weigh) -> Weighed {
+        let pool = pool_cores(self.inputs, self.rule);
+        let frame =
+            Frame { rule: self.rule, overrides: &self.pinned, absences: &self.absences, pool };
+        let mut warnings = Vec::new();
+        Weighed { values: values::from_weights(&frame, weigh, &mut warnings), warnings }
+    }
+
+    pub fn settle_weighed(&mut self, Weighed { values, warnings }: Weighed) -> Settled {
+        self.warnings.extend(warnings);
+        self.guard_and_decide(Verdict::new(self.rule, values))
     }
 
     /// For a kind that gives numbers. Overrides and guards come after it.
-    pub fn settle(&mut self, verdict: Verdict) -> Settled {
+    pub fn settle(&mut self, mut verdict: Verdict) -> Settled {
+        for (wanted, absence) in verdict.members.iter_mut().zip(&self.absences) {
+            if let Some(absence) = absence {
+                let steps = vec![format!("{absence}, so the value is 0")];
+                *wanted = Some(Wanted::new(Decimal::ZERO, absence.clone(), steps));
+            }
+        }
+        self.guard_and_decide(verdict)
+    }
+
+    fn guard_and_decide(&mut self, verdict: Verdict) -> Settled {
         let mut goals = self.goals(&verdict);
         guard(self.inputs, self.rule, &mut goals);
         self.decide(verdict.held, goals)
@@ -128,11 +161,12 @@ impl<'a> Case<'a> {
     }
 }
 
-fn pool_cores(inputs: Inputs, rule: &Rule) -> Result<i64, String> {
+fn pool_cores(inputs: Inputs, rule: &Rule) -> Capacity {
     // A pool of nothing is more likely an outage than an order to give every group nothing.
     let cores =
         inputs.cluster(rule).and_then(|cluster| cluster.pool_cores).filter(|&cores| cores > 0);
-    cores.ok_or_else(|| {
-        format!("no cores of {} were observed, and the total is `pool`", rule.cluster)
-    })
+    let why = if rule.form == Form::Split(Total::Pool) { ", and the total is `pool`" } else { "" };
+    cores
+        .map(Decimal::whole)
+        .ok_or_else(|| format!("no cores of {} were observed{why}", rule.cluster))
 }

@@ -1,6 +1,8 @@
 //! From the value that a rule arrived at to what is done about it.
 
-use fairsync_model::{Action, Cause, Owned, PlannedSetting, SettingKey, Snapshot, Value};
+use fairsync_model::{
+    Action, Cause, Owned, PARENT, PlannedSetting, SettingKey, Snapshot, Time, Value,
+};
 use fairsync_policy::{Member, Policy, Rule};
 
 use crate::Inputs;
@@ -37,10 +39,22 @@ pub fn decide(
         return setting;
     }
     if let Err(error) = observed {
+        // An account may be made when its group begins, and removed when it has ended.
+        let is_absent = !inputs.policy.groups[member.position].lifetime.holds(inputs.at);
+        if is_absent
+            && inputs.snapshot.is_some_and(|snapshot| {
+                snapshot.reading(&key).is_ok_and(|all| !all.values.contains_key(&key.object))
+            })
+        {
+            setting.explanation.push("it does not exist on the cluster, and need not".to_owned());
+            return PlannedSetting { action: Action::None, desired: None, ..setting };
+        }
         return fail(setting, error);
     }
-    let holds = goal.value.is_none();
-    let Some(desired) = goal.value.map(Into::into).or(setting.last_applied.clone()) else {
+    let value =
+        if member.passes_through { Some(Value::parse(PARENT)) } else { goal.value.map(Into::into) };
+    let holds = value.is_none();
+    let Some(desired) = value.or(setting.last_applied.clone()) else {
         return setting;
     };
     let differs = setting.current() != Some(&desired);
@@ -52,7 +66,7 @@ pub fn decide(
         Ok(()) => {}
     }
     if differs {
-        let cause = cause(rule, owned, &desired, goal.overridden, &overrides_digest);
+        let cause = cause(rule, inputs.at, owned, &desired, goal.overridden, &overrides_digest);
         if cause == Cause::Drift {
             setting.reason = format!("drift; {}", setting.reason);
             setting
@@ -68,7 +82,7 @@ pub fn decide(
     let (rule_digest, overrides_digest) = match owned {
         Some(owned) if unsettled => (owned.rule_digest.clone(), owned.overrides_digest.clone()),
         None if unsettled => (String::new(), overrides_digest),
-        _ => (rule.digest.clone(), overrides_digest),
+        _ => (rule.digest_at(inputs.at), overrides_digest),
     };
     let original = owned.map(|owned| &owned.original).or(setting.observed.as_ref());
     setting.next = Some(Owned {
@@ -129,6 +143,7 @@ fn observe<'a>(
 
 fn cause(
     rule: &Rule,
+    at: Time,
     owned: Option<&Owned>,
     desired: &Value,
     overridden: bool,
@@ -139,7 +154,7 @@ fn cause(
         Some(owned) if owned.applied == *desired => Cause::Drift,
         _ if overridden => Cause::Override,
         None => Cause::Policy,
-        Some(owned) if rule.has_changed_since(&owned.rule_digest) => Cause::Policy,
+        Some(owned) if rule.has_changed_by(at, &owned.rule_digest) => Cause::Policy,
         Some(owned) if owned.overrides_digest != overrides => Cause::Override,
         Some(_) if follows_policy_alone => Cause::Policy,
         Some(_) => Cause::Usage,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::{Forecast, Plan, SettingKey, Span, State, Time};
-use fairsync_policy::Policy;
+use fairsync_policy::{Override, Policy};
 
 use crate::{Inputs, advance, plan};
 
@@ -16,6 +16,13 @@ pub fn forecast(inputs: Inputs) -> BTreeMap<SettingKey, Forecast> {
     // A suspension ends some day, and the policy is what is being judged.
     let mut state = State { suspensions: Vec::new(), ..inputs.state.clone() };
     let mut forecasts = BTreeMap::<SettingKey, Forecast>::new();
+    let next_date = policy
+        .rules
+        .iter()
+        .flat_map(|rule| &rule.dates)
+        .filter(|&&date| date > inputs.at)
+        .min()
+        .copied();
     let (mut at, mut work) = (inputs.at, 0);
     loop {
         let round = plan(Inputs { policy: &policy, state: &state, at, ..inputs });
@@ -23,6 +30,8 @@ pub fn forecast(inputs: Inputs) -> BTreeMap<SettingKey, Forecast> {
             Span::from_seconds((at - inputs.at).num_seconds().try_into().unwrap_or(u32::MAX));
         work += round.settings.len();
         let next = next_chance(&policy, &round).filter(|_| work < MOST_WORK);
+        // From its next date on, it is another policy.
+        let next = next.filter(|&next| next_date.is_none_or(|date| next < date));
         for setting in &round.settings {
             if let Some(value) = setting.desired.clone().filter(|_| setting.error.is_none()) {
                 let (value, unfinished) = match setting.wanted {
@@ -42,12 +51,14 @@ pub fn forecast(inputs: Inputs) -> BTreeMap<SettingKey, Forecast> {
     }
 }
 
-/// An override that ends on the way would be mistaken for the work of a guard.
+/// An override that begins or ends on the way would be mistaken for the work of a guard.
 fn with_overrides_frozen(policy: &Policy, at: Time) -> Policy {
     let mut policy = policy.clone();
     let members = policy.rules.iter_mut().flat_map(|rule| &mut rule.members);
-    for given in members.filter_map(|member| member.overridden.as_mut()) {
-        given.until = given.until.filter(|&until| until <= at);
+    for member in members {
+        let in_force = member.overrides().find(|given| given.lifetime().holds(at)).cloned();
+        member.overridden = in_force.map(|given| Override { until: None, ..given });
+        member.more_overrides.clear();
     }
     policy
 }

@@ -6,8 +6,8 @@ use fairsync_model::{Decimal, Figures, Memory, SettingSpec, Since, Time, stamp};
 use fairsync_policy::{Bounds, Form, Guards, Member, Override, Rule};
 
 use crate::Inputs;
-use crate::guards::{self, Move};
-use crate::values::Wanted;
+use crate::guards::{self, Move, Set};
+use crate::values::{Wanted, is_fraction};
 
 /// Where a rule wants one setting now.
 pub struct Goal<T = Decimal> {
@@ -49,14 +49,13 @@ pub fn active_override<'a>(
     member: &'a Member,
     warnings: &mut Vec<String>,
 ) -> Option<&'a Override> {
-    let given = member.overridden.as_ref()?;
-    let Some(until) = given.until.filter(|&until| until <= inputs.at) else { return Some(given) };
-    let (rule, group) = (&rule.name, &member.group);
-    warnings.push(format!(
-        "rule {rule}: the override for {group} ended at {}; remove it",
-        stamp(until)
-    ));
-    None
+    for until in
+        member.overrides().filter_map(|given| given.until).filter(|&until| until <= inputs.at)
+    {
+        let (rule, group, until) = (&rule.name, &member.group, stamp(until));
+        warnings.push(format!("rule {rule}: the override for {group} ended at {until}; remove it"));
+    }
+    member.overrides().find(|given| given.lifetime().holds(inputs.at))
 }
 
 pub fn goal(
@@ -80,6 +79,13 @@ pub fn goal(
         delayed: false,
         figures: wanted.map(|wanted| wanted.figures.clone()).unwrap_or_default(),
     };
+    if member.passes_through {
+        (goal.value, goal.reason) = (None, "share: parent".to_owned());
+        goal.steps = vec![
+            "the policy says `share: parent`, so its subgroups compete with its siblings"
+                .to_owned(),
+        ];
+    }
     if let Some(given) = overridden {
         let until = given.until.map(|until| format!(" until {}", stamp(until))).unwrap_or_default();
         let why = given.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -103,46 +109,71 @@ pub fn goal(
 
 /// Guards act on computed values that have a number to start from.
 pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
-    let mut moves = Vec::new();
-    let mut moving = Vec::new();
-    let mut override_moves = false;
-    for (member, goal) in rule.members.iter().zip(goals) {
-        let from = inputs.standing(&rule.key(member));
-        let is_ordered = goal.overridden || (goal.falls_at_once && goal.value < from);
-        override_moves |= goal.overridden && from != goal.value;
-        let bounds = match rule.form {
-            Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
-            _ => member.limits,
-        };
-        match (from, goal.value) {
-            (_, None) => goal.memory.lows.clear(),
-            (Some(from), Some(to)) if !is_ordered && !inputs.ignore_guards => {
-                let memory = std::mem::take(&mut goal.memory);
-                moves.push(Move {
-                    group: &member.group,
-                    bounds,
-                    from,
-                    to,
-                    memory,
-                    notes: Vec::new(),
-                    delayed: false,
-                });
-                moving.push(goal);
-            }
-            // A move that no guard limits uses up none of the hour's step.
-            (from, to) if from != to => goal.memory = Memory::default(),
-            _ => goal.memory.lows.clear(),
-        }
-    }
+    let splits = matches!(rule.form, Form::Split(_));
     let is_guarded =
         rule.guards != Guards { stale_after: rule.guards.stale_after, ..Guards::default() };
-    if override_moves && is_guarded && matches!(rule.form, Form::Split(_)) {
-        guards::make_room(&mut moves, rule.spec.step);
+    let (mut moves, mut movers, mut sets) = (Vec::<Move>::new(), Vec::new(), Vec::new());
+    // For each member: its move, and whether it has moved at once, whatever the guards say.
+    let (mut move_of, mut jumps) = (vec![None; goals.len()], vec![false; goals.len()]);
+    for family in rule.families() {
+        let first = moves.len();
+        let parent = family.parent.filter(|_| splits && !is_fraction(rule));
+        for &index in &family.members {
+            let (member, goal) = (&rule.members[index], &mut goals[index]);
+            let from = inputs.standing(&rule.key(member));
+            jumps[index] = goal.overridden && from != goal.value;
+            if let Some(one) = begin(inputs, rule, member, goal, from) {
+                move_of[index] = Some(moves.len());
+                moves.push(one);
+                movers.push(index);
+            }
+        }
+        let set =
+            Set { moves: first..moves.len(), parent: parent.and_then(|index| move_of[index]) };
+        if splits && is_guarded && family.members.iter().chain(&parent).any(|&index| jumps[index]) {
+            let moved = guards::make_room(&mut moves, &set, rule.spec.step);
+            moved.into_iter().for_each(|one| jumps[movers[one]] = true);
+        }
+        sets.push(set);
     }
-    guards::restrain(rule, &mut moves, inputs.at);
-    for (goal, one) in moving.into_iter().zip(moves) {
-        follow(goal, one, rule, inputs.at);
+    guards::restrain(rule, &mut moves, &sets, inputs.at);
+    for (index, one) in movers.into_iter().zip(moves) {
+        follow(&mut goals[index], one, rule, inputs.at);
     }
+}
+
+/// The move that a goal asks for, if guards may limit it.
+fn begin<'a>(
+    inputs: Inputs,
+    rule: &Rule,
+    member: &'a Member,
+    goal: &mut Goal,
+    from: Option<Decimal>,
+) -> Option<Move<'a>> {
+    let is_ordered = goal.overridden || (goal.falls_at_once && goal.value < from);
+    let bounds = match rule.form {
+        Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
+        _ => member.limits,
+    };
+    match (from, goal.value) {
+        (_, None) => goal.memory.lows.clear(),
+        (Some(from), Some(to)) if !is_ordered && !inputs.ignore_guards => {
+            let (group, memory) = (&member.group, std::mem::take(&mut goal.memory));
+            return Some(Move {
+                group,
+                bounds,
+                from,
+                to,
+                memory,
+                notes: Vec::new(),
+                delayed: false,
+            });
+        }
+        // A move that no guard limits uses up none of the hour's step.
+        (from, to) if from != to => goal.memory = Memory::default(),
+        _ => goal.memory.lows.clear(),
+    }
+    None
 }
 
 /// A value that the cluster holds, but would refuse as a write, can be kept. A step from it lands on

@@ -1,5 +1,7 @@
 //! Limits on how values move: `decrease_after`, then `min_change`, then `max_step`.
 
+use std::ops::Range;
+
 use fairsync_model::{Decimal, Memory, Since, Span, Time, stamp};
 use fairsync_policy::{Bounds, Form, Rule};
 use num_bigint::BigUint;
@@ -20,6 +22,21 @@ pub struct Move<'a> {
     pub notes: Vec<String>,
     /// A guard holds back part of the move that it will let through later.
     pub delayed: bool,
+}
+
+/// The moves of one family. Sets are listed from the top of the tree down.
+pub struct Set {
+    pub moves: Range<usize>,
+    /// The move of the value that these add up to.
+    pub parent: Option<usize>,
+}
+
+impl Set {
+    /// By how much these move further than their parent: by nothing, once they add up to it.
+    fn lead(&self, moves: &[Move]) -> i128 {
+        let sum: i128 = moves[self.moves.clone()].iter().map(Move::size).sum();
+        sum - self.parent.map_or(0, |parent| moves[parent].size())
+    }
 }
 
 impl Move<'_> {
@@ -52,26 +69,59 @@ pub fn current(memory: &Memory, at: Time) -> Memory {
     }
 }
 
-pub fn restrain(rule: &Rule, moves: &mut [Move], at: Time) {
-    let splits = matches!(rule.form, Form::Split(_));
+pub fn restrain(rule: &Rule, moves: &mut [Move], sets: &[Set], at: Time) {
+    let (splits, step) = (matches!(rule.form, Form::Split(_)), rule.spec.step);
     match rule.guards.decrease_after {
         Some(wait) => {
-            let net: i128 = moves.iter().map(Move::size).sum();
+            let leads: Vec<i128> = sets.iter().map(|set| set.lead(moves)).collect();
             moves.iter_mut().for_each(|one| delay_decrease(one, wait, at));
-            if splits {
-                fit_increases(moves, net, rule.spec.step);
+            sets.iter().rev().for_each(|set| wait_for_subgroups(moves, set));
+            for (set, lead) in sets.iter().zip(leads).filter(|_| splits) {
+                let net = lead + set.parent.map_or(0, |parent| moves[parent].size());
+                fit(&mut moves[set.moves.clone()], net, step);
             }
         }
         None => moves.iter_mut().for_each(|one| one.memory.lows.clear()),
     }
-    // The parts of a total move together, or their sum would change.
-    for together in moves.chunks_mut(if splits { usize::MAX } else { 1 }) {
+    let alone: Vec<_> =
+        (0..moves.len()).map(|one| Set { moves: one..one + 1, parent: None }).collect();
+    for together in bundles(moves, if splits { sets } else { &alone }) {
         if let Some(least) = rule.guards.min_change {
-            ignore_small(together, least);
+            ignore_small(moves, &together, least);
         }
         if let Some(most) = rule.guards.max_step {
-            limit_step(together, most, rule.spec.step);
+            limit_step(moves, &together, most, step);
         }
+    }
+}
+
+/// The parts of a total move together, or their sum would change; and so with a parent that moves.
+fn bundles<'s>(moves: &[Move], sets: &'s [Set]) -> Vec<Vec<&'s Set>> {
+    let (mut bundles, mut bundle_of) = (Vec::<Vec<&Set>>::new(), vec![0; moves.len()]);
+    for set in sets {
+        let above = set.parent.filter(|&parent| moves[parent].size() != 0);
+        let bundle = above.map_or(bundles.len(), |parent| bundle_of[parent]);
+        bundles.resize_with(bundles.len().max(bundle + 1), Vec::new);
+        bundles[bundle].push(set);
+        bundle_of[set.moves.clone()].fill(bundle);
+    }
+    bundles
+}
+
+fn each(bundle: &[&Set]) -> impl Iterator<Item = usize> {
+    bundle.iter().flat_map(|set| set.moves.clone())
+}
+
+/// A parent gives up no more than its subgroups have.
+fn wait_for_subgroups(moves: &mut [Move], set: &Set) {
+    let Some(parent) = set.parent else { return };
+    let below = &moves[set.moves.clone()];
+    let freed: i128 = below.iter().map(|one| (-one.size()).max(0)).sum();
+    if below.iter().any(|one| one.delayed) {
+        let size = moves[parent].size().max(-freed);
+        moves[parent].delay(size, |wanted| {
+            format!("{wanted} waits for its subgroups' decreases (decrease_after)")
+        });
     }
 }
 
@@ -103,19 +153,23 @@ pub fn await_decrease(
     (if ripe.is_some() { lows[0].value } else { from }, since + wait.delta())
 }
 
-/// While decreases wait, increases get only what is free, so that the total is not exceeded.
-fn fit_increases(moves: &mut [Move], net: i128, step: i128) {
-    let freed: i128 = moves.iter().map(|one| (-one.size()).max(0)).sum();
-    let claims: Vec<_> = moves.iter().map(|one| Claim::unbounded(one.group, one.size())).collect();
-    let asked: i128 = moves.iter().map(|one| one.size().max(0)).sum();
-    let free = (net + freed).max(0);
-    if asked <= free {
-        return;
-    }
-    for (one, part) in moves.iter_mut().zip(apportion(free / step, &claims)) {
-        if one.size() > 0 {
-            one.delay(part * step, |wanted| {
-                format!("{wanted} waits for other groups' decreases (decrease_after)")
+/// Makes the moves add up to `net`. While decreases wait, increases get only what is free; while
+/// their parent's waits, its subgroups keep what it still has.
+fn fit(moves: &mut [Move], net: i128, step: i128) {
+    let excess = moves.iter().map(Move::size).sum::<i128>() - net;
+    let (sign, cause) = match excess {
+        0 => return,
+        1.. => (1, "other groups' decreases"),
+        _ => (-1, "its parent's decrease"),
+    };
+    let claims: Vec<_> =
+        moves.iter().map(|one| Claim::unbounded(one.group, one.size() * sign)).collect();
+    let asked: i128 = moves.iter().map(|one| (one.size() * sign).max(0)).sum();
+    let allowed = (asked - excess.abs()).max(0);
+    for (one, part) in moves.iter_mut().zip(apportion(allowed / step, &claims)) {
+        if one.size() * sign > 0 {
+            one.delay(part * step * sign, |wanted| {
+                format!("{wanted} waits for {cause} (decrease_after)")
             });
         }
     }
@@ -123,30 +177,41 @@ fn fit_increases(moves: &mut [Move], net: i128, step: i128) {
 
 /// Obeying an override is never limited, and in a total that includes what the others must give
 /// up or take over. They do so at once, in proportion to what they have; guards slow the rest.
-pub fn make_room(moves: &mut [Move], step: i128) {
-    let left: i128 = moves.iter().map(|one| one.to.millionths() / step).sum();
-    let claims: Vec<_> = moves
+/// Gives the moves that now start from elsewhere.
+pub fn make_room(moves: &mut [Move], set: &Set, step: i128) -> Vec<usize> {
+    let still_to_come = set.parent.map_or(0, |parent| moves[parent].size());
+    let own = &mut moves[set.moves.clone()];
+    let left: i128 = own.iter().map(|one| one.to.millionths() / step).sum();
+    let claims: Vec<_> = own
         .iter()
         .map(|one| Claim::bounded(one.group, big(one.from.millionths()), one.bounds, step))
         .collect();
-    for (one, part) in moves.iter_mut().zip(apportion(left, &claims)) {
+    let parts = apportion((left - still_to_come / step).max(0), &claims);
+    let mut moved = Vec::new();
+    for ((index, one), part) in set.moves.clone().zip(own).zip(parts) {
         let start = Decimal::from_millionths(part * step);
         if start != one.from {
             one.notes.push(format!("an override moves it from {} to {start} at once", one.from));
             (one.from, one.memory) = (start, Memory::default());
+            moved.push(index);
         }
     }
+    moved
 }
 
-fn ignore_small(moves: &mut [Move], least: Decimal) {
-    let is_in_bounds = |one: &Move| {
-        one.bounds.min.is_none_or(|min| one.from >= min)
+fn ignore_small(moves: &mut [Move], bundle: &[&Set], least: Decimal) {
+    let is_small = |one: &Move| {
+        one.size().abs() < least.millionths()
+            && one.bounds.min.is_none_or(|min| one.from >= min)
             && one.bounds.max.is_none_or(|max| one.from <= max)
     };
-    if moves.iter().all(|one| one.size().abs() < least.millionths() && is_in_bounds(one)) {
-        for one in moves.iter_mut().filter(|one| one.size() != 0) {
-            one.notes.push(format!("min_change {least} ignores the move to {}", one.to));
-            one.resize(0);
+    if each(bundle).all(|index| is_small(&moves[index])) {
+        for index in each(bundle) {
+            let one = &mut moves[index];
+            if one.size() != 0 {
+                one.notes.push(format!("min_change {least} ignores the move to {}", one.to));
+                one.resize(0);
+            }
         }
     }
 }
@@ -160,25 +225,30 @@ fn headroom(one: &Move, most: Decimal) -> i128 {
     (most.millionths() - used.max().unwrap_or(0)).max(0)
 }
 
-fn limit_step(moves: &mut [Move], most: Decimal, step: i128) {
+fn limit_step(moves: &mut [Move], bundle: &[&Set], most: Decimal, step: i128) {
     // The tightest fraction of a move that is allowed, in steps.
-    let fractions =
-        moves.iter().map(|one| (big(headroom(one, most) / step), big(one.size().abs() / step)));
+    let fractions = (each(bundle).map(|index| &moves[index]))
+        .map(|one| (big(headroom(one, most) / step), big(one.size().abs() / step)));
     let tightest = fractions.filter(|(allowed, size)| allowed < size);
     let Some((allowed, size)) = tightest.min_by(|a, b| (&a.0 * &b.1).cmp(&(&b.0 * &a.1))) else {
         return;
     };
-    let sizes = scale_moves(moves, &allowed, &size, step);
-    for (one, size) in moves.iter_mut().zip(sizes) {
-        one.delay(size, |wanted| format!("max_step {most} an hour slows the move to {wanted}"));
+    let adds_up: Vec<bool> = bundle.iter().map(|set| set.lead(moves) == 0).collect();
+    for (set, adds_up) in bundle.iter().zip(adds_up) {
+        let sum = set.parent.filter(|_| adds_up).map(|parent| moves[parent].size() / step);
+        let own = &mut moves[set.moves.clone()];
+        let sizes = scale_moves(own, (&allowed, &size), sum, step);
+        for (one, size) in own.iter_mut().zip(sizes) {
+            one.delay(size, |wanted| format!("max_step {most} an hour slows the move to {wanted}"));
+        }
     }
 }
 
-/// Each move times `numerator / denominator`, rounded by largest remainder to keep their sum.
+/// Each move times a fraction, rounded by largest remainder to keep their sum, or to make it `sum`.
 fn scale_moves(
     moves: &[Move],
-    numerator: &BigUint,
-    denominator: &BigUint,
+    (numerator, denominator): (&BigUint, &BigUint),
+    sum: Option<i128>,
     step: i128,
 ) -> Vec<i128> {
     let scaled = |one: &Move| {
@@ -191,7 +261,10 @@ fn scale_moves(
         }
     };
     let mut floors: Vec<(i128, i128)> = moves.iter().map(scaled).collect();
-    let spare = floors.iter().map(|&(_, rest)| rest).sum::<i128>() / small(denominator);
+    let spare = match sum {
+        Some(sum) => sum - floors.iter().map(|&(whole, _)| whole).sum::<i128>(),
+        None => floors.iter().map(|&(_, rest)| rest).sum::<i128>() / small(denominator),
+    };
     let mut order: Vec<usize> = (0..moves.len()).collect();
     order.sort_by_key(|&index| (-floors[index].1, moves[index].group));
     order.into_iter().zip(0..spare).for_each(|(index, _)| floors[index].0 += 1);

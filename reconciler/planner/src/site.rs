@@ -26,6 +26,7 @@ pub fn plan(inputs: Inputs) -> Plan {
         warnings: Vec::new(),
         rules: Vec::new(),
         settings: Vec::new(),
+        scheduled: inputs.policy.scheduled(inputs.at),
         apel_mapping: inputs.policy.apel.iter().flat_map(|mapping| mapping.facts()).collect(),
     };
     for rule in &inputs.policy.rules {

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use fairsync_model::{Decimal, PlannedRule, RuleUsage, Standing, Time, Usage, UsageQuery};
 use fairsync_policy::{Policy, Rule};
+use num_bigint::BigUint;
+use num_traits::{One, Zero};
 
+use crate::due::Dues;
 use crate::exact::{big, ratio};
-use crate::metering::meter;
-use crate::queries::{queries, queries_of};
+use crate::metering::{mean_rate, meter};
+use crate::queries::{queries, queries_of, query};
 
 /// What a plan needs, and what [`standings`] do beyond that.
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
@@ -32,9 +35,19 @@ pub fn standings(
         rule.members.iter().map(|member| usage.groups.get(&member.group).copied()).collect()
     };
     let contributed = amounts(planned.contributed.as_ref());
-    let consumed = amounts(planned.consumed.as_ref().or(watched.as_ref()));
-    let due = rule.declared_shares().or(contributed.as_deref());
-    let (due, got) = (due.and_then(fractions), consumed.as_deref().and_then(fractions));
+    let used = planned.consumed.as_ref().or(watched.as_ref());
+    let consumed = amounts(used);
+    let due = match rule.declared_shares() {
+        None if !rule.takes_tree_shares => {
+            contributed.as_deref().and_then(|all| fractions(rule, all))
+        }
+        numbers => {
+            let dues = Dues { groups: &policy.groups, rule, numbers: numbers.unwrap_or_default() };
+            let metering = rule.kind.consumed().or(rule.watched.as_ref());
+            metering.and_then(|metering| declared(dues, &query(policy, metering, usage.at), used))
+        }
+    };
+    let got = consumed.as_deref().and_then(|all| fractions(rule, all));
     let standing = |index: usize| {
         let of = |all: &Option<Vec<Decimal>>| all.as_ref()?.get(index).copied();
         Standing {
@@ -47,8 +60,39 @@ pub fn standings(
     (0..rule.members.len()).map(standing).collect()
 }
 
-fn fractions(amounts: &[Decimal]) -> Option<Vec<Decimal>> {
-    let total = amounts.iter().fold(0_i128, |sum, amount| sum.saturating_add(amount.millionths()));
-    let fraction = |amount: &Decimal| ratio(&big(amount.millionths()), &big(total));
-    (total > 0).then(|| amounts.iter().map(fraction).collect())
+/// Of the whole, which is what the members at the top have.
+fn fractions(rule: &Rule, amounts: &[Decimal]) -> Option<Vec<Decimal>> {
+    let top = rule.members.iter().zip(amounts).filter(|(member, _)| member.parent.is_none());
+    let total: BigUint = top.map(|(_, amount)| big(amount.millionths())).sum();
+    let fraction = |amount: &Decimal| ratio(&big(amount.millionths()), &total);
+    (!total.is_zero()).then(|| amounts.iter().map(fraction).collect())
+}
+
+/// The fraction of the whole that each member is due over the window of `query`.
+fn declared(dues: Dues, query: &UsageQuery, used: Option<&RuleUsage>) -> Option<Vec<Decimal>> {
+    let members = &dues.rule.members;
+    let mut parts = vec![(BigUint::zero(), BigUint::one()); members.len()];
+    for family in dues.rule.families() {
+        let rate = used.map(|used| {
+            let amounts =
+                family.members.iter().filter_map(|&index| used.groups.get(&members[index].group));
+            mean_rate(&amounts.map(|amount| big(amount.millionths())).sum(), query)
+        });
+        let weights = dues.over(&family, &rate.ok_or_else(String::new), query).ok()?;
+        let weights = if family.parent.is_none() { weights.unless_void().ok()? } else { weights };
+        let whole = (BigUint::one(), BigUint::one());
+        let ((above, of), sum) =
+            (family.parent.map_or(whole, |at| parts[at].clone()), weights.sum());
+        for (&index, weight) in family.members.iter().zip(weights.members) {
+            parts[index] = (&above * weight.amount, &of * &sum);
+        }
+    }
+    let mut parts: Vec<i128> =
+        parts.iter().map(|(part, of)| ratio(part, of).millionths()).collect();
+    for (index, member) in members.iter().enumerate().rev() {
+        if let Some(parent) = member.parent.filter(|&parent| members[parent].passes_through) {
+            parts[parent] += parts[index];
+        }
+    }
+    Some(parts.into_iter().map(Decimal::from_millionths).collect())
 }

@@ -1,11 +1,12 @@
 //! From weights to the values that a rule wants.
 
 use fairsync_model::{Decimal, Figures, MILLION};
-use fairsync_policy::{Form, Rule, Total};
+use fairsync_policy::{Bounds, Family, Form, Rule, Total};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
 use crate::apportion::{Claim, apportion};
+use crate::due::{Capacity, part_of};
 use crate::exact::{big, ratio, round, show_ratio, small};
 use crate::weights::Weights;
 
@@ -26,29 +27,90 @@ impl Wanted {
     }
 }
 
-/// `overrides` has an entry for each member. `pool` is the observed size, or why there is none.
+/// Gives a family its weights, from what it has to divide.
+pub type Weigh<'a> = &'a dyn Fn(&Family, &Capacity) -> Result<Weights, String>;
+
+/// What bears on a rule's values beside its weights. The lists have an entry for each member.
+pub struct Frame<'a> {
+    pub rule: &'a Rule,
+    pub overrides: &'a [Option<Decimal>],
+    /// Why its group is not in force, if it is not.
+    pub absences: &'a [Option<String>],
+    /// The observed cores of the cluster.
+    pub pool: Capacity,
+}
+
+/// From the top of the tree down, so that each family divides what its parent got.
 pub fn from_weights(
-    rule: &Rule,
-    weights: Weights,
-    overrides: &[Option<Decimal>],
-    pool: Result<i64, String>,
+    frame: &Frame,
+    weigh: Weigh,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Wanted>, String> {
-    let values = match rule.form {
-        Form::AsGiven => {
-            let given = weights.members.iter().map(|weight| ratio(&weight.amount, &weights.scale));
-            given.map(|value| (value, Vec::new())).collect()
+    let rule = frame.rule;
+    let mut wanted =
+        vec![Wanted::new(Decimal::ZERO, String::new(), Vec::new()); rule.members.len()];
+    let mut capacities: Vec<Capacity> = vec![Ok(Decimal::ZERO); wanted.len()];
+    for family in rule.families() {
+        let total = match (rule.form, family.parent) {
+            (Form::Split(_), Some(_)) if is_fraction(rule) => Some(Ok(Decimal::ONE)),
+            (Form::Split(_), Some(parent)) => Some(Ok(wanted[parent].value)),
+            (Form::Split(Total::Number(total)), None) => Some(Ok(total)),
+            (Form::Split(Total::Pool), None) => Some(frame.pool.clone()),
+            (Form::Range { .. } | Form::AsGiven, _) => None,
+        };
+        let whole = family.parent.map_or(&frame.pool, |parent| &capacities[parent]).clone();
+        let of_whole = |part: Decimal| {
+            whole.clone().map(|all| part_of(all, &big(part.millionths()), &big(MILLION)))
+        };
+        let capacity = match total.clone() {
+            Some(total) if is_fraction(rule) => total.and_then(of_whole),
+            Some(total) => total,
+            None => whole.clone(),
+        };
+        let weights = frame.of_those_in_force(&family, weigh(&family, &capacity)?)?;
+        let values = match (rule.form, total) {
+            (_, Some(total)) => split(frame, &family, &weights, total?, warnings),
+            (Form::Range { min, max, full_spread }, None) => {
+                scale(rule, &weights, min, max, full_spread)
+            }
+            (_, None) => {
+                let given =
+                    weights.members.iter().map(|weight| ratio(&weight.amount, &weights.scale));
+                given.map(|value| (value, Vec::new())).collect()
+            }
+        };
+        let sum = weights.sum();
+        for ((&index, weight), (value, steps)) in
+            family.members.iter().zip(weights.members).zip(values)
+        {
+            capacities[index] = match rule.form {
+                Form::Split(_) => of_whole(value),
+                _ => whole.clone().map(|all| part_of(all, &weight.amount, &sum)),
+            };
+            wanted[index] = Wanted::new(value, weight.reason, [weight.steps, steps].concat());
         }
-        Form::Range { min, max, full_spread } => scale(rule, &weights, min, max, full_spread),
-        Form::Split(Total::Number(total)) => split(rule, &weights, total, overrides, warnings),
-        Form::Split(Total::Pool) => {
-            split(rule, &weights, Decimal::whole(pool?), overrides, warnings)
+    }
+    Ok(wanted)
+}
+
+/// Whether a subgroup's value is a fraction of its parent's, as HTCondor's dynamic quotas are.
+pub fn is_fraction(rule: &Rule) -> bool {
+    rule.spec.max == Decimal::ONE
+}
+
+impl Frame<'_> {
+    /// Fails if that leaves nothing at the top of the tree.
+    fn of_those_in_force(&self, family: &Family, mut weights: Weights) -> Result<Weights, String> {
+        for (&index, weight) in family.members.iter().zip(&mut weights.members) {
+            if let Some(absence) = &self.absences[index] {
+                weight.steps.push(format!("{absence}, so its weight is 0"));
+                (weight.amount, weight.reason) = (BigUint::zero(), absence.clone());
+            }
         }
-    };
-    let wanted = weights.members.into_iter().zip(values).map(|(weight, (value, steps))| {
-        Wanted::new(value, weight.reason, [weight.steps, steps].concat())
-    });
-    Ok(wanted.collect())
+        // That all groups have ended is an order, where having no weight is a reason for doubt.
+        let is_over = family.members.iter().all(|&index| self.absences[index].is_some());
+        if family.parent.is_some() || is_over { Ok(weights) } else { weights.unless_void() }
+    }
 }
 
 fn scale(
@@ -66,6 +128,9 @@ fn scale(
     };
     let breadth = &highest - &lowest;
     let value = |amount: &BigUint| {
+        if highest.is_zero() {
+            return (min, vec![format!("no group here has any weight, so each gets p_min, {min}")]);
+        }
         if breadth.is_zero() {
             return (max, vec![format!("all weights are equal, so each group gets p_max, {max}")]);
         }
@@ -86,34 +151,40 @@ fn scale(
 }
 
 fn split(
-    rule: &Rule,
+    frame: &Frame,
+    family: &Family,
     weights: &Weights,
     total: Decimal,
-    overrides: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Vec<(Decimal, Vec<String>)> {
-    let step = rule.spec.step;
+    let (rule, step) = (frame.rule, frame.rule.spec.step);
+    let parent = family.parent.map(|parent| &rule.members[parent].group);
+    let overrides: Vec<_> = family.members.iter().map(|&index| frame.overrides[index]).collect();
     let taken: i128 = overrides.iter().flatten().map(|value| value.millionths()).sum();
     let left = Decimal::from_millionths((total.millionths() - taken).max(0));
     let taken = Decimal::from_millionths(taken);
     if taken > total {
+        let whose = parent.map(|parent| format!(" that {parent} has")).unwrap_or_default();
         warnings.push(format!(
-            "rule {}: overrides take {taken}, more than the total of {total}",
+            "rule {}: overrides take {taken}, more than the total of {total}{whose}",
             rule.name
         ));
     }
     let free: Vec<usize> =
         (0..overrides.len()).filter(|&index| overrides[index].is_none()).collect();
-    let claims: Vec<Claim> = (free.iter().map(|&index| (&rule.members[index], index)))
-        .map(|(member, index)| {
-            Claim::bounded(
-                &member.group,
-                weights.members[index].amount.clone(),
-                member.limits,
-                step,
-            )
-        })
-        .collect();
+    let claim = |&slot: &usize| {
+        let index = family.members[slot];
+        let nothing = Bounds { min: None, max: Some(Decimal::ZERO) };
+        let limits =
+            if frame.absences[index].is_some() { nothing } else { rule.members[index].limits };
+        Claim::bounded(
+            &rule.members[index].group,
+            weights.members[slot].amount.clone(),
+            limits,
+            step,
+        )
+    };
+    let claims: Vec<Claim> = free.iter().map(claim).collect();
     let sum: BigUint = claims.iter().map(|claim| &claim.weight).sum();
     let mut values: Vec<_> =
         overrides.iter().map(|value| (value.unwrap_or_default(), Vec::new())).collect();
@@ -121,11 +192,22 @@ fn split(
     for ((&index, claim), part) in free.iter().zip(&claims).zip(parts) {
         let (value, steps) = &mut values[index];
         *value = Decimal::from_millionths(part * step);
-        if rule.form == Form::Split(Total::Pool) {
-            steps.push(format!("the pool has {total} cores"));
-        }
+        steps.extend(match parent {
+            Some(parent) if is_fraction(rule) => {
+                Some(format!("the value is a fraction of what {parent} has"))
+            }
+            Some(parent) => Some(format!("{parent} has {total} to divide")),
+            None => (rule.form == Form::Split(Total::Pool))
+                .then(|| format!("the pool has {total} cores")),
+        });
         if taken > Decimal::ZERO {
             steps.push(format!("overrides take {taken} of {total}, which leaves {left}"));
+        }
+        if sum.is_zero() {
+            steps.push(format!(
+                "no group here has any weight, so those in force share {left} equally: {value}"
+            ));
+            continue;
         }
         let quota = ratio(&(&claim.weight * big(left.millionths())), &(&sum * big(MILLION)));
         let ending = match (quota.millionths() - value.millionths()).abs() {

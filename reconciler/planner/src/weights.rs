@@ -2,17 +2,20 @@
 
 use fairsync_model::text::grouped;
 use fairsync_model::{Decimal, MILLION, stamp};
-use fairsync_policy::Window;
+use fairsync_policy::{Family, Rule, Window};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
 use crate::exact::{big, percent};
 use crate::metering::{Metered, SCALE};
 
+/// Those of one family.
 pub struct Weights {
     pub members: Vec<Weight>,
     /// The weight that is shown as 1.
     pub scale: BigUint,
+    /// Why nobody has any weight. At the top of the tree, the rule then holds.
+    pub void: Option<String>,
 }
 
 pub struct Weight {
@@ -22,43 +25,55 @@ pub struct Weight {
     pub steps: Vec<String>,
 }
 
+/// Who is compared, in words.
+pub fn rivals(rule: &Rule, family: &Family) -> String {
+    let parent = family.parent.map(|parent| &rule.members[parent].group);
+    parent.map_or("all groups".to_owned(), |parent| format!("the subgroups of {parent}"))
+}
+
 impl Weights {
     pub fn sum(&self) -> BigUint {
         self.members.iter().map(|weight| &weight.amount).sum()
     }
 
+    /// For a family at the top, or a rule that knows none.
+    pub fn unless_void(mut self) -> Result<Self, String> {
+        self.void.take().map_or(Ok(self), Err)
+    }
+
     /// What each member gave.
-    pub fn contributed(given: &Metered, window: Window) -> Result<Weights, String> {
-        if given.total.is_zero() {
-            return Err(format!("no group contributed in the last {window}"));
-        }
-        let total = given.report.show(given.report.total());
+    pub fn contributed(rule: &Rule, family: &Family, given: &Metered, window: Window) -> Self {
+        let sum = given.sum(&family.members);
+        let (total, rivals, when) = (given.show(&sum), rivals(rule, family), window.phrase());
         let period = format!("from {} to {}", stamp(given.report.from), stamp(given.report.to));
-        let members = given.sums.iter().zip(&given.steps).map(|(sum, parts)| {
-            let share = percent(sum, &given.total);
+        let members = family.members.iter().map(|&member| {
+            let amount = given.sums[member].clone();
+            let share = percent(&amount, &sum);
             let mut steps: Vec<_> =
-                parts.iter().map(|part| format!("contributed {part}")).collect();
-            steps.push(format!("that is {share} of the {total} that all groups gave {period}"));
-            Weight { amount: sum.clone(), reason: format!("{share} of {total} in {window}"), steps }
+                given.steps[member].iter().map(|part| format!("contributed {part}")).collect();
+            steps.push(format!("that is {share} of the {total} that {rivals} gave {period}"));
+            Weight { amount, reason: format!("{share} of {total} {when}"), steps }
+        });
+        let void = sum.is_zero().then(|| match window {
+            Window::Last(span) => format!("no group contributed in the last {span}"),
+            _ => format!("no group contributed {when}"),
         });
         // Shown in hours, as in the lines above.
         let scale = big(if given.report.cumulative { SCALE } else { SCALE * 3_600 });
-        Ok(Weights { members: members.collect(), scale })
+        Self { members: members.collect(), scale, void }
     }
 
     /// Each member's declared share.
-    pub fn declared(shares: &[Decimal]) -> Result<Weights, String> {
+    pub fn declared(shares: &[Decimal]) -> Self {
         let total = Decimal::from_millionths(shares.iter().map(|share| share.millionths()).sum());
         let whole = big(total.millionths());
-        if whole.is_zero() {
-            return Err("all shares are 0".to_owned());
-        }
         let members = shares.iter().map(|&share| {
             let amount = big(share.millionths());
             let reason = format!("{} of {} shares", grouped(share), grouped(total));
             let steps = vec![format!("the policy declares {reason}: {}", percent(&amount, &whole))];
             Weight { amount, reason, steps }
         });
-        Ok(Weights { members: members.collect(), scale: big(MILLION) })
+        let void = whole.is_zero().then(|| "all shares are 0".to_owned());
+        Self { members: members.collect(), scale: big(MILLION), void }
     }
 }

@@ -11,7 +11,8 @@ use fairsync_model::{Decimal, Factor, Span, Time};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Bounds, Condition, Form, Group, Matcher, Metering, Period, Schedule, Source, Total, Window,
+    Bounds, Condition, Dated, Due, Form, Group, Lifetime, Matcher, Metering, Period, Schedule,
+    Source, Tariff, Total, Window,
 };
 
 /// Raise it if the text of an existing rule ever has to change. A digest is `VERSION:HASH`, or in
@@ -73,6 +74,13 @@ impl DigestText {
             text.word(": ");
             value.write(text);
         });
+    }
+
+    /// A field that older rules lack, and so is written only where it is there.
+    pub fn addition(&mut self, name: &str, value: Option<impl Digested>) {
+        if let Some(value) = value {
+            self.tuple(name, &[&value]);
+        }
     }
 
     fn list<T>(
@@ -150,20 +158,33 @@ digested! {
         }
     };
     <Matcher> |Matcher(conditions), text| text.tuple("Matcher", &[conditions]);
-    <Group> |Group { name, matcher, matcher_on }, text| {
+    // What a group is due, and when, is written by the rules that it bears on.
+    <Group> |Group { name, matcher, matcher_on, parent, path: _, due: _, lifetime: _ }, text| {
         text.record("Group", &[("name", name), ("matcher", matcher), ("matcher_on", matcher_on)]);
+        text.addition("parent", *parent);
     };
-    <Source> |Source { name, matcher, weight, max_open }, text| text.record(
-        "Source",
-        &[("name", name), ("matcher", matcher), ("weight", weight), ("max_open", max_open)],
-    );
+    <Dated> |Dated(steps), text| text.tuple("Dated", &[steps]);
+    <Lifetime> |Lifetime { from, until }, text| text.tuple("Lifetime", &[from, until]);
+    <Due> |Due { share, pledge, passes_through }, text| {
+        text.tuple("Due", &[share, pledge, passes_through]);
+    };
+    <Source> |Source { name, matcher, weight, max_open, tariff, is_htcondor: _ }, text| {
+        text.record(
+            "Source",
+            &[("name", name), ("matcher", matcher), ("weight", weight), ("max_open", max_open)],
+        );
+        text.addition("tariff", tariff.as_deref());
+    };
+    <Tariff> |Tariff { takes_max, prices, partition_prices, qos_factors, scores, default_score }, text| {
+        text.tuple("Tariff", &[takes_max, prices, partition_prices, qos_factors, scores, default_score]);
+    };
     // Prices are written with the cluster that has them.
     <Factor> |Factor { component, score, cumulative, prices: _ }, text| text.record(
         "Factor",
         &[("component", component), ("score", score), ("cumulative", cumulative)],
     );
     <fairsync_model::Measure> |measure, text| text.tuple("Measure", &[&measure.0]);
-    <Metering> |Metering { sources, window, lookahead, measure, default_scores }, text| text.record(
+    <Metering> |Metering { sources, window, lookahead, measure, default_scores, currency: _ }, text| text.record(
         "Metering",
         &[
             ("sources", sources),
@@ -176,6 +197,8 @@ digested! {
     <Window> |window, text| match window {
         Window::Last(span) => text.tuple("Last", &[span]),
         Window::Grant(schedule) => text.tuple("Grant", &[schedule]),
+        Window::HalfLife(span) => text.tuple("HalfLife", &[span]),
+        Window::Period { every, start } => text.tuple("Period", &[every, start]),
     };
     <Schedule> |schedule, text| match schedule {
         Schedule::Once { start, end } => text.record("Once", &[("start", start), ("end", end)]),

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use fairsync_model::{Decimal, OnRemove, stamp};
+use fairsync_model::{Decimal, OnRemove, day_or_stamp, stamp};
 use indexmap::IndexMap;
 
 use crate::notes::{Notes, Properties};
@@ -14,30 +14,49 @@ pub type Facts = IndexMap<String, Properties>;
 pub fn facts(policy: &Policy) -> Facts {
     let mut facts = Facts::new();
     for group in &policy.groups {
-        facts.insert(format!("group {}", group.name), of_group(group));
+        facts.insert(format!("group {}", group.name), of_group(group, &policy.groups));
     }
     let meterings = policy.rules.iter().flat_map(|rule| rule.kind.meterings());
     for source in meterings.flat_map(|metering| &metering.sources) {
-        facts.insert(format!("usage of cluster {}", source.name), of_source(source));
+        facts
+            .entry(format!("usage of cluster {}", source.name))
+            .or_default()
+            .extend(of_source(source));
     }
     for cluster in &policy.clusters {
         let Some(energy) = cluster.energy else { continue };
         facts.insert(format!("energy of cluster {}", cluster.source.name), of_energy(energy));
     }
     for rule in &policy.rules {
-        facts.insert(format!("rule {}", rule.name), of_rule(rule));
+        let is_first = policy.rule(&rule.name).is_some_and(|first| first.cluster == rule.cluster);
+        if !is_first {
+            continue;
+        }
+        facts.insert(format!("rule {}", rule.name), of_rule(rule, policy));
         for member in &rule.members {
-            let Some(given) = &member.overridden else { continue };
-            let subject = format!("the override for {} in rule {}", member.group, rule.name);
-            facts.insert(subject, of_override(given));
+            for given in member.overrides() {
+                let from = given
+                    .from
+                    .map(|from| format!(" from {}", day_or_stamp(from)))
+                    .unwrap_or_default();
+                let subject =
+                    format!("the override for {} in rule {}{from}", member.group, rule.name);
+                facts.insert(subject, of_override(given));
+            }
         }
     }
     facts.extend(policy.apel.iter().map(|apel| ("the APEL mapping".to_owned(), apel.facts())));
     facts
 }
 
-fn of_group(group: &Group) -> Properties {
+fn of_group(group: &Group, groups: &[Group]) -> Properties {
     let mut notes = Notes::default();
+    notes.maybe("parent", group.parent.map(|parent| &groups[parent].name));
+    let passes = group.due.passes_through.then(|| "parent".to_owned());
+    notes.maybe("share", passes.or(group.due.share.as_ref().map(ToString::to_string)));
+    notes.maybe("pledge", group.due.pledge.as_ref());
+    notes.maybe("from", group.lifetime.from.map(day_or_stamp));
+    notes.maybe("until", group.lifetime.until.map(day_or_stamp));
     notes.add("match", &group.matcher);
     for (cluster, matcher) in &group.matcher_on {
         notes.add(format!("match on {cluster}"), matcher);
@@ -50,6 +69,12 @@ fn of_source(source: &Source) -> Properties {
     notes.add("match", &source.matcher);
     notes.add("weight", source.weight);
     notes.add("max_open", source.max_open);
+    if let Some(tariff) = &source.tariff {
+        notes.add("charge", if tariff.takes_max { "max" } else { "sum" });
+        tariff.numbers().for_each(|(what, number)| notes.add(what, number));
+        tariff.scores.iter().for_each(|(name, score)| notes.add(format!("score of {name}"), score));
+        notes.maybe("default_score", tariff.default_score);
+    }
     notes.0
 }
 
@@ -69,11 +94,14 @@ fn of_override(given: &Override) -> Properties {
     notes.0
 }
 
-fn of_rule(rule: &Rule) -> Properties {
+fn of_rule(rule: &Rule, policy: &Policy) -> Properties {
     let mut notes = Notes::default();
     notes.add("kind", rule.kind.name());
     notes.add("set", &rule.setting);
-    notes.add("obs", format!("{} ({})", rule.cluster, rule.cluster_kind));
+    let namesakes = policy.rules.iter().filter(|other| other.name == rule.name);
+    let targets = namesakes.map(|rule| format!("{} ({})", rule.cluster, rule.cluster_kind));
+    notes.add("target", targets.collect::<Vec<_>>().join(" + "));
+    notes.maybe("shares", rule.takes_tree_shares.then_some("from the tree"));
     rule.kind.ask(|terms| terms.describe(&rule.members, &mut notes));
     notes.measures(&rule.kind);
     notes.form(rule.form);
@@ -126,7 +154,11 @@ impl Notes {
             let own = |name: &str| format!("{name} of {}", member.group);
             self.add(own("object"), &member.object);
             let mut note = |name: &str, value: &dyn Display| self.add(own(name), value);
-            rule.kind.ask(|terms| terms.describe_member(index, rule.form, &mut note));
+            match &member.dated_share {
+                Some(share) => note("share", share),
+                None if rule.takes_tree_shares => {}
+                None => rule.kind.ask(|terms| terms.describe_member(index, rule.form, &mut note)),
+            }
             self.maybe(own("min"), member.limits.min);
             self.maybe(own("max"), member.limits.max);
         }
@@ -134,6 +166,9 @@ impl Notes {
 }
 
 fn measure(metering: &Metering) -> String {
+    if let Some(currency) = &metering.currency {
+        return format!("charge, in {currency}-hours");
+    }
     let defaults = metering.measure.0.iter().zip(&metering.default_scores);
     let defaults = defaults.filter_map(|(factor, default)| {
         Some(format!(" ({} by default {})", factor.score.as_ref()?, (*default)?))

@@ -1,11 +1,14 @@
 //! The policy language: from a directory of YAML files to checked [`Policy`] values.
 
 pub mod apel;
+mod calendar;
 mod changes;
 mod check;
+mod dated;
 mod digest;
 mod energy;
 mod facts;
+mod group;
 mod kinds;
 mod matching;
 mod metering;
@@ -15,21 +18,25 @@ mod policy;
 mod schedule;
 mod set;
 mod syntax;
+mod tariff;
 
 pub use changes::changes;
+pub use dated::{Dated, Lifetime};
 pub use digest::digest;
 pub use energy::{Energy, OwnCluster};
 pub use fairsync_yaml as document;
 pub use fairsync_yaml::{
     Diagnostic, OnRemoveSchema, Place, Severity, did_you_mean, hybrid_schema, with_schema,
 };
+pub use group::{DEEPEST_TREE, Due, Group};
 pub use kinds::*;
-pub use matching::{Condition, Group, GroupIndex, Matcher};
+pub use matching::{Condition, GroupIndex, Matcher};
 pub use metering::{Metering, Source, Window};
 pub use parts::{Bounds, Form, Guards, Member, Override, Shares, Total};
-pub use policy::{Policy, RELEASE_ON_PURPOSE, Rule};
+pub use policy::{Family, Policy, RELEASE_ON_PURPOSE, Rule};
 pub use schedule::{Period, Schedule};
 pub use set::{MOST_FILES, PolicySet, SiteError, is_policy_file};
+pub use tariff::{PriceList, Tariff};
 
 /// The JSON Schema of one site's policy file.
 pub fn schema() -> serde_json::Value {

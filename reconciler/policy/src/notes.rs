@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use fairsync_model::{Time, day_or_stamp};
 use indexmap::IndexMap;
 
-use crate::Metering;
+use crate::{Metering, Window};
 
 /// By name, such as "window", the value.
 pub type Properties = IndexMap<String, String>;
@@ -25,9 +26,16 @@ impl Notes {
 
     /// Where a rule's usage is counted, and how far back.
     pub fn usage(&mut self, contributed: Option<&Metering>, consumed: Option<&Metering>) {
-        self.maybe("ubs", contributed.map(clusters));
+        self.maybe("contributed_on", contributed.map(clusters));
         self.maybe("consumed_on", consumed.map(clusters));
-        self.maybe("window", contributed.or(consumed).map(|metering| metering.window));
+        match contributed.or(consumed).map(|metering| metering.window) {
+            Some(Window::HalfLife(span)) => self.add("half_life", span),
+            Some(Window::Period { every, start }) => {
+                self.add("period", every);
+                self.maybe("start", (start != Time::UNIX_EPOCH).then(|| day_or_stamp(start)));
+            }
+            window => self.maybe("window", window),
+        }
     }
 }
 

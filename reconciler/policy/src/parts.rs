@@ -2,6 +2,8 @@
 
 use fairsync_model::{Decimal, Span, Time};
 
+use crate::{Dated, Lifetime};
+
 /// A group's place in a rule.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
@@ -9,6 +11,22 @@ pub struct Member {
     pub object: String,
     pub limits: Bounds,
     pub overridden: Option<Override>,
+    /// Overrides for other times than that of the first.
+    pub more_overrides: Vec<Override>,
+    /// The group's position in the policy.
+    pub position: usize,
+    /// The position among the members of the nearest one above it.
+    pub parent: Option<usize>,
+    /// Its entry under the rule's `shares`, if that goes by date.
+    pub dated_share: Option<Dated>,
+    /// It takes no part of its own, and its setting says so: Slurm's `Fairshare=parent`.
+    pub passes_through: bool,
+}
+
+impl Member {
+    pub fn overrides(&self) -> impl Iterator<Item = &Override> {
+        self.overridden.iter().chain(&self.more_overrides)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,6 +40,13 @@ pub struct Override {
     pub value: Decimal,
     pub until: Option<Time>,
     pub reason: Option<String>,
+    pub from: Option<Time>,
+}
+
+impl Override {
+    pub fn lifetime(&self) -> Lifetime {
+        Lifetime { from: self.from, until: self.until }
+    }
 }
 
 /// A number for each member, in their order.

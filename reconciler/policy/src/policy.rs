@@ -1,11 +1,15 @@
 //! A site's policy once it is checked: every name resolved, every default filled in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, Decimal, OnRemove, SettingKey, SettingSpec};
+use fairsync_model::{
+    ACCEPT_SURPLUS, ClusterKind, Decimal, OnRemove, SettingKey, SettingSpec, Time,
+};
 
 use crate::digest::{self, DigestText};
-use crate::{Bounds, Form, Group, Guards, Matcher, Member, Metering, RuleKind, Total};
+use crate::{
+    Bounds, Dated, Form, Group, Guards, Matcher, Member, Metering, RuleKind, Tariff, Total,
+};
 
 pub const RELEASE_ON_PURPOSE: &str =
     "to release a site's settings on purpose, keep its file and write `rules: []`";
@@ -14,7 +18,7 @@ pub const RELEASE_ON_PURPOSE: &str =
 pub struct Policy {
     pub site: String,
     pub revision: String,
-    /// In the order of the file, which decides between overlapping matches.
+    /// In the order of the files, each before its subgroups.
     pub groups: Vec<Group>,
     /// The site's own, in the order of the file.
     pub clusters: Vec<crate::OwnCluster>,
@@ -28,6 +32,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
+    /// A rule with several targets is one of these for each, under the same name.
     pub name: String,
     pub kind: RuleKind,
     pub form: Form,
@@ -44,6 +49,18 @@ pub struct Rule {
     pub watched: Option<Metering>,
     /// Changes whenever the text that decides the rule's values does.
     pub digest: String,
+    /// What its members are due is said by the tree, and not by its kind's own numbers.
+    pub takes_tree_shares: bool,
+    /// When a share, a pledge, a price or a group that bears on its values changes.
+    pub dates: BTreeSet<Time>,
+}
+
+/// Members that compete with each other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Family {
+    /// The member whose part they divide. Nothing at the top.
+    pub parent: Option<usize>,
+    pub members: Vec<usize>,
 }
 
 impl Rule {
@@ -53,6 +70,8 @@ impl Rule {
         let plain = |member: &Member| Member {
             limits: Bounds::default(),
             overridden: None,
+            more_overrides: Vec::new(),
+            dated_share: None,
             ..member.clone()
         };
         Some(Self {
@@ -64,8 +83,41 @@ impl Rule {
             guards: Guards::default(),
             accept_surplus: None,
             watched: None,
+            takes_tree_shares: false,
             ..self.clone()
         })
+    }
+
+    /// From the top down. A member that passes through is in none.
+    pub fn families(&self) -> Vec<Family> {
+        let takes_part = |&index: &usize| !self.members[index].passes_through;
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for index in (0..self.members.len()).filter(takes_part) {
+            let above = |&index: &usize| self.members[index].parent;
+            let parent = std::iter::successors(above(&index), above).find(takes_part);
+            families.entry(parent).or_default().push(index);
+        }
+        families.into_iter().map(|(parent, members)| Family { parent, members }).collect()
+    }
+
+    /// By name, the member above each one that has any.
+    pub fn parents(&self) -> BTreeMap<String, String> {
+        let name = |member: &Member| member.group.clone();
+        let pair = |member: &Member| Some((name(member), name(&self.members[member.parent?])));
+        self.members.iter().filter_map(pair).collect()
+    }
+
+    /// The digest, and the last of its dates to have arrived: such a date is a change of policy.
+    pub fn digest_at(&self, at: Time) -> String {
+        match self.dates.range(..=at).next_back() {
+            Some(date) => format!("{}@{}", self.digest, date.timestamp()),
+            None => self.digest.clone(),
+        }
+    }
+
+    /// Likewise whether it was edited, or one of its dates has arrived.
+    pub fn has_changed_by(&self, at: Time, stored: &str) -> bool {
+        digest::differs(stored, &self.digest_at(at))
     }
 
     /// Whether its values depend on what is observed of the cluster, such as its size.
@@ -98,13 +150,29 @@ impl Rule {
         overrides.iter().map(|own| own.map(|value| value.to_string()).unwrap_or_default()).collect()
     }
 
-    /// Overrides are left out: they are a cause of their own. `groups` is the text of the site's.
-    pub(crate) fn with_digest(self, groups: &DigestText) -> Self {
+    /// Overrides are left out: they are a cause of their own. `matches` is the text of `groups`.
+    pub(crate) fn with_digest(self, groups: &[Group], matches: &DigestText) -> Self {
         let members: Vec<_> = self.members.iter().map(|m| (&m.group, m.limits)).collect();
-        let matching = self.kind.meterings().next().map(|_| groups);
+        let matching = self.kind.meterings().next().map(|_| matches);
         let mut text = DigestText::default();
         text.tuple("", &[&self.kind, &self.form, &members, &matching]);
-        Self { digest: text.digest(), ..self }
+        let mut dates = BTreeSet::new();
+        let mut spanned = BTreeSet::new();
+        for member in &self.members {
+            let lifetime = groups[member.position].lifetime;
+            text.addition("parent", member.parent.map(|parent| (&member.group, parent)));
+            text.addition("share", member.dated_share.as_ref().map(|own| (&member.group, own)));
+            text.addition("lifetime", lifetime.dates().next().map(|_| (&member.group, lifetime)));
+            dates.extend(member.dated_share.iter().flat_map(Dated::dates).chain(lifetime.dates()));
+            spanned.extend(Group::ancestors(groups, member.position).chain([member.position]));
+        }
+        for group in spanned.into_iter().filter(|_| self.takes_tree_shares).map(|at| &groups[at]) {
+            text.addition("due", Some((&group.path, &group.due)));
+            dates.extend(group.dates());
+        }
+        let sources = self.kind.meterings().flat_map(|metering| &metering.sources);
+        dates.extend(sources.filter_map(|source| source.tariff.as_deref()).flat_map(Tariff::dates));
+        Self { digest: text.digest(), dates, ..self }
     }
 
     pub fn key(&self, member: &Member) -> SettingKey {
@@ -140,6 +208,7 @@ impl Policy {
         )
     }
 
+    /// The first, if it has several targets.
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
     }

@@ -1,4 +1,4 @@
-//! The time that a grant of core-hours must last.
+//! Periods, and the time that a grant of core-hours must last.
 
 use std::fmt;
 use std::ops::Range;
@@ -22,8 +22,12 @@ impl Period {
     /// Counted from `start`, so that a short month does not shift the later ones.
     fn nth(self, start: Time, count: i64) -> Time {
         let time = match self {
-            Self::Months(months) => (u32::try_from(count * i64::from(months)).ok())
-                .and_then(|months| start.checked_add_months(Months::new(months))),
+            Self::Months(months) => {
+                let months = u32::try_from(count.abs() * i64::from(months)).ok().map(Months::new);
+                let shift =
+                    if count < 0 { Time::checked_sub_months } else { Time::checked_add_months };
+                months.and_then(|months| shift(start, months))
+            }
             Self::Span(span) => Time::from_timestamp(start.timestamp() + count * span.seconds(), 0),
         };
         time.unwrap_or(Time::MAX_UTC)
@@ -31,15 +35,32 @@ impl Period {
 
     /// The period that holds `at`, or the first one.
     pub fn around(self, start: Time, at: Time) -> Range<Time> {
+        self.holding(start, at.max(start))
+    }
+
+    /// The period that holds `at`, be that before `start`.
+    pub fn holding(self, start: Time, at: Time) -> Range<Time> {
         let guess = match self {
             Self::Months(months) => {
                 let number = |time: Time| i64::from(time.year()) * 12 + i64::from(time.month());
-                (number(at) - number(start)) / i64::from(months)
+                (number(at) - number(start)).div_euclid(months.into())
             }
-            Self::Span(span) => (at - start).num_seconds() / span.seconds(),
+            Self::Span(span) => (at - start).num_seconds().div_euclid(span.seconds()),
         };
-        let count = (guess - i64::from(self.nth(start, guess.max(0)) > at)).max(0);
+        let count = guess - i64::from(self.nth(start, guess) > at);
         self.nth(start, count)..self.nth(start, count + 1)
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Months(1) => f.write_str("month"),
+            Self::Months(3) => f.write_str("quarter"),
+            Self::Months(12) => f.write_str("year"),
+            Self::Months(months) => write!(f, "period of {months} months"),
+            Self::Span(span) => write!(f, "period of {span}"),
+        }
     }
 }
 

@@ -1,12 +1,12 @@
-//! A directory of site files, checked as a whole.
+//! A directory of policy files, checked as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use fairsync_model::Revision;
 
-use crate::check::{self, Catalog};
-use crate::document::{Allowance, Document, Path, Schema};
+use crate::check::{self, Catalog, Files, Role, Tree};
+use crate::document::{Allowance, Document, Path, Resource, Schema};
 use crate::syntax::SiteFile;
 use crate::{Diagnostic, Place, Policy, RELEASE_ON_PURPOSE, did_you_mean};
 
@@ -22,10 +22,17 @@ pub fn is_policy_file(name: &str) -> bool {
 }
 
 struct Site {
-    file: String,
+    /// Its own, and those that its groups are in.
+    files: BTreeSet<String>,
     /// Other sites whose clusters this one's rules read.
     needs: BTreeSet<String>,
     policy: Option<Policy>,
+}
+
+impl Site {
+    fn files(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
 }
 
 /// All sites of one revision. A mistake stops only its own site and those that depend on it.
@@ -52,34 +59,16 @@ impl PolicySet {
         let read = |(name, text): (&String, &String)| {
             Document::read_within(name, text, &SCHEMA, allowance.clone())
         };
-        let mut files: Vec<(Document, Option<SiteFile>)> =
-            revision.files.iter().map(read).collect();
-        report_repeated_sites(&mut files);
-        let mut catalog = Catalog::default();
-        for (document, file) in &mut files {
-            match file {
-                Some(file) => catalog.add(document, file),
-                None => catalog.incomplete = true,
-            }
-        }
-        catalog.incomplete |= !unreadable.is_empty();
+        let (documents, contents): (_, Vec<Option<SiteFile>>) =
+            revision.files.iter().map(read).unzip();
+        let incomplete = !unreadable.is_empty() || contents.iter().any(Option::is_none);
+        let names = revision.files.keys().map(String::as_str).collect();
+        let mut files = Files { names, contents: &contents, documents, incomplete };
+        let sites = check_sites(&mut files, &revision.id);
         let is_empty = revision.files.is_empty() && unreadable.is_empty();
-        let mut set = Self { sites: BTreeMap::new(), diagnostics: unreadable, is_empty };
-        for ((mut document, file), name) in files.into_iter().zip(revision.files.keys()) {
-            if let Some(file) = file {
-                let (policy, needs) = check::site(&mut document, &file, &catalog, &revision.id);
-                if let Some(site) = file.site {
-                    let policy = (!document.has_errors()).then_some(policy);
-                    let entry = Site { file: name.clone(), needs, policy };
-                    // A site that two files define is valid in neither.
-                    set.sites
-                        .entry(site.0)
-                        .and_modify(|first| first.policy = None)
-                        .or_insert(entry);
-                }
-            }
-            set.diagnostics.append(&mut document.diagnostics);
-        }
+        let mut set = Self { sites, diagnostics: unreadable, is_empty };
+        set.diagnostics
+            .extend(files.documents.into_iter().flat_map(|document| document.diagnostics));
         if is_empty {
             set.diagnostics.push(Diagnostic::error(
                 Place::whole("."),
@@ -88,7 +77,9 @@ impl PolicySet {
             ));
         }
         set.diagnostics.sort_by(|a, b| a.place.cmp(&b.place));
-        set.diagnostics.dedup();
+        // A file that several sites use, or a rule with several targets, is checked for each.
+        let mut seen = BTreeSet::new();
+        set.diagnostics.retain(|found| seen.insert((found.place.clone(), found.message.clone())));
         set
     }
 
@@ -109,11 +100,12 @@ impl PolicySet {
         self.sites.keys().map(String::as_str)
     }
 
-    /// The files that a site's policy is made of: its own, and those whose clusters it reads.
+    /// The files that a site's policy is made of: its own, its groups', and those of the sites
+    /// whose clusters it reads.
     pub fn files_of(&self, site: &str) -> BTreeSet<&str> {
         let needs = self.sites.get(site).into_iter().flat_map(|site| &site.needs);
         let sites = needs.map(String::as_str).chain([site]);
-        sites.filter_map(|name| Some(self.sites.get(name)?.file.as_str())).collect()
+        sites.filter_map(|name| self.sites.get(name)).flat_map(Site::files).collect()
     }
 
     /// The policy of the named site, or of the only one.
@@ -129,7 +121,7 @@ impl PolicySet {
             (None, _) => return Err(SiteError::Ambiguous(self.sites.keys().cloned().collect())),
         };
         let Some(site) = self.sites.get(name) else {
-            let known: BTreeSet<&str> = self.sites.values().map(|site| &*site.file).collect();
+            let known: BTreeSet<&str> = self.sites.values().flat_map(Site::files).collect();
             let nameless: Vec<_> = errors().filter(|d| !known.contains(&*d.place.file)).collect();
             if !nameless.is_empty() {
                 return Err(SiteError::Invalid(nameless));
@@ -154,18 +146,85 @@ impl PolicySet {
     }
 }
 
-fn report_repeated_sites(files: &mut [(Document, Option<SiteFile>)]) {
-    let path = Path::root().at("site");
-    let mut first = BTreeMap::new();
-    for (document, file) in files {
-        let Some(site) = file.as_ref().and_then(|file| file.site.as_ref()) else { continue };
-        let place = document.place(&path);
-        if let Some(other) = first.insert(site.0.clone(), place.clone()) {
-            let message = format!("the site `{}` is defined twice", site.0);
-            let hint = "a site has one file: merge the two, or rename one site";
-            document.report(Diagnostic::error(place, message, hint).with_other(other));
-        }
+fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
+    let contents = files.contents;
+    let roles = files.roles();
+    let site_files = files.defining("site", |file| file.site.as_deref());
+    let federation_files = files.defining("federation", |file| file.federation.as_deref());
+    let of_sites = contents.iter().enumerate().filter(|&(at, _)| roles[at] == Some(Role::Site));
+    let of_sites: Vec<_> = of_sites.filter_map(|(at, file)| Some((at, file.as_ref()?))).collect();
+    let mut catalog = Catalog::default();
+    catalog.incomplete = files.incomplete;
+    of_sites.iter().for_each(|&(at, file)| catalog.add(&mut files.documents[at], file));
+    let mut federations = BTreeMap::new();
+    for (name, all) in federation_files {
+        let Some(&first) = all.iter().find(|&&at| roles[at] == Some(Role::Federation)) else {
+            continue;
+        };
+        let mut tree = Tree::default().with_file(first, files, &catalog);
+        tree.files.extend(all.into_iter().map(|at| (at, None)));
+        federations
+            .insert(name, (tree, contents[first].as_ref().and_then(|file| file.unit.as_deref())));
     }
+    let mut checked = Vec::new();
+    for (at, file) in of_sites {
+        let (tree, unit) = joined(at, file, &federations, files);
+        let tree = tree.with_file(at, files, &catalog);
+        let unit = file.unit.as_deref().or(unit);
+        let (policy, needs) =
+            check::site(&mut files.documents[at], file, &tree, unit, &catalog, revision);
+        checked.extend(
+            file.site.as_deref().map(|name| (name, policy, needs, tree.files, tree.incomplete)),
+        );
+    }
+    // Only now are all mistakes known: one site's groups may show one in a file that others use.
+    let mut sites = BTreeMap::new();
+    for (name, policy, needs, used, incomplete) in checked {
+        // A site that two files define is valid in neither.
+        let is_faulty = incomplete
+            || site_files[name].len() > 1
+            || used.keys().any(|&at| files.documents[at].has_errors());
+        let files = used.keys().map(|&at| files.names[at].to_owned()).collect();
+        sites.entry(name.to_owned()).or_insert(Site {
+            files,
+            needs,
+            policy: (!is_faulty).then_some(policy),
+        });
+    }
+    sites
+}
+
+/// The groups and the unit that a site takes from its federation.
+fn joined<'a>(
+    at: usize,
+    file: &SiteFile,
+    federations: &BTreeMap<&str, (Tree, Option<&'a str>)>,
+    files: &mut Files,
+) -> (Tree, Option<&'a str>) {
+    let (path, mut lost) = (Path::root().at("use"), Tree::default());
+    let document = &mut files.documents[at];
+    lost.incomplete = document.mentions(&path);
+    let Some(name) = file.uses.as_deref() else { return (lost, None) };
+    let unreadable: Vec<_> =
+        (0..files.contents.len()).filter(|&at| files.contents[at].is_none()).collect();
+    match federations.get(name) {
+        Some((tree, unit))
+            if document.spend(&path, Resource::Members, tree.groups.len()).is_some() =>
+        {
+            return (tree.at_site(file.site.as_deref().unwrap_or_default()), *unit);
+        }
+        Some(_) => {}
+        None if unreadable.is_empty() => {
+            let hint = match federations.is_empty() {
+                true => format!("add a file that says `federation: {name}`"),
+                false => did_you_mean(name, federations.keys().copied()),
+            };
+            document.error(&path, format!("unknown federation `{name}`"), hint);
+        }
+        // It may be in one of these, whose mistakes are then the site's too.
+        None => lost.files.extend(unreadable.into_iter().map(|at| (at, None))),
+    }
+    (lost, None)
 }
 
 impl std::fmt::Display for SiteError {

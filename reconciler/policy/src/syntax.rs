@@ -5,23 +5,37 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::document::{Duration, Name, Named, Number, OneOrMany, OwnKeys, Text, Timestamp};
+use crate::document::{
+    Duration, Name, Named, Number, NumberOr, OneOrMany, OwnKeys, Text, Timestamp, WordOr,
+};
 use crate::kinds::KindName;
 use crate::{OnRemoveSchema, with_schema};
 
-/// One site's fairshare policy.
+/// A site's fairshare policy, a federation's groups, or a part of the tree that is delegated.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(title = "fairsync policy", deny_unknown_fields, extend("required" = ["version", "site"]))]
+#[schemars(title = "fairsync policy", deny_unknown_fields)]
 pub struct SiteFile {
     /// The version of the policy language: 1.
     #[schemars(extend("enum" = [1], "x-hint" = "this release reads `version: 1`"))]
     pub version: Option<u32>,
     /// The site's name.
     pub site: Option<Name>,
-    /// The groups, by name. A record counts for the first one that matches.
+    /// In place of `site`: the name of a federation, whose groups its sites `use`.
+    pub federation: Option<Name>,
+    /// The federation whose groups the site takes. Its own `groups` follow them.
+    #[serde(rename = "use")]
+    #[schemars(extend("x-often-called" = ["uses", "include", "import", "extends"]))]
+    pub uses: Option<Name>,
+    /// What the currency is called in output, such as credit. Default: the federation's, else charge.
+    #[schemars(extend("x-often-called" = ["currency"]))]
+    pub unit: Option<Name>,
+    /// The groups, by name. A record counts for the deepest one that matches, and all above it.
     #[schemars(with = "Named<GroupSpec>")]
     pub groups: IndexMap<String, GroupSpec>,
+    /// In a file that `subgroups_from` names: another word for `groups`.
+    #[schemars(with = "Named<GroupSpec>")]
+    pub subgroups: IndexMap<String, GroupSpec>,
     /// The clusters that give usage or take values, by name.
     #[schemars(with = "Named<ClusterSpec>")]
     pub clusters: IndexMap<String, ClusterSpec>,
@@ -37,12 +51,43 @@ pub struct SiteFile {
 #[serde(default)]
 #[schemars(deny_unknown_fields, extend("x-may-be-empty" = true))]
 pub struct GroupSpec {
-    /// Which records are the group's: all listed meta keys, any listed value. Default: `group_id` is its name.
+    /// Which records are the group's: all listed meta keys, any listed value. Default: `group_id` is its name or its dotted path.
     #[serde(rename = "match")]
     pub matches: Option<MatchSpec>,
     /// Another match on some clusters, by cluster name.
     #[schemars(with = "Named<MatchSpec>")]
     pub match_on: IndexMap<String, MatchSpec>,
+    /// Its weight among its siblings: a number, numbers by date, or `parent` to let its subgroups compete with those. Default: 1, or beside a pledge 0.
+    #[schemars(with = "Option<WordOr<DatedSchema>>", extend(
+        "pattern" = "^parent$", "x-expects" = "a number, numbers by date, or `parent`",
+        "x-often-called" = ["weight", "fairshare"]
+    ))]
+    pub share: Option<WordOr<DatedSpec>>,
+    /// What it is due before any share, as a rate in the rule's measure: a number, or numbers by date.
+    #[schemars(with = "Option<DatedSchema>", extend("x-often-called" = ["quota"]))]
+    pub pledge: Option<DatedSpec>,
+    /// When it begins. Before, it is due nothing.
+    #[schemars(extend("x-often-called" = ["start", "since"]))]
+    pub from: Option<Timestamp>,
+    /// The first moment after it has ended. From then on it is due nothing.
+    #[schemars(extend("x-often-called" = ["end", "to", "expires"]))]
+    pub until: Option<Timestamp>,
+    /// The groups below it, by name.
+    #[schemars(with = "Named<GroupSpec>", extend("x-often-called" = ["groups", "children"]))]
+    pub subgroups: IndexMap<String, GroupSpec>,
+    /// A file of this directory whose `groups` are its subgroups.
+    pub subgroups_from: Option<Name>,
+}
+
+/// A number, or by date the number that holds from then on.
+pub type DatedSpec = NumberOr<IndexMap<String, Number>>;
+pub type DatedSchema = NumberOr<Named<Number>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChargeSpec {
+    Sum,
+    Max,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -61,6 +106,22 @@ pub struct ClusterSpec {
     pub weight: Option<Number>,
     /// How long a record without a stop time may count. Default: 30d.
     pub max_open: Option<Duration>,
+    /// By component, what an hour of one unit costs; `Memory` by the GiB. Default: `{Cores: 1}`.
+    #[schemars(with = "Option<Named<DatedSchema>>", extend("minProperties" = 1, "maxProperties" = 64))]
+    pub prices: Option<IndexMap<String, DatedSpec>>,
+    /// Whether a record pays the sum of its costs, or the largest. Default: sum.
+    pub charge: Option<ChargeSpec>,
+    /// By partition, a list that replaces `prices` there.
+    #[schemars(with = "Named<Named<DatedSchema>>", extend("maxProperties" = 256, "x-often-called" = ["partitions"]))]
+    pub partition_prices: IndexMap<String, IndexMap<String, DatedSpec>>,
+    /// By QOS, what a record's charge is multiplied by, as by Slurm's UsageFactor.
+    #[schemars(with = "Named<DatedSchema>", extend("maxProperties" = 256, "x-often-called" = ["qos"]))]
+    pub qos_factors: IndexMap<String, DatedSpec>,
+    /// By component, the score that its price is multiplied by, such as `{Cores: HEPscore23}`.
+    #[schemars(with = "Named<Name>")]
+    pub scores: IndexMap<String, Name>,
+    /// The score of a record that has none.
+    pub default_score: Option<Number>,
 }
 
 struct KindSchema;
@@ -101,7 +162,7 @@ impl JsonSchema for ConditionSpec {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["name", "kind", "obs", "set"]))]
+#[schemars(deny_unknown_fields, extend("required" = ["name", "kind", "set"]))]
 pub struct RuleSpec {
     /// The rule's name, unique in the site.
     pub name: Option<Name>,
@@ -110,11 +171,14 @@ pub struct RuleSpec {
     /// The groups that the rule covers. Default: all.
     #[schemars(extend("minItems" = 1, "uniqueItems" = true))]
     pub groups: Option<Vec<Name>>,
-    /// The cluster on which the rule sets values.
-    pub obs: Option<Name>,
+    /// The cluster on which the rule sets values. With a list, it acts on each.
+    #[schemars(extend("x-often-called" = ["cluster", "clusters", "on", "scheduler"]))]
+    pub target: Option<OneOrMany<Name>>,
+    /// Another word for `target`.
+    pub obs: Option<OneOrMany<Name>>,
     /// The setting to write, such as partition.priority_job_factor.
     pub set: Option<Name>,
-    /// The partition, account or other object of each group. Default: the group's name.
+    /// The partition, account or other object of each group. Default: the group's name, or on HTCondor its dotted path.
     #[schemars(with = "Named<Name>")]
     pub objects: IndexMap<String, Name>,
     /// For an HTCondor quota: whether groups may run past it on cores that others leave idle. Default: as the pool has it.
@@ -141,7 +205,11 @@ pub struct OverrideSpec {
     pub group: Option<Name>,
     /// The value to set.
     pub value: Option<Number>,
+    /// When the override begins. Default: at once.
+    #[schemars(extend("x-often-called" = ["start", "since"]))]
+    pub from: Option<Timestamp>,
     /// When the override ends.
+    #[schemars(extend("x-often-called" = ["end", "to", "expires"]))]
     pub until: Option<Timestamp>,
     /// Why, for whoever reads the plan.
     pub reason: Option<Text>,

@@ -20,7 +20,7 @@ pub use document::{Document, Path, Refusal};
 pub use own_keys::{KeySet, Kinds, OwnKeys};
 pub use plain::{read_plain, scalar};
 pub use scalars::{
-    Duration, Name, Named, Number, NumberOr, OnRemoveSchema, OneOrMany, Text, Timestamp,
+    Duration, Name, Named, Number, NumberOr, OnRemoveSchema, OneOrMany, Text, Timestamp, WordOr,
 };
 pub use schema::{Schema, schema_for};
 pub use tree::LARGEST_FILE;

@@ -63,7 +63,7 @@ with_schema!(Duration, {
     "type": "string",
     "pattern": "^([0-9]+(mo|[ywdhms]))+$",
     "x-expects": "a duration with a unit",
-    "x-hint": "write a whole number and one of w, d, h, m, s: for example 14d, 2h or 1h30m"
+    "x-hint": "write a whole number and one of y, mo, w, d, h, m, s: for example 14d, 2h or 1h30m"
 });
 
 impl Duration {
@@ -161,10 +161,48 @@ impl<T: JsonSchema> JsonSchema for NumberOr<T> {
     }
 }
 
+/// One word, which its schema names, or something that is not text.
+#[derive(Clone, Debug)]
+pub enum WordOr<T> {
+    Word,
+    Other(T),
+}
+
+impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for WordOr<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(_) => Ok(Self::Word),
+            other => {
+                serde_json::from_value(other).map(Self::Other).map_err(serde::de::Error::custom)
+            }
+        }
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for WordOr<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("WordOr{}", T::schema_name()).into()
+    }
+
+    /// The key adds the word as its `pattern`.
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = generator.subschema_for::<T>();
+        if let Some(serde_json::Value::Array(kinds)) = schema.get_mut("type") {
+            kinds.push("string".into());
+        }
+        schema
+    }
+}
+
 /// The schema of a map whose keys are names.
 pub struct Named<T>(std::marker::PhantomData<T>);
 
 impl<T: JsonSchema> JsonSchema for Named<T> {
+    /// A reference to it would lose what its key adds, so a type that holds itself refers to `T`.
+    fn inline_schema() -> bool {
+        true
+    }
+
     fn schema_name() -> Cow<'static, str> {
         format!("Named{}", T::schema_name()).into()
     }

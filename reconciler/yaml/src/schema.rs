@@ -1,5 +1,5 @@
 //! JSON Schemas made from types, in the plain form that reading a document relies on:
-//! no references and no alternatives, so that each value has exactly one schema.
+//! no alternatives, and references only where a type holds itself. Each value has exactly one schema.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -100,4 +100,10 @@ pub(crate) fn allows(schema: &Value, kind: &str) -> bool {
 /// The schema of a map's entry.
 pub(crate) fn below<'a>(schema: &'a Value, key: &str) -> &'a Value {
     schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
+}
+
+/// What `schema` refers to within `root`, or else itself.
+pub(crate) fn resolved<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+    let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
+    pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or(schema)
 }

@@ -1,55 +1,62 @@
 //! `balance`: a group's weight falls as its consumed fraction u outgrows its due fraction s.
 
-use fairsync_policy::{Basis, Metering, Window};
+use fairsync_policy::{Basis, Family, Metering, Rule, Window};
 use num_bigint::BigUint;
 use num_traits::{FromPrimitive, One, ToPrimitive, Zero};
 
 use crate::case::{Case, Settled};
 use crate::exact::{percent, show_ratio};
 use crate::metering::Metered;
-use crate::weights::{Weight, Weights};
+use crate::weights::{Weight, Weights, rivals};
 
 /// Binary places of the factor F.
 const PLACES: u32 = 128;
 
-pub fn plan(case: &mut Case, basis: &Basis, consumed: &Metering) -> Settled {
-    let due = match basis {
-        Basis::Contributed(metering) => case
-            .contributed
-            .trusted()
-            .and_then(|given| Weights::contributed(given, metering.window)),
-        Basis::Declared(shares) => Weights::declared(shares),
-    };
-    let is_rank = case.rule.spec.is_rank;
-    let weights =
-        due.and_then(|due| Ok(weigh(due, case.consumed.trusted()?, consumed.window, is_rank)));
-    case.settle_weights(weights)
+pub fn plan<'a>(case: &mut Case<'a>, basis: &'a Basis, consumed: &Metering) -> Settled {
+    let weighed = case.weighed(&|family, _| {
+        let due = match basis {
+            Basis::Contributed(metering) => Weights::contributed(
+                case.rule,
+                family,
+                case.contributed.trusted()?,
+                metering.window,
+            ),
+            Basis::Declared(shares) => {
+                let used = case.consumed.trusted()?;
+                case.dues(shares).over(family, &Ok(used.mean_rate(&family.members)), &used.query)?
+            }
+        };
+        Ok(weigh(case.rule, family, due, case.consumed.trusted()?, consumed.window))
+    });
+    case.settle_weighed(weighed)
 }
 
 /// `due` says what each group is entitled to: what it gave, or what was declared for it.
-fn weigh(due: Weights, consumed: &Metered, window: Window, is_rank: bool) -> Weights {
-    let all_due = due.sum();
+fn weigh(
+    rule: &Rule,
+    family: &Family,
+    due: Weights,
+    consumed: &Metered,
+    window: Window,
+) -> Weights {
+    let (all_due, total) = (due.sum(), consumed.sum(&family.members));
     let one = BigUint::one() << PLACES;
-    let all_used = consumed.report.show(consumed.report.total());
-    let uses = consumed.sums.iter().zip(&consumed.steps);
+    let (all_used, rivals, when) = (consumed.show(&total), rivals(rule, family), window.phrase());
+    let uses = family.members.iter().map(|&index| (&consumed.sums[index], &consumed.steps[index]));
     let members = due.members.into_iter().zip(uses).map(|(due, (used, parts))| {
-        let factor =
-            factor(&(used * &all_due), &(&due.amount * (&consumed.total).max(&BigUint::one())));
-        let (s, u) = (show_ratio(&due.amount, &all_due), show_ratio(used, &consumed.total));
+        let factor = factor(&(used * &all_due), &(&due.amount * (&total).max(&BigUint::one())));
+        let (s, u) = (show_ratio(&due.amount, &all_due), show_ratio(used, &total));
         let f = show_ratio(&factor, &one);
-        let (due_share, used_share) =
-            (percent(&due.amount, &all_due), percent(used, &consumed.total));
+        let (due_share, used_share) = (percent(&due.amount, &all_due), percent(used, &total));
         let mut steps = due.steps;
         steps.extend(parts.iter().map(|part| format!("consumed {part}")));
-        steps.push(format!(
-            "that is {used_share} of the {all_used} that all groups consumed in {window}"
-        ));
+        steps.push(format!("that is {used_share} of the {all_used} that {rivals} consumed {when}"));
         steps.push(if due.amount.is_zero() {
             "F = 0, because the group is due nothing".to_owned()
         } else {
             format!("F = 2^(−consumed / due) = 2^(−{u} / {s}) = {f}")
         });
-        let amount = if is_rank {
+        let amount = if rule.spec.is_rank {
             factor * &all_due
         } else {
             let amount = factor * &due.amount;
@@ -59,13 +66,9 @@ fn weigh(due: Weights, consumed: &Metered, window: Window, is_rank: bool) -> Wei
             ));
             amount
         };
-        Weight {
-            amount,
-            reason: format!("due {due_share}, consumed {used_share} in {window}"),
-            steps,
-        }
+        Weight { amount, reason: format!("due {due_share}, consumed {used_share} {when}"), steps }
     });
-    Weights { members: members.collect(), scale: &one * &all_due }
+    Weights { members: members.collect(), scale: &one * &all_due, void: due.void }
 }
 
 /// 2^(−numerator/denominator) with [`PLACES`] binary places; 0 if the denominator is.

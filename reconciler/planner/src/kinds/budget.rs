@@ -9,10 +9,10 @@ use fairsync_policy::{Budget, Rule};
 use crate::Inputs;
 use crate::case::{Case, Settled, Verdict};
 use crate::exact::{big, percent, ratio, small};
-use crate::metering::{Metered, SCALE};
+use crate::metering::{Metered, SCALE, meter, unit};
 use crate::values::Wanted;
 
-/// One group's grant, and what it has spent of it. Amounts are core-seconds in millionths.
+/// One group's grant, and what it has spent of it. Amounts are the measure's seconds, in millionths.
 struct Spending<'a> {
     terms: &'a Budget,
     period: Range<Time>,
@@ -20,20 +20,51 @@ struct Spending<'a> {
     spent: i128,
     /// Up to when `spent` is known.
     known: Time,
+    /// What they are in, such as core-hours.
+    unit: &'a str,
+    /// What a core-hour has cost so far, where the measure is not cores and the limit is.
+    per_core: Option<Decimal>,
 }
 
 pub fn plan(case: &mut Case, terms: &Budget) -> Settled {
-    let verdict = judge(case.inputs, case.rule, terms, case.consumed.readable());
+    let Inputs { policy, usage, .. } = case.inputs;
+    // Whatever is odd about these records was said when they were charged.
+    let cores =
+        terms.cores.as_ref().map(|cores| meter(policy, case.rule, cores, usage, &mut Vec::new()));
+    let spent = cores.transpose().and_then(|cores| Ok((case.consumed.readable()?, cores)));
+    let (spent, cores) =
+        spent.map_or_else(|why| (Err(why), None), |(spent, cores)| (Ok(spent), cores));
+    let verdict = judge(case.inputs, case.rule, terms, spent, cores.as_ref());
     case.settle(verdict).headed("Budget", "Core limit")
 }
 
-fn judge(inputs: Inputs, rule: &Rule, terms: &Budget, spent: Result<&Metered, String>) -> Verdict {
+fn judge(
+    inputs: Inputs,
+    rule: &Rule,
+    terms: &Budget,
+    spent: Result<&Metered, String>,
+    cores: Option<&Metered>,
+) -> Verdict {
+    let unit = format!("{}-hours", unit(&terms.spent));
     let period = terms.schedule.period(inputs.at);
     let doubt = spent.as_ref().map_or_else(|why| Some(why.clone()), |spent| spent.doubt.clone());
     let wanted = |(index, member): (usize, _)| {
         let grant = terms.core_hours[index].millionths() * 3_600;
-        let mut spending =
-            Spending { terms, period: period.clone(), grant, spent: 0, known: inputs.at };
+        let per_core = spent
+            .as_ref()
+            .ok()
+            .zip(cores)
+            .map(|(spent, cores)| ratio(&spent.sums[index], &cores.sums[index]));
+        let per_core = per_core.filter(|&cost| cost > Decimal::ZERO);
+        let mut spending = Spending {
+            terms,
+            period: period.clone(),
+            grant,
+            spent: 0,
+            known: inputs.at,
+            unit: &unit,
+            per_core,
+        };
         let parts = spent.as_ref().ok().map(|spent| spending.charge(spent, index, inputs.usage.at));
         let mut wanted = match spending.why_stopped(inputs.at, parts.is_some()) {
             Some(why) => stop(why),
@@ -85,7 +116,7 @@ impl Spending<'_> {
         } else if at >= self.period.end {
             Some(format!("the grant ended at {}", stamp(self.period.end)))
         } else if is_charged && self.left() == 0 {
-            Some(format!("the grant of {} core-hours is spent", in_hours(self.grant)))
+            Some(format!("the grant of {} {} is spent", in_hours(self.grant), self.unit))
         } else {
             None
         }
@@ -113,8 +144,9 @@ impl Spending<'_> {
     }
 
     fn describe(&self) -> impl Iterator<Item = String> {
+        let unit = self.unit;
         let balance = format!(
-            "that is {} of the {} core-hours granted from {} to {}, and leaves {}",
+            "that is {} of the {} {unit} granted from {} to {}, and leaves {}",
             percent(&big(self.spent), &big(self.grant)),
             in_hours(self.grant),
             stamp(self.period.start),
@@ -141,16 +173,28 @@ impl Spending<'_> {
         let Budget { burst, step, max_cores, .. } = *self.terms;
         let remaining = seconds(self.known, self.period.end).max(1);
         let hours_left = in_hours(remaining * MILLION);
-        let even = self.left() / remaining;
+        let (unit, per_core) = (self.unit, self.per_core.unwrap_or(Decimal::ONE));
+        let even = small(
+            &(big(self.left()) * big(MILLION) / (big(remaining) * big(per_core.millionths()))),
+        );
         let rounded = Decimal::from_millionths(even).rounded_down(step.millionths());
         let mut value = rounded.min(max_cores);
-        let mut reason =
-            format!("{} core-hours left for {hours_left} hours", in_hours(self.left()));
+        let mut reason = format!("{} {unit} left for {hours_left} hours", in_hours(self.left()));
         let mut steps = vec![format!(
-            "limit = {} core-hours / {hours_left} hours = {}",
+            "limit = {} {unit} / {hours_left} hours = {}",
             in_hours(self.left()),
             grouped(ratio(&big(self.left()), &big(remaining * MILLION)))
         )];
+        if self.per_core.is_some() {
+            let cores = grouped(Decimal::from_millionths(even));
+            steps.push(format!(
+                "a core-hour has cost {} so far, so in cores that is {cores}",
+                grouped(per_core)
+            ));
+        } else if self.terms.cores.is_some() {
+            steps
+                .push("nothing has been charged yet, so a core-hour is taken to cost 1".to_owned());
+        }
         if value < rounded {
             steps.push(format!("that is cut to max_cores, {max_cores}"));
         } else if rounded.millionths() < even {
@@ -162,8 +206,7 @@ impl Spending<'_> {
                 big(self.grant) * big(seconds(start, self.known)) / big(seconds(start, end).max(1));
             let ahead = self.spent - small(&due);
             let side = if ahead < 0 { "behind" } else { "ahead of" };
-            let lead =
-                format!("spending is {} core-hours {side} an even pace", in_hours(ahead.abs()));
+            let lead = format!("spending is {} {unit} {side} an even pace", in_hours(ahead.abs()));
             if ahead < burst.millionths() * 3_600 {
                 value = max_cores;
                 reason += "; within the burst";

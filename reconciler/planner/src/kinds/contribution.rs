@@ -6,6 +6,8 @@ use crate::case::{Case, Settled};
 use crate::weights::Weights;
 
 pub fn plan(case: &mut Case, metering: &Metering) -> Settled {
-    let given = case.contributed.trusted();
-    case.settle_weights(given.and_then(|given| Weights::contributed(given, metering.window)))
+    let weighed = case.weighed(&|family, _| {
+        Ok(Weights::contributed(case.rule, family, case.contributed.trusted()?, metering.window))
+    });
+    case.settle_weighed(weighed)
 }

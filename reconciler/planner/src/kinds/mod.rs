@@ -3,6 +3,7 @@
 mod balance;
 mod budget;
 mod contribution;
+mod fairshare;
 mod fixed;
 mod sharing;
 mod softmax;
@@ -19,5 +20,6 @@ pub fn plan(case: &mut Case) -> Settled {
         RuleKind::Sharing(owners) => sharing::plan(case, owners),
         RuleKind::Softmax(terms) => softmax::plan(case, terms),
         RuleKind::Budget(terms) => budget::plan(case, terms),
+        RuleKind::Fairshare(_) => fairshare::plan(case),
     }
 }

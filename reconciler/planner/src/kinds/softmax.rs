@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fairsync_model::text::{excerpt, grouped};
 use fairsync_model::{ClusterSnapshot, Decimal, Figure, Value};
-use fairsync_policy::{Capacity, Headroom, Order, Rule, Softmax};
+use fairsync_policy::{Capacity, Family, Headroom, Order, Rule, Softmax};
 
 use crate::Inputs;
 use crate::case::{Case, Settled, Verdict};
@@ -21,7 +21,9 @@ struct Size {
 
 pub fn plan(case: &mut Case, terms: &Softmax) -> Settled {
     let given = case.rule.kind.contributed().map(|metering| {
-        case.contributed.trusted().and_then(|given| Weights::contributed(given, metering.window))
+        let all = Family { parent: None, members: (0..case.rule.members.len()).collect() };
+        Weights::contributed(case.rule, &all, case.contributed.trusted()?, metering.window)
+            .unless_void()
     });
     let verdict = judge(case.inputs, case.rule, terms, given, &case.pinned, case.warnings);
     case.settle(verdict).headed("Cloud limits", "Core limit")

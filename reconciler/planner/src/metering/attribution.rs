@@ -5,28 +5,40 @@ use fairsync_policy::{GroupIndex, Metering, Policy, Source};
 
 use super::amounts::{in_seconds, scored, weighted};
 use crate::queries::query;
+use crate::terms::{Term, terms};
 
 pub struct Attribution<'a> {
     policy: &'a Policy,
     metering: &'a Metering,
     pub query: UsageQuery,
-    indexes: Vec<GroupIndex<'a>>,
+    /// For each source.
+    readers: Vec<(GroupIndex<'a>, Vec<Term>)>,
 }
 
 impl<'a> Attribution<'a> {
     pub fn new(policy: &'a Policy, metering: &'a Metering, at: Time) -> Self {
-        let index = |source: &Source| GroupIndex::new(&policy.groups, &source.name);
-        let indexes = metering.sources.iter().map(index).collect();
-        Self { policy, metering, query: query(policy, metering, at), indexes }
+        let query = query(policy, metering, at);
+        let reader = |source: &Source| {
+            (GroupIndex::on(&policy.groups, source), terms(metering, source, &query))
+        };
+        let readers = metering.sources.iter().map(reader).collect();
+        Self { policy, metering, query, readers }
     }
 
     /// The group and cluster that a record counts for, and how much, in weighted amount-seconds.
     pub fn of(&self, record: &Record) -> Option<(&'a str, &'a str, Decimal)> {
-        let mut sources = self.metering.sources.iter().zip(&self.indexes);
-        let (source, index) = sources.find(|(source, _)| source.matcher.matches(&record.meta))?;
+        let mut sources = self.metering.sources.iter().zip(&self.readers);
+        let (source, (index, terms)) =
+            sources.find(|(source, _)| source.matcher.matches(&record.meta))?;
         let group = &self.policy.groups[index.find(&record.meta)?];
-        let (class, amount) = self.query.share_of(record, source.max_open.seconds())?;
-        let amount = weighted(&scored(self.metering, class.lack, amount)?, source);
+        let cost = |term: &Term| {
+            let share = |query: &UsageQuery| query.share_of(record, source.max_open.seconds());
+            let (class, amount) = share(&term.query)?;
+            let later = term.later.as_ref().and_then(share).map_or(0, |(_, amount)| amount);
+            Some(term.cost(&record.meta, scored(term, class.lack, amount - later)?))
+        };
+        let amount =
+            weighted(&terms.iter().filter_map(cost).reduce(|sum, cost| sum + cost)?, source);
         Some((&group.name, &source.name, in_seconds(&amount)))
     }
 }

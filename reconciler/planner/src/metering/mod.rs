@@ -7,6 +7,6 @@ mod slips;
 mod sums;
 mod warnings;
 
-pub use amounts::SCALE;
+pub use amounts::{SCALE, mean_rate};
 pub use attribution::{Attribution, group_and_cluster};
-pub use sums::{Metered, meter};
+pub use sums::{Metered, meter, unit};

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fairsync_model::text::printable;
-use fairsync_model::{Class, GROUP_ID, Lack, Span, Time, UsageQuery, UsageTable};
-use fairsync_policy::{GroupIndex, Metering, Policy, Rule, Source};
+use fairsync_model::text::{excerpt, printable, some_of};
+use fairsync_model::{Class, GROUP_ID, Lack, Measure, Span, Time, UsageQuery, UsageTable};
+use fairsync_policy::{Group, GroupIndex, Metering, Policy, Rule, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
 use super::amounts::scored;
+use crate::terms::Term;
 
 /// One metering of one rule, and what the ledgers were asked for it.
 pub struct Meter<'a> {
@@ -18,10 +19,18 @@ pub struct Meter<'a> {
     pub query: UsageQuery,
 }
 
-/// A group's usage on one cluster, before the cluster's weight.
-#[derive(Default)]
+/// A term, and what the ledger answered to its queries.
+pub struct Answer<'a> {
+    pub term: Term,
+    pub table: &'a UsageTable,
+    pub later: Option<&'a UsageTable>,
+}
+
+/// The usage on one cluster of a group and all below it, before the cluster's weight.
+#[derive(Clone, Default)]
 pub struct Part {
-    pub amount: BigUint,
+    /// For each term.
+    pub amounts: Vec<BigUint>,
     pub records: u64,
 }
 
@@ -33,7 +42,9 @@ pub struct Reading {
     pub unassigned: BigUint,
     pub unassigned_ids: BTreeSet<String>,
     /// How many records cannot be measured, by reason.
-    pub lacking: BTreeMap<Lack, u64>,
+    pub lacking: BTreeMap<String, u64>,
+    /// Some term has records, and none that can be measured.
+    pub unmeasurable: bool,
     /// How many were counted with a default score.
     pub defaulted: u64,
     /// The ids of records that have been open for longer than `max_open`.
@@ -41,72 +52,150 @@ pub struct Reading {
     pub last_seen: Option<Time>,
 }
 
+/// What the records of one class add to a term, in millionths, and how many they are.
+type Row<'a> = (&'a Class, i128, u64);
+
 impl Meter<'_> {
+    /// There is at least one answer.
     pub(super) fn read(
         &self,
         source: &Source,
-        table: &UsageTable,
-        earlier: &[(&Source, &UsageTable)],
+        answers: &[Answer],
+        earlier: &[(&Source, Vec<Answer>)],
     ) -> Reading {
-        let index = GroupIndex::new(&self.policy.groups, &source.name);
+        let index = GroupIndex::on(&self.policy.groups, source);
+        let table = answers[0].table;
         // A record that two listed clusters match counts for the first.
-        let taken = |class: &Class| {
-            earlier.iter().any(|(s, t)| t.origin == table.origin && s.matcher.matches(&class.meta))
+        let counts = |class: &Class| {
+            let takes = |(other, theirs): &(&Source, Vec<Answer>)| {
+                theirs[0].table.origin == table.origin && other.matcher.matches(&class.meta)
+            };
+            source.matcher.matches(&class.meta) && !earlier.iter().any(takes)
         };
         let mut reading = Reading::default();
-        for row in table.closed.iter().filter(|row| source.matcher.matches(&row.class.meta)) {
-            reading.last_seen = reading.last_seen.max(Some(row.last_seen));
-            if !taken(&row.class) {
-                self.count(&mut reading, &index, &row.class, row.amount.millionths(), row.records);
-            }
-        }
+        let closed = table.closed.iter().filter(|row| source.matcher.matches(&row.class.meta));
+        reading.last_seen = closed.map(|row| row.last_seen).max();
         for open in table.open.iter().filter(|open| source.matcher.matches(&open.class.meta)) {
-            let start = open.start_time.timestamp();
-            let expiry = start + source.max_open.seconds();
-            let stop = expiry.min(self.query.to.timestamp());
-            reading.last_seen = reading.last_seen.max(Time::from_timestamp(stop, 0));
-            if taken(&open.class) {
-                continue;
-            }
-            if expiry < self.query.to.timestamp() {
+            let expiry = open.start_time + source.max_open.delta();
+            reading.last_seen = reading.last_seen.max(Some(expiry.min(self.query.to)));
+            if expiry < self.query.to && counts(&open.class) {
                 reading.expired.push(printable(&open.record_id));
             }
-            let ahead = self.metering.lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds);
-            let seconds = stop + ahead - start.max(self.query.from.timestamp());
-            if seconds > 0 {
-                let amount = open.per_second.millionths().saturating_mul(seconds.into());
-                self.count(&mut reading, &index, &open.class, amount, 1);
-            }
+        }
+        for (position, answer) in answers.iter().enumerate() {
+            let rows = self.rows(source, answer).filter(|(class, ..)| counts(class));
+            self.count(&mut reading, &index, (position, answers.len()), answer, rows);
         }
         reading
     }
 
-    fn count(
+    fn rows<'t>(&self, source: &Source, answer: &'t Answer) -> impl Iterator<Item = Row<'t>> {
+        let Answer { term, table, later } = answer;
+        let later = later.iter().flat_map(|later| &later.closed);
+        let later: HashMap<_, _> = later.map(|row| (&row.class, row.amount.millionths())).collect();
+        let closed = table.closed.iter().map(move |row| {
+            let since = later.get(&row.class).copied().unwrap_or_default();
+            (&row.class, row.amount.millionths().saturating_sub(since), row.records)
+        });
+        let (max_open, lookahead) = (source.max_open, self.metering.lookahead);
+        let open = table.open.iter().filter_map(move |open| {
+            let start = open.start_time.timestamp();
+            let expiry = start + max_open.seconds();
+            let stop = expiry.min(term.query.to.timestamp());
+            let stop = match &term.later {
+                Some(later) => stop.min(later.from.timestamp()),
+                None => stop + lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds),
+            };
+            let start = start.max(term.query.from.timestamp());
+            let amount = term.query.accrued(open.per_second.millionths(), start, stop);
+            let is_in_window = expiry > start && open.start_time < term.query.to;
+            (stop > start || is_in_window).then_some((&open.class, amount, 1))
+        });
+        closed.chain(open).filter(|&(_, amount, records)| records > 0 || amount > 0)
+    }
+
+    /// Adds the term at `position` of `terms`. Each has the same records, so the first counts them.
+    fn count<'t>(
         &self,
         reading: &mut Reading,
         index: &GroupIndex,
-        class: &Class,
-        amount: i128,
-        records: u64,
+        (position, terms): (usize, usize),
+        Answer { term, table, .. }: &Answer,
+        rows: impl Iterator<Item = Row<'t>>,
     ) {
-        if records == 0 && amount == 0 {
-            return;
+        let (mut lacking, mut defaulted) = (BTreeMap::<Lack, u64>::new(), 0);
+        let mut is_measured = false;
+        for (class, amount, records) in rows {
+            let is_free = term.is_free_for(&class.meta);
+            let scored =
+                if is_free { Some(BigUint::zero()) } else { scored(term, class.lack, amount) };
+            let Some(amount) = scored else {
+                class.lack.inspect(|&lack| *lacking.entry(lack).or_default() += records);
+                continue;
+            };
+            if !is_free && matches!(class.lack, Some(Lack::Scores(_))) {
+                defaulted += records;
+            }
+            if amount.is_zero() && position > 0 {
+                continue;
+            }
+            let amount = term.cost(&class.meta, amount);
+            if let Some(group) = index.find(&class.meta) {
+                is_measured = true;
+                for group in Group::ancestors(&self.policy.groups, group).chain([group]) {
+                    let part = reading.parts.entry(group).or_default();
+                    part.amounts.resize(terms, BigUint::zero());
+                    part.amounts[position] += &amount;
+                    part.records += if position == 0 { records } else { 0 };
+                }
+            } else if !amount.is_zero() {
+                is_measured = true;
+                reading.unassigned += amount;
+                let name =
+                    class.meta.get(GROUP_ID).map_or("(none)".to_owned(), |ids| ids.join("+"));
+                reading.unassigned_ids.insert(printable(&name));
+            }
         }
-        let Some(amount) = scored(self.metering, class.lack, amount) else {
-            class.lack.inspect(|&lack| *reading.lacking.entry(lack).or_default() += records);
-            return;
-        };
-        if class.lack.is_some() {
-            reading.defaulted += records;
+        reading.unmeasurable |=
+            !is_measured && lacking.keys().any(|&lack| lack != Lack::Unfinished);
+        reading.defaulted = reading.defaulted.max(defaulted);
+        for (lack, records) in lacking {
+            let most = reading
+                .lacking
+                .entry(describe(&term.query.measure, lack) + &seen(table, lack))
+                .or_default();
+            *most = records.max(*most);
         }
-        if let Some(group) = index.find(&class.meta) {
-            let part = reading.parts.entry(group).or_default();
-            part.amount += amount;
-            part.records += records;
-        } else if !amount.is_zero() {
-            reading.unassigned += amount;
-            let name = class.meta.get(GROUP_ID).map_or("(none)".to_owned(), |ids| ids.join("+"));
-            reading.unassigned_ids.insert(printable(&name));
+    }
+}
+
+fn describe(measure: &Measure, lack: Lack) -> String {
+    match lack {
+        Lack::Scores(missing) => {
+            let lacked =
+                measure.0.iter().enumerate().filter(|(index, _)| missing >> index & 1 == 1);
+            let names = lacked.flat_map(|(_, factor)| {
+                factor.prices.iter().flat_map(|price| &price.score).chain(&factor.score)
+            });
+            let names: Vec<_> = names.collect();
+            format!("missing the score {}; set default_score to count them", some_of(&names))
         }
+        Lack::Component(index) => {
+            let factor = measure.0.get(usize::from(index));
+            format!("missing the component {}", factor.map_or("", |factor| &factor.component))
+        }
+        Lack::Unfinished => "a cumulative amount counts only once its record has stopped".into(),
+        Lack::TooLarge => "the measure is above 10^15".to_owned(),
+    }
+}
+
+/// What such records have instead.
+pub(super) fn seen(table: &UsageTable, lack: Lack) -> String {
+    let names = Vec::from_iter(table.names_seen(lack).iter().map(|name| printable(name)));
+    match lack {
+        _ if names.is_empty() => String::new(),
+        Lack::Scores(_) => format!("; scores seen: {}", some_of(&names)),
+        Lack::Component(_) => format!("; components seen: {}", excerpt(&names.join(", "), 200)),
+        _ => String::new(),
     }
 }

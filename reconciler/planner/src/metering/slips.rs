@@ -60,7 +60,7 @@ impl Meter<'_> {
 
     /// A hint at the records of no group that would have one, but for the case of a value.
     pub(super) fn case_hint(&self, source: &Source, table: &UsageTable) -> String {
-        let index = GroupIndex::new(&self.policy.groups, &source.name);
+        let index = GroupIndex::on(&self.policy.groups, source);
         let is_lost = |meta: &&Meta| source.matcher.matches(meta) && index.find(meta).is_none();
         let hint = |meta| {
             self.policy.groups.iter().find_map(|group| {

@@ -1,28 +1,48 @@
 //! Each member's usage, summed over a metering's clusters.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use fairsync_model::text::count;
-use fairsync_model::{Decimal, Lack, RuleUsage, Span, Time, Usage, UsageTable, stamp};
+use fairsync_model::text::{count, hours};
+use fairsync_model::{
+    Decimal, MILLION, RuleUsage, Span, Time, Usage, UsageQuery, day_or_stamp, stamp,
+};
 use fairsync_policy::{Metering, Policy, Rule, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
-use super::amounts::{in_seconds, weighted};
-use super::reading::{Meter, Part, Reading};
-use crate::exact::small;
+use super::amounts::{in_seconds, mean_rate, weighted};
+use super::reading::{Answer, Meter, Part, Reading};
+use crate::exact::{big, small};
 use crate::queries::query;
+use crate::terms::{Term, terms};
 
 /// One metering's result for the members of a rule.
 pub struct Metered {
-    /// Each member's usage, in units of 1/[`SCALE`].
+    /// Each member's usage with that of all groups below it, in units of 1/[`SCALE`].
     pub sums: Vec<BigUint>,
-    pub total: BigUint,
+    pub query: UsageQuery,
     /// Each member's usage in words, a line a cluster.
     pub steps: Vec<Vec<String>>,
     pub report: RuleUsage,
     /// Why these figures must not be acted on.
     pub doubt: Option<String>,
+}
+
+impl Metered {
+    /// What these members used together.
+    pub fn sum(&self, members: &[usize]) -> BigUint {
+        members.iter().map(|&member| &self.sums[member]).sum()
+    }
+
+    /// With its unit.
+    pub fn show(&self, sum: &BigUint) -> String {
+        self.report.show(in_seconds(sum))
+    }
+
+    /// The steady rate at which these members would have used as much.
+    pub fn mean_rate(&self, members: &[usize]) -> Decimal {
+        mean_rate(&(self.sum(members) / big(MILLION)), &self.query)
+    }
 }
 
 /// Fails when a source could not be read.
@@ -34,51 +54,64 @@ pub fn meter(
     warnings: &mut Vec<String>,
 ) -> Result<Metered, String> {
     let meter = Meter { policy, rule, metering, query: query(policy, metering, usage.at) };
-    let mut tables: Vec<(&Source, &UsageTable)> = Vec::new();
+    let mut answers: Vec<(&Source, Vec<Answer>)> = Vec::new();
     for source in &metering.sources {
-        match usage.tables.get(&(source.name.clone(), meter.query.clone())) {
-            Some(Ok(table)) => tables.push((source, table)),
-            Some(Err(error)) => return Err(format!("no usage of {}: {error}", source.name)),
-            None => return Err(format!("no usage of {} was read", source.name)),
-        }
+        let table =
+            |query: &UsageQuery| match usage.tables.get(&(source.name.clone(), query.clone())) {
+                Some(Ok(table)) => Ok(&**table),
+                Some(Err(error)) => Err(format!("no usage of {}: {error}", source.name)),
+                None => Err(format!("no usage of {} was read", source.name)),
+            };
+        let answer = |term: Term| {
+            let later = term.later.as_ref().map(table).transpose()?;
+            Ok(Answer { table: table(&term.query)?, later, term })
+        };
+        let all = terms(metering, source, &meter.query).into_iter().map(answer);
+        answers.push((source, all.collect::<Result<_, String>>()?));
     }
     let mut metered = meter.start();
     let mut unassigned = BigUint::zero();
-    for (position, &(source, table)) in tables.iter().enumerate() {
-        let reading = meter.read(source, table, &tables[..position]);
-        meter.warn(source, table, &reading, &metered.report, warnings);
+    for (position, (source, own)) in answers.iter().enumerate() {
+        let reading = meter.read(source, own, &answers[..position]);
+        meter.warn(source, own[0].table, &reading, &metered.report, warnings);
         unassigned += weighted(&reading.unassigned, source);
         if reading.last_seen.is_none() {
-            metered.doubt = metered.doubt.or_else(|| meter.slip(source, table, usage));
+            metered.doubt = metered.doubt.or_else(|| meter.slip(source, own[0].table, usage));
         }
-        meter.add(source, &reading, &mut metered);
+        meter.add(source, own, &reading, &mut metered);
     }
-    metered.total = metered.sums.iter().sum();
     metered.report.unassigned = in_seconds(&unassigned);
     let named = rule.members.iter().zip(&metered.sums);
     metered.report.groups = named.map(|(m, sum)| (m.group.clone(), in_seconds(sum))).collect();
     Ok(metered)
 }
 
+/// What a metering sums, in the singular.
+pub fn unit(metering: &Metering) -> String {
+    let factors = metering.measure.0.iter();
+    let names = factors.map(|factor| match (factor.component.as_str(), &factor.score) {
+        (fairsync_model::CORES, None) => "core".to_owned(),
+        (fairsync_model::CORES, Some(score)) => score.clone(),
+        (component, None) => component.to_owned(),
+        (component, Some(score)) => format!("{component}×{score}"),
+    });
+    metering.currency.clone().unwrap_or_else(|| names.collect::<Vec<_>>().join("×"))
+}
+
 impl Meter<'_> {
     fn start(&self) -> Metered {
-        let factors = self.metering.measure.0.iter();
-        let names = factors.map(|factor| match (factor.component.as_str(), &factor.score) {
-            (fairsync_model::CORES, None) => "core".to_owned(),
-            (fairsync_model::CORES, Some(score)) => score.clone(),
-            (component, None) => component.to_owned(),
-            (component, Some(score)) => format!("{component}×{score}"),
-        });
         let members = self.rule.members.len();
         Metered {
             sums: vec![BigUint::zero(); members],
-            total: BigUint::zero(),
+            query: self.query.clone(),
             steps: vec![Vec::new(); members],
             doubt: None,
             report: RuleUsage {
                 from: self.query.from,
                 to: self.query.to,
-                unit: names.collect::<Vec<_>>().join("×"),
+                unit: unit(self.metering),
+                parents: self.rule.parents(),
+                half_life: self.query.half_life,
                 cumulative: self.metering.measure.is_cumulative(),
                 groups: BTreeMap::new(),
                 unassigned: Decimal::ZERO,
@@ -88,21 +121,25 @@ impl Meter<'_> {
         }
     }
 
-    fn add(&self, source: &Source, reading: &Reading, metered: &mut Metered) {
-        let groups = self.policy.groups.iter().enumerate();
-        let positions: HashMap<&str, usize> =
-            groups.map(|(at, group)| (&*group.name, at)).collect();
+    fn add(&self, source: &Source, answers: &[Answer], reading: &Reading, metered: &mut Metered) {
         let nothing = Part::default();
         for (index, member) in self.rule.members.iter().enumerate() {
-            let part = positions.get(&*member.group).and_then(|at| reading.parts.get(at));
-            let Part { amount, records } = part.unwrap_or(&nothing);
-            let weighted = weighted(amount, source);
-            let mut step = format!(
-                "{} on {} in {}",
-                metered.report.show(Decimal::from_millionths(small(amount))),
-                source.name,
-                count(records, "record")
-            );
+            let Part { amounts, records } = reading.parts.get(&member.position).unwrap_or(&nothing);
+            let amount: BigUint = amounts.iter().sum();
+            let weighted = weighted(&amount, source);
+            let show = |amount| metered.report.show(Decimal::from_millionths(small(amount)));
+            let mut step =
+                format!("{} on {} in {}", show(&amount), source.name, count(records, "record"));
+            let next = self.policy.groups.get(member.position + 1);
+            if next.is_some_and(|next| next.parent == Some(member.position)) {
+                step += ", its subgroups' included";
+            }
+            if let Some(half_life) = self.query.half_life {
+                step += &format!(", halved for each {half_life} of age");
+            }
+            if source.tariff.is_some() && !amount.is_zero() {
+                step += &format!(" ({})", self.itemised(answers, amounts));
+            }
             if let Some(lookahead) = self.metering.lookahead {
                 step += &format!(", with running ones counted {lookahead} ahead");
             }
@@ -113,14 +150,31 @@ impl Meter<'_> {
             metered.steps[index].push(step);
             metered.sums[index] += weighted;
         }
-        let lacking: u64 = reading.lacking.values().sum();
-        metered.report.unmeasured_records += lacking;
+        metered.report.unmeasured_records += reading.lacking.values().sum::<u64>();
         metered.report.last_seen.insert(source.name.clone(), reading.last_seen);
-        let none_measured = lacking > 0 && reading.parts.is_empty() && reading.unassigned.is_zero();
-        let unmeasurable = (none_measured && !reading.lacking.keys().eq([&Lack::Unfinished]))
-            .then(|| format!("no record of {} can be measured", source.name));
+        let unmeasurable =
+            reading.unmeasurable.then(|| format!("no record of {} can be measured", source.name));
         let stale = self.staleness(source, reading.last_seen);
         metered.doubt = metered.doubt.take().or(stale).or(unmeasurable);
+    }
+
+    /// What a charge is made of.
+    fn itemised(&self, answers: &[Answer], amounts: &[BigUint]) -> String {
+        let mut items = BTreeMap::<_, BigUint>::new();
+        for (Answer { term, .. }, amount) in
+            answers.iter().zip(amounts).filter(|(_, amount)| !amount.is_zero())
+        {
+            *items.entry((term.subject(), term.query.from)).or_default() += amount;
+        }
+        let items = items.iter().map(|(&(subject, from), amount)| {
+            let since = if from > self.query.from {
+                format!(" at the prices from {}", day_or_stamp(from))
+            } else {
+                String::new()
+            };
+            format!("{} for {subject}{since}", hours(Decimal::from_millionths(small(amount))))
+        });
+        items.collect::<Vec<_>>().join(", ")
     }
 
     fn staleness(&self, source: &Source, last_seen: Option<Time>) -> Option<String> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use fairsync_model::text::{count, excerpt, printable, some_of};
+use fairsync_model::text::{count, printable, some_of};
 use fairsync_model::{Lack, RuleUsage, SITE_ID, UsageTable};
 use fairsync_policy::Source;
 
 use super::amounts::{in_seconds, weighted};
-use super::reading::{Meter, Reading};
+use super::reading::{Meter, Reading, seen};
 
 impl Meter<'_> {
     pub(super) fn warn(
@@ -38,13 +38,9 @@ impl Meter<'_> {
             let (names, hint) = (some_of(&names), self.case_hint(source, table));
             warn(format!("{amount} on {cluster} match no group (group_id {names}){hint}"));
         }
-        for (&lack, records) in &reading.lacking {
+        for (lack, records) in &reading.lacking {
             let records = count(records, "record");
-            warn(format!(
-                "{records} on {cluster} left out: {}{}",
-                self.describe(lack),
-                seen(table, lack)
-            ));
+            warn(format!("{records} on {cluster} left out: {lack}"));
         }
         if reading.defaulted > 0 {
             let records = count(reading.defaulted, "record");
@@ -61,36 +57,5 @@ impl Meter<'_> {
                 some_of(&reading.expired)
             ));
         }
-    }
-
-    fn describe(&self, lack: Lack) -> String {
-        let factors = self.metering.measure.0.iter().enumerate();
-        match lack {
-            Lack::Scores(missing) => {
-                let lacked = factors.filter(|(index, _)| missing >> index & 1 == 1);
-                let names: Vec<_> =
-                    lacked.filter_map(|(_, factor)| factor.score.as_ref()).collect();
-                format!("missing the score {}; set default_score to count them", some_of(&names))
-            }
-            Lack::Component(index) => {
-                let factor = self.metering.measure.0.get(usize::from(index));
-                format!("missing the component {}", factor.map_or("", |factor| &factor.component))
-            }
-            Lack::Unfinished => {
-                "a cumulative amount counts only once its record has stopped".into()
-            }
-            Lack::TooLarge => "the measure is above 10^15".to_owned(),
-        }
-    }
-}
-
-/// What such records have instead.
-fn seen(table: &UsageTable, lack: Lack) -> String {
-    let names = Vec::from_iter(table.names_seen(lack).iter().map(|name| printable(name)));
-    match lack {
-        _ if names.is_empty() => String::new(),
-        Lack::Scores(_) => format!("; scores seen: {}", some_of(&names)),
-        Lack::Component(_) => format!("; components seen: {}", excerpt(&names.join(", "), 200)),
-        _ => String::new(),
     }
 }

@@ -1,10 +1,14 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod budget;
+mod campus;
+mod charge;
+mod dates;
 mod guards;
 mod properties;
 mod rules;
 mod sharing;
 mod softmax;
+mod tree;
 mod upgrade;
 mod world;

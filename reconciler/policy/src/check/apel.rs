@@ -8,7 +8,7 @@ use fairsync_model::text::excerpt;
 use indexmap::IndexMap;
 
 use super::Checker;
-use super::groups::matcher;
+use super::matches::matcher;
 use crate::Source;
 use crate::apel::syntax::{ApelSpec, ComponentSpec, FieldsSpec, OriginSpec, Unit};
 use crate::apel::{Apel, Count, CpuTime, Field, Origin, Pattern, Pick, ScoreSource, check_text};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fairsync_model::{ClusterKind, Decimal, MILLION, SettingSpec};
 
-use super::Catalog;
+use super::{Catalog, Tree};
 use crate::document::{Document, Path};
 use crate::{Diagnostic, did_you_mean};
 
@@ -15,8 +15,9 @@ pub struct Checker<'a> {
     pub document: &'a mut Document,
     pub site: &'a str,
     pub catalog: &'a Catalog,
-    /// Every group that the file names, faulty ones too, in its order.
-    pub group_names: indexmap::IndexSet<String>,
+    pub tree: &'a Tree,
+    /// What the currency is called.
+    pub unit: Option<&'a str>,
     /// Other sites whose clusters are read.
     pub needs: BTreeSet<String>,
 }
@@ -36,11 +37,15 @@ impl Checker<'_> {
         }
     }
 
-    /// Reports `name` unless it is one of the file's groups.
+    /// Reports `name` unless it is one of the site's groups, or may be in a file that cannot be read.
     pub fn known_group(&mut self, place: crate::Place, name: &str) -> bool {
-        let known = self.group_names.contains(name);
-        if !known && !self.document.is_full() {
-            let hint = did_you_mean(name, self.group_names.iter().map(String::as_str));
+        let known = self.tree.position(name).is_some();
+        if !known && !self.tree.incomplete && !self.document.is_full() {
+            let groups = &self.tree.groups;
+            let hint = match groups.iter().find(|group| group.path == name) {
+                Some(group) => format!("write its name, `{}`", group.name),
+                None => did_you_mean(name, groups.iter().map(|group| group.name.as_str())),
+            };
             self.document.report(Diagnostic::error(place, format!("unknown group `{name}`"), hint));
         }
         known
@@ -67,6 +72,16 @@ impl Checker<'_> {
             let message = format!("`min` ({min}) is above `max` ({max})");
             self.document.error(&path.at("min"), message, "swap them, or lower `min`");
         }
+    }
+
+    /// Which of a key's spellings the rule has; the first if it has none. Reports having two.
+    pub fn spelling<'k>(&mut self, rule: &Path, spellings: [&'k str; 2]) -> &'k str {
+        let [plain, short] = spellings;
+        if !self.document.mentions(&rule.at(plain)) {
+            return if self.document.mentions(&rule.at(short)) { short } else { plain };
+        }
+        self.document.forbid(rule, &[short], &format!("beside `{plain}`, which says the same"));
+        plain
     }
 
     /// Reports a key that the rule needs, unless it is there and was reported as faulty.

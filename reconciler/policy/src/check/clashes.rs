@@ -26,14 +26,14 @@ impl Checker<'_> {
     /// Reports a second rule of a kind of which a cluster can have only one.
     pub(super) fn report_rival_rules(&mut self, rules: &[WrittenRule]) {
         let mut seen = HashMap::new();
-        for WrittenRule { path, common, own } in rules {
-            let Some(cluster) = common.obs.as_ref().map(|obs| self.local_name(obs)) else {
+        for WrittenRule { common, own, target, target_path, .. } in rules {
+            let Some(cluster) = target.map(|obs| self.local_name(obs)) else {
                 continue;
             };
             if let Some((message, hint)) = own.rivalry(cluster)
-                && let Some(first) = seen.insert((common.kind, cluster), path)
+                && let Some(first) = seen.insert((common.kind, cluster), target_path)
             {
-                self.document.clash(&path.at("obs"), &first.at("obs"), message, hint);
+                self.document.clash(target_path, first, message, hint);
             }
         }
     }
@@ -42,22 +42,25 @@ impl Checker<'_> {
     pub(super) fn report_shared_settings(&mut self, file: &SiteFile, rules: &[WrittenRule]) {
         let path = |index: usize| Path::root().at("rules").at(index);
         let mut writers = HashMap::<SettingKey, (usize, String)>::new();
-        let writes = file.rules.iter().enumerate().flat_map(|(index, rule)| {
+        let writes = rules.iter().flat_map(|written| {
+            let rule = written.common;
             let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
-            settings.into_iter().flatten().map(move |setting| (index, rule, setting))
+            settings.into_iter().flatten().map(move |setting| (written, setting))
         });
-        for (index, rule, setting) in writes {
-            let Some(cluster) = &rule.obs else { continue };
-            let cluster = self.local_name(cluster);
-            let spec = file.clusters.get(cluster).and_then(|cluster| cluster.kind?.spec(setting));
-            for group in self.covered(&rules[index]) {
-                let object = object_of(rule, &group, spec);
+        for (written, setting) in writes {
+            let Some(cluster) = written.target else { continue };
+            let (index, cluster) = (written.index, self.local_name(cluster));
+            let kind = file.clusters.get(cluster).and_then(|cluster| cluster.kind);
+            let spec = kind.and_then(|kind| kind.spec(setting));
+            for position in self.covered(written) {
+                let object = object_of(written.common, &self.tree.groups[position], kind, spec);
+                let group = self.tree.groups[position].name.clone();
                 let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
                 let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))
                 else {
                     continue;
                 };
-                if first != index && rules[index].own.rivalry(cluster).is_some() {
+                if first != index && written.own.rivalry(cluster).is_some() {
                     // That has a message of its own.
                     break;
                 } else if first == index {

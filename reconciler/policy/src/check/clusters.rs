@@ -1,14 +1,17 @@
 //! A site's clusters, and references to those of any site.
 
-use fairsync_model::{Decimal, SITE_ID};
+use std::sync::Arc;
+
+use fairsync_model::{ClusterKind, Decimal, SITE_ID};
 
 use super::catalog::Cluster;
 use super::checker::NO_SLASH;
-use super::groups::matcher;
+use super::matches::matcher;
+use super::prices::tariff;
 use super::{Catalog, Checker};
 use crate::document::{Document, Duration, Path};
 use crate::syntax::SiteFile;
-use crate::{Diagnostic, Matcher, Place, Source, did_you_mean};
+use crate::{Matcher, Place, Source};
 
 impl Catalog {
     pub fn add(&mut self, document: &mut Document, file: &SiteFile) {
@@ -26,6 +29,7 @@ impl Catalog {
                 );
             }
             let max_open = spec.and_then(|spec| spec.max_open.as_ref());
+            let kind = spec.and_then(|spec| spec.kind);
             let source = Source {
                 matcher: match spec.and_then(|spec| spec.matches.as_ref()) {
                     Some(matches) => matcher(document, &path.at("match"), matches),
@@ -34,9 +38,11 @@ impl Catalog {
                 weight: spec.and_then(|spec| spec.weight).map_or(Decimal::ONE, |weight| weight.0),
                 max_open: Duration::read(max_open, document, &path.at("max_open"))
                     .unwrap_or(Source::DEFAULT_MAX_OPEN),
+                tariff: spec.and_then(|spec| tariff(document, &path, spec)).map(Arc::new),
+                is_htcondor: kind == Some(ClusterKind::Htcondor),
                 name: name.clone(),
             };
-            clusters.insert(name, Cluster { source, kind: spec.and_then(|spec| spec.kind) });
+            clusters.insert(name, Cluster { source, kind });
         }
     }
 }
@@ -49,26 +55,7 @@ impl<'a> Checker<'a> {
 
     /// Finds `cluster` or `site/cluster`, and reports it at `place` if there is none.
     pub(super) fn cluster(&mut self, place: Place, name: &str) -> Option<&'a Cluster> {
-        let (site, cluster) = name.split_once('/').unwrap_or((self.site, name));
-        let sites = &self.catalog.sites;
-        let (message, hint) = match sites.get(site).map(|all| (all, all.get(cluster))) {
-            Some((_, Some(found))) => return Some(found),
-            _ if self.document.is_full() => return None,
-            Some((all, None)) => (
-                format!("unknown cluster `{name}`"),
-                did_you_mean(cluster, all.keys().map(String::as_str)),
-            ),
-            None if self.catalog.incomplete => (
-                format!("unknown site `{site}` in `{name}`"),
-                "it may be in a file that cannot be read; mend that first".to_owned(),
-            ),
-            None => (
-                format!("unknown site `{site}` in `{name}`"),
-                did_you_mean(site, sites.keys().map(String::as_str)),
-            ),
-        };
-        self.document.report(Diagnostic::error(place, message, hint));
-        None
+        self.catalog.cluster(self.document, place, self.site, name)
     }
 
     /// One of this site's clusters, if there is one of that name.

@@ -65,8 +65,19 @@ pub struct LimitSpec {
 }
 
 impl FormKeys {
+    pub const NAMES: [&str; 5] = ["p_min", "p_max", "spread", "total", "limits"];
+
+    pub fn is_given(checker: &Checker, rule: &Draft) -> bool {
+        Self::NAMES.iter().any(|key| checker.document.mentions(&rule.path.at(key)))
+    }
+
     /// Gives the rule its form, and its members their limits.
     pub fn check(&self, checker: &mut Checker, rule: &mut Draft) {
+        self.check_or(checker, rule, None);
+    }
+
+    /// Likewise, for a kind that has a form of its own where the rule gives none.
+    pub fn check_or(&self, checker: &mut Checker, rule: &mut Draft, default: Option<Form>) {
         let path = rule.path;
         checker.check_group_keys(&path.at("limits"), &rule.members);
         for member in &mut rule.members {
@@ -83,6 +94,15 @@ impl FormKeys {
         } else if has("p_min") || has("p_max") {
             checker.document.forbid(path, &["limits"], "without `total`");
             self.range(checker, path, rule.spec)
+        } else if let Some(default) = default {
+            checker.document.forbid(path, &["spread"], "without `p_min` and `p_max`");
+            if matches!(default, Form::Range { .. }) {
+                checker.document.forbid(path, &["limits"], "without `total`");
+            }
+            rule.members
+                .iter()
+                .for_each(|m| check_limits(checker, &path.at("limits"), m, rule.spec));
+            Some(default)
         } else {
             let hint = "add `p_min` and `p_max`, or a `total` to split";
             checker.document.error(path, "the rule does not say how weights become values", hint);
@@ -130,8 +150,12 @@ impl FormKeys {
         }
         if let Total::Number(number) = total {
             checker.check_step(&path, number, spec);
-            let minimums: i128 =
-                members.iter().filter_map(|m| m.limits.min).map(Decimal::millionths).sum();
+            let minimums: i128 = members
+                .iter()
+                .filter(|m| m.parent.is_none())
+                .filter_map(|m| m.limits.min)
+                .map(Decimal::millionths)
+                .sum();
             if minimums > number.millionths() {
                 let sum = Decimal::from_millionths(minimums);
                 let message =

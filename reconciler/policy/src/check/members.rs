@@ -2,32 +2,37 @@
 
 use std::collections::HashSet;
 
-use fairsync_model::{ClusterKind, SettingSpec};
+use fairsync_model::{ClusterKind, Setting, SettingSpec, SlurmSetting};
 
 use super::Checker;
 use super::written::WrittenRule;
 use crate::document::Path;
 use crate::syntax::RuleSpec;
-use crate::{Bounds, Member};
+use crate::{Bounds, Group, Member};
 
-pub(super) fn object_of(rule: &RuleSpec, group: &str, spec: Option<SettingSpec>) -> String {
-    let object = rule.objects.get(group).map_or(group, |name| name);
-    if spec.is_some_and(|spec| spec.folds_case) { object.to_lowercase() } else { object.to_owned() }
+pub(super) fn object_of(
+    rule: &RuleSpec,
+    group: &Group,
+    kind: Option<ClusterKind>,
+    spec: Option<SettingSpec>,
+) -> String {
+    let own = if kind == Some(ClusterKind::Htcondor) { &group.path } else { &group.name };
+    let object = rule.objects.get(&group.name).map_or(own, |name| &name.0);
+    if spec.is_some_and(|spec| spec.folds_case) { object.to_lowercase() } else { object.clone() }
 }
 
 impl Checker<'_> {
-    /// The known groups that a rule covers, in the order of the file's groups.
-    pub(super) fn covered(&self, rule: &WrittenRule) -> Vec<String> {
-        let WrittenRule { path, common, own } = rule;
+    /// The positions of the known groups that a rule covers, in their order.
+    pub(super) fn covered(&self, rule: &WrittenRule) -> Vec<usize> {
+        let WrittenRule { path, common, own, .. } = rule;
         let listed = own.listed_groups().or(common.groups.as_deref());
         let Some(listed) = listed else {
             let faulty = self.document.mentions(&path.at("groups"));
-            return if faulty { Vec::new() } else { self.group_names.iter().cloned().collect() };
+            return if faulty { Vec::new() } else { (0..self.tree.groups.len()).collect() };
         };
-        let mut known: Vec<_> =
-            listed.iter().filter_map(|name| self.group_names.get_full(&name.0)).collect();
+        let mut known: Vec<_> = listed.iter().filter_map(|name| self.tree.position(name)).collect();
         known.sort();
-        known.into_iter().map(|(_, name)| name.clone()).collect()
+        known
     }
 
     pub(super) fn members(
@@ -40,19 +45,34 @@ impl Checker<'_> {
         for (index, name) in rule.groups.iter().flatten().enumerate() {
             self.known_group(self.document.place(&path.at("groups").at(index)), name);
         }
-        if self.group_names.is_empty() && rule.groups.is_none() {
+        if self.tree.groups.is_empty() && !self.tree.incomplete && rule.groups.is_none() {
             let hint = "define some under `groups`, such as `atlas: {}`";
             self.document.error(path, "the rule covers no group", hint);
         }
+        let setting = kind.zip(rule.set.as_deref()).and_then(|(kind, name)| kind.setting(name));
+        let is_fairshare = setting == Some(Setting::Slurm(SlurmSetting::Fairshare));
         let mut members = Vec::new();
-        for group in self.covered(written) {
-            let object = object_of(rule, &group, spec);
+        let (groups, covered) = (&self.tree.groups, self.covered(written));
+        for &position in &covered {
+            let object = object_of(rule, &groups[position], kind, spec);
+            let group = groups[position].name.clone();
             if let Some(Err(rules)) = kind.map(|kind| kind.check_object(&object)) {
                 let message = format!("`{object}` cannot name an object");
                 let hint = format!("{rules}; set `objects: {{{group}: NAME}}`");
                 self.document.error(&path.at("objects").at(&group), message, hint);
             }
-            members.push(Member { group, object, limits: Bounds::default(), overridden: None });
+            members.push(Member {
+                group,
+                object,
+                position,
+                parent: Group::ancestors(groups, position)
+                    .find_map(|at| covered.binary_search(&at).ok()),
+                limits: Bounds::default(),
+                overridden: None,
+                more_overrides: Vec::new(),
+                dated_share: None,
+                passes_through: groups[position].due.passes_through && is_fairshare,
+            });
         }
         self.check_group_keys(&path.at("objects"), &members);
         members

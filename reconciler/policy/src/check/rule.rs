@@ -7,16 +7,18 @@ use crate::{Form, Guards, Metering, Rule};
 impl Checker<'_> {
     /// Runs every check before it gives up, so that all of a rule's mistakes show at once.
     pub(super) fn rule(&mut self, written: &WrittenRule) -> Option<Rule> {
-        let WrittenRule { path, common, own } = written;
+        let WrittenRule { path, common, own, .. } = written;
         if let Some(kind) = common.kind {
             let because = format!("in a {} rule", kind.name());
             common.own.forbid_others(kind.key_set(), self.document, path, &because);
         }
-        let cluster_kind = self.target(path, common);
+        let cluster_kind = self.target(written);
         let spec = cluster_kind.and_then(|kind| self.setting(written, kind));
         let mut draft = Draft {
             path,
-            obs: common.obs.as_deref(),
+            target: written.target.map(|name| &**name),
+            all_targets: written.all_targets,
+            takes_tree_shares: false,
             set: common.set.as_deref(),
             on_remove: common.on_remove,
             cluster_kind,
@@ -26,15 +28,17 @@ impl Checker<'_> {
             guards: Guards::default(),
         };
         let kind = own.check(self, &mut draft)?;
-        let (obs, form) = (draft.obs?, draft.form?);
-        let watched = kind.ask(|terms| terms.watched_window(form));
+        let (target, form) = (draft.target?, draft.form?);
+        let watched = kind.ask(|terms| terms.watched_window(form, draft.takes_tree_shares));
+        let watch = |window| Some(Metering::cores(vec![self.own_source(target)?], window));
         Some(Rule {
-            watched: watched
-                .and_then(|window| Some(Metering::cores(vec![self.own_source(obs)?], window))),
+            watched: watched.and_then(watch),
+            takes_tree_shares: draft.takes_tree_shares,
+            dates: Default::default(),
             name: common.name.as_ref()?.0.clone(),
             kind,
             form,
-            cluster: self.local_name(obs).to_owned(),
+            cluster: self.local_name(target).to_owned(),
             cluster_kind: cluster_kind?,
             setting: draft.set?.to_owned(),
             spec: spec?,

@@ -1,28 +1,48 @@
 //! Keys that give each group a number.
 
-use fairsync_model::Decimal;
 use fairsync_model::text::some_of;
+use fairsync_model::{Decimal, Time};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::dates::dated;
 use super::{Checker, Draft};
 use crate::document::{Named, Number, Path};
-use crate::{Member, Shares};
+use crate::syntax::{DatedSchema, DatedSpec};
+use crate::{Dated, Member, Shares};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ShareKeys {
-    /// For fixed and balance: each group's declared share.
-    #[schemars(with = "Option<Named<Number>>")]
-    pub shares: Option<IndexMap<String, Number>>,
+    /// For fixed and balance: each group's share among its siblings, or shares by date. Default: the tree's.
+    #[schemars(with = "Option<Named<DatedSchema>>")]
+    pub shares: Option<IndexMap<String, DatedSpec>>,
 }
 
 impl ShareKeys {
-    pub fn check(&self, checker: &mut Checker, rule: &Draft) -> Option<Shares> {
+    /// Where shares go by date, each member has its own, and these are the last.
+    pub fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Shares> {
+        let groups = &checker.tree.groups;
         let path = &rule.path.at("shares");
-        let shares = one_each(checker, path, self.shares.as_ref()?, &rule.members)?;
-        if shares.iter().all(|&share| share == Decimal::ZERO) {
+        if !checker.document.mentions(path) {
+            rule.takes_tree_shares = true;
+            return Some(
+                rule.members.iter().map(|m| groups[m.position].share(Time::MAX_UTC)).collect(),
+            );
+        }
+        let given = self.shares.as_ref()?.iter();
+        let given: IndexMap<_, _> = given
+            .map(|(group, share)| (group.clone(), dated(checker.document, &path.at(group), share)))
+            .collect();
+        let last =
+            |(group, share): (&String, &Dated)| (group.clone(), Number(share.at(Time::MAX_UTC)));
+        let shares = one_each(checker, path, &given.iter().map(last).collect(), &rule.members)?;
+        for member in &mut rule.members {
+            member.dated_share =
+                given.get(&member.group).filter(|own| own.dates().next().is_some()).cloned();
+        }
+        if given.values().flat_map(Dated::values).all(|share| share == Decimal::ZERO) {
             checker.document.warn(path, "all shares are 0, so the rule will hold", "raise one");
         }
         Some(shares)

@@ -4,35 +4,35 @@ use std::collections::BTreeSet;
 
 use super::checker::NO_SLASH;
 use super::written::WrittenRule;
-use super::{Catalog, Checker};
+use super::{Catalog, Checker, Tree};
 use crate::digest::DigestText;
 use crate::document::{Document, Path};
 use crate::syntax::SiteFile;
-use crate::{Group, Policy, Rule};
+use crate::{Policy, Rule};
 
 /// The site's policy, which is complete only if no error was reported, and the sites it needs.
 pub fn site(
     document: &mut Document,
     file: &SiteFile,
+    tree: &Tree,
+    unit: Option<&str>,
     catalog: &Catalog,
     revision: &str,
 ) -> (Policy, BTreeSet<String>) {
     let root = Path::root();
     let site = file.site.as_deref().unwrap_or_default();
-    let group_names = document.keys(&root.at("groups")).into_iter().collect();
-    let mut checker = Checker { document, site, catalog, group_names, needs: BTreeSet::new() };
+    let mut checker = Checker { document, site, catalog, tree, unit, needs: tree.needs.clone() };
     let lacks_rules = !checker.document.mentions(&root.at("rules"));
     checker.outline(file, lacks_rules);
-    let groups = checker.groups(file);
     // Rules that are too many to hold are too many to check, as are their overrides.
     let written = checker.written_rules(file);
     let affordable = checker.afford_rules(&written);
-    let rules = affordable.map(|()| checker.rules(file, &written, &groups)).unwrap_or_default();
+    let rules = affordable.map(|()| checker.rules(file, &written)).unwrap_or_default();
     let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));
     let policy = Policy {
         site: site.to_owned(),
         revision: revision.to_owned(),
-        groups,
+        groups: tree.groups.clone(),
         clusters: checker.own_clusters(file),
         targets: targets.collect(),
         apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
@@ -61,15 +61,15 @@ impl Checker<'_> {
     }
 
     /// Those without mistakes, with their overrides.
-    fn rules(&mut self, file: &SiteFile, written: &[WrittenRule], groups: &[Group]) -> Vec<Rule> {
+    fn rules(&mut self, file: &SiteFile, written: &[WrittenRule]) -> Vec<Rule> {
         self.report_repeated_rules(file);
-        let mut rules: Vec<(usize, Rule)> = (written.iter().enumerate())
-            .filter_map(|(index, rule)| Some((index, self.rule(rule)?)))
-            .collect();
+        let mut rules: Vec<(usize, Rule)> =
+            (written.iter()).filter_map(|rule| Some((rule.index, self.rule(rule)?))).collect();
         self.report_shared_settings(file, written);
         self.report_rival_rules(written);
         self.attach_overrides(file, &mut rules);
-        let groups = DigestText::of(&groups);
-        rules.into_iter().map(|(_, rule)| rule.with_digest(&groups)).collect()
+        let groups = &self.tree.groups;
+        let matches = DigestText::of(groups);
+        rules.into_iter().map(|(_, rule)| rule.with_digest(groups, &matches)).collect()
     }
 }

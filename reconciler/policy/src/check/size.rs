@@ -12,16 +12,16 @@ fn size<'a>(texts: impl Iterator<Item = &'a str>) -> (usize, usize) {
 impl Checker<'_> {
     /// Takes from the allowance what the rules will need, before any of them is expanded.
     pub(super) fn afford_rules(&mut self, rules: &[WrittenRule]) -> Option<()> {
-        let all = size(self.group_names.iter().map(String::as_str));
+        let all = size(self.tree.groups.iter().map(|group| group.path.as_str()));
         let listed = |names: &Vec<Name>| size(names.iter().map(|name| &**name));
         let (mut members, mut values, mut text) = (0, 0, 0);
         let mut known = std::collections::HashMap::new();
-        for WrittenRule { common: rule, own, .. } in rules {
+        for WrittenRule { common: rule, own, all_targets, .. } in rules {
             let (groups, bytes) = rule.groups.as_ref().map_or(all, listed);
             let copies = own.copies_of_groups();
             members += groups * copies;
             text += bytes * copies;
-            for name in own.clusters().into_iter().chain(&rule.obs) {
+            for name in own.clusters().into_iter().chain(*all_targets) {
                 let (count, bytes) = *known.entry(name).or_insert_with(|| {
                     let (site, cluster) = name.split_once('/').unwrap_or((self.site, name));
                     let source = self.catalog.source(site, cluster).into_iter();

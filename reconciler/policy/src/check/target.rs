@@ -7,12 +7,11 @@ use super::written::WrittenRule;
 use crate::did_you_mean;
 use crate::document::Path;
 use crate::kinds::KindName;
-use crate::syntax::RuleSpec;
 
 impl Checker<'_> {
-    pub(super) fn target(&mut self, rule_path: &Path, rule: &RuleSpec) -> Option<ClusterKind> {
-        let path = rule_path.at("obs");
-        let name = self.local_name(rule.obs.as_ref()?);
+    pub(super) fn target(&mut self, rule: &WrittenRule) -> Option<ClusterKind> {
+        let path = rule.target_path.clone();
+        let name = self.local_name(rule.target?);
         if name.contains('/') {
             let hint = "a rule writes only to its own site; move it to that site's file";
             self.document.error(&path, format!("`{name}` belongs to another site"), hint);
@@ -63,7 +62,7 @@ impl Checker<'_> {
 
     /// Reports a setting that the rule's kind or other keys do not go with.
     fn check_fit(&mut self, rule: &WrittenRule, setting: Setting, name: &str) {
-        let WrittenRule { path, common, own } = rule;
+        let WrittenRule { path, common, own, .. } = rule;
         // A command cluster may stand in for a pool, and then has a `group.accept_surplus` too.
         let as_htcondor = HtcondorSetting::named(name);
         if !matches!(as_htcondor, Some(HtcondorSetting::Quota | HtcondorSetting::DynamicQuota)) {

@@ -1,23 +1,52 @@
 //! A rule as it is written, with the keys of its kind.
 
+use std::rc::Rc;
+
 use super::Checker;
-use crate::document::Path;
+use crate::document::{Name, Path};
 use crate::kinds::AnyKeys;
 use crate::syntax::{RuleSpec, SiteFile};
 
+/// One for each of a rule's targets.
 pub struct WrittenRule<'a> {
+    /// Its position in the file.
+    pub index: usize,
     pub path: Path,
     pub common: &'a RuleSpec,
-    pub own: AnyKeys,
+    pub own: Rc<AnyKeys>,
+    pub target: Option<&'a Name>,
+    pub target_path: Path,
+    pub all_targets: &'a [Name],
 }
 
 impl Checker<'_> {
     pub(super) fn written_rules<'f>(&mut self, file: &'f SiteFile) -> Vec<WrittenRule<'f>> {
-        let read = |(index, common): (usize, &'f RuleSpec)| {
+        let mut written = Vec::new();
+        for (index, common) in file.rules.iter().enumerate() {
             let path = Path::root().at("rules").at(index);
-            let own = AnyKeys::read(common.kind, &common.own, self.document, &path);
-            WrittenRule { path, common, own }
-        };
-        file.rules.iter().enumerate().map(read).collect()
+            let own = Rc::new(AnyKeys::read(common.kind, &common.own, self.document, &path));
+            let key = self.spelling(&path, ["target", "obs"]);
+            let is_map = !self.document.keys(&path).is_empty();
+            if is_map && !self.document.mentions(&path.at(key)) {
+                let hint = "add `target`. The cluster on which the rule sets values.";
+                self.document.key_error(&path, "`target` is missing", hint);
+            }
+            let all_targets =
+                common.target.as_ref().or(common.obs.as_ref()).map_or(&[][..], |all| &all.0);
+            for nth in 0..all_targets.len().max(1) {
+                let (target, target_path) = (all_targets.get(nth), path.at(key).at(nth));
+                let (path, own) = (path.clone(), Rc::clone(&own));
+                written.push(WrittenRule {
+                    index,
+                    path,
+                    common,
+                    own,
+                    target,
+                    target_path,
+                    all_targets,
+                });
+            }
+        }
+        written
     }
 }

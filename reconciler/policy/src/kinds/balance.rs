@@ -6,12 +6,12 @@ use serde::Deserialize;
 
 use super::kind::{KindKeys, MemberNote, Terms};
 use crate::check::{
-    Checker, Draft, FactorSpec, FormKeys, GuardKeys, ShareKeys, SourceKeys, UsageKeys,
+    Checker, ConsumedKeys, Draft, FormKeys, GuardKeys, ShareKeys, SourceKeys, UsageKeys,
 };
 use crate::digest::{DigestText, digested};
-use crate::document::{Duration, Name, OneOrMany};
+use crate::document::{Duration, Name};
 use crate::notes::Notes;
-use crate::{Form, Member, Metering, Shares};
+use crate::{Due, Form, Member, Metering, Shares};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,11 +26,8 @@ pub struct Keys {
     form: FormKeys,
     #[serde(flatten)]
     guards: GuardKeys,
-    /// For balance: the clusters on which groups consume. Default: `obs`.
-    consumed_on: Option<OneOrMany<Name>>,
-    /// For balance: what is summed on `consumed_on`. Default: `measure`.
-    #[schemars(extend("maxItems" = 8))]
-    consumed_measure: Option<OneOrMany<FactorSpec>>,
+    #[serde(flatten)]
+    consumed: ConsumedKeys,
     /// For balance: a running job counts as consumed for this much longer, such as 2m. It keeps a group from overshooting while the scheduler catches up.
     lookahead: Option<Duration>,
 }
@@ -47,27 +44,29 @@ impl KindKeys for Keys {
 
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<(Basis, Metering)> {
         let path = rule.path;
-        let measure = ("measure", self.usage.measure.as_ref());
-        let other = self.consumed_measure.as_ref();
-        let ubs = self.sources.check(checker, rule);
-        let basis = if checker.document.mentions(&path.at("shares")) {
+        let (measure, own_measure) = (&self.usage.measure, self.consumed.consumed_measure.as_ref());
+        let contributed_on = self.sources.check(checker, rule);
+        let window = self.usage.window.check(checker, path);
+        measure.check(checker, path, own_measure);
+        let has_shares = checker.document.mentions(&path.at("shares"));
+        let declares = |member: &Member| checker.tree.groups[member.position].due != Due::default();
+        let tree_has_shares = checker.tree.incomplete || rule.members.iter().any(declares);
+        let basis = if has_shares || (tree_has_shares && !SourceKeys::is_given(checker, rule)) {
             let because = "beside `shares`, which declare what each group is due";
-            checker.document.forbid(path, &["ubs"], because);
+            checker.document.forbid(path, &SourceKeys::SPELLINGS, because);
             self.shares.check(checker, rule).map(Basis::Declared)
         } else {
-            checker.require(
-                path,
-                "ubs",
-                "`ubs: [NAME]` for contributions, or `shares: {GROUP: N}`",
-            );
-            self.usage.metering(checker, rule, ubs, measure, other).map(Basis::Contributed)
+            let key = checker.spelling(path, SourceKeys::SPELLINGS);
+            let choices = "`contributed_on: [NAME]` for contributions, or a `share` to the groups";
+            checker.require(path, key, choices);
+            let given = contributed_on.zip(window);
+            given
+                .and_then(|(on, window)| measure.metering(checker, on, window, None, None))
+                .map(Basis::Contributed)
         };
-        let consumed_on = match &self.consumed_on {
-            Some(names) => checker.sources(&path.at("consumed_on"), &names.0),
-            None => rule.obs.and_then(|obs| checker.sources(&path.at("obs"), &[obs])),
-        };
-        let measure = if other.is_some() { ("consumed_measure", other) } else { measure };
-        let consumed = self.usage.metering(checker, rule, consumed_on, measure, other);
+        let consumed_on = self.consumed.sources(checker, rule, &[rule.target.unwrap_or_default()]);
+        let consumed = (consumed_on.zip(window))
+            .and_then(|(on, window)| measure.metering(checker, on, window, own_measure, None));
         let lookahead =
             Duration::read(self.lookahead.as_ref(), checker.document, &path.at("lookahead"));
         self.form.check(checker, rule);
@@ -76,8 +75,7 @@ impl KindKeys for Keys {
     }
 
     fn clusters(&self) -> Vec<&Name> {
-        let consumed_on = self.consumed_on.iter().flat_map(|names| &names.0);
-        self.sources.names().iter().chain(consumed_on).collect()
+        self.sources.names().iter().chain(self.consumed.names()).collect()
     }
 }
 

@@ -1,16 +1,18 @@
 //! `budget`: a grant of core-hours, and the time that it must last.
 
-use fairsync_model::{Csv2Setting, Decimal, HtcondorSetting, Setting, SlurmSetting, Span, stamp};
+use fairsync_model::{
+    Csv2Setting, Decimal, HtcondorSetting, Measure, Setting, SlurmSetting, stamp,
+};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::kind::{KindKeys, MemberNote, Mistake, Terms};
-use crate::check::{Checker, Draft, GuardKeys, SourceKeys, one_each};
+use crate::check::{Checker, Draft, GuardKeys, MeasureKeys, PeriodKeys, SpentKeys, one_each};
 use crate::digest::DigestText;
 use crate::document::{Name, Named, Number, NumberOr, Path, Timestamp};
 use crate::notes::{Notes, clusters};
-use crate::{Form, Member, Metering, Period, Schedule, Shares, Window, with_schema};
+use crate::{Form, Member, Metering, Schedule, Shares, Source, Window};
 
 const CORE_LIMITS: [Setting; 4] = [
     Setting::Csv2(Csv2Setting::Ctl),
@@ -23,18 +25,18 @@ const CORE_LIMITS: [Setting; 4] = [
 #[serde(default)]
 pub struct Keys {
     #[serde(flatten)]
-    sources: SourceKeys,
+    sources: SpentKeys,
+    #[serde(flatten)]
+    measure: MeasureKeys,
+    #[serde(flatten)]
+    period: PeriodKeys,
     #[serde(flatten)]
     guards: GuardKeys,
-    /// For budget: the grant, or each group's.
+    /// For budget: the grant, or each group's, in hours of the measure.
     #[schemars(with = "Option<NumberOr<Named<Number>>>")]
     core_hours: Option<NumberOr<IndexMap<String, Number>>>,
-    /// For budget: when the grant begins.
-    start: Option<Timestamp>,
     /// For budget: the first moment after the grant.
     end: Option<Timestamp>,
-    /// For budget: the grant is given anew each month, quarter, year, or a duration such as 30d.
-    period: Option<PeriodSpec>,
     /// For budget: the core-hours by which spending may run ahead of an even pace.
     burst: Option<Number>,
     /// For budget: the limit is rounded down to a multiple of this. Default: 1.
@@ -42,14 +44,6 @@ pub struct Keys {
     /// For budget: the highest limit.
     max_cores: Option<Number>,
 }
-
-#[derive(Debug, Deserialize)]
-pub struct PeriodSpec(pub String);
-
-with_schema!(PeriodSpec, {
-    "type": "string", "pattern": "^(month|quarter|year|([0-9]+(mo|[ywdhms]))+)$",
-    "x-expects": "month, quarter, year, or a duration such as 30d"
-});
 
 /// The terms of a `budget` rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +57,8 @@ pub struct Budget {
     pub burst: Option<Decimal>,
     pub step: Decimal,
     pub max_cores: Decimal,
+    /// Where the measure is not cores and the limit is: the cores held meanwhile, to tell what one costs.
+    pub cores: Option<Metering>,
 }
 
 impl KindKeys for Keys {
@@ -71,8 +67,8 @@ impl KindKeys for Keys {
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Budget> {
         self.guards.check(checker, rule, true);
         let Draft { path, ref members, spec, .. } = *rule;
-        let ubs = self.sources.check(checker, rule);
-        checker.require(path, "ubs", "the clusters on which the grant is spent: `ubs: [NAME]`");
+        let (sources, sources_path) = self.sources.check(checker, rule);
+        self.measure.check(checker, path, None);
         checker.require(path, "max_cores", "the highest limit that may be set");
         let core_hours = self.core_hours(checker, path, members);
         let schedule = self.schedule(checker, path);
@@ -85,15 +81,31 @@ impl KindKeys for Keys {
             let message = format!("`step` must be above 0, and at most `max_cores` ({max_cores})");
             checker.document.error(&path.at("step"), message, "write the cores of one drone or VM");
         }
-        for source in ubs.iter().flatten().filter(|source| source.weight != Decimal::ONE) {
+        let counts_cores = !checker.document.mentions(&path.at("measure"));
+        for source in sources.iter().flatten().filter(|s| counts_cores && s.weight != Decimal::ONE)
+        {
             let message =
                 format!("a core-hour on `{}` costs {} of the grant", source.name, source.weight);
             let hint = "that is the cluster's `weight`; to count plain core-hours, declare it again without one";
-            checker.document.warn(&path.at("ubs"), message, hint);
+            checker.document.warn(&sources_path, message, hint);
         }
-        let spent = Metering::cores(ubs?, Window::Grant(schedule?));
+        let (schedule, window) = (schedule?, Window::Grant(schedule?));
+        let spent = self.measure.metering(checker, sources?, window, None, None)?;
+        if spent.measure.is_cumulative() {
+            let hint = "measure something that is held, such as Cores or charge";
+            checker.document.error(
+                &path.at("measure"),
+                "a budget cannot pace a cumulative amount",
+                hint,
+            );
+        }
+        let setting = rule.cluster_kind.zip(rule.set).and_then(|(kind, name)| kind.setting(name));
+        let is_in_cores = spent.currency.is_none() && spent.measure == Measure::cores(None);
+        let unweighted = |source: &Source| Source { weight: Decimal::ONE, ..source.clone() };
+        let cores = (!is_in_cores && setting != Some(Setting::Custom))
+            .then(|| Metering::cores(spent.sources.iter().map(unweighted).collect(), window));
         let burst = self.burst.map(|burst| burst.0);
-        Some(Budget { spent, schedule: schedule?, core_hours: core_hours?, burst, step, max_cores })
+        Some(Budget { spent, schedule, core_hours: core_hours?, burst, step, max_cores, cores })
     }
 
     fn clusters(&self) -> Vec<&Name> {
@@ -143,17 +155,9 @@ impl Keys {
         if !checker.document.mentions(&path.at("period")) {
             checker.require(path, "end", "when the grant ends, or `period: month` if it repeats");
         }
-        let start = Timestamp::read(self.start.as_ref(), checker.document, &path.at("start"));
+        let start = self.period.start(checker, path);
         let end = Timestamp::read(self.end.as_ref(), checker.document, &path.at("end"));
-        let every = self.period.as_ref().map(|period| match period.0.as_str() {
-            "month" => Ok(Period::Months(1)),
-            "quarter" => Ok(Period::Months(3)),
-            "year" => Ok(Period::Months(12)),
-            other => other.parse::<Span>().map(Period::Span),
-        });
-        let report =
-            |problem| checker.document.error(&path.at("period"), problem, "choose another");
-        let (every, start) = (every.transpose().map_err(report).ok()?, start?);
+        let (every, start) = (self.period.period(checker, path), start?);
         if end.is_some_and(|end| end <= start) {
             let hint = "`end` is the first moment after the grant";
             checker.document.error(&path.at("end"), "`end` is not after `start`", hint);
@@ -171,7 +175,7 @@ impl Keys {
 
 impl<'a> Terms<'a> for &'a Budget {
     fn digest(&self, text: &mut DigestText) {
-        let Budget { spent, schedule, core_hours, burst, step, max_cores } = self;
+        let Budget { spent, schedule, core_hours, burst, step, max_cores, cores: _ } = self;
         text.word("Budget(");
         text.record(
             "Budget",
@@ -191,8 +195,12 @@ impl<'a> Terms<'a> for &'a Budget {
         Some(&self.spent)
     }
 
+    fn supporting(&self) -> Option<&'a Metering> {
+        self.cores.as_ref()
+    }
+
     fn describe(&self, _: &[Member], notes: &mut Notes) {
-        notes.add("ubs", clusters(&self.spent));
+        notes.add("spent_on", clusters(&self.spent));
         notes.add("period", self.spent.window);
         notes.maybe("burst", self.burst);
         notes.add("step", self.step);
@@ -205,5 +213,5 @@ impl<'a> Terms<'a> for &'a Budget {
 }
 
 pub fn meterings_mut(terms: &mut Budget) -> Vec<&mut Metering> {
-    vec![&mut terms.spent]
+    [&mut terms.spent].into_iter().chain(&mut terms.cores).collect()
 }

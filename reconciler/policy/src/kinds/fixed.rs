@@ -1,6 +1,6 @@
 //! `fixed`: weights or values are declared in the policy.
 
-use fairsync_model::{Decimal, Span};
+use fairsync_model::{Decimal, Setting, SlurmSetting, Span};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use super::kind::{KindKeys, MemberNote, Terms};
 use crate::check::{Checker, Draft, FormKeys, GuardKeys, ShareKeys, one_each};
 use crate::digest::DigestText;
 use crate::document::{Named, Number};
-use crate::{Form, Metering, Shares, Window};
+use crate::{Dated, Form, Member, Metering, Shares, Window};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -32,14 +32,19 @@ impl KindKeys for Keys {
         let path = rule.path;
         self.guards.check(checker, rule, false);
         if !checker.document.mentions(&path.at("values")) {
-            checker.require(path, "shares", "`shares: {GROUP: N}` or `values: {GROUP: N}`");
             let shares = self.shares.check(checker, rule);
-            self.form.check(checker, rule);
+            if !takes_shares_as_they_are(checker, rule) {
+                self.form.check(checker, rule);
+            }
             return shares;
         }
         checker.document.forbid(path, &["shares"], "beside `values`");
-        let of_weights = ["p_min", "p_max", "spread", "total", "limits"];
-        checker.document.forbid(path, &of_weights, "beside `values`, which are set as they are");
+        rule.members.iter_mut().for_each(|member| member.passes_through = false);
+        checker.document.forbid(
+            path,
+            &FormKeys::NAMES,
+            "beside `values`, which are set as they are",
+        );
         let values = self.values.as_ref()?;
         for (group, value) in values {
             let path = path.at("values").at(group);
@@ -60,13 +65,40 @@ impl KindKeys for Keys {
     }
 }
 
+/// Slurm's Fairshare is a share among siblings itself, so the tree's need no range or total.
+fn takes_shares_as_they_are(checker: &mut Checker, rule: &Draft) -> bool {
+    let setting = rule.cluster_kind.zip(rule.set).and_then(|(kind, name)| kind.setting(name));
+    let is_fairshare = setting == Some(Setting::Slurm(SlurmSetting::Fairshare));
+    if !is_fairshare || !rule.takes_tree_shares || FormKeys::is_given(checker, rule) {
+        return false;
+    }
+    let groups = &checker.tree.groups;
+    let is_unfit = |member: &&Member| {
+        let due = &groups[member.position].due;
+        due.pledge.is_some()
+            || due.share.iter().flat_map(Dated::values).any(|share| !share.is_whole())
+    };
+    if let Some(member) = rule.members.iter().find(is_unfit) {
+        let message = format!(
+            "`{}` has a pledge or a fractional share, and Slurm takes whole shares",
+            member.group
+        );
+        checker.document.error(
+            rule.path,
+            message,
+            "add a `total` to split, such as `total: 10000`",
+        );
+    }
+    true
+}
+
 impl<'a> Terms<'a> for &'a Shares {
     fn digest(&self, text: &mut DigestText) {
         text.tuple("Fixed", &[self]);
     }
 
-    fn watched_window(&self, form: Form) -> Option<Window> {
-        (form != Form::AsGiven).then_some(Window::Last(Span::days(14)))
+    fn watched_window(&self, form: Form, takes_tree_shares: bool) -> Option<Window> {
+        (form != Form::AsGiven || takes_tree_shares).then_some(Window::Last(Span::days(14)))
     }
 
     fn declared_shares(&self, form: Form) -> Option<&'a [Decimal]> {

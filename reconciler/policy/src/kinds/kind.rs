@@ -91,8 +91,13 @@ pub trait Terms<'a> {
         None
     }
 
+    /// Usage that only helps to read the other. The engine fetches it.
+    fn supporting(&self) -> Option<&'a Metering> {
+        None
+    }
+
     /// For a rule that weighs groups and ignores what they consume: how far back that is shown.
-    fn watched_window(&self, _form: Form) -> Option<Window> {
+    fn watched_window(&self, _form: Form, _takes_tree_shares: bool) -> Option<Window> {
         Some(self.contributed().filter(|_| self.consumed().is_none())?.window)
     }
 

@@ -42,7 +42,8 @@ macro_rules! rule_kinds {
 
             /// All usage that decides its values.
             pub fn meterings(&self) -> impl Iterator<Item = &Metering> {
-                self.contributed().into_iter().chain(self.consumed())
+                let supporting = self.ask(|terms| terms.supporting());
+                self.contributed().into_iter().chain(self.consumed()).chain(supporting)
             }
 
             pub(crate) fn meterings_mut(&mut self) -> Vec<&mut Metering> {

@@ -3,6 +3,7 @@
 mod balance;
 mod budget;
 mod contribution;
+mod fairshare;
 mod fixed;
 mod kind;
 mod list;
@@ -12,6 +13,7 @@ mod unknown;
 
 pub use balance::Basis;
 pub use budget::Budget;
+pub use fairshare::Fairshare;
 pub use sharing::{Claim, Nodes, Owner, Rate};
 pub use softmax::{Capacity, Headroom, Order, Softmax};
 
@@ -23,4 +25,5 @@ list::rule_kinds! {
     sharing => Sharing(terms: Vec<Owner>),
     softmax => Softmax(terms: Softmax),
     budget => Budget(terms: Budget),
+    fairshare => Fairshare(terms: Fairshare),
 }

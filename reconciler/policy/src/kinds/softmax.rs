@@ -201,7 +201,17 @@ impl Keys {
         let OrderSpec::Listed(names) = self.order.as_ref()? else {
             return self.usage.contributed(checker, rule, &self.sources).map(Order::Contribution);
         };
-        let foreign = ["groups", "ubs", "window", "measure", "default_score"];
+        let foreign = [
+            "groups",
+            "contributed_on",
+            "ubs",
+            "window",
+            "half_life",
+            "period",
+            "start",
+            "measure",
+            "default_score",
+        ];
         checker.document.forbid(path, &foreign, "when `order` lists the groups");
         let positions = names.iter().enumerate().map(|(index, name)| {
             checker.known_group(checker.document.place(&path.at("order").at(index)), name);

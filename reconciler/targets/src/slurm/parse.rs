@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, UNLIMITED, Value};
-
-/// The fairshare of an account that competes as its parent.
-pub(super) const PARENT: &str = "parent";
+use fairsync_model::{Decimal, PARENT, UNLIMITED, Value};
 
 type Values = BTreeMap<String, Value>;
 

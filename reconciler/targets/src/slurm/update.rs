@@ -1,9 +1,8 @@
 //! The command line that sets one value.
 
 use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
-use fairsync_model::{ClusterKind, Fault, UNLIMITED, Value};
+use fairsync_model::{ClusterKind, Fault, PARENT, UNLIMITED, Value};
 
-use super::parse::PARENT;
 use crate::Write;
 
 pub fn setting_named(name: &str) -> Result<SlurmSetting, Fault> {

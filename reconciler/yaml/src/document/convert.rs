@@ -2,15 +2,16 @@
 
 use serde_json::{Map, Number, Value};
 
-use crate::schema::{allows, below};
+use crate::schema::{allows, below, resolved};
 use crate::tree::{Content, Node, Problem};
 
 pub fn to_json(root: &Node, schema: &Value) -> (Value, Vec<Problem>) {
     let mut problems = Vec::new();
-    (convert(root, schema, &mut problems), problems)
+    (convert(root, schema, schema, &mut problems), problems)
 }
 
-fn convert(node: &Node, schema: &Value, problems: &mut Vec<Problem>) -> Value {
+fn convert(node: &Node, schema: &Value, whole: &Value, problems: &mut Vec<Problem>) -> Value {
+    let schema = resolved(schema, whole);
     match &node.content {
         // `atlas:` with nothing after it reads as `atlas: {}` where that is a whole definition.
         Content::Null if schema["x-may-be-empty"] == true => Value::Object(Map::new()),
@@ -26,11 +27,11 @@ fn convert(node: &Node, schema: &Value, problems: &mut Vec<Problem>) -> Value {
         }
         Content::Scalar { text, .. } => text.clone().into(),
         Content::List(items) => {
-            items.iter().map(|item| convert(item, &schema["items"], problems)).collect()
+            items.iter().map(|item| convert(item, &schema["items"], whole, problems)).collect()
         }
         Content::Map(entries) => entries
             .iter()
-            .map(|(key, value)| (key.clone(), convert(value, below(schema, key), problems)))
+            .map(|(key, value)| (key.clone(), convert(value, below(schema, key), whole, problems)))
             .collect(),
     }
 }

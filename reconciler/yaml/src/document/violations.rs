@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Document, Path};
 use crate::diagnostic::closest;
 use crate::did_you_mean;
-use crate::schema::{Schema, allows, below};
+use crate::schema::{Schema, allows, below, resolved};
 
 pub fn report_and_remove(document: &mut Document, schema: &Schema, json: &mut Value) {
     let validator = match schema.validator() {
@@ -58,14 +58,15 @@ pub fn report_and_remove(document: &mut Document, schema: &Schema, json: &mut Va
 }
 
 /// The path that a JSON pointer spells, and the schema that holds there.
-fn follow<'a>(pointer: &str, mut json: &Value, mut schema: &'a Value) -> (Path, &'a Value) {
-    let mut path = Path::root();
+fn follow<'a>(pointer: &str, mut json: &Value, whole: &'a Value) -> (Path, &'a Value) {
+    let (mut path, mut schema) = (Path::root(), whole);
     for step in pointer.split('/').skip(1) {
         let step = step.replace("~1", "/").replace("~0", "~");
         (json, schema) = match (json, step.parse::<usize>()) {
             (Value::Array(_), Ok(index)) => (&json[index], &schema["items"]),
             _ => (&json[&step], below(schema, &step)),
         };
+        schema = resolved(schema, whole);
         path.0.push(step);
     }
     (path, schema)
@@ -75,14 +76,20 @@ fn unknown_key(document: &mut Document, parent: &Path, key: &str, schema: &Value
     let known: Vec<&str> =
         schema["properties"].as_object().into_iter().flatten().map(|(key, _)| &**key).collect();
     let shown = excerpt(key, 60);
+    let is_called_so = |known: &&str| {
+        below(schema, known)["x-often-called"]
+            .as_array()
+            .is_some_and(|all| all.contains(&key.into()))
+    };
+    let meant = known.iter().copied().find(is_called_so).or_else(|| closest(key, &known));
     let is_below = |section: &&&str| below(schema, section)["properties"].get(key).is_some();
     if let [section] = known.iter().filter(is_below).collect::<Vec<_>>()[..]
-        && closest(key, &known).is_none()
+        && meant.is_none()
     {
         let hint = format!("put it under `{section}`");
         return document.key_error(&parent.at(key), format!("unknown key `{shown}`"), hint);
     }
-    let Some(meant) = closest(key, &known) else {
+    let Some(meant) = meant else {
         let message = format!("unknown key `{shown}`");
         return document.key_error(&parent.at(key), message, did_you_mean(key, known));
     };
