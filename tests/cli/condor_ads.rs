@@ -26,7 +26,7 @@ fn core_hours(site: &Site) -> [u64; 4] {
     let planned = hours(site.on_ledger("usage --format json"));
     let report = site
         .run("report --policy policy --ledger ledger.db --month 2026-01 --by group --format csv");
-    let report = report.exits(0).stdout;
+    let report = report.exits(0).stdout.replace('"', "");
     let mut rows = report.lines().map(|line| Vec::from_iter(line.split(',')));
     let column = rows.next().unwrap().iter().position(|name| *name == "core_hours").unwrap();
     let rows = Vec::from_iter(rows);

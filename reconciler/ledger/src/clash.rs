@@ -1,9 +1,10 @@
 //! What becomes of a record whose id may be known already.
 
-use fairsync_model::{OnClash, Record};
+use fairsync_model::{OnClash, Record, SITE_ID};
 
 use crate::facts::{Believe, Together, together};
 use crate::runs::{Progress, Run};
+use crate::throttled;
 
 /// What storing a record did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +39,7 @@ fn fuller(stored: &Record, new: Record) -> Option<Record> {
             let Together { record, differ } = together(stored, &new, Believe::Stored, &[]);
             (!differ && record.validate().is_ok()).then_some(record)
         }
-        None => None,
+        None => further_runs(stored, &new),
     };
     let progress = |record: &Record| match Run::of(record) {
         Some(run) => run.progress(),
@@ -50,4 +51,24 @@ fn fuller(stored: &Record, new: Record) -> Option<Record> {
         (known, earlier) if earlier < known || earlier == Progress::Open => Some(stored.clone()),
         _ => None,
     })
+}
+
+/// An HTCondor job's record holds all its runs so far, so a dump made while it was held has too few.
+/// One that shows it running cannot be told from old news, and reopens nothing.
+fn further_runs(stored: &Record, new: &Record) -> Option<Record> {
+    let is_same_job = stored.record_id.starts_with("condor-")
+        && stored.meta.get(SITE_ID) == new.meta.get(SITE_ID);
+    let is_further = match (stored.stop_time, new.stop_time) {
+        _ if !is_same_job => return None,
+        (Some(known), Some(stop)) => stop - new.start_time > known - stored.start_time,
+        (None, None) => new.start_time > stored.start_time,
+        _ => return None,
+    };
+    if !is_further {
+        return Some(stored.clone());
+    }
+    let Together { mut record, .. } = together(stored, new, Believe::New, &[]);
+    (record.start_time, record.stop_time) = (new.start_time, new.stop_time);
+    throttled::forget(&mut record);
+    record.validate().is_ok().then_some(record)
 }
