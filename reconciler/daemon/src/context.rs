@@ -8,9 +8,10 @@ use fairsync_engine::config::HostConfig;
 use fairsync_engine::ledger::Ledger;
 use tokio::sync::{Mutex, Notify, watch};
 
+use crate::batching::PollCount;
 use crate::board::Board;
-use crate::http;
 use crate::inbox::Inbox;
+use crate::order_cache::OrderCache;
 
 /// How a route gets the context.
 pub type Shared = State<Arc<Context>>;
@@ -20,8 +21,8 @@ pub struct Context {
     pub ledger: Ledger,
     pub inbox: Inbox,
     pub board: watch::Sender<Board>,
-    pub orders: http::OrderCache,
-    pub polls: http::PollCount,
+    pub orders: OrderCache,
+    pub polls: PollCount,
     /// The public page and when it is due again. A failure is kept too, so that anyone's requests
     /// cost one reading a minute at most.
     pub public_page: Mutex<Option<(Instant, Option<String>)>>,
@@ -37,8 +38,8 @@ impl Context {
             config,
             ledger,
             inbox,
-            orders: http::OrderCache::default(),
-            polls: http::PollCount::default(),
+            orders: OrderCache::default(),
+            polls: PollCount::default(),
             public_page: Mutex::default(),
             nudge: Notify::new(),
             stopping: watch::Sender::new(false),

@@ -3,6 +3,7 @@
 pub mod agent;
 mod alerts;
 mod apel;
+mod batching;
 mod board;
 pub mod collect;
 mod context;
@@ -18,6 +19,7 @@ pub mod lock;
 mod mail;
 mod metrics;
 mod notifier;
+mod order_cache;
 mod page;
 mod preview;
 mod reconcile;

@@ -3,7 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::Value;
-pub use fairsync_targets::openstack::{CloudEntry, Login, Project};
+use fairsync_targets::openstack::Keys;
+pub use fairsync_targets::openstack::{CloudEntry, Project};
+
+use crate::remote::Endpoint;
+
+/// [`fairsync_targets::openstack::Login`], with this crate's [`Endpoint`].
+#[derive(PartialEq)]
+pub struct Login {
+    pub keystone: Endpoint,
+    pub body: serde_json::Value,
+}
+
+impl Login {
+    pub fn new(keys: &Keys) -> Result<Self, String> {
+        let login = fairsync_targets::openstack::Login::new(keys)?;
+        Ok(Self { keystone: login.keystone.into(), body: login.body })
+    }
+}
 
 /// [`fairsync_targets::openstack::properties`], with a fault as its message.
 pub async fn properties(

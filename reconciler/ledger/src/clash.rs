@@ -6,18 +6,6 @@ use crate::facts::{Believe, Together, together};
 use crate::runs::{Progress, Run};
 use crate::throttled;
 
-/// What storing a record did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stored {
-    New,
-    /// It was there already, or it tells nothing new of a job that is known.
-    Repeated,
-    /// It took the place of the stored one, or added to it.
-    Updated,
-    /// Its id is stored with other content, which stays.
-    Clash,
-}
-
 /// What an id holds after a second record came under it. Nothing if the two clash.
 pub fn meet(stored: &Record, new: Record, on_clash: OnClash) -> Option<Record> {
     match (on_clash, stored.stop_time, new.stop_time) {

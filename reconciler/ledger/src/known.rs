@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use fairsync_model::{OnClash, Record};
 
-use crate::clash::{Stored, meet};
+use crate::clash::meet;
+use crate::outcome::Stored;
 use crate::runs::Run;
 use crate::throttled;
 

@@ -18,6 +18,7 @@ mod journal;
 mod known;
 mod lines;
 mod migrate;
+mod outcome;
 mod pages;
 mod per_job;
 mod pools;
@@ -47,10 +48,10 @@ use tokio::sync::OnceCell;
 
 pub use archive::{Pin, RecordedPlan};
 pub use backend::{Access, SiteLock};
-pub use clash::Stored;
 pub use error::{Error, Result};
 pub use fairsync_model::OnClash;
 pub use journal::{JournalFilter, Pending, StateChange};
+pub use outcome::Stored;
 pub use series::UsageSeries;
 pub use writer::Writer;
 

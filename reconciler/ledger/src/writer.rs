@@ -7,9 +7,9 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{Measure, OnClash, Record};
 use sqlx::{Any, Transaction};
 
-use crate::clash::Stored;
 use crate::insert::{self, Existing};
 use crate::known::{Known, Slot};
+use crate::outcome::Stored;
 use crate::related::Related;
 use crate::rows::{self, Reader};
 use crate::sql::{BATCH, Statement};

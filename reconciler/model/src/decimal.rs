@@ -85,12 +85,6 @@ impl FromStr for Decimal {
     }
 }
 
-impl From<Decimal> for crate::Value {
-    fn from(number: Decimal) -> Self {
-        Self::Number(number)
-    }
-}
-
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.0 < 0 { "-" } else { "" };

@@ -20,6 +20,12 @@ pub enum Value {
     Word(String),
 }
 
+impl From<Decimal> for Value {
+    fn from(number: Decimal) -> Self {
+        Self::Number(number)
+    }
+}
+
 impl Value {
     pub fn whole(units: i64) -> Self {
         Self::Number(Decimal::whole(units))

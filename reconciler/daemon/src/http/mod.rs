@@ -3,12 +3,10 @@
 mod api;
 mod auditor;
 mod auth;
-mod batching;
 mod exchange;
 mod guard;
 mod health;
 mod nodes;
-mod order_cache;
 mod orders;
 mod pools;
 mod query;
@@ -18,8 +16,6 @@ mod tls;
 mod webhook;
 
 pub use auth::offered_token;
-pub use batching::PollCount;
-pub use order_cache::OrderCache;
 pub use orders::conditional as conditional_json;
 pub use query::parse as parse_search;
 pub use server::{bind, serve};

@@ -8,8 +8,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::exchange::error;
-use super::order_cache::Orders;
 use crate::Context;
+use crate::order_cache::Orders;
 
 pub async fn current(context: &Context) -> Result<Arc<Orders>, Response> {
     let orders = context.orders.get(&context.ledger, &context.config.site).await;

@@ -15,10 +15,10 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
-use super::batching::Batching;
 use super::exchange::{HangUp, PATIENCE};
 use super::routes::routes;
 use super::tls::{self, CommonName};
+use crate::batching::Batching;
 use crate::{Context, Error};
 
 /// Far below the usual limit on open files, which the ledger and the clusters need too.

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use fairsync_yaml::Path;
-use lettre::message::Mailbox;
-
-use super::syntax::{AlertSpec, MailSpec};
 use fairsync_base::Secret;
-use fairsync_base::config::Checker;
+use fairsync_base::config::{Checker, SecretSpec};
+use fairsync_yaml::{Name, OneOrMany, Path, Text};
+use lettre::message::Mailbox;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 #[derive(Clone, Default)]
 pub struct Alerts {
@@ -20,6 +20,28 @@ pub struct Mail {
     pub to: Vec<Mailbox>,
     pub from: Mailbox,
     pub sendmail: PathBuf,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct AlertSpec {
+    /// The URL to post JSON to. It is kept as a secret, since chat services put theirs in it.
+    pub webhook: Option<SecretSpec>,
+    /// Mail, through the host's sendmail.
+    pub mail: Option<MailSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["to", "from"]))]
+pub struct MailSpec {
+    /// The addresses to write to.
+    pub to: Option<OneOrMany<Name>>,
+    /// The sender's address.
+    pub from: Option<Name>,
+    /// The program that takes the mail. Default: /usr/sbin/sendmail.
+    pub sendmail: Option<Text>,
 }
 
 pub(super) fn alerts(checker: &mut Checker, spec: &AlertSpec) -> Alerts {

@@ -129,7 +129,7 @@ fn config(checker: &mut Checker, file: &HostFile) -> HostConfig {
             .into_iter()
             .map(Into::into)
             .collect(),
-        throttling: throttling::throttling(checker, file),
+        throttling: throttling::throttling(checker, &file.throttling, file.ledger.as_ref()),
         retention,
         state_dir,
         policy,

@@ -8,7 +8,7 @@ use fairsync_yaml::{Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::syntax::MailSpec;
+use super::alerts::MailSpec;
 use super::{Checker, Mail};
 
 const DAYS: [&str; 7] =

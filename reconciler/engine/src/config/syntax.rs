@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::alerts::AlertSpec;
 use super::clusters::ClusterSpec;
 use fairsync_base::config::{LocationSpec, SecretSpec};
 
@@ -146,26 +147,4 @@ pub struct CallerSpec {
     pub role: Option<OneOrMany<Role>>,
     /// The only site_ids that it may write. Default: all.
     pub sites: Option<OneOrMany<Name>>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields)]
-pub struct AlertSpec {
-    /// The URL to post JSON to. It is kept as a secret, since chat services put theirs in it.
-    pub webhook: Option<SecretSpec>,
-    /// Mail, through the host's sendmail.
-    pub mail: Option<MailSpec>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["to", "from"]))]
-pub struct MailSpec {
-    /// The addresses to write to.
-    pub to: Option<OneOrMany<Name>>,
-    /// The sender's address.
-    pub from: Option<Name>,
-    /// The program that takes the mail. Default: /usr/sbin/sendmail.
-    pub sendmail: Option<Text>,
 }

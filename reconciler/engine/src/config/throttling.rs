@@ -5,7 +5,6 @@ use fairsync_yaml::{Duration, Name, Number, OneOrMany, Path, Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::syntax::HostFile;
 use crate::ledger::throttled::SUFFIX;
 use crate::remote::Endpoint;
 use fairsync_base::config::Checker;
@@ -49,11 +48,15 @@ pub struct ThrottleSpec {
     backlog: Option<Duration>,
 }
 
-pub(super) fn throttling(checker: &mut Checker, file: &HostFile) -> Vec<Throttle> {
+pub(super) fn throttling(
+    checker: &mut Checker,
+    specs: &[ThrottleSpec],
+    ledger: Option<&LocationSpec>,
+) -> Vec<Throttle> {
     let mut all: Vec<Throttle> = Vec::new();
-    for (index, spec) in file.throttling.iter().enumerate() {
+    for (index, spec) in specs.iter().enumerate() {
         let path = Path::root().at("throttling").at(index);
-        if file.ledger.as_ref().is_some_and(|ledger| ledger.local().is_none()) {
+        if ledger.is_some_and(|ledger| ledger.local().is_none()) {
             let hint = "move this to the host config of that server";
             checker.document.error(&path, "this host's records are on a server", hint);
         }

@@ -13,13 +13,13 @@ pub struct Host {
     drift_interval: i64,
     /// Only these get rules, so that a short history comes back to each.
     pub slots: Vec<Slot>,
-    grants: BTreeMap<Slot, Grant>,
+    permissions: BTreeMap<Slot, Permission>,
     restores: bool,
     /// What the rule of a slot says under `on_remove`, in every revision.
     pub rule_restores: BTreeMap<Slot, bool>,
 }
 
-struct Grant {
+struct Permission {
     objects: Vec<&'static str>,
     min: Option<i64>,
     max: Option<i64>,
@@ -30,44 +30,48 @@ impl Host {
         let mut slots = SLOTS.to_vec();
         rng.shuffle(&mut slots);
         slots.truncate(rng.usize(2..=3));
-        let (mut grants, mut rule_restores) = (BTreeMap::new(), BTreeMap::new());
+        let (mut permissions, mut rule_restores) = (BTreeMap::new(), BTreeMap::new());
         for slot in SLOTS {
-            let grant = Grant {
+            let permission = Permission {
                 objects: GROUPS.into_iter().skip(one_in(rng, 12).into()).collect(),
                 min: one_in(rng, 8).then(|| rng.i64(1..200)),
                 max: one_in(rng, 8).then(|| rng.i64(500..1000)),
             };
-            grants.extend((!one_in(rng, 25)).then_some((slot, grant)));
+            permissions.extend((!one_in(rng, 25)).then_some((slot, permission)));
             rule_restores.extend(rng.bool().then(|| (slot, rng.bool())));
         }
         Self {
             interval: pick(rng, &[5, 20, 60]),
             drift_interval: pick(rng, &[1, 5]),
             slots,
-            grants,
+            permissions,
             restores: rng.bool(),
             rule_restores,
         }
     }
 
     pub fn allowing_all() -> Self {
-        let grant = |slot| (slot, Grant { objects: GROUPS.to_vec(), min: None, max: None });
+        let permission =
+            |slot| (slot, Permission { objects: GROUPS.to_vec(), min: None, max: None });
         Self {
             interval: 60,
             drift_interval: 1,
             slots: SLOTS.to_vec(),
-            grants: SLOTS.map(grant).into(),
+            permissions: SLOTS.map(permission).into(),
             restores: false,
             rule_restores: BTreeMap::new(),
         }
     }
 
     pub fn allows(&self, key: Key, value: &Value) -> bool {
-        let grant = self.grants.get(&key.slot).filter(|grant| grant.objects.contains(&key.group));
+        let permission = self
+            .permissions
+            .get(&key.slot)
+            .filter(|permission| permission.objects.contains(&key.group));
         // The only word is `unlimited`.
         let amount = number(value).unwrap_or(i64::MAX);
-        grant.is_some_and(|grant| {
-            (grant.min.unwrap_or(0)..=grant.max.unwrap_or(i64::MAX)).contains(&amount)
+        permission.is_some_and(|permission| {
+            (permission.min.unwrap_or(0)..=permission.max.unwrap_or(i64::MAX)).contains(&amount)
         })
     }
 
@@ -87,8 +91,9 @@ impl Host {
         for (cluster, kind) in
             [("slurm", "kind: slurm"), ("pool", "kind: cobald"), ("cloud", &command)]
         {
-            let grants = self.grants.iter().filter(|(slot, _)| slot.cluster == cluster);
-            let allow: Vec<_> = grants.map(|(slot, grant)| grant.yaml(slot.setting)).collect();
+            let permissions = self.permissions.iter().filter(|(slot, _)| slot.cluster == cluster);
+            let allow: Vec<_> =
+                permissions.map(|(slot, permission)| permission.yaml(slot.setting)).collect();
             text += &format!(
                 "  {cluster}:\n    {kind}\n    on_remove: {}\n    allow: [{}]\n",
                 on_remove(self.restores),
@@ -99,7 +104,7 @@ impl Host {
     }
 }
 
-impl Grant {
+impl Permission {
     fn yaml(&self, setting: &str) -> String {
         let bounds = entries([("min", self.min), ("max", self.max)], "");
         let keys = [format!("set: {setting}"), format!("objects: [{}]", self.objects.join(", "))];

@@ -150,13 +150,13 @@ fn a_setting_that_leaves_the_policy_is_kept_or_restored() {
 #[test]
 fn what_the_host_does_not_allow_is_refused() {
     let mut world = World::new(&ranged(""), [7; 3]);
-    let grant = Grant {
+    let permission = Permission {
         set: FACTOR.into(),
         objects: vec!["a".into(), "b*".into()],
         min: Some(Decimal::whole(300)),
         max: None,
     };
-    world.cluster.permit = Some(Permit { allow: vec![grant], ..Permit::default() });
+    world.cluster.permit = Some(Permit { allow: vec![permission], ..Permit::default() });
     let errors: Vec<_> = world
         .used("ubs", [2, 1, 1])
         .apply()

@@ -181,8 +181,9 @@ fn a_node_lags_until_it_advertises_its_groups() {
 fn the_hosts_bounds_apply_to_the_part_of_the_nodes_that_is_shared() {
     let mut world = pool(&OWNERS.replace("guests", "rate: 0.6, guests"));
     let max = Some("0.5".parse().unwrap());
-    let grant = Grant { set: SHARED_GROUPS.into(), objects: vec!["*".into()], min: None, max };
-    world.cluster.permit = Some(Permit { allow: vec![grant], ..Permit::default() });
+    let permission =
+        Permission { set: SHARED_GROUPS.into(), objects: vec!["*".into()], min: None, max };
+    world.cluster.permit = Some(Permit { allow: vec![permission], ..Permit::default() });
     let plan = world.plan();
     assert_eq!(actions(&plan), [Action::Update, Action::Hold]);
     assert_eq!(plan.settings[1].reason, "the host config does not allow 6 of 10 nodes (max 0.5)");

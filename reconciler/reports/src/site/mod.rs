@@ -1,5 +1,6 @@
 //! The daemon's pages. Every number comes from a recorded plan, and links to its explanation.
 
+mod chooser;
 mod explanation;
 mod health;
 mod links;

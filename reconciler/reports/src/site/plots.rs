@@ -7,6 +7,7 @@ use fairsync_model::text::count;
 use fairsync_model::{Allotment, Figure, Setting, Value, stamp};
 use maud::html;
 
+use super::chooser::chooser;
 use super::moment::by_size;
 use super::{Moment, Past};
 use crate::flow::Flow;
@@ -73,7 +74,7 @@ impl Past {
 
     fn introduction(&self, group: Option<&str>) -> Markup {
         html! {
-            (self.range.chooser(group))
+            (chooser(&self.range, group))
             p.dim {
                 (stamp(self.range.from)) " to " (stamp(self.range.to)) ": "
                 @if self.moments.is_empty() { "no plan was recorded by then." }

@@ -7,7 +7,7 @@ mod keystone;
 mod login;
 mod project;
 
-pub use files::CloudEntry;
+pub use files::{CloudEntry, Keys};
 pub use keys::OpenstackSpec;
 pub use login::Login;
 pub use project::{Project, properties};
