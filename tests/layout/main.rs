@@ -3,3 +3,4 @@
 
 mod circles;
 mod released;
+mod signatures;
