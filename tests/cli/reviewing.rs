@@ -97,6 +97,19 @@ fn the_published_file_gives_what_the_ledger_gives_and_names_no_user() {
 }
 
 #[test]
+fn a_file_without_collector_types_answers_all_but_a_match_on_them() {
+    let policy = file_policy(&[FROM_USAGE]);
+    let site = published(&policy);
+    let mut file: serde_json::Value = serde_json::from_str(&site.read("published.json")).unwrap();
+    file["usage"]["keys"] = json!(["group_id", "site_id"]);
+    site.write("published.json", file.to_string());
+    let plan = review(&site, &policy.replace("14d", "7d"), "--format json").exits(0);
+    assert_eq!(plan.column("desired"), json!([200, 400, 200, 200]));
+    let matching = policy.replace("atljak: {}", "atljak: {match: {collector_type: htcondor}}");
+    review(&site, &matching, "").says("has no usage by collector_type");
+}
+
+#[test]
 fn a_change_that_needs_more_than_the_file_has_is_not_guessed() {
     let policy =
         file_policy(&[FROM_USAGE]).replace("atlher: {}", "atlher: {match: {user_id: alice}}");

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow};
 use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
 use fairsync_ledger::{Ledger, OnClash, Stored, Writer};
 use fairsync_model::text::{count, some_of};
-use fairsync_model::{CORES, GROUP_ID, Measure, Record, SITE_ID};
+use fairsync_model::{COLLECTOR_TYPE, CORES, GROUP_ID, Measure, Record, SITE_ID};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -214,7 +214,7 @@ impl Import {
         let scores = cores.flat_map(|cores| &cores.scores).map(|score| Some(score.name.clone()));
         for score in [None].into_iter().chain(scores) {
             if self.scores.len() <= MOST_SCORES && !self.scores.contains(&score) {
-                let keys = [GROUP_ID, SITE_ID].map(str::to_owned).into();
+                let keys = [COLLECTOR_TYPE, GROUP_ID, SITE_ID].map(str::to_owned).into();
                 self.writer.keep_sums(&keys, &Measure::cores(score.as_deref())).await?;
                 self.scores.insert(score);
             }

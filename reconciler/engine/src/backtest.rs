@@ -1,15 +1,16 @@
 //! The real planner, run over recorded history with a state of its own.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fairsync_ledger::{Ledger, UsageSeries};
 use fairsync_model::text::grouped;
 use fairsync_model::{
     Backtest, Plan, Replay, ReplayedGroup, ReplayedRule, RuleUsage, Span, State, Time, Unreplayed,
-    Usage, Value,
+    Usage, UsageQuery, UsageTable, Value,
 };
-use fairsync_planner::{Inputs, advance, plan, query, standings};
+use fairsync_planner::{Inputs, advance, plan, queries_of, standings};
 use fairsync_policy::{Metering, Policy, Rule};
 
 use crate::remote::Peers;
@@ -36,13 +37,12 @@ pub struct History<'a> {
     pub step: Span,
 }
 
-/// One metering's usage on the clusters that share a ledger.
-struct Feed<'a> {
-    /// That ledger's URL; empty for our own.
-    origin: String,
-    metering: &'a Metering,
-    clusters: Vec<&'a str>,
-    series: UsageSeries,
+/// A ledger's URL, empty for our own, and a query to it.
+type Question = (String, UsageQuery);
+
+/// What stays the same from step to step. One pass over the records answers all such questions.
+fn timeless((origin, query): &Question) -> Question {
+    (origin.clone(), UsageQuery { from: Time::UNIX_EPOCH, to: Time::UNIX_EPOCH, ..query.clone() })
 }
 
 impl History<'_> {
@@ -57,11 +57,12 @@ impl History<'_> {
         let times: Vec<Time> =
             (0..steps as i32).map(|n| self.from + self.step.delta() * n).collect();
         let rules = || base.into_iter().chain([head]).flat_map(|policy| &policy.rules);
-        let earliest = |rule: &Rule| {
-            let stale = self.from - rule.guards.stale_after.unwrap_or(Span::SECOND).delta();
-            meterings(rule).map(|metering| metering.window.start(self.from)).fold(stale, Time::min)
-        };
-        let since = rules().map(earliest).min().unwrap_or(self.from);
+        let stale = rules().map(|rule| rule.guards.stale_after.unwrap_or(Span::SECOND));
+        let asked =
+            base.into_iter().chain([head]).flat_map(|policy| self.questions(policy, self.from));
+        let starts = asked.map(|((_, query), _)| query.from);
+        let since =
+            starts.chain(stale.map(|span| self.from - span.delta())).fold(self.from, Time::min);
         let copies = self.copy_peers(rules().collect(), since).await?;
         let base = match base {
             Some(base) => Some(self.replay(base, &times, since, &copies).await?),
@@ -125,13 +126,12 @@ impl History<'_> {
         let mut state = State::default();
         for &at in times {
             let mut usage = Usage { at, tables: BTreeMap::new() };
-            for Feed { origin, metering, clusters, series } in &mut feeds {
-                let mut table = series.next().unwrap_or_default();
-                table.origin.clone_from(origin);
-                let (table, query) = (Arc::new(table), query(&policy, metering, at));
-                let answer =
-                    |cluster: &&str| ((cluster.to_string(), query.clone()), Ok(table.clone()));
-                usage.tables.extend(clusters.iter().map(answer));
+            for (question, clusters) in self.questions(&policy, at) {
+                let table = feeds.get_mut(&timeless(&question)).and_then(Iterator::next);
+                let (origin, query) = question;
+                let table = Arc::new(UsageTable { origin, ..table.unwrap_or_default() });
+                let answer = |cluster| ((cluster, query.clone()), Ok(table.clone()));
+                usage.tables.extend(clusters.into_iter().map(answer));
             }
             let inputs = Inputs {
                 policy: &policy,
@@ -153,34 +153,34 @@ impl History<'_> {
         })
     }
 
-    /// Meterings that ask the same share one pass.
-    async fn feeds<'p>(
+    /// What a step asks, and for which clusters.
+    fn questions(&self, policy: &Policy, at: Time) -> BTreeMap<Question, Vec<String>> {
+        let mut questions = BTreeMap::<_, Vec<_>>::new();
+        let all = policy.rules.iter().flat_map(meterings);
+        for (cluster, query) in all.flat_map(|metering| queries_of(policy, metering, at)) {
+            let origin = self.peers.of(&cluster).map(|peer| peer.url.clone()).unwrap_or_default();
+            questions.entry((origin, query)).or_default().push(cluster);
+        }
+        questions
+    }
+
+    /// By [`timeless`] question, the answers in the order in which the steps ask.
+    async fn feeds(
         &self,
-        policy: &'p Policy,
+        policy: &Policy,
         times: &[Time],
         since: Time,
         copies: &BTreeMap<String, Ledger>,
-    ) -> Result<Vec<Feed<'p>>> {
-        let mut feeds = Vec::<Feed>::new();
-        for metering in policy.rules.iter().flat_map(meterings) {
-            let asked = query(policy, metering, self.from);
-            for source in &metering.sources {
-                let origin =
-                    self.peers.of(&source.name).map(|peer| peer.url.clone()).unwrap_or_default();
-                let is_same = |feed: &&mut Feed| {
-                    (&feed.origin, feed.metering.window) == (&origin, metering.window)
-                        && query(policy, feed.metering, self.from) == asked
-                };
-                if let Some(feed) = feeds.iter_mut().find(is_same) {
-                    feed.clusters.push(&source.name);
-                    continue;
-                }
-                let windows = times.iter().map(|&at| metering.window.start(at)..at).collect();
-                let ledger = copies.get(&origin).unwrap_or(self.ledger);
-                let series =
-                    ledger.usage_series(&asked.keys, &asked.measure, windows, since).await?;
-                feeds.push(Feed { origin, metering, clusters: vec![&source.name], series });
-            }
+    ) -> Result<BTreeMap<Question, UsageSeries>> {
+        let mut windows = BTreeMap::<_, Vec<Range<Time>>>::new();
+        for question in times.iter().flat_map(|&at| self.questions(policy, at).into_keys()) {
+            windows.entry(timeless(&question)).or_default().push(question.1.from..question.1.to);
+        }
+        let mut feeds = BTreeMap::new();
+        for ((origin, query), windows) in windows {
+            let ledger = copies.get(&origin).unwrap_or(self.ledger);
+            let series = ledger.usage_over_each(&query, windows, since).await?;
+            feeds.insert((origin, query), series);
         }
         Ok(feeds)
     }

@@ -1,10 +1,10 @@
 //! Taking in the usage that a policy needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fairsync_ledger::Ledger;
-use fairsync_model::{Field, Record, Search, Time, Usage, UsageQuery};
+use fairsync_ledger::{Error, Ledger};
+use fairsync_model::{Field, Record, Search, Time, Usage, UsageQuery, UsageTable};
 use fairsync_planner::queries;
 use fairsync_policy::Policy;
 
@@ -36,6 +36,17 @@ impl Intake {
         }
     }
 
+    /// Builds the sums that `policy` needs, which may take long. What fails here fails the intake.
+    pub(crate) async fn prepare(ledger: &Ledger, peers: &Peers, policy: &Policy, at: Time) {
+        let own =
+            queries(policy, at).into_iter().filter(|(cluster, _)| peers.of(cluster).is_none());
+        for query in BTreeSet::from_iter(own.map(|(_, query)| query)) {
+            if ledger.prepare(&query).await.is_err() {
+                return;
+            }
+        }
+    }
+
     /// Why some usage is missing, if any is.
     pub fn failure(&self) -> Option<&String> {
         self.usage.tables.values().find_map(|table| table.as_ref().err())
@@ -58,6 +69,8 @@ async fn read_tables(
     at: Time,
     with_hints: bool,
 ) -> Usage {
+    let own = needed.iter().filter(|(cluster, _)| peers.of(cluster).is_none());
+    let mut own = read_own(ledger, own.map(|(_, query)| query).collect()).await;
     let mut answers = BTreeMap::new();
     let mut tables = BTreeMap::new();
     for (cluster, query) in needed {
@@ -66,7 +79,7 @@ async fn read_tables(
         if !answers.contains_key(&question) {
             let mut answer = match peer {
                 Some(peer) => peer.usage(&query).await,
-                None => ledger.usage(&query).await.map_err(|error| error.to_string()),
+                None => own.remove(&query).unwrap_or_else(|| Err("it was not read".to_owned())),
             };
             if let Some(table) = answer.as_mut().ok().filter(|t| with_hints && t.lacks_names()) {
                 table.note_names(&query.measure, &sample(ledger, peer).await);
@@ -90,4 +103,38 @@ async fn sample(ledger: &Ledger, peer: Option<&Endpoint>) -> Vec<Record> {
     let (sender, mut batches) = tokio::sync::mpsc::channel(MOST + 1);
     ledger.search(&search, sender).await.ok();
     std::iter::from_fn(|| batches.try_recv().ok()).flatten().collect()
+}
+
+/// Queries that differ only in `from` are answered together, since the planner subtracts them.
+async fn read_own(
+    ledger: &Ledger,
+    needed: BTreeSet<&UsageQuery>,
+) -> BTreeMap<UsageQuery, Result<UsageTable, String>> {
+    let mut alike = BTreeMap::<_, Vec<Time>>::new();
+    for query in needed {
+        alike.entry(UsageQuery { from: query.to, ..query.clone() }).or_default().push(query.from);
+    }
+    let mut answers = BTreeMap::new();
+    for (query, mut starts) in alike {
+        while !starts.is_empty() {
+            let asked = |from: Time| UsageQuery { from, ..query.clone() };
+            match ledger.usage_from_each(&query, &starts).await {
+                Ok((closed, open)) => {
+                    answers.extend(starts.drain(..).zip(closed).map(|(from, closed)| {
+                        let table =
+                            UsageTable { origin: ledger.name(), closed, open: open.clone() };
+                        (asked(from), Ok(table))
+                    }))
+                }
+                Err(error) => {
+                    // A window that reaches into the archive must not fail the shorter ones.
+                    let failed = if matches!(error, Error::Pruned(_)) { 1 } else { starts.len() };
+                    answers.extend(
+                        starts.drain(..failed).map(|from| (asked(from), Err(error.to_string()))),
+                    );
+                }
+            }
+        }
+    }
+    answers
 }

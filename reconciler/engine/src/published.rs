@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use chrono::Datelike;
 use fairsync_ledger::Ledger;
 use fairsync_model::text::some_of;
 use fairsync_model::{
-    Class, ClassUsage, Decimal, GROUP_ID, Measure, OpenRecord, SITE_ID, Span, Time, Usage,
-    UsageQuery, UsageTable, parse_time,
+    COLLECTOR_TYPE, Class, ClassUsage, Decimal, GROUP_ID, Measure, OpenRecord, SITE_ID, Span, Time,
+    Usage, UsageQuery, UsageTable, parse_time, stamp,
 };
 use fairsync_planner::queries;
 use fairsync_policy::{Condition, Policy, digest};
@@ -18,9 +19,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
 
-const HARMLESS_KEYS: [&str; 5] = [GROUP_ID, SITE_ID, "partition", "qos", "queue"];
-const WINDOWS_IN_WORDS: &str =
-    "whole hours up to 48h, whole days up to 100d, 120d, 180d, 365d, and those in use";
+const HARMLESS_KEYS: [&str; 6] = [COLLECTOR_TYPE, GROUP_ID, SITE_ID, "partition", "qos", "queue"];
+const WINDOWS_IN_WORDS: &str = "whole hours up to 48h, whole days up to 100d, 120d, 180d, 365d, \
+    those since one of the last 31 midnights or 12 firsts of a month, and those in use";
+const NEEDS_RECORDS: &str = "this preview needs the records";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PublishedUsage {
@@ -33,6 +35,9 @@ pub struct PublishedUsage {
     hidden: BTreeMap<String, BTreeSet<String>>,
     windows: Vec<Span>,
     measures: Vec<Series>,
+    /// Apart from `measures`, so that a reader who knows no decay cannot take them for plain.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    decayed: Vec<Decayed>,
     /// By cluster whose records are in another ledger: only the answers in use.
     #[serde(default)]
     elsewhere: BTreeMap<String, Vec<(UsageQuery, UsageTable)>>,
@@ -43,6 +48,13 @@ struct Series {
     measure: Measure,
     closed: Vec<ClassSeries>,
     open: Vec<OpenRecord>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Decayed {
+    half_life: Span,
+    windows: Vec<Span>,
+    series: Series,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -100,20 +112,27 @@ fn conditions_on(policy: &Policy, is_hidden: impl Fn(&String) -> bool) -> Condit
     conditions
 }
 
-/// The usual ones and those in use, unless they reach back beyond the ledger's `horizon`.
-fn windows(policy: &Policy, at: Time, horizon: Option<Time>) -> Vec<Span> {
-    let usual = (1..=48)
-        .map(|hours| Span::from_seconds(hours * 3_600))
-        .chain((3..=100).chain([120, 180, 365]).map(Span::days));
-    let in_use = policy
-        .rules
-        .iter()
-        .flat_map(|rule| rule.kind.meterings())
-        .filter_map(|metering| (at - metering.window.start(at)).num_seconds().try_into().ok())
-        .map(Span::from_seconds);
-    let known = usual
-        .chain(in_use)
-        .filter(|window| horizon.is_none_or(|horizon| at - window.delta() >= horizon));
+/// In whole seconds, as a ledger reckons.
+fn length(query: &UsageQuery) -> i64 {
+    query.to.timestamp() - query.from.timestamp()
+}
+
+/// The lengths of windows that begin where a period or a dated price is likely to.
+fn since_dates(at: Time) -> impl Iterator<Item = i64> {
+    let is_likely = move |&days: &u32| days < 31 || (at - Span::days(days).delta()).day() == 1;
+    let today = at.timestamp().rem_euclid(86_400);
+    (0..366).filter(is_likely).map(move |days| today + Span::days(days).seconds())
+}
+
+fn usual_lengths() -> impl Iterator<Item = i64> {
+    let days = (3..=100).chain([120, 180, 365]).map(|days| days * 24);
+    (1..=48).chain(days).map(|hours| hours * 3_600)
+}
+
+/// Those that can be written as a duration, and do not reach back beyond the ledger's `horizon`.
+fn windows(lengths: impl Iterator<Item = i64>, at: Time, horizon: Option<Time>) -> Vec<Span> {
+    let spans = lengths.filter_map(|seconds| format!("{seconds}s").parse::<Span>().ok());
+    let known = spans.filter(|window| horizon.is_none_or(|horizon| at - window.delta() >= horizon));
     Vec::from_iter(known.collect::<BTreeSet<_>>())
 }
 
@@ -127,7 +146,8 @@ impl PublishedUsage {
         at: Time,
     ) -> Result<Self> {
         let needed = queries(policy, at);
-        let mut keys: BTreeSet<String> = [GROUP_ID, SITE_ID].map(str::to_owned).into();
+        let mut keys: BTreeSet<String> =
+            [COLLECTOR_TYPE, GROUP_ID, SITE_ID].map(str::to_owned).into();
         keys.extend(
             needed
                 .iter()
@@ -138,16 +158,35 @@ impl PublishedUsage {
             keys.contains(key) && !HARMLESS_KEYS.contains(&key.as_str()) && !open_keys.contains(key)
         };
         let conditions = conditions_on(policy, is_hidden);
-        let windows = windows(policy, at, ledger.horizon().await?);
-        let mut measures: BTreeSet<Measure> =
-            needed.iter().map(|(_, query)| query.measure.clone()).collect();
-        measures.extend(ledger.usual_measures().await?);
+        let (mut plain, mut decayed) = (Vec::new(), BTreeMap::<_, Vec<i64>>::new());
+        let mut measures = BTreeSet::from_iter(ledger.usual_measures().await?);
+        for (cluster, query) in &needed {
+            let measure = query.measure.clone();
+            match query.half_life {
+                None => {
+                    measures.insert(measure);
+                    plain.push(length(query));
+                }
+                Some(_) if peers.of(cluster).is_some() => {}
+                Some(half_life) => {
+                    decayed.entry((measure, half_life)).or_default().push(length(query))
+                }
+            }
+        }
+        let horizon = ledger.horizon().await?;
         let hidden = conditions
             .iter()
             .map(|(key, tried)| (key.clone(), tried.keys().cloned().collect()))
             .collect();
-        let mut usage =
-            Self { at, keys, hidden, windows, measures: Vec::new(), elsewhere: BTreeMap::new() };
+        let mut usage = Self {
+            at,
+            keys,
+            hidden,
+            windows: windows(usual_lengths().chain(since_dates(at)).chain(plain), at, horizon),
+            measures: Vec::new(),
+            decayed: Vec::new(),
+            elsewhere: BTreeMap::new(),
+        };
         for (cluster, query) in needed {
             let Some(peer) = peers.of(&cluster) else { continue };
             let answers = usage.elsewhere.entry(cluster).or_default();
@@ -162,8 +201,16 @@ impl PublishedUsage {
             answers.push((query, table));
         }
         for measure in measures {
-            let series = usage.series(ledger, measure, &conditions).await?;
+            let series = usage.series(ledger, (measure, None), &usage.windows, &conditions).await?;
             usage.measures.push(series);
+        }
+        for ((measure, half_life), in_use) in decayed {
+            let within = |length: &i64| in_use.iter().any(|used| length < used);
+            let windows =
+                windows(since_dates(at).filter(within).chain(in_use.clone()), at, horizon);
+            let series =
+                usage.series(ledger, (measure, Some(half_life)), &windows, &conditions).await?;
+            usage.decayed.push(Decayed { half_life, windows, series });
         }
         Ok(usage)
     }
@@ -171,13 +218,14 @@ impl PublishedUsage {
     async fn series(
         &self,
         ledger: &Ledger,
-        measure: Measure,
+        (measure, half_life): (Measure, Option<Span>),
+        windows: &[Span],
         conditions: &Conditions,
     ) -> Result<Series> {
-        let starts: Vec<Time> =
-            self.windows.iter().map(|window| self.at - window.delta()).collect();
-        let (by_window, mut open) =
-            ledger.usage_since(&self.keys, &measure, &starts, self.at).await?;
+        let starts: Vec<Time> = windows.iter().map(|window| self.at - window.delta()).collect();
+        let query =
+            UsageQuery { keys: self.keys.clone(), measure, from: self.at, to: self.at, half_life };
+        let (by_window, mut open) = ledger.usage_from_each(&query, &starts).await?;
         let mut closed = BTreeMap::<Class, ClassSeries>::new();
         for (index, row) in by_window
             .into_iter()
@@ -197,22 +245,27 @@ impl PublishedUsage {
             series.last_seen = series.last_seen.max(row.last_seen);
         }
         open.iter_mut().for_each(|record| disguise_open(record, conditions));
-        Ok(Series { measure, closed: closed.into_values().collect(), open })
+        Ok(Series { measure: query.measure, closed: closed.into_values().collect(), open })
     }
 
     /// The usage that a policy needs, and the policy reworded to match on the digests.
     pub fn answer(&self, policy: &Policy) -> (Policy, Usage) {
         let mut reworded = policy.clone();
         let mut untried = BTreeSet::new();
+        // An older file lacks this key. Unless it is matched on, it only lets groups match in any case.
+        let mut may_lack = !self.keys.contains(COLLECTOR_TYPE);
         for (key, condition) in reworded.matchers_mut().flat_map(|matcher| &mut matcher.0) {
+            may_lack &= key != COLLECTOR_TYPE;
             let Some(tried) = self.hidden.get(key) else { continue };
             let digest = fingerprint(key, condition);
             untried.extend((!tried.contains(&digest)).then(|| key.clone()));
             *condition = Condition::AnyOf([digest].into());
         }
         let tables = queries(policy, self.at).into_iter().map(|(cluster, query)| {
+            let mut asked = query.clone();
+            asked.keys.retain(|key| !(may_lack && key == COLLECTOR_TYPE));
             let table = self
-                .table(&cluster, &query, &untried)
+                .table(&cluster, &asked, &untried)
                 .map(Arc::new)
                 .map_err(|lack| format!("the published file {lack}"));
             ((cluster, query), table)
@@ -241,16 +294,16 @@ impl PublishedUsage {
                 answers.iter().find(|(asked, _)| asked == query).map(|(_, table)| table.clone());
             return answer.ok_or_else(|| format!("has, of {cluster}, only what the policy in force read from that cluster's own ledger"))?.checked();
         }
-        let series = self.measures.iter().find(|series| series.measure == query.measure);
-        let series = series.ok_or_else(|| {
-            let known: Vec<_> =
-                self.measures.iter().map(|series| series.measure.to_string()).collect();
-            format!("has no usage in {}, only in {}", query.measure, some_of(&known))
-        })?;
-        let index = self.windows.iter().position(|window| self.at - window.delta() == query.from);
+        let (series, windows) = self.series_for(query)?;
+        let index = windows.iter().position(|window| window.seconds() == length(query));
         let index = index.ok_or_else(|| {
-            let seconds = (query.to - query.from).num_seconds().try_into().unwrap_or(u32::MAX);
-            format!("has no window of {}, only {WINDOWS_IN_WORDS}", Span::from_seconds(seconds))
+            let window = Span::from_seconds(length(query).try_into().unwrap_or(u32::MAX));
+            match query.half_life {
+                None => format!("has no window of {window}, only {WINDOWS_IN_WORDS}"),
+                Some(_) => {
+                    format!("has no decayed usage since {}; {NEEDS_RECORDS}", stamp(query.from))
+                }
+            }
         })?;
         let closed = series.closed.iter().map(|row| {
             let &(amount, records) =
@@ -259,5 +312,35 @@ impl PublishedUsage {
         });
         let closed = closed.collect::<Result<_, String>>()?;
         UsageTable { origin: String::new(), closed, open: series.open.clone() }.checked()
+    }
+
+    /// With its windows.
+    fn series_for(&self, query: &UsageQuery) -> Result<(&Series, &[Span]), String> {
+        let plain = self.measures.iter().map(|series| (None, series, &self.windows));
+        let decayed =
+            self.decayed.iter().map(|one| (Some(one.half_life), &one.series, &one.windows));
+        let found = plain.chain(decayed).find(|(half_life, series, _)| {
+            (*half_life, &series.measure) == (query.half_life, &query.measure)
+        });
+        found.map(|(_, series, windows)| (series, &windows[..])).ok_or_else(|| {
+            if query.measure.is_priced() {
+                return format!(
+                    "has no sums for these prices of GPUs or of `charge: max`; {NEEDS_RECORDS}"
+                );
+            }
+            if let Some(half_life) = query.half_life {
+                return format!(
+                    "has no usage in {} with a half-life of {half_life}; {NEEDS_RECORDS}",
+                    query.measure
+                );
+            }
+            let known: Vec<_> =
+                self.measures.iter().map(|series| series.measure.to_string()).collect();
+            format!(
+                "has no usage in {}, only in {}; {NEEDS_RECORDS}",
+                query.measure,
+                some_of(&known)
+            )
+        })
     }
 }

@@ -78,6 +78,10 @@ impl Reconciler {
         let Some(site) = self.in_force.as_ref().map(|accepted| accepted.policy.site.clone()) else {
             return Ok(None);
         };
+        // Before the lock, which `suspend` waits for.
+        if let Some(accepted) = self.in_force.as_ref().filter(|_| self.intake.is_none()) {
+            Intake::prepare(&self.ledger, &self.peers, &accepted.policy, clock()).await;
+        }
         let lock = self.ledger.lock_site(&site, LOCK_PATIENCE).await?;
         // A manual apply may have fetched a newer revision, which the older one must not undo.
         if let Some(ours) = self.in_force.as_ref().filter(|_| self.remembered)

@@ -1,4 +1,7 @@
 //! The bytes in which buckets of sums are stored: in `postcard`, a unit of rate and a list of cells.
+//! A row holds a list of classes, each with such bytes.
+
+use std::collections::BTreeMap;
 
 use num_integer::Integer;
 use serde::{Deserialize, Serialize};
@@ -54,7 +57,6 @@ fn common_unit(buckets: &[Bucket]) -> i128 {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Vec<Bucket>> {
-    let damaged = || Error::Damaged("a page of sums cannot be read".to_owned());
     let (unit, cells): (i128, Vec<Cell>) = postcard::from_bytes(bytes).map_err(|_| damaged())?;
     let mut second = 0_i64;
     let bucket = |(step, units, edges): Cell| {
@@ -71,6 +73,19 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Bucket>> {
     cells.into_iter().map(bucket).collect::<Option<_>>().ok_or_else(damaged)
 }
 
+fn damaged() -> Error {
+    Error::Damaged("a page of sums cannot be read".to_owned())
+}
+
+/// A row's classes, each with its encoded buckets.
+pub fn unpack(row: &[u8]) -> Result<Vec<(i64, &[u8])>> {
+    postcard::from_bytes(row).map_err(|_| damaged())
+}
+
+pub fn pack(classes: &BTreeMap<i64, Vec<u8>>) -> Result<Vec<u8>> {
+    postcard::to_allocvec(classes).map_err(|error| Error::Database(error.to_string()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,5 +100,8 @@ mod tests {
         assert_eq!(encode(&buckets).unwrap(), bytes);
         assert_eq!(decode(&bytes).unwrap(), buckets);
         assert!(matches!(decode(&bytes[..9]), Err(Error::Damaged(_))));
+        let row = pack(&[(3, vec![7, 200]), (19, vec![9])].into()).unwrap();
+        assert_eq!(row, [2, 6, 2, 7, 200, 38, 1, 9]);
+        assert_eq!(unpack(&row).unwrap(), [(3, &[7, 200][..]), (19, &[9])]);
     }
 }

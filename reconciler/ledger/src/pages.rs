@@ -1,15 +1,18 @@
 //! Sums over buckets of time, stored many to a row.
 //!
-//! A *page* holds the buckets of one class and level that make up one bucket of the level above.
-//! All that is before some time is therefore in one page of each level. A page of seconds can be
-//! large, so it is kept in *pieces* that add up, of which only the last is ever rewritten.
+//! A *page* holds the buckets of one level that make up one bucket of the level above, so all that
+//! is before some time is in one page of each level. Its classes are dealt into *shards*. A shard of
+//! seconds can be large, so it is kept in *pieces* that add up, of which only the last is rewritten.
+//!
+//! Under decay, a bucket of a second stays plain, and any other holds as of its end.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use sqlx::{AnyConnection, Row};
 
 use crate::Result;
-use crate::cells::{Bucket, decode, encode};
+use crate::cells::{Bucket, decode, encode, pack, unpack};
+use crate::decay::Decay;
 use crate::edges::Sums;
 use crate::sql::Statement;
 
@@ -17,7 +20,10 @@ use crate::sql::Statement;
 /// The last is all time. Stored pages depend on these.
 const SHIFTS: [u32; 5] = [0, 12, 17, 22, 40];
 const TOP: usize = SHIFTS.len() - 2;
-/// Pages in one statement. A piece has at most some 50 kB.
+/// Shards of a page, by level. More make more rows to read and write, and fewer make a larger row to
+/// rewrite for one record. Stored pages depend on these.
+const SHARDS: [i64; TOP + 1] = [8, 128, 128, 128];
+/// Rows in one statement. A piece seldom has more than 100 kB.
 const AT_ONCE: usize = 24;
 /// Bytes from which a piece is left alone. A rewrite leaves the old version as waste, and a new
 /// piece costs some 100 bytes.
@@ -31,42 +37,58 @@ pub struct Change {
     pub sums: Sums,
 }
 
-/// The tally, the level, the page's number, and the class.
+/// The tally, the level, the page's number, and the shard.
 type Key = [i64; 4];
-const PAGE: &str = "tally = ? AND level = ? AND page = ? AND class = ?";
+const PAGE: &str = "tally = ? AND level = ? AND page = ? AND shard = ?";
 
-/// The last piece of a page. Its cells are given unless it is full.
+/// The last piece of a shard. Its cells are given unless it is full.
 struct LastPiece {
     number: i64,
     cells: Option<Vec<u8>>,
 }
 
-/// Adds changes of the lowest level to all levels.
+/// Adds changes, each of one edge, to all levels.
 pub async fn add(
     connection: &mut AnyConnection,
-    tally: i64,
-    mut changes: Vec<Change>,
+    (tally, decay): (i64, Decay),
+    mut edges: Vec<Change>,
 ) -> Result<()> {
-    for level in 0..=TOP {
-        let (shift, page_shift) = (SHIFTS[level], SHIFTS[level + 1]);
-        let page_of = |change: &Change| (change.second >> page_shift, change.class);
-        changes.iter_mut().for_each(|change| change.second = change.second >> shift << shift);
-        // Merging before the sort leaves little to sort on all levels but the lowest.
+    let place = |level: usize, change: &Change| {
+        (change.second >> SHIFTS[level + 1], change.class % SHARDS[level])
+    };
+    let order = |level, change: &Change| (place(level, change), change.class, change.second);
+    edges.sort_unstable_by_key(|edge| order(0, edge));
+    for level in (0..=TOP).rev() {
+        let mut changes = match level {
+            0 => std::mem::take(&mut edges),
+            _ => rolled_up(&edges, SHIFTS[level], decay),
+        };
+        changes.sort_unstable_by_key(|change| order(level, change));
         merge_neighbours(&mut changes);
-        changes.sort_unstable_by_key(|change| (page_of(change), change.second));
-        merge_neighbours(&mut changes);
-        // Once glibc sees a large block freed whole, it holds on to twice as much for every thread.
-        changes.shrink_to_fit();
-        let key = |(page, class)| [tally, level as i64, page, class];
-        let pages: Vec<_> = changes
-            .chunk_by(|one, other| page_of(one) == page_of(other))
-            .map(|changes| (key(page_of(&changes[0])), changes))
+        let key = |(page, shard)| [tally, level as i64, page, shard];
+        let shards: Vec<_> = changes
+            .chunk_by(|one, other| place(level, one) == place(level, other))
+            .map(|changes| (key(place(level, &changes[0])), changes))
             .collect();
-        for pages in pages.chunks(AT_ONCE) {
-            write(connection, pages).await?;
+        for shards in shards.chunks(AT_ONCE) {
+            write(connection, shards).await?;
         }
+        // Once glibc sees a large block freed whole, it holds on to twice as much for every thread.
+        changes.clear();
+        changes.shrink_to(1);
     }
     Ok(())
+}
+
+/// Edges in buckets of `2^shift` seconds. Summing neighbours leaves little to sort.
+fn rolled_up(edges: &[Change], shift: u32, decay: Decay) -> Vec<Change> {
+    let bucket = |edge: &Change| (edge.class, edge.second >> shift << shift);
+    let total = |edges: &[Change]| {
+        let (class, second) = bucket(&edges[0]);
+        let at_end = |edge: &Change| decay.as_of(edge.second, edge.sums, second + (1 << shift));
+        Change { class, second, sums: edges.iter().map(at_end).sum() }
+    };
+    edges.chunk_by(|one, other| bucket(one) == bucket(other)).map(total).collect()
 }
 
 fn merge_neighbours(changes: &mut Vec<Change>) {
@@ -87,26 +109,26 @@ async fn write(connection: &mut AnyConnection, pages: &[(Key, &[Change])]) -> Re
         let takes_back = changes.iter().any(|change| change.sums.takes_back());
         let (number, stored) = match last {
             None => (0, Vec::new()),
-            Some(LastPiece { number: 0, cells: Some(cells) }) => (0, decode(&cells)?),
+            Some(LastPiece { number: 0, cells: Some(cells) }) => (0, vec![cells]),
             // What is taken back must meet what it cancels, or pruning would free nothing.
             Some(_) if takes_back => (0, remove(connection, key).await?),
-            Some(LastPiece { number, cells: Some(cells) }) => (number, decode(&cells)?),
+            Some(LastPiece { number, cells: Some(cells) }) => (number, vec![cells]),
             Some(LastPiece { number, cells: None }) => (number + 1, Vec::new()),
         };
-        let buckets = merged(stored, changes);
-        if buckets.is_empty() {
+        let classes = combined(&stored, changes)?;
+        if classes.is_empty() {
             let delete =
                 Statement::new(format!("DELETE FROM sum_pages WHERE {PAGE} AND piece = ?"));
             delete.bind_all(key).bind(number).execute(connection).await?;
         } else {
-            pieces.push((key, number, encode(&buckets)?));
+            pieces.push((key, number, pack(&classes)?));
         }
     }
     if pieces.is_empty() {
         return Ok(());
     }
-    let upsert = "INSERT INTO sum_pages (tally, level, page, class, piece, cells) VALUES $rows
-        ON CONFLICT (tally, level, page, class, piece) DO UPDATE SET cells = excluded.cells";
+    let upsert = "INSERT INTO sum_pages (tally, level, page, shard, piece, cells) VALUES $rows
+        ON CONFLICT (tally, level, page, shard, piece) DO UPDATE SET cells = excluded.cells";
     let mut upsert = Statement::with_rows(upsert, pieces.len(), 6);
     for (key, number, cells) in pieces {
         upsert = upsert.bind_all(key).bind(number).bind(cells);
@@ -120,7 +142,7 @@ async fn last_pieces(
 ) -> Result<HashMap<Key, LastPiece>> {
     // As subqueries, these go by the index even while the database has no statistics.
     let last = "FROM sum_pages WHERE tally = column1 AND level = column2 AND page = column3
-        AND class = column4 ORDER BY piece DESC LIMIT 1";
+        AND shard = column4 ORDER BY piece DESC LIMIT 1";
     let select = format!(
         "SELECT column1, column2, column3, column4, (SELECT piece {last}),
         (SELECT CASE WHEN level > 0 OR length(cells) < {FULL_PIECE} THEN cells END {last})
@@ -137,32 +159,57 @@ async fn last_pieces(
     Ok(found)
 }
 
-/// Gives the buckets of all the page's pieces.
-async fn remove(connection: &mut AnyConnection, key: Key) -> Result<Vec<Bucket>> {
+/// Gives all the shard's pieces.
+async fn remove(connection: &mut AnyConnection, key: Key) -> Result<Vec<Vec<u8>>> {
     let delete = Statement::new(format!("DELETE FROM sum_pages WHERE {PAGE} RETURNING cells"));
-    let mut buckets = Vec::new();
-    for row in delete.bind_all(key).all(connection).await? {
-        buckets.extend(decode(&row.try_get::<Vec<u8>, _>(0)?)?);
+    let rows = delete.bind_all(key).all(connection).await?;
+    Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
+}
+
+/// By class, the encoded buckets of `pieces` and `changes` together.
+fn combined(pieces: &[Vec<u8>], changes: &[Change]) -> Result<BTreeMap<i64, Vec<u8>>> {
+    let mut parts = BTreeMap::<i64, (Vec<&[u8]>, &[Change])>::new();
+    for piece in pieces {
+        for (class, cells) in unpack(piece)? {
+            parts.entry(class).or_default().0.push(cells);
+        }
     }
-    Ok(buckets)
+    for changes in changes.chunk_by(|one, other| one.class == other.class) {
+        parts.entry(changes[0].class).or_default().1 = changes;
+    }
+    let mut classes = BTreeMap::new();
+    for (class, (stored, changes)) in parts {
+        if let ([untouched], []) = (&*stored, changes) {
+            classes.insert(class, untouched.to_vec());
+            continue;
+        }
+        let mut buckets = Vec::from_iter(changes.iter().map(|change| (change.second, change.sums)));
+        for cells in stored {
+            buckets.extend(decode(cells)?);
+        }
+        let buckets = merged(buckets);
+        if !buckets.is_empty() {
+            classes.insert(class, encode(&buckets)?);
+        }
+    }
+    Ok(classes)
 }
 
 /// In the order of time. A bucket whose records were all taken back is left out.
-fn merged(mut buckets: Vec<Bucket>, changes: &[Change]) -> Vec<Bucket> {
-    buckets.extend(changes.iter().map(|change| (change.second, change.sums)));
+fn merged(mut buckets: Vec<Bucket>) -> Vec<Bucket> {
     buckets.sort_by_key(|&(second, _)| second);
     let total = |same: &[Bucket]| (same[0].0, same.iter().map(|bucket| bucket.1).sum::<Sums>());
     let totals = buckets.chunk_by(|one, other| one.0 == other.0).map(total);
     totals.filter(|(_, sums)| !sums.is_empty()).collect()
 }
 
-/// By class, the sums of all edges before `time`.
+/// By class, the sums of all edges before `time`, as of then.
 pub async fn before(
     connection: &mut AnyConnection,
-    tally: i64,
+    (tally, decay): (i64, Decay),
     time: i64,
 ) -> Result<HashMap<i64, Sums>> {
-    let one = "SELECT level, class, cells FROM sum_pages
+    let one = "SELECT level, cells FROM sum_pages
         WHERE tally = ? AND level = ? AND page >= ? AND page <= ?";
     let mut select = Statement::new([one; TOP + 1].join(" UNION ALL "));
     for level in 0..=TOP {
@@ -173,11 +220,16 @@ pub async fn before(
     let mut classes = HashMap::<i64, Sums>::new();
     for row in select.all(connection).await? {
         let shift = SHIFTS[row.try_get::<i64, _>(0)? as usize];
-        let (class, buckets) = (row.try_get(1)?, decode(&row.try_get::<Vec<u8>, _>(2)?)?);
-        let whole = buckets.partition_point(|&(second, _)| second >> shift < time >> shift);
-        if whole > 0 {
-            *classes.entry(class).or_default() +=
-                buckets[..whole].iter().map(|bucket| bucket.1).sum();
+        let as_of_time = |&(second, sums): &Bucket| match shift {
+            0 => decay.as_of(second, sums, time),
+            _ => decay.aged(sums, time - second - (1 << shift)),
+        };
+        for (class, cells) in unpack(row.try_get(1)?)? {
+            let buckets = decode(cells)?;
+            let whole = buckets.partition_point(|&(second, _)| second >> shift < time >> shift);
+            if whole > 0 {
+                *classes.entry(class).or_default() += buckets[..whole].iter().map(as_of_time).sum();
+            }
         }
     }
     Ok(classes)

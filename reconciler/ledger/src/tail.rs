@@ -12,7 +12,7 @@ use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
 
 /// Records that are summed together, over all tallies. Their edges take some 16 MB.
-const ROUND: usize = 100_000;
+pub const ROUND: usize = 100_000;
 /// A reader passes over this many in some 10 ms. Summing fewer would rewrite pages too often.
 const SHORT_TAIL: i64 = 4_000;
 
@@ -37,6 +37,13 @@ impl Tail {
     pub async fn lock(connection: &mut AnyConnection) -> Result<Self> {
         Statement::new("UPDATE summed SET version = version + 1").execute(connection).await?;
         Self::find(connection).await
+    }
+
+    /// Takes the lock, and spoils no other summer's round. Gives whether the sums and the records in
+    /// them are as they were when it was found.
+    pub async fn lock_unchanged(self, connection: &mut AnyConnection) -> Result<bool> {
+        let update = Statement::new("UPDATE summed SET version = version RETURNING version");
+        Ok(update.number(connection).await? == Some(self.version))
     }
 
     /// For the holder of the lock, who has summed every record.
@@ -85,11 +92,6 @@ impl Tail {
             tally::flush_all(connection, tallies, interner).await?;
         }
         Ok(())
-    }
-
-    /// For a tally that holds no record yet.
-    pub fn widened_to_all(self) -> Self {
-        Self { after: 0, ..self }
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use fairsync_model::{Class, Lack, Measure, Record};
+use fairsync_model::{Class, Lack, Measure, Record, Span, UsageQuery};
 use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
+use crate::decay::Decay;
 use crate::edges::{Edge, Sums, edges};
 use crate::pages::{self, Change};
 use crate::sql::{Statement, json};
@@ -17,12 +19,29 @@ use crate::{Result, per_job};
 pub struct Definition {
     pub keys: BTreeSet<String>,
     pub measure: Measure,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub half_life: Option<Span>,
+}
+
+impl From<&UsageQuery> for Definition {
+    fn from(query: &UsageQuery) -> Self {
+        Self { half_life: query.half_life, ..Self::plain(&query.keys, &query.measure) }
+    }
 }
 
 impl Definition {
+    pub fn plain(keys: &BTreeSet<String>, measure: &Measure) -> Self {
+        Self { keys: keys.clone(), measure: measure.clone(), half_life: None }
+    }
+
     /// Sums by more keys can be merged into sums by fewer.
     pub fn serves(&self, other: &Self) -> bool {
-        self.measure == other.measure && self.keys.is_superset(&other.keys)
+        (&self.measure, self.half_life) == (&other.measure, other.half_life)
+            && self.keys.is_superset(&other.keys)
+    }
+
+    pub fn decay(&self) -> Decay {
+        Decay::new(self.half_life)
     }
 }
 
@@ -45,16 +64,19 @@ impl Classes {
         let flow = definition.measure.flow(&record.components, Some(stop - start));
         let found = seen.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
         let class = found.unwrap_or_else(|| {
-            let (class, next) =
-                (Class::new(&record.meta, &definition.keys, flow.lack), self.0.len());
-            let number = *self.0.entry(class).or_insert(next);
+            let number = self.number(Class::new(&record.meta, &definition.keys, flow.lack));
             // Records of one shape differ in these, should a policy match on one.
             if !per_job::KEYS.iter().any(|key| definition.keys.contains(*key)) {
                 seen.push((flow.lack, number));
             }
             number
         });
-        Some((class, edges(flow, start, stop)))
+        Some((class, edges(definition.decay().filed(flow), start, stop)))
+    }
+
+    pub fn number(&mut self, class: Class) -> usize {
+        let next = self.0.len();
+        *self.0.entry(class).or_insert(next)
     }
 
     pub fn in_order(self) -> Vec<Class> {
@@ -67,6 +89,8 @@ impl Classes {
 pub struct Tally {
     pub id: i64,
     pub used_day: i64,
+    /// While it is being built, it holds no record up to this row.
+    pub lacks_upto: i64,
     pub definition: Definition,
     classes: Classes,
     /// Their classes are the numbers of `classes`.
@@ -74,9 +98,19 @@ pub struct Tally {
 }
 
 pub async fn load_all(connection: &mut AnyConnection) -> Result<Vec<Tally>> {
-    let select = "SELECT tallies.id, used_day, body FROM tallies JOIN texts ON texts.id = tallies.id ORDER BY 1";
+    let select = "SELECT tallies.id, used_day, lacks_upto, body
+        FROM tallies JOIN texts ON texts.id = tallies.id ORDER BY 1";
     let rows = Statement::new(select).all(connection).await?;
-    rows.iter().map(|row| Ok(Tally::new(row.try_get(0)?, row.try_get(1)?, json(row, 2)?))).collect()
+    let tally = |row: &AnyRow| {
+        Ok(Tally::new(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, json(row, 3)?))
+    };
+    rows.iter().map(tally).collect()
+}
+
+/// The tally that answers `wanted` with the least work.
+pub async fn find(connection: &mut AnyConnection, wanted: &Definition) -> Result<Option<Tally>> {
+    let serving = load_all(connection).await?.into_iter().filter(|t| t.definition.serves(wanted));
+    Ok(serving.min_by_key(|tally| (tally.lacks_upto, tally.definition.keys.len())))
 }
 
 pub async fn flush_all(
@@ -91,8 +125,15 @@ pub async fn flush_all(
 }
 
 impl Tally {
-    pub fn new(id: i64, used_day: i64, definition: Definition) -> Self {
-        Self { id, used_day, definition, classes: Classes::default(), changes: Vec::new() }
+    pub fn new(id: i64, used_day: i64, lacks_upto: i64, definition: Definition) -> Self {
+        Self {
+            id,
+            used_day,
+            lacks_upto,
+            definition,
+            classes: Classes::default(),
+            changes: Vec::new(),
+        }
     }
 
     /// Growing by steps would leave as much again in the allocator's hands.
@@ -105,8 +146,12 @@ impl Tally {
         self.change(record, seen, |sums| sums);
     }
 
-    pub fn take_back(&mut self, record: &Record) {
-        self.change(record, &mut KnownClasses::new(), Sums::negated);
+    /// For a stored record that goes, or gives way to another in its row.
+    pub fn replace(&mut self, (row, before): &(i64, Record), now: Option<&Record>) {
+        if *row > self.lacks_upto {
+            self.change(before, &mut KnownClasses::new(), Sums::negated);
+            now.into_iter().for_each(|now| self.add(now, &mut KnownClasses::new()));
+        }
     }
 
     fn change(&mut self, record: &Record, seen: &mut KnownClasses, sign: fn(Sums) -> Sums) {
@@ -122,7 +167,7 @@ impl Tally {
         self.changes.len() + 8 * self.classes.0.len()
     }
 
-    async fn flush(
+    pub async fn flush(
         &mut self,
         connection: &mut AnyConnection,
         interner: &mut Interner,
@@ -132,6 +177,6 @@ impl Tally {
         let ids = interner.ids(connection, &texts).await?;
         let mut changes = std::mem::take(&mut self.changes);
         changes.iter_mut().for_each(|change| change.class = ids[change.class as usize]);
-        pages::add(connection, self.id, changes).await
+        pages::add(connection, (self.id, self.definition.decay()), changes).await
     }
 }

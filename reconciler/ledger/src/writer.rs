@@ -109,24 +109,34 @@ impl Writer {
         let related = self.related.find(&mut self.transaction, &mut self.reader, &batch).await?;
         let mut known = Known::new(related);
         outcomes.extend(batch.into_iter().map(|record| known.take_in(record, on_clash)));
-        let (mut gone, mut replaced, mut records) = (Vec::new(), Vec::new(), Vec::new());
-        for Slot { stored, now } in known.changes() {
-            if now.is_some() { &mut replaced } else { &mut gone }.extend(stored);
-            records.extend(now);
-        }
-        if !replaced.is_empty() || !gone.is_empty() {
+        let slots = known.changes();
+        if slots.iter().any(|slot| slot.stored.is_some()) {
             self.start_summing().await?;
-            self.remove(&gone).await?;
         }
-        for tally in &mut self.tallies {
-            replaced.iter().for_each(|(_, before)| tally.take_back(before));
-            records.iter().for_each(|record| tally.add(record, &mut KnownClasses::new()));
+        let (mut gone, mut records, mut existing) = (Vec::new(), Vec::new(), Existing::Fail);
+        for Slot { stored, now } in slots {
+            let Some(now) = now else {
+                gone.extend(stored);
+                continue;
+            };
+            for tally in &mut self.tallies {
+                match &stored {
+                    Some(stored) => tally.replace(stored, Some(&now)),
+                    None => tally.add(&now, &mut KnownClasses::new()),
+                }
+            }
+            if stored.is_some() {
+                existing = Existing::Overwrite;
+            }
+            records.push(now);
+        }
+        if !gone.is_empty() {
+            self.remove(&gone).await?;
         }
         if records.is_empty() {
             return Ok(());
         }
         let records = Vec::from_iter(&records);
-        let existing = if replaced.is_empty() { Existing::Fail } else { Existing::Overwrite };
         let shapes = insert::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
         insert::rows(&mut self.transaction, &records, &shapes, existing).await
     }
@@ -153,23 +163,34 @@ impl Writer {
         self.start_summing().await?;
         for batch in found.chunks(BATCH) {
             for tally in &mut self.tallies {
-                batch.iter().for_each(|(_, record)| tally.take_back(record));
+                batch.iter().for_each(|stored| tally.replace(stored, None));
             }
             let rows = batch.iter().map(|&(row, _)| row);
             let delete = Statement::with_list("DELETE FROM records WHERE id IN $list", rows);
             delete.execute(&mut self.transaction).await?;
             self.limit_backlog().await?;
         }
+        if self.tallies.iter().any(|tally| tally.lacks_upto > 0) {
+            // SQLite gives the numbers of the last rows out again, to records that no tally lacks.
+            let last = Tail::find(&mut self.transaction).await?.last;
+            self.tallies.iter_mut().for_each(|tally| tally.lacks_upto = tally.lacks_upto.min(last));
+            let update = Statement::new("UPDATE tallies SET lacks_upto = ? WHERE lacks_upto > ?");
+            update.bind_all([last; 2]).execute(&mut self.transaction).await?;
+        }
         Ok(())
     }
 
-    /// From now on keeps sums of `measure` by `keys`. The first call reads every record.
+    /// From now on keeps sums of `measure` by `keys`. The first query adds the records stored so far.
     pub async fn keep_sums(&mut self, keys: &BTreeSet<String>, measure: &Measure) -> Result<()> {
-        let definition = Definition { keys: keys.clone(), measure: measure.clone() };
+        self.keep(Definition::plain(keys, measure)).await.map(drop)
+    }
+
+    /// Gives whether they are kept.
+    pub(crate) async fn keep(&mut self, definition: Definition) -> Result<bool> {
         self.start_summing().await?;
         let Self { transaction, tallies, interner, .. } = self;
         if tallies.iter().any(|tally| tally.definition.serves(&definition)) {
-            return Ok(());
+            return Ok(true);
         }
         let idle: Vec<_> =
             tallies.extract_if(.., |tally| today() - tally.used_day > IDLE_DAYS).collect();
@@ -181,16 +202,14 @@ impl Writer {
             }
         }
         if tallies.len() >= MOST_TALLIES {
-            return Ok(());
+            return Ok(false);
         }
         let id = interner.ids(transaction, &[serde_json::to_string(&definition)?]).await?[0];
-        let insert = Statement::new("INSERT INTO tallies VALUES (?, ?)").bind(id).bind(today());
-        insert.execute(transaction).await?;
-        let mut new = [Tally::new(id, today(), definition)];
-        let all = Tail::find(transaction).await?.widened_to_all();
-        all.sum_up(transaction, &mut new, interner).await?;
-        tallies.extend(new);
-        Ok(())
+        let (day, last) = (today(), Tail::find(transaction).await?.last);
+        let insert = Statement::new("INSERT INTO tallies VALUES (?, ?, ?)");
+        insert.bind_all([id, day, last]).execute(transaction).await?;
+        tallies.push(Tally::new(id, day, last, definition));
+        Ok(true)
     }
 
     async fn limit_backlog(&mut self) -> Result<()> {

@@ -72,6 +72,10 @@ impl Measure {
         Self(vec![Factor { prices, ..Factor::held("(charge)", None) }])
     }
 
+    pub fn is_priced(&self) -> bool {
+        self.0.iter().any(|factor| !factor.prices.is_empty())
+    }
+
     pub fn is_cumulative(&self) -> bool {
         self.0.iter().any(|factor| factor.cumulative)
     }
@@ -182,7 +186,7 @@ impl UsageQuery {
         let Some(half_life) = self.half_life else { return in_full(stop - start) };
         let mean_life = half_life.seconds() as f64 / std::f64::consts::LN_2;
         let length = (stop.min(to) - start).max(0) as f64;
-        let seconds = -(-length / mean_life).exp_m1() * mean_life * self.weight(stop.min(to));
+        let seconds = -libm::expm1(-length / mean_life) * mean_life * self.weight(stop.min(to));
         let past = (per_second as f64 * seconds).round() as i128;
         past.saturating_add(in_full(stop - start.max(to)))
     }
@@ -194,7 +198,7 @@ impl UsageQuery {
 
     fn weight(&self, at: i64) -> f64 {
         let age = (self.to.timestamp() - at) as f64;
-        self.half_life.map_or(1.0, |half_life| (-age / half_life.seconds() as f64).exp2())
+        self.half_life.map_or(1.0, |half_life| libm::exp2(-age / half_life.seconds() as f64))
     }
 
     /// What one record adds, in millionths, if it is in the window at all. An open record is
@@ -224,6 +228,24 @@ pub struct ClassUsage {
     pub records: u64,
     /// When one last ran, up to the window's end. It may be long before the window.
     pub last_seen: Time,
+}
+
+impl ClassUsage {
+    /// One row for each class, in order, so that tables can be subtracted class by class.
+    pub fn merged(mut rows: Vec<Self>) -> Vec<Self> {
+        rows.sort_by(|one, other| one.class.cmp(&other.class));
+        rows.dedup_by(|next, kept| {
+            let is_same = next.class == kept.class;
+            if is_same {
+                let amount = kept.amount.millionths().saturating_add(next.amount.millionths());
+                kept.amount = Decimal::from_millionths(amount);
+                kept.records = kept.records.saturating_add(next.records);
+                kept.last_seen = kept.last_seen.max(next.last_seen);
+            }
+            is_same
+        });
+        rows
+    }
 }
 
 /// An open record, unclipped: how long it may count is up to its cluster's policy.
@@ -262,7 +284,7 @@ impl UsageTable {
         let has_rate =
             |open: &OpenRecord| (0..=LARGEST_RATE).contains(&open.per_second.millionths());
         if self.closed.iter().all(is_sound) && self.open.iter().all(has_rate) {
-            return Ok(self);
+            return Ok(Self { closed: ClassUsage::merged(self.closed), ..self });
         }
         Err("is damaged: its usage is negative, or impossibly large".to_owned())
     }

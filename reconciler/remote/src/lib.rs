@@ -8,7 +8,7 @@ pub mod spool;
 mod stream;
 
 use fairsync_base::web;
-use fairsync_model::{Delivery, Receipt, State, UsageQuery, UsageTable};
+use fairsync_model::{ClassUsage, Delivery, OpenRecord, Receipt, State, UsageQuery, UsageTable};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,35 @@ const LARGEST_ANSWER: usize = 256 << 20;
 pub struct SiteState {
     pub site: String,
     pub state: State,
+}
+
+/// What `POST /api/v1/usage` gives.
+#[derive(Serialize, Deserialize)]
+pub struct UsageAnswer {
+    /// Always empty: where a database is concerns no reader.
+    origin: String,
+    closed: Vec<ClassUsage>,
+    open: Vec<OpenRecord>,
+    /// As it was understood. A server that gives none ignores `half_life` and `prices`.
+    query: Option<UsageQuery>,
+}
+
+impl UsageAnswer {
+    pub fn new(query: UsageQuery, UsageTable { closed, open, .. }: UsageTable) -> Self {
+        Self { origin: String::new(), closed, open, query: Some(query) }
+    }
+
+    fn to(self, asked: &UsageQuery, server: &str) -> Result<UsageTable, String> {
+        let decay = asked.half_life.map(|_| "`half_life`");
+        let needed = decay
+            .or(asked.measure.is_priced().then_some("the `prices` of GPUs or of `charge: max`"));
+        match needed.filter(|_| self.query.as_ref() != Some(asked)) {
+            Some(needed) => Err(format!(
+                "{server} runs an older fairsync, which does not know {needed}; upgrade it"
+            )),
+            None => Ok(UsageTable { origin: self.origin, closed: self.closed, open: self.open }),
+        }
+    }
 }
 
 /// An AUDITOR with RBAC refuses every path that its rules do not name, in words that fairsync never
@@ -48,11 +77,11 @@ impl Endpoint {
 
     pub async fn usage(&self, query: &UsageQuery) -> Result<UsageTable, String> {
         let table = match self
-            .json(self.server().request(Method::POST, "/api/v1/usage")?.json(query))
+            .json::<UsageAnswer>(self.server().request(Method::POST, "/api/v1/usage")?.json(query))
             .await
         {
             Err(failure) if lacks_route(&failure) => self.usage_from_records(query).await?,
-            answer => answer?,
+            answer => answer?.to(query, &self.name())?,
         };
         let table = UsageTable { origin: self.name(), ..table };
         table.checked().map_err(|why| format!("the answer of {} {why}", self.name()))

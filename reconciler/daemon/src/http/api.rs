@@ -6,10 +6,10 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use fairsync_engine::config::Caller;
 use fairsync_engine::ledger::JournalFilter;
-use fairsync_engine::remote::SiteState;
+use fairsync_engine::remote::{SiteState, UsageAnswer};
 use fairsync_engine::source::last_good;
 use fairsync_engine::{SavedSnapshot, without_names};
-use fairsync_model::{Cause, Change, Time, UsageQuery, UsageTable, now, parse_time};
+use fairsync_model::{Cause, Change, Time, UsageQuery, now, parse_time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -58,12 +58,11 @@ pub async fn deliver(
 pub async fn usage(State(context): Shared, request: Request) -> Answer {
     let query: UsageQuery = body(request, LARGEST_BODY).await?;
     if !is_within_limits(&query) {
-        let why = "a query needs from before to, at most 16 keys, and 1 to 8 factors";
+        let why = "a query needs from before to, at most 16 keys, and 1 to 8 factors of at most 256 prices";
         return Err(error(StatusCode::BAD_REQUEST, why));
     }
     let table = context.ledger.usage(&query).await;
-    // Where our database is concerns no reader.
-    Ok(answer(table.map(|table| Some(UsageTable { origin: String::new(), ..table }))))
+    Ok(answer(table.map(|table| Some(UsageAnswer::new(query, table)))))
 }
 
 fn is_within_limits(query: &UsageQuery) -> bool {
@@ -72,6 +71,7 @@ fn is_within_limits(query: &UsageQuery) -> bool {
         && [query.from, query.to].iter().all(can_be_summed)
         && query.keys.len() <= 16
         && (1..=8).contains(&query.measure.0.len())
+        && query.measure.0.iter().all(|factor| factor.prices.len() <= 256)
 }
 
 pub async fn plan(State(context): Shared) -> Response {

@@ -16,6 +16,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0002_service.sql"),
         include_str!("../../migrations/postgres/0003_pages.sql"),
         include_str!("../../migrations/postgres/0004_pieces.sql"),
+        include_str!("../../migrations/postgres/0005_shards.sql"),
     ],
     prepare_new: "SELECT 1",
     list_tables: "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",

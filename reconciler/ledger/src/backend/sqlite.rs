@@ -20,6 +20,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/sqlite/0002_service.sql"),
         include_str!("../../migrations/sqlite/0003_pages.sql"),
         include_str!("../../migrations/sqlite/0004_pieces.sql"),
+        include_str!("../../migrations/sqlite/0005_shards.sql"),
     ],
     prepare_new: "PRAGMA journal_mode = WAL",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",

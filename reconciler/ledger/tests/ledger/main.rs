@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod again;
+mod building;
+mod decay;
 mod storing;
 mod submitting;
 mod sums;
@@ -13,8 +15,8 @@ use std::time::Duration;
 
 use fairsync_ledger::{Access, Error, Ledger, OnClash, Stored};
 use fairsync_model::{
-    Change, Class, Component, Delivery, Factor, Field, Heartbeat, Lack, Measure, Operator, Receipt,
-    Record, Score, Search, Submission, Time, UsageQuery, UsageTable,
+    Change, Class, Component, Decimal, Delivery, Factor, Field, Heartbeat, Lack, Measure, Operator,
+    Price, Receipt, Record, Score, Search, Span, Submission, Time, UsageQuery, UsageTable,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

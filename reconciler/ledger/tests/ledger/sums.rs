@@ -36,7 +36,7 @@ fn totals(table: &UsageTable) -> Totals {
 }
 
 /// Offsets at and around the borders of buckets, and far from them.
-fn offset() -> impl Strategy<Value = i64> {
+pub fn offset() -> impl Strategy<Value = i64> {
     let border = (-3..3_i64, prop::sample::select(vec![7, 12, 17, 22]), -2..3_i64);
     prop_oneof![
         border.prop_map(|(n, shift, near)| (n << shift) + near),
@@ -45,7 +45,7 @@ fn offset() -> impl Strategy<Value = i64> {
     ]
 }
 
-fn any_record() -> impl Strategy<Value = Record> {
+pub fn any_record() -> impl Strategy<Value = Record> {
     let amount = prop_oneof![4 => 0..64_i64, 1 => 0..1_i64 << 46, 1 => Just(i64::MAX)];
     let meta = (prop::sample::subsequence(vec!["a", "b", "c"], 0..3), 0..3_u8);
     let times = (offset(), offset(), 0..1_000_000_i64, 0..10);
@@ -64,6 +64,10 @@ fn any_record() -> impl Strategy<Value = Record> {
                 .scores
                 .extend(score.map(|value| Score { name: "HS".into(), value }));
             record.components.extend(has_memory.then(|| Component::unscored("Memory", 3)));
+            let gpus = [("GPUs", micros % 4), ("GPUs:a100", micros / 4 % 3)]
+                .into_iter()
+                .filter(|gpus| gpus.1 > 0);
+            record.components.extend(gpus.map(|(name, amount)| Component::unscored(name, amount)));
             record.meta.insert("group_id".into(), groups.into_iter().map(str::to_owned).collect());
             record.meta.insert("user_id".into(), vec![user.to_string()]);
             record
@@ -71,7 +75,27 @@ fn any_record() -> impl Strategy<Value = Record> {
     )
 }
 
-fn any_measure() -> impl Strategy<Value = Measure> {
+pub fn any_measure() -> impl Strategy<Value = Measure> {
+    prop_oneof![2 => any_product(), 1 => any_prices().prop_map(Measure::dearest)]
+}
+
+fn any_prices() -> impl Strategy<Value = Vec<Price>> {
+    let components = prop::sample::subsequence(vec!["Cores", "Memory", "GPUs", "GPUs:a100"], 1..=4);
+    let amounts = prop::collection::vec((0..90_000_000_i128).prop_map(Decimal::from_millionths), 4);
+    (components, amounts, any::<(bool, bool)>()).prop_map(
+        |(components, amounts, (scored, default))| {
+            let price = |(component, per_hour): (&str, Decimal)| Price {
+                component: component.into(),
+                per_hour,
+                score: (scored && component == "Cores").then(|| "HS".into()),
+                default_score: default.then_some(per_hour),
+            };
+            components.into_iter().zip(amounts).map(price).collect()
+        },
+    )
+}
+
+fn any_product() -> impl Strategy<Value = Measure> {
     (any::<bool>(), any::<bool>(), any::<bool>()).prop_map(|(scored, memory, cumulative)| {
         let mut measure = Measure::cores(scored.then_some("HS"));
         measure.0.extend(memory.then(|| Factor {
@@ -124,7 +148,7 @@ async fn pages_in_pieces_add_up_and_vanish_with_their_records() {
     assert_eq!(place.number("SELECT COUNT(*) FROM sum_pages").await, 0);
 }
 
-fn run<T>(future: impl Future<Output = T>) -> T {
+pub fn run<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
 }
 
