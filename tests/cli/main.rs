@@ -7,6 +7,7 @@ mod auditor_api;
 mod backtest;
 mod backup;
 mod basics;
+mod charging;
 mod cobald;
 mod collecting;
 mod command_clusters;
