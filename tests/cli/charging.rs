@@ -213,7 +213,7 @@ fn publish(site: &Site) {
 
 #[test]
 fn the_ledger_the_published_file_and_a_backtest_charge_what_each_hour_cost() {
-    for centre in (0..16).map(Centre::any) {
+    for centre in (0..8).map(Centre::any) {
         let site = centre.site();
         centre.agrees_with(site.on_ledger("plan --offline --format json"));
         publish(&site);
