@@ -192,3 +192,24 @@ fn among_siblings(siblings: &[&Group], capacity: &Capacity, at: Time) -> Result<
     });
     Ok(Weights { members: members.collect(), scale, void: None })
 }
+
+/// The fraction of the whole that the tree gives each group at a time, if there is `capacity` to
+/// divide, in the unit of the pledges.
+pub fn tree_dues(groups: &[Group], capacity: Decimal, at: Time) -> Vec<Decimal> {
+    let mut families = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for (position, group) in groups.iter().enumerate() {
+        families.entry(group.parent).or_default().push(position);
+    }
+    let mut dues = vec![Decimal::ZERO; groups.len()];
+    for (parent, members) in families {
+        let whole = parent.map_or(Decimal::ONE, |parent| dues[parent]);
+        let part = part_of(capacity, &big(whole.millionths()), &big(MILLION));
+        let siblings: Vec<_> = members.iter().map(|&position| &groups[position]).collect();
+        let Ok(weights) = among_siblings(&siblings, &Ok(part), at) else { continue };
+        let sum = weights.sum();
+        for (position, weight) in members.into_iter().zip(weights.members) {
+            dues[position] = part_of(whole, &weight.amount, &sum);
+        }
+    }
+    dues
+}

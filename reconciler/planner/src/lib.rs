@@ -26,9 +26,10 @@ mod warnings;
 mod weights;
 
 pub use advance::advance;
+pub use due::tree_dues;
 pub use forecast::forecast;
 pub use inputs::Inputs;
-pub use metering::{Attribution, group_and_cluster};
+pub use metering::{Attribution, Prices, group_and_cluster};
 pub use queries::{queries, queries_of, query};
 pub use site::plan;
 pub use standings::{standing_queries, standings};

@@ -2,6 +2,7 @@
 
 mod amounts;
 mod attribution;
+mod prices;
 mod reading;
 mod slips;
 mod sums;
@@ -9,4 +10,5 @@ mod warnings;
 
 pub use amounts::{SCALE, mean_rate};
 pub use attribution::{Attribution, group_and_cluster};
+pub use prices::Prices;
 pub use sums::{Metered, meter, unit};

@@ -1,0 +1,143 @@
+//! The planner's side of the loop: it observes the models, plans, and every write succeeds.
+
+use std::collections::BTreeMap;
+
+use fairsync_model::text::{count, printable};
+use fairsync_model::{ClusterSnapshot, Demand, Plan, Snapshot, State, Time, Value};
+use fairsync_planner::{Inputs, advance, plan, queries};
+use fairsync_policy::{Policy, Rule};
+
+use crate::scene::Scene;
+use crate::schedulers::{self, Objects, Pool, Scheduler, Values};
+use crate::sums::Sums;
+
+/// A cluster that is simulated.
+pub struct Model<'a> {
+    name: &'a str,
+    objects: Objects,
+    pub pool: Pool<'a>,
+    pub scheduler: Box<dyn Scheduler + 'a>,
+    /// A job may have become able to start.
+    pub is_stirred: bool,
+}
+
+pub struct Control<'a> {
+    /// With only the rules that a model follows.
+    policy: Policy,
+    pub sums: Sums<'a>,
+    /// For each place of the scene.
+    pub models: Vec<Option<Model<'a>>>,
+    state: State,
+    snapshot: Option<Snapshot>,
+    plans: usize,
+    /// By rule: in how many plans it held or failed, and why it last did.
+    holds: BTreeMap<String, (usize, String)>,
+    notes: Vec<String>,
+}
+
+impl<'a> Control<'a> {
+    pub fn new(scene: &Scene<'a>) -> Self {
+        let is_covered = |rule: &Rule| {
+            let mut simulated = scene.places.iter().filter(|place| place.cluster.is_some());
+            simulated.any(|place| place.source.name == rule.cluster)
+                && schedulers::settings(rule.cluster_kind).contains(&&*rule.setting)
+        };
+        let (rules, others): (Vec<_>, Vec<_>) =
+            scene.policy.rules.iter().cloned().partition(is_covered);
+        let uncovered = |rule: Rule| {
+            format!(
+                "No model covers the rule {}, which sets {} on {}. It is left out, so the figures do not show its effect.",
+                rule.name, rule.setting, rule.cluster
+            )
+        };
+        let policy = Policy { rules, apel: None, ..scene.policy.clone() };
+        let mut clusters = BTreeMap::new();
+        let mut model = |place: usize| {
+            let (name, cluster) = (&scene.places[place].source.name, scene.places[place].cluster?);
+            let kind = *policy.targets.get(name)?;
+            let objects = Objects::new(&policy, name, kind);
+            let scheduler = schedulers::new(kind, scene, (place, cluster), &objects)?;
+            let mut seen = writable(&cluster.snapshot, schedulers::settings(kind));
+            seen.pool_cores = Some(cluster.capacity.cores);
+            clusters.insert(name.clone(), seen);
+            let pool = Pool::new(&scene.policy.groups, cluster.capacity);
+            Some(Model { name, objects, pool, scheduler, is_stirred: false })
+        };
+        let models = (0..scene.places.len()).map(&mut model).collect();
+        let sources = scene.places.iter().map(|place| (&*place.source.name, &place.source.matcher));
+        Self {
+            policy,
+            sums: Sums::new(scene.workload, sources.collect()),
+            models,
+            state: State::default(),
+            snapshot: Some(Snapshot { taken_at: Time::UNIX_EPOCH, clusters }),
+            plans: 0,
+            holds: BTreeMap::new(),
+            notes: others.into_iter().map(uncovered).collect(),
+        }
+    }
+
+    pub fn cycle(&mut self, at: Time, watch: &mut dyn FnMut(&Plan)) {
+        self.observe(at);
+        let usage = self.sums.usage(queries(&self.policy, at), at);
+        let (policy, state, snapshot) = (&self.policy, &self.state, self.snapshot.as_ref());
+        let plan =
+            plan(Inputs { policy, usage: &usage, snapshot, state, at, ignore_guards: false });
+        watch(&plan);
+        self.note_holds(&plan);
+        (self.state, self.snapshot) =
+            advance(std::mem::take(&mut self.state), self.snapshot.take(), plan);
+        for model in self.models.iter_mut().flatten() {
+            if let Some(snapshot) = self.snapshot.as_ref().and_then(|s| s.clusters.get(model.name))
+            {
+                model.scheduler.configure(&Values { objects: &model.objects, snapshot }, at);
+                model.is_stirred = true;
+            }
+        }
+    }
+
+    fn observe(&mut self, at: Time) {
+        let Some(snapshot) = &mut self.snapshot else { return };
+        snapshot.taken_at = at;
+        for model in self.models.iter().flatten() {
+            let Some(seen) = snapshot.clusters.get_mut(model.name) else { continue };
+            let all = model.pool.demand.iter().enumerate();
+            let active = all.filter(|(_, demand)| **demand != Demand::default());
+            let named = |(group, &demand)| Some((model.objects.of(group)?.to_owned(), demand));
+            seen.demand = Some(active.filter_map(named).collect());
+        }
+    }
+
+    fn note_holds(&mut self, plan: &Plan) {
+        self.plans += 1;
+        for rule in &plan.rules {
+            let failed = || plan.settings.iter().find(|s| s.error.is_some() && rule.has(s));
+            if let Some(why) = rule.held.as_ref().or_else(|| failed()?.error.as_ref()) {
+                let (plans, last) = self.holds.entry(rule.title()).or_default();
+                *plans += 1;
+                last.clone_from(why);
+            }
+        }
+    }
+
+    pub fn into_notes(mut self) -> Vec<String> {
+        for (rule, (plans, why)) in self.holds {
+            let (all, why) = (count(self.plans, "plan"), printable(&why));
+            self.notes.push(format!("The rule {rule} held in {plans} of {all}: {why}."));
+        }
+        self.notes
+    }
+}
+
+/// The values of `given`, on a cluster that has every object and takes every write.
+fn writable(given: &ClusterSnapshot, settings: &[&str]) -> ClusterSnapshot {
+    let (properties, property_error) = (given.properties.clone(), given.property_error.clone());
+    let mut seen = ClusterSnapshot { properties, property_error, ..ClusterSnapshot::default() };
+    for &setting in settings {
+        let reading = given.settings.get(setting).filter(|reading| reading.error.is_none());
+        let mut reading = reading.cloned().unwrap_or_default();
+        reading.unlisted.get_or_insert_with(|| Value::parse("unset"));
+        seen.settings.insert(setting.to_owned(), reading);
+    }
+    seen
+}

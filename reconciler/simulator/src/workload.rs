@@ -1,0 +1,132 @@
+//! The jobs to simulate, kept small: what many of them share is stored once.
+
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+
+use fairsync_model::{
+    COLLECTOR_TYPE, CORES, Component, GROUP_ID, Meta, PARTITION, QOS, Record, SITE_ID, SUBMIT_TIME,
+    Span, TIME_LIMIT, Time, parse_time,
+};
+use fairsync_policy::Policy;
+use indexmap::IndexSet;
+
+/// The meta key by which Slurm's associations are told apart.
+pub const USER_ID: &str = "user_id";
+
+/// Jobs, in the order in which those of one second are submitted.
+#[derive(Clone, Debug)]
+pub struct Workload {
+    keys: BTreeSet<String>,
+    pub(crate) metas: IndexSet<Meta>,
+    pub(crate) shapes: IndexSet<Shape>,
+    pub(crate) entries: Vec<Entry>,
+}
+
+/// A job that has no record.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub meta: Meta,
+    pub components: Vec<Component>,
+    pub submit: Time,
+    pub runtime: Span,
+    /// Without one, backfill knows the run time.
+    pub time_limit: Option<Span>,
+}
+
+impl Job {
+    /// For a cluster and a group that are matched by their names.
+    pub fn new(cluster: &str, group: &str, cores: i64, submit: Time, runtime: Span) -> Self {
+        let meta = [(SITE_ID, cluster), (GROUP_ID, group)];
+        let meta = meta.map(|(key, value)| (key.to_owned(), vec![value.to_owned()])).into();
+        let components = vec![Component::unscored(CORES, cores)];
+        Self { meta, components, submit, runtime, time_limit: None }
+    }
+}
+
+/// One job. Times are in seconds since 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub submit: Option<i64>,
+    /// As it was recorded.
+    pub start: Option<i64>,
+    /// Unknown while it runs.
+    pub runtime: Option<u32>,
+    /// 0 if it has none.
+    pub limit: u32,
+    pub meta: u32,
+    pub shape: u32,
+}
+
+/// A job's components.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape(pub Vec<Component>);
+
+// A valid record has no score that is not a number.
+impl Eq for Shape {}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for component in &self.0 {
+            component.amount.hash(state);
+            component.scores.iter().for_each(|score| score.value.abs().to_bits().hash(state));
+        }
+    }
+}
+
+impl Workload {
+    /// An empty one, which will keep of each job's meta what these policies can read.
+    pub fn new<'a>(policies: impl IntoIterator<Item = &'a Policy>) -> Self {
+        let always = [GROUP_ID, SITE_ID, COLLECTOR_TYPE, PARTITION, QOS, USER_ID];
+        let mut keys = BTreeSet::from(always.map(str::to_owned));
+        for policy in policies {
+            let own = policy.clusters.iter().flat_map(|cluster| cluster.source.matcher.0.keys());
+            keys.extend(own.cloned());
+            keys.extend(policy.clone().matchers_mut().flat_map(|one| one.0.keys().cloned()));
+        }
+        Self { keys, metas: IndexSet::new(), shapes: IndexSet::new(), entries: Vec::new() }
+    }
+
+    /// Adds so many jobs that are alike. A long queue of them costs no more than a short one.
+    pub fn submit(&mut self, job: Job, copies: usize) {
+        let seconds = |span: Span| span.seconds() as u32;
+        let entry = Entry {
+            submit: Some(job.submit.timestamp()),
+            runtime: Some(seconds(job.runtime)),
+            limit: job.time_limit.map_or(0, seconds),
+            ..self.entry(job.meta, job.components)
+        };
+        self.entries.extend(std::iter::repeat_n(entry, copies));
+    }
+
+    /// Adds a job that has run. It is submitted again if it says when it was, and has ended.
+    pub fn record(&mut self, record: Record) {
+        let first = |key| record.meta.get(key)?.first();
+        let start = record.start_time.timestamp();
+        let submit = first(SUBMIT_TIME).and_then(|text| parse_time(text).ok());
+        let runtime = |stop: Time| (stop.timestamp() - start).clamp(0, u32::MAX.into()) as u32;
+        let entry = Entry {
+            // Clocks differ, and a job that was queued again keeps only its last submit time.
+            submit: submit.map(|submit| submit.timestamp().min(start)),
+            start: Some(start),
+            runtime: record.stop_time.map(runtime),
+            limit: first(TIME_LIMIT).and_then(|text| text.parse().ok()).unwrap_or(0),
+            ..self.entry(record.meta, record.components)
+        };
+        self.entries.push(entry);
+    }
+
+    fn entry(&mut self, mut meta: Meta, components: Vec<Component>) -> Entry {
+        meta.retain(|key, _| self.keys.contains(key));
+        let meta = self.metas.insert_full(meta).0 as u32;
+        let shape = self.shapes.insert_full(Shape(components)).0 as u32;
+        Entry { submit: None, start: None, runtime: None, limit: 0, meta, shape }
+    }
+
+    pub(crate) fn meta(&self, entry: &Entry) -> &Meta {
+        &self.metas[entry.meta as usize]
+    }
+
+    pub(crate) fn components(&self, entry: &Entry) -> &[Component] {
+        &self.shapes[entry.shape as usize].0
+    }
+}

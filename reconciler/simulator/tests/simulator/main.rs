@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+mod closed_loop;
+mod quotas;
+mod site;
+mod slurm;
