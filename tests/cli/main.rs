@@ -42,4 +42,5 @@ mod stored;
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;
 mod throttling;
+mod tree;
 mod unseen;

@@ -201,12 +201,18 @@ fn usage(scrape: &Scrape, plan: &Plan) -> Result<()> {
     let help =
         "How long a cluster had shown no life when usage was taken in; +Inf if it never has.";
     let ages = scrape.gauge("data_age_seconds", help, &["cluster"])?;
-    for rule in &plan.rules {
+    let help = "1 for a group and the one above it in a rule, whose usage includes its own.";
+    let parents = scrape.gauge("group_parent", help, &["rule", "group", "parent"])?;
+    for rule in plan.rules_by_usage() {
+        let title = rule.title();
+        for (group, parent) in &rule.parents {
+            parents.with_label_values(&[&title, group, parent]).set(1.0);
+        }
         for (side, usage) in rule.usages() {
             usage.groups.iter().for_each(|(group, amount)| {
-                amounts.with_label_values(&[&*rule.rule, side, group]).set(amount.to_f64())
+                amounts.with_label_values(&[&*title, side, group]).set(amount.to_f64())
             });
-            unassigned.with_label_values(&[&*rule.rule, side]).set(usage.unassigned.to_f64());
+            unassigned.with_label_values(&[&*title, side]).set(usage.unassigned.to_f64());
             for (cluster, seen) in &usage.last_seen {
                 ages.with_label_values(&[cluster])
                     .set(seen.map_or(f64::INFINITY, |seen| (usage.to - seen).num_seconds() as f64));

@@ -122,7 +122,7 @@ impl History<'_> {
             )));
         }
         let mut feeds = self.feeds(&policy, times, since, copies).await?;
-        let mut rules: Vec<_> = policy.rules.iter().map(blank).collect();
+        let mut rules: Vec<_> = policy.rules.iter().map(|rule| blank(&policy, rule)).collect();
         let mut state = State::default();
         for &at in times {
             let mut usage = Usage { at, tables: BTreeMap::new() };
@@ -190,10 +190,10 @@ fn meterings(rule: &Rule) -> impl Iterator<Item = &Metering> {
     rule.kind.meterings().chain(&rule.watched)
 }
 
-fn blank(rule: &Rule) -> ReplayedRule {
+fn blank(policy: &Policy, rule: &Rule) -> ReplayedRule {
     let group = |group: &String| ReplayedGroup { group: group.clone(), ..ReplayedGroup::default() };
     ReplayedRule {
-        rule: rule.name.clone(),
+        rule: policy.title(rule),
         kind: rule.kind.name().to_owned(),
         cluster: rule.cluster.clone(),
         setting: rule.setting.clone(),

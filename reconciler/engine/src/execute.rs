@@ -102,7 +102,7 @@ impl Executor<'_> {
     }
 
     fn entry(&self, plan: &Plan, setting: &PlannedSetting, outcome: Outcome) -> JournalEntry {
-        let rule = plan.rule(&setting.rule);
+        let rule = plan.rule_of(setting);
         let of_group =
             |usage: &Option<RuleUsage>| usage.as_ref()?.groups.get(&setting.group).copied();
         JournalEntry {

@@ -18,11 +18,17 @@ pub async fn largest_records(
 ) -> Result<Vec<RecordShare>> {
     let rules =
         policy.rules.iter().filter(|rule| rule.members.iter().any(|member| member.group == group));
-    let mut rankings = Vec::new();
+    let (mut rankings, mut seen) = (Vec::new(), Vec::new());
     for rule in rules.filter(|_| most > 0) {
         for (metering, consumed) in [(rule.kind.contributed(), false), (rule.kind.consumed(), true)]
         {
-            let Some(metering) = metering else { continue };
+            // The targets of one rule often count the same usage.
+            let Some(metering) =
+                metering.filter(|&own| !seen.contains(&(&rule.name, consumed, own)))
+            else {
+                continue;
+            };
+            seen.push((&rule.name, consumed, metering));
             let attribution = Attribution::new(policy, metering, at);
             rankings.push(Ranking { rule: &rule.name, consumed, attribution, top: Vec::new() });
         }
@@ -47,10 +53,11 @@ struct Ranking<'a> {
 
 impl Ranking<'_> {
     fn consider(&mut self, record: &Record, group: &str, most: usize) {
-        let Some((owner, cluster, amount)) = self.attribution.of(record) else { return };
-        if owner != group || amount.millionths() <= 0 {
+        if !self.attribution.counts_for(record, group) {
             return;
         }
+        let counted = self.attribution.of(record).filter(|(.., amount)| amount.millionths() > 0);
+        let Some((_, cluster, amount)) = counted else { return };
         let rank = self.top.partition_point(|other| {
             (amount, &other.record_id) < (other.amount, &record.record_id)
         });

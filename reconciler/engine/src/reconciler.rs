@@ -69,7 +69,8 @@ impl Reconciler {
     /// When to wake next, if the last cycle began at `began`.
     pub fn next_wake(&self, began: Time, now: Time) -> Time {
         let usage = self.intake.as_ref().map(|intake| intake.usage.at + self.interval.delta());
-        let early = [usage.filter(|&due| due > began), self.retries.next_due(now)];
+        let date = self.in_force.as_ref().and_then(|accepted| accepted.policy.next_date(began));
+        let early = [usage.filter(|&due| due > began), date, self.retries.next_due(now)];
         early.into_iter().flatten().fold(began + self.drift_interval.delta(), Time::min)
     }
 
@@ -99,6 +100,7 @@ impl Reconciler {
         let intake = match self.intake.take() {
             Some(old)
                 if old.failure().is_none()
+                    && policy.next_date(old.usage.at).is_none_or(|date| now < date)
                     && (old.usage.at..old.usage.at + self.interval.delta()).contains(&now) =>
             {
                 // After a manual apply on newer usage, the older usage would move the values back.

@@ -13,7 +13,7 @@ use crate::remote::Peers;
 /// What each group is due and what it got, under one revision.
 pub struct Standings {
     pub revision: String,
-    /// By rule and group.
+    /// By rule and group. A rule whose targets count different usage is there as `RULE on CLUSTER`.
     pub groups: BTreeMap<(String, String), Standing>,
 }
 
@@ -33,9 +33,12 @@ impl Standings {
         needed.retain(|(cluster, _)| sources.iter().any(|source| source.name == *cluster));
         let usage = read(ledger, peers, needed.into_iter().collect(), at).await;
         let mut groups = BTreeMap::new();
-        for rule in &policy.rules {
-            let Some(planned) = plan.rule(&rule.name) else { continue };
-            let keys = rule.members.iter().map(|member| (rule.name.clone(), member.group.clone()));
+        for (rule, planned) in policy.rules.iter().zip(&plan.rules) {
+            let mut namesakes = policy.rules.iter().filter(|other| other.name == rule.name);
+            let is_alike =
+                namesakes.all(|other| (&other.kind, &other.watched) == (&rule.kind, &rule.watched));
+            let name = if is_alike { rule.name.clone() } else { policy.title(rule) };
+            let keys = rule.members.iter().map(|member| (name.clone(), member.group.clone()));
             groups.extend(keys.zip(standings(policy, rule, planned, &usage)));
         }
         Self { revision: plan.revision.clone(), groups }

@@ -57,7 +57,7 @@ pub struct PlannedRule {
 
 impl PlannedRule {
     /// Whether the setting is one of this entry's.
-    pub fn has(&self, setting: &PlannedSetting) -> bool {
+    fn has(&self, setting: &PlannedSetting) -> bool {
         setting.rule == self.rule && self.cluster.as_ref().is_none_or(|own| *own == setting.cluster)
     }
 
@@ -66,12 +66,12 @@ impl PlannedRule {
         self.cluster.as_ref().map_or(self.rule.clone(), |on| format!("{} on {on}", self.rule))
     }
 
-    /// How many of the rule's groups are above this one.
-    pub fn depth(&self, group: &str) -> usize {
+    /// A group's name, indented by how many of the rule's groups are above it.
+    pub fn indented(&self, group: &str) -> String {
         // A plan may come from a file, and hold a circle.
         let above =
             std::iter::successors(self.parents.get(group), |above| self.parents.get(*above));
-        above.take(self.parents.len().min(64)).count()
+        "  ".repeat(above.take(32).count()) + group
     }
 }
 
@@ -158,6 +158,18 @@ impl RuleUsage {
         }
     }
 
+    /// The groups by name, each followed by those below it.
+    pub fn in_tree_order(&self) -> Vec<(&String, Decimal)> {
+        let mut groups: Vec<_> =
+            self.groups.iter().map(|(group, &amount)| (group, amount)).collect();
+        groups.sort_by_cached_key(|&(group, _)| {
+            let up = std::iter::successors(Some(group), |group| self.parents.get(*group));
+            up.take(32).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>()
+        });
+        groups
+    }
+
+    /// That of the groups at the top, which includes the others'.
     pub fn total(&self) -> Decimal {
         let top = self.groups.iter().filter(|(group, _)| !self.parents.contains_key(*group));
         let sum = top.fold(0_i128, |sum, (_, c)| sum.saturating_add(c.millionths()));
@@ -323,6 +335,37 @@ pub struct RecordShare {
 impl Plan {
     pub fn rule(&self, name: &str) -> Option<&PlannedRule> {
         self.rules.iter().find(|rule| rule.rule == name)
+    }
+
+    /// The entry that a setting belongs to. A rule with several targets has one for each.
+    pub fn rule_of(&self, setting: &PlannedSetting) -> Option<&PlannedRule> {
+        self.rules.iter().find(|rule| rule.has(setting))
+    }
+
+    /// Each rule once if it counts the same usage for all its targets, and else once for each.
+    pub fn rules_by_usage(&self) -> Vec<PlannedRule> {
+        let mut rules = Vec::new();
+        for namesakes in self.rules.chunk_by(|a, b| a.rule == b.rule) {
+            match namesakes {
+                [first, rest @ ..]
+                    if rest.iter().all(|other| other.usages().eq(first.usages())) =>
+                {
+                    rules.push(PlannedRule { cluster: None, ..first.clone() });
+                }
+                all => rules.extend_from_slice(all),
+            }
+        }
+        rules
+    }
+
+    /// Renames a rule with several targets, so that each goes by a title of its own.
+    pub fn part_by_target(&mut self) {
+        for rule in self.rules.iter_mut().filter(|rule| rule.cluster.is_some()) {
+            let title = rule.title();
+            let own = self.settings.iter_mut().filter(|setting| rule.has(setting));
+            own.for_each(|setting| setting.rule.clone_from(&title));
+            (rule.rule, rule.cluster) = (title, None);
+        }
     }
 
     /// Whether the two differ at most in their time, and in live figures that moved no value.

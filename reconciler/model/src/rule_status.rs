@@ -72,21 +72,21 @@ impl RuleStatus {
 }
 
 fn judge(plan: &Plan, rule: &str, settings: &[&PlannedSetting]) -> (RuleState, String) {
-    let planned = plan.rule(rule);
+    let planned = || plan.rules.iter().filter(|planned| planned.rule == rule);
     let errors: Vec<&String> =
         settings.iter().filter_map(|setting| setting.error.as_ref()).collect();
     let undone = |s: &&&PlannedSetting| {
         matches!(s.action, Action::Update | Action::Release) && s.outcome != Some(Outcome::Applied)
     };
     let pending = settings.iter().filter(undone).count();
-    if let Some(order) = planned.and_then(|rule| rule.suspended.clone()) {
+    if let Some(order) = planned().find_map(|rule| rule.suspended.clone()) {
         (RuleState::Suspended, order)
     } else if let Some(first) = errors.first() {
         (
             RuleState::Failing,
             format!("{} of {}: {first}", errors.len(), count(settings.len(), "setting")),
         )
-    } else if let Some(why) = planned.and_then(|rule| rule.held.clone()) {
+    } else if let Some(why) = planned().find_map(|rule| rule.held.clone()) {
         (RuleState::Held, why)
     } else if pending > 0 {
         (RuleState::Pending, format!("{} would change", count(pending, "setting")))

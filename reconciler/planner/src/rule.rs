@@ -14,8 +14,6 @@ pub fn plan(
     let mut case = Case::new(inputs, rule, warnings);
     let Settled { held, settings, heading } = kinds::plan(&mut case);
     let report = |counted: Counted| Some(counted.0.ok()?.report);
-    let has_namesake =
-        inputs.policy.rules.iter().filter(|other| other.name == rule.name).count() > 1;
     let planned = PlannedRule {
         rule: rule.name.clone(),
         kind: rule.kind.name().to_owned(),
@@ -24,7 +22,7 @@ pub fn plan(
         contributed: report(case.contributed),
         consumed: report(case.consumed),
         heading,
-        cluster: has_namesake.then(|| rule.cluster.clone()),
+        cluster: inputs.policy.has_several_targets(rule).then(|| rule.cluster.clone()),
         parents: rule.parents(),
     };
     (planned, settings)

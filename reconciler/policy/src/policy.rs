@@ -8,7 +8,7 @@ use fairsync_model::{
 
 use crate::digest::{self, DigestText};
 use crate::{
-    Bounds, Dated, Form, Group, Guards, Matcher, Member, Metering, RuleKind, Tariff, Total,
+    Bounds, Dated, Form, Group, Guards, Matcher, Member, Metering, RuleKind, Tariff, Total, Window,
 };
 
 pub const RELEASE_ON_PURPOSE: &str =
@@ -28,6 +28,8 @@ pub struct Policy {
     pub apel: Option<crate::apel::Apel>,
     /// The file has no `rules` key: it only lends usage to other sites, or it was cut short.
     pub lacks_rules: bool,
+    /// What the currency is called, if the policy says.
+    pub unit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -206,6 +208,25 @@ impl Policy {
         of_groups.chain(
             meterings.flat_map(|metering| &mut metering.sources).map(|source| &mut source.matcher),
         )
+    }
+
+    /// A rule's name, with its target if it has several.
+    pub fn title(&self, rule: &Rule) -> String {
+        match self.has_several_targets(rule) {
+            true => format!("{} on {}", rule.name, rule.cluster),
+            false => rule.name.clone(),
+        }
+    }
+
+    pub fn has_several_targets(&self, rule: &Rule) -> bool {
+        self.rules.iter().any(|other| other.name == rule.name && other.cluster != rule.cluster)
+    }
+
+    /// The charge on the site's own clusters, if any of them has prices.
+    pub fn charge(&self, window: Window) -> Option<Metering> {
+        let sources: Vec<_> = self.clusters.iter().map(|cluster| cluster.source.clone()).collect();
+        let is_priced = sources.iter().any(|source| source.tariff.is_some());
+        is_priced.then(|| Metering::charge(sources, window, self.unit.as_deref()))
     }
 
     /// The first, if it has several targets.

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use fairsync_model::text::short;
-use fairsync_model::{Action, Outcome, Plan, PlannedSetting, Summary, Value, stamp};
+use fairsync_model::{Action, Outcome, Plan, PlannedSetting, Summary, Value, day_or_stamp, stamp};
 use serde::Serialize;
 
 use crate::table::Table;
@@ -67,13 +67,14 @@ fn body(plan: &Plan) -> String {
     };
     for block in plan.settings.chunk_by(same_block) {
         let mut table = Table::new("lllrlrl");
-        let mut last_reason = "";
+        let (mut last_reason, rule) = ("", plan.rule_of(&block[0]));
         for setting in block {
             // One outage or hold gives every row the same long reason.
             let reason = setting.error.as_ref().unwrap_or(&setting.reason);
             let repeats = reason == last_reason
                 && (setting.action == Action::Hold || setting.error.is_some());
-            row(&mut table, setting, if repeats { "(the same)" } else { reason });
+            let name = rule.map_or(setting.group.clone(), |rule| rule.indented(&setting.group));
+            row(&mut table, setting, &name, if repeats { "(the same)" } else { reason });
             last_reason = reason;
         }
         out += &format!("{}\n{}\n", title(plan, &block[0]), table.render("  "));
@@ -83,7 +84,22 @@ fn body(plan: &Plan) -> String {
         plan.apel_mapping.iter().for_each(|(name, value)| table.row(DIM, [name, value]));
         out += &format!("{}\n{}\n", paint(BOLD, "APEL mapping"), table.render("     "));
     }
-    out + &warnings(&plan.warnings)
+    out + &scheduled(plan) + &warnings(&plan.warnings)
+}
+
+fn scheduled(plan: &Plan) -> String {
+    const SHOWN: usize = 20;
+    if plan.scheduled.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new("ll");
+    for next in plan.scheduled.iter().take(SHOWN) {
+        table.row(DIM, [&day_or_stamp(next.at), &next.change]);
+    }
+    let more = plan.scheduled.len().checked_sub(SHOWN).filter(|&more| more > 0);
+    let more = more.map(|more| format!("     and {more} more, which --format json lists\n"));
+    let title = paint(BOLD, "Scheduled") + " (--at DATE plans for that day)";
+    format!("{title}\n{}{}\n", table.render("     "), more.unwrap_or_default())
 }
 
 pub(crate) fn title(plan: &Plan, setting: &PlannedSetting) -> String {
@@ -96,7 +112,7 @@ pub(crate) fn shown(value: Option<&Value>) -> String {
     value.map_or("?".to_owned(), Value::brief)
 }
 
-fn row(table: &mut Table, setting: &PlannedSetting, reason: &str) {
+fn row(table: &mut Table, setting: &PlannedSetting, name: &str, reason: &str) {
     let (sign, style) = match setting.action {
         _ if setting.error.is_some() => ("!", BAD),
         _ if setting.outcome == Some(Outcome::Applied) => ("✓", GOOD),
@@ -117,7 +133,7 @@ fn row(table: &mut Table, setting: &PlannedSetting, reason: &str) {
     let why = if setting.error.is_some() { BAD } else { Style::new() };
     let cells = [
         (style, sign),
-        (style, &setting.group),
+        (style, name),
         (DIM, &object),
         (style, &old),
         (style, arrow),

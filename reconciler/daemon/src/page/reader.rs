@@ -87,7 +87,8 @@ impl<'a> Reader<'a> {
 
     async fn read(&mut self, pin: Pin, may_ask_servers: bool) -> Result<Option<Moment>> {
         let recorded = self.context.ledger.pinned_plan(&self.context.config.site, pin).await?;
-        let Some(RecordedPlan { id, plan, .. }) = recorded else { return Ok(None) };
+        let Some(RecordedPlan { id, mut plan, .. }) = recorded else { return Ok(None) };
+        plan.part_by_target();
         let shares = match self.policy(&plan.revision).await? {
             Some(policy) => self.shares(&policy, &plan, may_ask_servers).await,
             None => Vec::new(),
@@ -110,7 +111,8 @@ impl<'a> Reader<'a> {
         let mut shares = Vec::new();
         // One group alone always has all of everything.
         for rule in policy.rules.iter().filter(|rule| rule.members.len() > 1) {
-            let Some(planned) = plan.rule(&rule.name) else { continue };
+            let title = policy.title(rule);
+            let Some(planned) = plan.rule(&title) else { continue };
             let at = planned.contributed.as_ref().map_or(plan.at, |usage| usage.to);
             let (mut usage, mut watched) = (Usage { at, tables: BTreeMap::new() }, None);
             if let Some(metering) = &rule.watched {
@@ -134,9 +136,10 @@ impl<'a> Reader<'a> {
             if all.iter().all(|one| one.contributed_share.or(one.consumed_share).is_none()) {
                 continue;
             }
-            let totals = [total(&all, |one| one.contributed), total(&all, |one| one.consumed)];
+            let totals =
+                [total(rule, &all, |one| one.contributed), total(rule, &all, |one| one.consumed)];
             shares.extend(rule.members.iter().zip(all).map(|(member, standing)| Share {
-                rule: rule.name.clone(),
+                rule: title.clone(),
                 group: member.group.clone(),
                 standing,
                 totals,
@@ -147,7 +150,10 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn total(all: &[Standing], amount: fn(&Standing) -> Option<Decimal>) -> Decimal {
-    let amounts = all.iter().filter_map(amount).map(Decimal::millionths);
+/// A parent's amount includes those of the groups below it.
+fn total(rule: &Rule, all: &[Standing], amount: fn(&Standing) -> Option<Decimal>) -> Decimal {
+    let amounts = (all.iter().zip(&rule.members).filter(|(_, member)| member.parent.is_none()))
+        .filter_map(|(one, _)| amount(one))
+        .map(Decimal::millionths);
     Decimal::from_millionths(amounts.fold(0, i128::saturating_add))
 }

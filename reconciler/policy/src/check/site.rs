@@ -37,6 +37,7 @@ pub fn site(
         targets: targets.collect(),
         apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
         lacks_rules,
+        unit: unit.map(str::to_owned),
         rules,
     };
     (policy, checker.needs)

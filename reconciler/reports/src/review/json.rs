@@ -30,6 +30,8 @@ pub struct Site<'a> {
     unknown: BTreeMap<&'a String, &'a String>,
     warnings: &'a [String],
     rules: &'a [PlannedRule],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    scheduled: &'a [fairsync_model::Scheduled],
     summary: Summary,
     settings: Vec<Setting<'a>>,
 }
@@ -91,6 +93,7 @@ fn site(review: &Review) -> Site<'_> {
         unknown: review.unknown(),
         warnings: plan.map_or(&[], |plan| &plan.warnings),
         rules: plan.map_or(&[], |plan| &plan.rules),
+        scheduled: plan.map_or(&[], |plan| &plan.scheduled),
         summary: plan.map(|plan| plan.summary()).unwrap_or_default(),
         settings: settings.collect(),
     }

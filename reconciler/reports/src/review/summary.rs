@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use fairsync_model::text::count;
-use fairsync_model::{Action, Comparison, Decimal, Effect, Review, Side, Span, Value};
+use fairsync_model::{
+    Action, Comparison, Decimal, Effect, PlannedRule, Review, Side, Span, Value, day_or_stamp,
+};
 
 use crate::document::{Line, name, own, text};
 
@@ -91,6 +93,18 @@ pub fn points(review: &Review) -> Vec<Line> {
     let comparisons = review.comparisons();
     points.extend(comparisons.chunk_by(same_block).filter_map(|block| rule_point(review, block)));
     points.extend(review.apel.iter().map(super::accounting::point));
+    let scheduled = review.head.valid().map_or(&[][..], |head| &head.plan.scheduled);
+    for day in scheduled.chunk_by(|a, b| a.at == b.at).take(5) {
+        let changes = some_of(day.iter().map(|next| vec![text(&next.change)]).collect());
+        points.push(
+            [
+                vec![own(format!("Scheduled for {}: ", day_or_stamp(day[0].at)))],
+                changes,
+                vec![own(".")],
+            ]
+            .concat(),
+        );
+    }
     points.extend(review.published_at.map(|time| {
         vec![own(format!("The site's published data is {} old.", Span::roughly(time, review.at)))]
     }));
@@ -132,7 +146,7 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
     let planned = review
         .head
         .valid()
-        .and_then(|head| head.plan.rule(rule))
+        .and_then(|head| head.plan.rule_of(block[0].head))
         .filter(|_| !review.unknown().contains_key(rule));
     sentences.extend(
         planned
@@ -144,8 +158,9 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
             .and_then(|rule| rule.suspended.as_ref())
             .map(|_| vec![own("Nothing is written while it is suspended.")]),
     );
+    let title = planned.map_or(rule.clone(), PlannedRule::title);
     (!sentences.is_empty())
-        .then(|| [vec![own("Rule "), name(rule), own(". ")], sentences.join(&own(" "))].concat())
+        .then(|| [vec![own("Rule "), name(&title), own(". ")], sentences.join(&own(" "))].concat())
 }
 
 /// Says nothing when there are not two groups to put in order.

@@ -1,6 +1,8 @@
 //! One recorded plan, with the shares at its time.
 
-use fairsync_model::{Plan, PlannedSetting, Standing, Time};
+use std::collections::HashMap;
+
+use fairsync_model::{Plan, PlannedRule, PlannedSetting, Standing, Time};
 
 pub struct Moment {
     /// The plan's number in the ledger.
@@ -43,6 +45,20 @@ impl Moment {
 
     pub(super) fn shares_of<'a>(&'a self, rule: &str) -> Vec<&'a Share> {
         self.shares.iter().filter(|share| share.rule == rule).collect()
+    }
+
+    /// Largest first, each followed by the groups below it.
+    pub(super) fn shares_in_order<'a>(&'a self, rule: &str) -> Vec<&'a Share> {
+        let mut shares = by_size(self.shares_of(rule));
+        let Some(PlannedRule { parents, .. }) = self.plan.rule(rule) else { return shares };
+        let ranks: HashMap<_, _> = shares.iter().map(|share| &share.group).zip(0..).collect();
+        shares.sort_by_cached_key(|share| {
+            let up = std::iter::successors(Some(&share.group), |group| parents.get(*group));
+            let up: Vec<Option<usize>> =
+                up.take(32).map(|group| ranks.get(group).copied()).collect();
+            up.into_iter().rev().collect::<Vec<_>>()
+        });
+        shares
     }
 
     /// A group's main setting under a rule, which comes before any such as `accept_surplus`.

@@ -37,11 +37,13 @@ fn row(
     let why = links::explanation(moment, group, Some(rule));
     let unknown = || html! { span.dim { "unknown" } };
     let cells = cells.into_iter().map(|cell| cell.map_or_else(unknown, |cell| link(&why, &cell)));
-    [link(&links::group(group), group)].into_iter().chain(cells).collect()
+    let name = moment.plan.rule(rule).map_or(group.to_owned(), |rule| rule.indented(group));
+    let indent = "\u{2002}".repeat(name.len() - group.len());
+    [html! { (indent) (link(&links::group(group), group)) }].into_iter().chain(cells).collect()
 }
 
 pub fn shares(moment: &Moment, audience: Audience) -> Markup {
-    let rules = moment.rules().into_iter().map(|rule| (rule, by_size(moment.shares_of(rule))));
+    let rules = moment.rules().into_iter().map(|rule| (rule, moment.shares_in_order(rule)));
     html! { @for (rule, shares) in rules.filter(|(_, shares)| !shares.is_empty()) {
         (shares_of_rule(moment, rule, &shares, audience))
     } }
@@ -62,14 +64,21 @@ fn shares_of_rule(moment: &Moment, rule: &str, shares: &[&Share], audience: Audi
         row(moment, (rule, &share.group), cells, audience)
     });
     let bar = |share: &&Share| Bar { label: share.group.clone(), values: share.percents().into() };
-    let title = match shares.len() {
+    // Bars of parents and of their subgroups would show the same usage twice.
+    let is_top = |share: &&&Share| {
+        moment.plan.rule(rule).is_none_or(|rule| !rule.parents.contains_key(&share.group))
+    };
+    let top: Vec<&Share> = shares.iter().filter(is_top).copied().collect();
+    let title = match top.len() {
         ..=MOST_BARS => "Shares, in percent".to_owned(),
         all => format!("The {MOST_BARS} largest of {all} groups, in percent"),
     };
-    let bars = shares.iter().take(MOST_BARS).map(bar).collect();
+    let half_life = moment.plan.rule(rule).and_then(|rule| rule.usages().next()?.1.half_life);
+    let decay = half_life.map(|age| format!(": usage is halved for each {age} of age"));
+    let bars = top.iter().take(MOST_BARS).map(bar).collect();
     html! {
-        (table(&format!("Rule {rule}"), "lrrrrr", &header, &Vec::from_iter(rows)))
-        @if shares.len() > 1 { (BarChart { title: &title, series: &[&due.to_lowercase(), "consumed"], bars }.render()) }
+        (table(&format!("Rule {rule}{}", decay.unwrap_or_default()), "lrrrrr", &header, &Vec::from_iter(rows)))
+        @if top.len() > 1 { (BarChart { title: &title, series: &[&due.to_lowercase(), "consumed"], bars }.render()) }
     }
 }
 
@@ -90,7 +99,7 @@ pub fn values(moment: &Moment) -> Markup {
     let rule_table = |rule: &str| {
         let mut settings = moment.settings_of(rule);
         let first = *settings.first()?;
-        let order = by_size(moment.shares_of(rule));
+        let order = moment.shares_in_order(rule);
         settings.sort_by_cached_key(|setting| {
             (setting.error.is_none(), order.iter().position(|share| share.group == setting.group))
         });

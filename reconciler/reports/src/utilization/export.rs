@@ -6,21 +6,30 @@ use fairsync_model::{Time, stamp};
 use fairsync_policy::Energy;
 use serde::{Serialize, Serializer};
 
-use super::figures::{ALL, FORMULAS, Totals};
-use super::{By, Report};
+use super::figures::{ALL, CHARGE_HOURS, FORMULAS, Sum, Totals};
+use super::{By, Report, Row};
 use crate::csv::{self, Cell};
 
 impl Report {
     /// Notes and formulas are rows too, so that the file is one table.
     pub fn csv(&self, parts: &[By]) -> String {
+        // A site without prices or a tree has no use for these columns.
+        let is_nested = self.rows(By::Group).iter().any(|row| !row.above.is_empty());
+        let more = [self.currency.as_ref().map(|_| "charge_hours"), is_nested.then_some("parent")];
         let header = ["kind", "name", "from", "to"].into_iter().chain(ALL.map(|figure| figure.0));
-        let line = |kind: &str, name: Option<&str>, totals: &Totals| {
+        let header = header.chain(more.into_iter().flatten());
+        let line = |kind: &str, row: Option<&Row>, totals: &Totals| {
             let (from, to) = (stamp(self.period.from), stamp(self.period.to));
-            let start = [kind, name.unwrap_or_default(), &from, &to].map(Cell::text);
-            start.into_iter().chain(ALL.map(|figure| figure.1(totals).into())).collect::<Vec<_>>()
+            let name = row.and_then(|row| row.name.as_deref()).unwrap_or_default();
+            let parent = row.and_then(|row| row.above.first()).map_or("", String::as_str);
+            let start = [kind, name, &from, &to].map(Cell::text);
+            let end =
+                [more[0].map(|_| CHARGE_HOURS(totals).into()), more[1].map(|_| Cell::text(parent))];
+            let figures = ALL.map(|figure| figure.1(totals).into());
+            start.into_iter().chain(figures).chain(end.into_iter().flatten()).collect::<Vec<_>>()
         };
         let rows = parts.iter().flat_map(|&by| {
-            self.rows(by).iter().map(move |row| line(by.name(), row.name.as_deref(), &row.totals))
+            self.rows(by).iter().map(move |row| line(by.name(), Some(row), &row.totals))
         });
         let remarks = [("note", self.notes.clone()), ("formula", self.formulas())];
         let remarks = remarks.into_iter().flat_map(|(kind, texts)| {
@@ -35,7 +44,12 @@ impl Report {
     pub fn json(&self, parts: &[By]) -> impl Serialize + Send {
         let named = |by| {
             let rows = self.rows(by).iter();
-            rows.map(|row| Named { name: row.name.as_deref(), totals: &row.totals }).collect()
+            rows.map(|row| Named {
+                name: row.name.as_deref(),
+                parent: row.above.first(),
+                totals: &row.totals,
+            })
+            .collect()
         };
         Json {
             site: &self.site,
@@ -65,12 +79,17 @@ struct Json<'a> {
 #[derive(Serialize)]
 struct Named<'a> {
     name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<&'a String>,
     #[serde(flatten)]
     totals: &'a Totals,
 }
 
 impl Serialize for Totals {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(ALL.map(|(name, figure)| (name, figure(self))))
+        let charge =
+            (self.get(Sum::WithCharge).bits() > 0).then_some(("charge_hours", CHARGE_HOURS));
+        serializer
+            .collect_map(ALL.into_iter().chain(charge).map(|(name, figure)| (name, figure(self))))
     }
 }

@@ -30,6 +30,9 @@ pub enum Sum {
     SpareMibSeconds,
     WithGpus,
     GpuSeconds,
+    WithCharge,
+    /// In millionths of a charge-second.
+    Charge,
     WithEnergy,
     EnergyCovered,
     Work,
@@ -62,6 +65,7 @@ pub const PEAK_GIB_HOURS: Figure = |t| t.in_unit(PeakMibSeconds, GIB_HOUR, WithP
 pub const MEMORY_EFFICIENCY: Figure = |t| ratio(t.get(PeakMibSeconds), t.get(MibSecondsWithPeak));
 pub const MEMORY_COVERAGE: Figure = |t| ratio(t.get(PeakCovered), t.get(CoreSeconds));
 pub const GPU_HOURS: Figure = |t| t.in_unit(GpuSeconds, HOUR, WithGpus);
+pub const CHARGE_HOURS: Figure = |t| t.in_unit(Charge, HOUR * MILLION as u128, WithCharge);
 pub const ENERGY: Figure = |t| t.in_unit(Work, KWH, WithEnergy);
 pub const ENERGY_COVERAGE: Figure = |t| ratio(t.get(EnergyCovered), t.get(CoreSeconds));
 pub const CO2: Figure = |t| t.in_unit(Carbon, KG, WithCarbon);

@@ -8,7 +8,7 @@ mod tally;
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use fairsync_ledger::Ledger;
 use fairsync_model::{Field, Operator, Record, Search, Time, stamp};
-use fairsync_policy::{Energy, Policy};
+use fairsync_policy::{Energy, Policy, Schedule, Window};
 
 use figures::{FORMULAS, Totals};
 use tally::Tally;
@@ -61,6 +61,8 @@ pub struct Report {
     /// The period in equal parts, of which the last may be shorter.
     slices: Vec<(Period, Totals)>,
     energy: Vec<(String, Energy)>,
+    /// What the charge is in, if some cluster has prices.
+    currency: Option<String>,
     /// What is missing or odd.
     notes: Vec<String>,
 }
@@ -68,6 +70,8 @@ pub struct Report {
 struct Row {
     /// None for the records that have or match none.
     name: Option<String>,
+    /// For a group: those whose totals include its own, from its parent up.
+    above: Vec<String>,
     totals: Totals,
 }
 
@@ -92,8 +96,10 @@ impl Report {
             ..Search::default()
         };
         let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
+        let whole = Schedule::Once { start: period.from, end: period.to };
+        let charge = &policy.charge(Window::Grant(whole));
         let counting = async move {
-            let mut tally = Tally::new(policy, period);
+            let mut tally = Tally::new(policy, charge.as_ref(), period);
             while let Some(batch) = batches.recv().await {
                 batch.iter().for_each(|record| tally.add(record));
                 if batch

@@ -69,7 +69,9 @@ fn share(figure: Option<Decimal>) -> String {
 
 impl Row {
     fn label(&self, by: By) -> String {
-        self.name.clone().unwrap_or_else(|| format!("(no {})", by.name()))
+        let name = self.name.clone().unwrap_or_else(|| format!("(no {})", by.name()));
+        // An en space, which a page does not swallow.
+        "\u{2002}\u{2002}".repeat(self.above.len()) + &name
     }
 }
 
@@ -81,6 +83,12 @@ impl Report {
     fn dates(&self) -> String {
         let [from, to] = [self.period.from, self.period.to].map(|time| time.format("%F %R"));
         format!("From {from} to {to} UTC")
+    }
+
+    fn tables(&self) -> impl Iterator<Item = (String, &'static [Column])> {
+        const CHARGE: &[Column] = &[("Hours", CHARGE_HOURS, amount)];
+        let charge = self.currency.as_ref().map(|unit| (format!("Charge in {unit}-hours"), CHARGE));
+        charge.into_iter().chain(TABLES.map(|(title, columns)| (title.to_owned(), columns)))
     }
 
     /// The header, and the rows with a last one for the total.
@@ -97,7 +105,7 @@ impl Report {
     pub fn text(&self, parts: &[By]) -> String {
         let mut out = format!("{}\n{}\n\n", paint(BOLD, &self.title()), self.dates());
         for &by in parts {
-            for (title, columns) in TABLES {
+            for (title, columns) in self.tables() {
                 let (header, rows) = self.table(by, columns);
                 let mut table = Table::new(ALIGNMENT);
                 table.row(DIM, header);
@@ -171,8 +179,8 @@ impl Report {
     }
 
     fn section(&self, by: By) -> Markup {
-        let rows = self.rows(by);
-        let bar = |row: &Row| Bar {
+        let rows: Vec<_> = self.rows(by).iter().filter(|row| row.above.is_empty()).collect();
+        let bar = |row: &&Row| Bar {
             label: row.label(by),
             values: [CORE_HOURS, CPU_HOURS]
                 .map(|hours| hours(&row.totals).map(Decimal::to_f64))
@@ -187,9 +195,9 @@ impl Report {
         html! {
             h2 id=(by.name()) { "By " (by.name()) }
             (BarChart { title: &title, series: &["Requested", "Used, where measured"], bars }.render())
-            @for (caption, columns) in TABLES {
+            @for (caption, columns) in self.tables() {
                 @let (header, rows) = self.table(by, columns);
-                (web::table(caption, ALIGNMENT, &header, &rows.iter().map(cells).collect::<Vec<_>>()))
+                (web::table(&caption, ALIGNMENT, &header, &rows.iter().map(cells).collect::<Vec<_>>()))
             }
         }
     }

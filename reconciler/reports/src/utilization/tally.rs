@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::TimeDelta;
 use fairsync_model::text::{count, excerpt, grouped};
 use fairsync_model::{CORES, Decimal, GROUP_ID, Record, SITE_ID};
-use fairsync_policy::{GroupIndex, Policy, Source};
+use fairsync_planner::Attribution;
+use fairsync_policy::{Group, GroupIndex, Metering, Policy, Source};
 
 use super::figures::Sum::*;
 use super::figures::Totals;
@@ -16,6 +17,9 @@ const MOST_EXAMPLES: usize = 5;
 
 pub struct Tally<'a> {
     policy: &'a Policy,
+    /// If some cluster has prices.
+    charge: Option<Attribution<'a>>,
+    currency: Option<String>,
     period: Period,
     /// One for each cluster, and a last for records of none.
     groups: Vec<GroupIndex<'a>>,
@@ -97,8 +101,9 @@ impl Job {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(policy: &'a Policy, period: Period) -> Self {
-        let names = policy.clusters.iter().map(|cluster| &*cluster.source.name).chain([""]);
+    pub fn new(policy: &'a Policy, charge: Option<&'a Metering>, period: Period) -> Self {
+        let indexes =
+            policy.clusters.iter().map(|cluster| GroupIndex::on(&policy.groups, &cluster.source));
         let slice_seconds = match period.seconds() {
             seconds if seconds <= 2 * 86_400 => 3_600,
             seconds => (seconds / (MOST_SLICES * 86_400) + 1) * 86_400,
@@ -111,7 +116,9 @@ impl<'a> Tally<'a> {
         Self {
             policy,
             period,
-            groups: names.map(|name| GroupIndex::new(&policy.groups, name)).collect(),
+            groups: indexes.chain([GroupIndex::new(&policy.groups, "")]).collect(),
+            charge: charge.map(|metering| Attribution::new(policy, metering, period.to)),
+            currency: charge.and_then(|metering| metering.currency.clone()),
             cells: BTreeMap::new(),
             slice_seconds,
             slices: slices.collect(),
@@ -162,7 +169,11 @@ impl<'a> Tally<'a> {
             );
         }
         let user = first("user_id").or_else(|| first("user")).cloned();
-        job.add_to(self.cells.entry((cluster, group, user)).or_default(), stop - start);
+        let cell = self.cells.entry((cluster, group, user)).or_default();
+        job.add_to(cell, stop - start);
+        if let Some(charge) = self.charge.as_ref().and_then(|charge| charge.amount(record)) {
+            cell.add([(WithCharge, 1), (Charge, charge.millionths().unsigned_abs())]);
+        }
         for index in start / self.slice_seconds..=(stop - 1) / self.slice_seconds {
             let from = index * self.slice_seconds;
             let seconds = stop.min(from + self.slice_seconds) - start.max(from);
@@ -190,18 +201,24 @@ impl<'a> Tally<'a> {
                 totals.apply(&energy);
             }
             total.merge(&totals);
+            for above in group.into_iter().flat_map(|own| Group::ancestors(groups, own)) {
+                rows[0].entry(Some(groups[above].name.clone())).or_default().merge(&totals);
+            }
             let group = group.map(|index| groups[index].name.clone());
             let names = [group, user, cluster.map(|cluster| cluster.source.name.clone())];
             for (rows, name) in rows.iter_mut().zip(names) {
                 rows.entry(name).or_default().merge(&totals);
             }
         }
-        let rows = rows.map(|rows| {
-            let mut rows: Vec<_> =
-                rows.into_iter().map(|(name, totals)| Row { name, totals }).collect();
+        let mut rows = rows.map(|rows| {
+            let mut rows: Vec<_> = rows
+                .into_iter()
+                .map(|(name, totals)| Row { name, above: Vec::new(), totals })
+                .collect();
             rows.sort_by(|a, b| b.totals.get(CoreSeconds).cmp(a.totals.get(CoreSeconds)));
             rows
         });
+        nest(&mut rows[0], groups);
         let odd = self.odd.into_iter().map(|(oddity, (records, examples))| {
             format!(
                 "{oddity}: {}, such as {}.",
@@ -218,8 +235,24 @@ impl<'a> Tally<'a> {
             rows,
             slices: self.slices,
             energy: energy.collect(),
+            currency: self.currency,
         }
     }
+}
+
+/// Puts each group's row after its parent's, and keeps the order among siblings.
+fn nest(rows: &mut [Row], groups: &[Group]) {
+    let positions: BTreeMap<_, _> = groups.iter().map(|group| &group.name).zip(0..).collect();
+    for row in rows.iter_mut() {
+        let own = row.name.as_ref().and_then(|name| positions.get(name));
+        let above = own.into_iter().flat_map(|&own| Group::ancestors(groups, own));
+        row.above = above.map(|above| groups[above].name.clone()).collect();
+    }
+    let ranks: BTreeMap<_, usize> = rows.iter().map(|row| row.name.clone()).zip(0..).collect();
+    rows.sort_by_cached_key(|row| {
+        let down = row.above.iter().rev().cloned().map(Some).chain([row.name.clone()]);
+        down.map(|name| ranks.get(&name).copied()).collect::<Vec<_>>()
+    });
 }
 
 fn missing(total: &Totals) -> Vec<String> {
