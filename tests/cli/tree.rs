@@ -102,7 +102,10 @@ rules: [{{name: r, kind: fixed, target: bfg, set: queue.weight, total: 100}}]"
         )
     };
     let soon = stamp(now() + Span::from_seconds(8).delta());
-    let site = with_policy(&policy(&soon), "drift_interval: 1h\ninterval: 1h\nlisten: 127.0.0.1:0");
+    let site = with_policy(
+        &policy(&soon),
+        "drift_interval: 1h\ninterval: 1h\nhttp: {listen: '127.0.0.1:0', auth: none}",
+    );
     let daemon = site.start();
     site.reaches([75, 75, 25, 1]);
     eventually("it is journalled", || site.history("").iter().any(|entry| entry["new"] == 25));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, SettingKey, State};
-use fairsync_policy::{Form, Policy, Total};
+use fairsync_policy::Policy;
 use fairsync_targets::Scope;
 
 use crate::Clusters;
@@ -25,7 +25,7 @@ impl Survey {
         let mut survey = Self::default();
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
-            scope.pool |= rule.form == Form::Split(Total::Pool);
+            scope.pool |= rule.needs_pool();
             scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
             if let Some(name) = rule.property() {
                 survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());

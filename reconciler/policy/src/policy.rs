@@ -55,6 +55,8 @@ pub struct Rule {
     pub takes_tree_shares: bool,
     /// When a share, a pledge, a price or a group that bears on its values changes.
     pub dates: BTreeSet<Time>,
+    /// Pledges stand beside shares, and no total says how much there is to divide.
+    pub pledges_need_pool: bool,
 }
 
 /// Members that compete with each other.
@@ -86,6 +88,7 @@ impl Rule {
             accept_surplus: None,
             watched: None,
             takes_tree_shares: false,
+            pledges_need_pool: false,
             ..self.clone()
         })
     }
@@ -124,7 +127,12 @@ impl Rule {
 
     /// Whether its values depend on what is observed of the cluster, such as its size.
     pub fn follows_cluster(&self) -> bool {
-        self.form == Form::Split(Total::Pool) || self.kind.ask(|terms| terms.follows_cluster())
+        self.needs_pool() || self.kind.ask(|terms| terms.follows_cluster())
+    }
+
+    /// Whether the cluster's cores must be observed.
+    pub fn needs_pool(&self) -> bool {
+        self.form == Form::Split(Total::Pool) || self.pledges_need_pool
     }
 
     /// The property of the cloud's project that it reads.
@@ -168,13 +176,22 @@ impl Rule {
             dates.extend(member.dated_share.iter().flat_map(Dated::dates).chain(lifetime.dates()));
             spanned.extend(Group::ancestors(groups, member.position).chain([member.position]));
         }
-        for group in spanned.into_iter().filter(|_| self.takes_tree_shares).map(|at| &groups[at]) {
+        let spanned = spanned.into_iter().filter(|_| self.takes_tree_shares).map(|at| &groups[at]);
+        let (mut with_pledges, mut with_shares) = (BTreeSet::new(), BTreeSet::new());
+        for group in spanned {
+            with_pledges.extend(group.due.pledge.as_ref().map(|_| group.parent));
+            with_shares.extend(
+                (group.due.share.is_some() || group.due.pledge.is_none()).then_some(group.parent),
+            );
             text.addition("due", Some((&group.path, &group.due)));
             dates.extend(group.dates());
         }
         let sources = self.kind.meterings().flat_map(|metering| &metering.sources);
         dates.extend(sources.filter_map(|source| source.tariff.as_deref()).flat_map(Tariff::dates));
-        Self { digest: text.digest(), dates, ..self }
+        let has_total = matches!(self.form, Form::Split(_)) && self.spec.max != Decimal::ONE;
+        let pledges_need_pool =
+            !has_total && self.kind.consumed().is_none() && !with_pledges.is_disjoint(&with_shares);
+        Self { digest: text.digest(), dates, pledges_need_pool, ..self }
     }
 
     pub fn key(&self, member: &Member) -> SettingKey {

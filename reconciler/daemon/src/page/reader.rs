@@ -136,8 +136,10 @@ impl<'a> Reader<'a> {
             if all.iter().all(|one| one.contributed_share.or(one.consumed_share).is_none()) {
                 continue;
             }
-            let totals =
-                [total(rule, &all, |one| one.contributed), total(rule, &all, |one| one.consumed)];
+            // A parent's amount includes those of the groups below it.
+            let top = all.iter().zip(&rule.members).filter(|(_, member)| member.parent.is_none());
+            let top: Vec<&Standing> = top.map(|(standing, _)| standing).collect();
+            let totals = [total(&top, |one| one.contributed), total(&top, |one| one.consumed)];
             shares.extend(rule.members.iter().zip(all).map(|(member, standing)| Share {
                 rule: title.clone(),
                 group: member.group.clone(),
@@ -150,10 +152,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A parent's amount includes those of the groups below it.
-fn total(rule: &Rule, all: &[Standing], amount: fn(&Standing) -> Option<Decimal>) -> Decimal {
-    let amounts = (all.iter().zip(&rule.members).filter(|(_, member)| member.parent.is_none()))
-        .filter_map(|(one, _)| amount(one))
-        .map(Decimal::millionths);
+fn total(all: &[&Standing], amount: fn(&Standing) -> Option<Decimal>) -> Decimal {
+    let amounts = all.iter().copied().filter_map(amount).map(Decimal::millionths);
     Decimal::from_millionths(amounts.fold(0, i128::saturating_add))
 }

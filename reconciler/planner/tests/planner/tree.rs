@@ -141,6 +141,7 @@ fn pledges_come_first_and_what_is_left_goes_by_share() {
 #[test]
 fn pledges_beside_shares_hold_a_fraction_until_the_pool_is_known() {
     let mut campus = pledged("a: {pledge: 300}, b: {}", "set: group.quota_dynamic, total: 1");
+    assert!(campus.policy.rules[0].needs_pool());
     let held = campus.plan().rules[0].held.clone().unwrap();
     assert_eq!(held, "what is left after the pledges is not known: no cores of p were observed");
     let pool = ClusterSnapshot { pool_cores: Some(1200), ..ClusterSnapshot::default() };

@@ -8,7 +8,6 @@ use fairsync_model::{
 };
 use maud::html;
 
-use super::moment::by_size;
 use super::words::{amount, figure, value};
 use super::{Moment, Past, Share, links};
 use crate::history::responsible;
