@@ -27,8 +27,8 @@ fn a_huge_line_is_refused_in_every_format() {
     for (start, reason) in [
         ("", "cannot tell the format"),
         ("{\"record_id\": \"", "line 1: the record that starts here is longer than 1 MiB"),
-        ("[{\"JobStatus\": \"", "line 1: the record that starts here is longer than 1 MiB"),
-        ("JobStatus = 4\n", "line 2: the line is longer than 1 MiB"),
+        ("[{\"JobStatus\": \"", "line 1: the record that starts here is longer than 16 MiB"),
+        ("JobStatus = 4\n", "line 2: cannot read on: 32 MiB hold no record"),
         ("; UnixStartTime: 0\n", "line 2: the line is longer than 1 MiB"),
         (CSV, "line 2: the line is longer than 1 MiB"),
         (SACCT, "line 2: the line is longer than 1 MiB"),
@@ -48,11 +48,7 @@ fn a_gzip_bomb_is_refused_whatever_it_holds() {
             format!("\"{}\"\n", ",".repeat(1_000)),
             "line 2: a quote opens here",
         ),
-        (
-            "JobStatus = 4\n",
-            format!("Env = {long}\n"),
-            "line 1: the job that starts here is longer",
-        ),
+        ("JobStatus = 4\n", format!("Env = {long}\n"), "cannot read on: 32 MiB hold no record"),
         ("{\"record_id\":", "{\"a\":".to_owned(), "is longer than 1 MiB"),
         ("{\"record_id\":\"r\"}", " ".to_owned(), "not an AUDITOR record"),
         ("[", " ".to_owned(), "32 MiB hold no record"),
@@ -65,7 +61,8 @@ fn a_gzip_bomb_is_refused_whatever_it_holds() {
 #[test]
 fn deeply_nested_json_is_refused() {
     let (site, deep) = (Site::new(), "[".repeat(400_000) + &"]".repeat(400_000));
-    for (key, reason) in [("record_id", "not an AUDITOR record"), ("JobStatus", "recursion limit")]
+    for (key, reason) in
+        [("record_id", "not an AUDITOR record"), ("JobStatus", "has no GlobalJobId")]
     {
         site.write("records", format!("{{\"{key}\": {deep}}}"));
         site.refuses(IMPORT, reason);

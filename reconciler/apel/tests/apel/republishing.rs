@@ -130,10 +130,11 @@ async fn jobs_replace_summaries_but_cannot_be_replaced() {
 #[tokio::test]
 async fn keys_of_a_run_that_failed_are_zeroed_although_they_may_never_have_arrived() {
     let mut site = published().await;
-    let queue = site.queue.path.clone();
-    site.queue.path.push("missing");
+    // Under another path it would be another queue, which gets every month anew.
+    let (queue, away) = (site.queue.path.clone(), site.queue.path.with_extension("away"));
+    std::fs::rename(&queue, &away).unwrap();
     assert!(site.edit("HEPscore23", "Si2k").try_publish(Scheduled).await.is_err());
-    site.queue.path = queue;
+    std::fs::rename(&away, &queue).unwrap();
     site.edit("Si2k", "HEPscore23").publish(Scheduled).await;
     assert!(site.messages[0].contains("{si2k: 0}"));
     assert_eq!(site.server.counts(), ["EXAMPLE-T2 atlas 4"]);
