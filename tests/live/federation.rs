@@ -77,14 +77,18 @@ impl Drop for Member {
 fn a_siblings_jobs_and_nodes_are_not_ours_nor_is_an_absent_cloud_node() {
     let (_lab, homes) = (Lab::take(), Site::new());
     let (ours, sibling) = (Member::start(&homes, "left", 4), Member::start(&homes, "right", 6));
-    for member in [&ours, &sibling] {
-        member.says("sbatch --wait -p atlher -A root -o /dev/null --wrap true");
-    }
     sh("sacctmgr -i add federation both clusters=left,right");
+    // sacct shows a sibling's job only if it was submitted within the federation.
+    for member in [&ours, &sibling] {
+        eventually("sinfo shows both", || {
+            let nodes = member.says("sinfo -h -N");
+            nodes.contains("left") && nodes.contains("right")
+        });
+        member
+            .says(&format!("sbatch -M {} -p atlher -A root -o /dev/null --wrap true", member.name));
+    }
     let ended = || ours.says("sacct -aXnP -S now-1hour -E now -s CD -o Cluster");
-    eventually("the clients show both", || {
-        ended().lines().count() == 2 && ours.says("sinfo -h -N").contains("right")
-    });
+    eventually("sacct shows both", || ended().lines().count() == 2);
 
     let keys = format!("kind: slurm, site_id: bfg, backlog: 1h, slurm_conf: {}", ours.slurm_conf);
     let site = Site::collector("ledger.db", &keys);
