@@ -15,7 +15,7 @@ clusters:
 rules:
   - name: pledges
     kind: fixed
-    obs: batch
+    target: batch
     set: account.fairshare
     shares: {physics: 60, biology: 40}
     total: 1000
@@ -24,8 +24,8 @@ rules:
   #
   # - name: lent-cores
   #   kind: balance
-  #   ubs: hpc
-  #   obs: batch
+  #   contributed_on: hpc
+  #   target: batch
   #   window: 14d
   #   set: partition.priority_job_factor
   #   p_min: 1

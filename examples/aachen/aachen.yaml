@@ -12,8 +12,8 @@ clusters:
 rules:
   - name: hpc-grant
     kind: budget
-    ubs: hpc
-    obs: tardis
+    spent_on: hpc
+    target: tardis
     set: pool.max_cores
     core_hours: 1680000
     start: 2026-01-01

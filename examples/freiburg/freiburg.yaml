@@ -15,8 +15,8 @@ clusters:
 rules:
   - name: nemo-share
     kind: contribution
-    ubs: nemo
-    obs: atlas-bfg
+    contributed_on: nemo
+    target: atlas-bfg
     window: 14d
     measure: {component: Cores, score: HEPscore23}
     set: partition.priority_job_factor

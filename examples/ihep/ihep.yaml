@@ -15,7 +15,7 @@ clusters:
 rules:
   - name: shared-pool
     kind: sharing
-    obs: pool
+    target: pool
     set: node.shared_groups
     rate: 0.2
     owners:

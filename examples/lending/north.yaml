@@ -14,9 +14,9 @@ clusters:
 rules:
   - name: lending
     kind: balance
-    ubs: [offered, south/offered]
+    contributed_on: [offered, south/offered]
     consumed_on: [batch, south/batch]
-    obs: batch
+    target: batch
     window: 30d
     set: account.fairshare
     total: 1000

@@ -14,9 +14,9 @@ clusters:
 rules:
   - name: lending
     kind: balance
-    ubs: [north/offered, offered]
+    contributed_on: [north/offered, offered]
     consumed_on: [north/batch, batch]
-    obs: batch
+    target: batch
     window: 30d
     set: account.fairshare
     total: 1000

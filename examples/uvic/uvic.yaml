@@ -14,7 +14,7 @@ rules:
   # Belle II may fill the cloud. ATLAS leaves 1,000 cores free for it.
   - name: arbutus-turns
     kind: softmax
-    obs: arbutus
+    target: arbutus
     set: cloud.cores_softmax
     order: [belle, atlas]
     capacity: 4000
@@ -24,7 +24,7 @@ rules:
   # The provider says how much of this cloud may be used.
   - name: elastic-turns
     kind: softmax
-    obs: elastic
+    target: elastic
     set: cloud.cores_softmax
     order: [belle, atlas]
     capacity: {property: dynamic-cores, max: 2000}

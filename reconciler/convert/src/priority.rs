@@ -88,7 +88,7 @@ fn shared_keys(config: &Value, components: &Section) -> Result<String> {
     let least = number(config, "min_priority", 0)?;
     let most = number(config, "max_priority", 1_024)?;
     Ok(format!(
-        "    kind: contribution\n    ubs: all\n    window: {window}\n    measure: [{measure}]\n    p_min: {least}\n    p_max: {most}\n{spread}"
+        "    kind: contribution\n    contributed_on: all\n    window: {window}\n    measure: [{measure}]\n    p_min: {least}\n    p_max: {most}\n{spread}"
     ))
 }
 
@@ -122,7 +122,7 @@ fn commands(
         };
         let opt_in = if set.ends_with("tier") { "    allow_tier: true\n" } else { "" };
         lines.rules += &format!(
-            "  - name: priority{number}\n{shared}    obs: {cluster}\n    set: {set}\n{opt_in}    objects:\n"
+            "  - name: priority{number}\n{shared}    target: {cluster}\n    set: {set}\n{opt_in}    objects:\n"
         );
         for (group, arguments) in groups {
             let object = object_of(&object, group, arguments)?;
