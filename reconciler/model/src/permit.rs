@@ -71,7 +71,7 @@ impl Permission {
             Some(number) => {
                 self.min.is_none_or(|min| number >= min) && self.max.is_none_or(|max| number <= max)
             }
-            // The only words written are restored ones, and these lift a limit.
+            // A word lifts a limit, as `unlimited` and `parent` do.
             None => self.max.is_none(),
         }
     }

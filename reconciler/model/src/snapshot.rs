@@ -95,6 +95,9 @@ pub struct Reading {
     /// By object, what keeps its value from working as meant.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub caveats: BTreeMap<String, String>,
+    /// Where the objects form a tree: by object, the one above it. Only the root has no entry.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub parents: BTreeMap<String, String>,
 }
 
 impl Reading {

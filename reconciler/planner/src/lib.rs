@@ -21,6 +21,7 @@ mod rule;
 mod site;
 mod standings;
 mod terms;
+mod tree_warnings;
 mod values;
 mod warnings;
 mod weights;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use fairsync_model::Plan;
 
-use crate::{Inputs, release, rule, warnings};
+use crate::{Inputs, release, rule, tree_warnings, warnings};
 
 /// Every managed setting, what it should be, and why.
 pub fn plan(inputs: Inputs) -> Plan {
@@ -42,6 +42,7 @@ pub fn plan(inputs: Inputs) -> Plan {
     if let Some(snapshot) = inputs.snapshot {
         plan.warnings.extend(warnings::about_clusters(snapshot, &plan.settings));
     }
+    plan.warnings.extend(tree_warnings::about_trees(inputs, &plan.settings));
     let mut seen = HashSet::new();
     plan.warnings.retain(|warning| seen.insert(warning.clone()));
     plan

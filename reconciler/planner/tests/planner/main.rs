@@ -10,5 +10,6 @@ mod rules;
 mod sharing;
 mod softmax;
 mod tree;
+mod tree_warnings;
 mod upgrade;
 mod world;

@@ -93,13 +93,20 @@ impl Config {
     /// The values that count, by group in lower case. HTCondor ignores those of a group unless it
     /// is listed, and its parents too.
     pub fn values(&self, knob: Knob) -> BTreeMap<String, Value> {
+        let value = |group: String| {
+            let text = &self.entry(knob, &group).filter(|entry| !entry.text.is_empty())?.text;
+            Some((group, knob.read(text)))
+        };
+        self.parents().into_keys().filter_map(value).collect()
+    }
+
+    /// By each group that counts, the one above it. HTCondor calls the root `<none>`.
+    pub fn parents(&self) -> BTreeMap<String, String> {
         let listed: std::collections::BTreeSet<_> = self.groups().map(str::to_lowercase).collect();
         let counts = |group: &&String| lineage(group).all(|name| listed.contains(name));
-        let value = |group: &String| {
-            let text = &self.entry(knob, group).filter(|entry| !entry.text.is_empty())?.text;
-            Some((group.clone(), knob.read(text)))
-        };
-        listed.iter().filter(counts).filter_map(value).collect()
+        let parent =
+            |group: &str| group.rsplit_once('.').map_or("<none>", |(above, _)| above).into();
+        listed.iter().filter(counts).map(|group| (group.clone(), parent(group))).collect()
     }
 
     /// What holds for a group with no value of its own, where that is not HTCondor's default.

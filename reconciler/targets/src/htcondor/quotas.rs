@@ -38,7 +38,8 @@ impl<'a> Quotas<'a> {
             values.insert(group, Value::Word(format!("{value} (drop-in edited)")));
         }
         let unlisted = self.running.fallback(knob).or(Some(Value::Word(UNSET.to_owned())));
-        Reading { values, unlisted, caveats: self.caveats(knob), ..Reading::default() }
+        let (caveats, parents) = (self.caveats(knob), self.running.parents());
+        Reading { values, unlisted, caveats, parents, ..Reading::default() }
     }
 
     /// The groups that an edit of the drop-in would change at the next reconfig; with a damaged

@@ -35,6 +35,15 @@ async fn when<T>(is_needed: bool, work: impl Future<Output = T>) -> Option<T> {
     if is_needed { Some(work.await) } else { None }
 }
 
+impl Htcondor {
+    /// The directory of config files that the negotiator reads last, if it reads any.
+    pub async fn config_directory(&self) -> Option<String> {
+        let asked = self.runner.run("condor_config_val", &["-negotiator", "LOCAL_CONFIG_DIR"]);
+        let directories = asked.await.ok()?;
+        config::names(&directories).filter(|name| name.starts_with('/')).last().map(str::to_owned)
+    }
+}
+
 #[async_trait]
 impl Driver for Htcondor {
     async fn snapshot(&self, scope: &Scope) -> Result<ClusterSnapshot, Fault> {

@@ -23,11 +23,11 @@ impl Config {
         })
     }
 
-    fn get(&self, key: &str) -> &str {
+    pub(super) fn get(&self, key: &str) -> &str {
         self.entries.get(&key.to_lowercase()).map_or("", String::as_str)
     }
 
-    fn lists(&self, key: &str, wanted: &[&str]) -> bool {
+    pub(super) fn lists(&self, key: &str, wanted: &[&str]) -> bool {
         self.get(key).split(',').any(|flag| wanted.contains(&flag.trim()))
     }
 

@@ -7,11 +7,11 @@ use fairsync_model::{Decimal, PARENT, UNLIMITED, Value};
 
 type Values = BTreeMap<String, Value>;
 
-fn unexpected(program: &str, line: &str) -> String {
+pub(super) fn unexpected(program: &str, line: &str) -> String {
     format!("{program} printed something unexpected: `{}`", excerpt(line, 120))
 }
 
-fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.trim().is_empty())
 }
 
@@ -36,23 +36,23 @@ pub fn partitions(text: &str, key: &str) -> Result<Values, String> {
     lines(text).filter(|line| !line.starts_with("No partitions")).map(partition).collect()
 }
 
-/// Each account's own row, which has no user. `read` is given its fairshare and its GrpTRES.
-fn accounts(
+/// Each account's own row, which has no user. `read` is given its parent, fairshare and GrpTRES.
+fn accounts<T>(
     text: &str,
     cluster: &str,
-    read: impl Fn(&str, &str) -> Option<Value>,
-) -> Result<Values, String> {
-    let mut values = Values::new();
+    read: impl Fn(&str, &str, &str) -> Option<T>,
+) -> Result<BTreeMap<String, T>, String> {
+    let mut values = BTreeMap::new();
     for line in lines(text) {
         // Some clients indent nested accounts.
         let cells: Vec<&str> = line.split('|').map(str::trim).collect();
-        let &[row_cluster, account, user, _partition, _parent, share, limits] = &cells[..] else {
+        let &[row_cluster, account, user, _partition, parent, share, limits] = &cells[..] else {
             return Err(unexpected("sacctmgr", line));
         };
         if user.is_empty() && row_cluster.eq_ignore_ascii_case(cluster) {
             values.insert(
                 account.to_lowercase(),
-                read(share, limits).ok_or_else(|| unexpected("sacctmgr", line))?,
+                read(parent, share, limits).ok_or_else(|| unexpected("sacctmgr", line))?,
             );
         }
     }
@@ -65,13 +65,20 @@ fn accounts(
 }
 
 pub fn fairshares(text: &str, cluster: &str) -> Result<Values, String> {
-    accounts(text, cluster, |share, _| {
+    accounts(text, cluster, |_, share, _| {
         if share == PARENT { Some(Value::parse(PARENT)) } else { number(share) }
     })
 }
 
+/// By account, the one above it.
+pub fn parents(text: &str, cluster: &str) -> Result<BTreeMap<String, String>, String> {
+    let mut parents = accounts(text, cluster, |parent, _, _| Some(parent.to_lowercase()))?;
+    parents.retain(|_, parent| !parent.is_empty());
+    Ok(parents)
+}
+
 pub fn core_limits(text: &str, cluster: &str) -> Result<Values, String> {
-    accounts(text, cluster, |_, limits| {
+    accounts(text, cluster, |_, _, limits| {
         let cores = limits.split(',').find_map(|limit| limit.strip_prefix("cpu="));
         cores.map_or(Some(Value::parse(UNLIMITED)), number)
     })

@@ -46,11 +46,11 @@ impl Slurm {
         Self { runner, expected_name }
     }
 
-    async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, Fault> {
+    pub(super) async fn run(&self, program: &str, arguments: &[&str]) -> Result<String, Fault> {
         Ok(self.runner.run(program, arguments).await?)
     }
 
-    async fn config(&self) -> Result<Config, Fault> {
+    pub(super) async fn config(&self) -> Result<Config, Fault> {
         let config = Config::parse(&self.run("scontrol", &["show", "config"]).await?)
             .map_err(Fault::refused)?;
         match &self.expected_name {
@@ -131,11 +131,18 @@ impl Driver for Slurm {
             };
             parsed.map_err(Fault::refused)
         };
+        let parents = |name: &str| match SlurmSetting::named(name) {
+            Some(Fairshare | MaxCores) => {
+                parse::parents(accounts.as_deref().ok()?, &config.cluster).ok()
+            }
+            _ => None,
+        };
         let reading = |name: &String| {
             let read = |values| Reading { values, ..Reading::default() };
             let reading = Reading {
                 no_effect: config.defeats(name),
                 relative: config.is_relative(name),
+                parents: parents(name).unwrap_or_default(),
                 ..values(name).map_or_else(Reading::from, read)
             };
             (name.clone(), reading)
