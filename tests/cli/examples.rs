@@ -29,6 +29,16 @@ fn aachen() {
 }
 
 #[test]
+fn campus() {
+    insta::assert_snapshot!(session("campus"));
+}
+
+#[test]
+fn wlcg() {
+    insta::assert_snapshot!(session("wlcg"));
+}
+
+#[test]
 fn lending() {
     insta::assert_snapshot!(session("lending"));
 }

@@ -1,0 +1,32 @@
+# yaml-language-server: $schema=../../schemas/policy.schema.json
+version: 1
+site: campus
+use: uni
+
+clusters:
+  cpu:
+    kind: slurm
+    prices: {Cores: 1, Memory: 0.25}
+    partition_prices:
+      bigmem: {Cores: 1, Memory: 0.05}
+    qos_factors: {scavenger: 0.1}
+  gpu:
+    kind: slurm
+    charge: max
+    prices:
+      Cores: 1
+      Memory: 0.25
+      GPUs: 20
+      "GPUs:a100": {2026-01-01: 64, 2027-04-01: 48}
+
+rules:
+  # Both clusters count what a group used on either.
+  - name: fair
+    kind: balance
+    target: [cpu, gpu]
+    consumed_on: [cpu, gpu]
+    measure: charge
+    half_life: 14d
+    set: account.fairshare
+    p_min: 1
+    p_max: 10000
