@@ -21,6 +21,8 @@ use fairsync_model::{InvalidRecord, Record};
 
 pub use chrono_tz::Tz;
 pub use job::{UnusableJob, UnusableJob as Odd};
+pub use sacct::milliseconds as slurm_milliseconds;
+pub use sacct::tres::component_of_tres;
 pub use times::DateOrder;
 
 use input::{BytesSinceEntry, Input};

@@ -1,6 +1,7 @@
 //! End-to-end tests that need no server.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod adopting;
 mod agent;
 mod apel;
 mod auditor_api;

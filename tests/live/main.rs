@@ -1,6 +1,7 @@
 //! End-to-end tests against real servers. `ci/test --live` starts those; without them these fail.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
+mod adopting;
 mod apel_plugin;
 mod auditor_clients;
 mod browser;
@@ -18,6 +19,7 @@ mod keystone;
 mod kubernetes;
 mod lab;
 mod manual;
+mod own_slurm;
 mod pipelines;
 mod pool;
 mod postgres;

@@ -246,10 +246,10 @@ fn the_first_plan_after_init_from_slurm_is_empty() {
     sh("scontrol update PartitionName=atljak PriorityJobFactor=321 PriorityTier=3");
     sh("sacctmgr -i modify account where name=atlsch cluster=lab set fairshare=12 GrpTRES=cpu=99");
     sh("sacctmgr -i modify account where name=atlpr cluster=lab set fairshare=parent");
-    site.run("init repo --from-slurm").exits(0).says("account.fairshare of atlpr is left out");
+    site.run("init repo --from-slurm").exits(0).says("qos.priority of normal (0) is left out");
     site.run("validate repo --strict").exits(0);
     let plan = site.run("plan --policy repo --detailed-exitcode --format json").exits(0);
-    assert_eq!(plan.json()["rules"].as_array().unwrap().len(), 5);
+    assert!(plan.column("desired").as_array().unwrap().contains(&"parent".into()));
     assert!(
         [321, 3, 12, 99].iter().all(|value| plan
             .column("desired")

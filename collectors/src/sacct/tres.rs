@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fairsync_model::Component;
+use fairsync_model::{CORES, Component};
 
 use super::fields;
 
@@ -31,8 +31,13 @@ pub fn components(list: &str) -> Vec<Component> {
 fn component((tres, value): (&str, &str)) -> Option<(String, i64)> {
     let is_size = matches!(tres, "mem" | "gres/gpumem") || tres.starts_with("bb/");
     let amount = if is_size { fields::mebibytes(value)? } else { fields::count(value).ok()? };
-    let name = match (tres, tres.strip_prefix("gres/gpu:")) {
-        ("cpu" | "", _) => return None,
+    (!matches!(tres, "cpu" | "")).then(|| (component_of_tres(tres), amount))
+}
+
+/// The component that records have for one of Slurm's trackable resources.
+pub fn component_of_tres(tres: &str) -> String {
+    match (tres, tres.strip_prefix("gres/gpu:")) {
+        ("cpu", _) => CORES.to_owned(),
         ("mem", _) => "Memory".to_owned(),
         ("node", _) => "NNodes".to_owned(),
         ("billing", _) => "Billing".to_owned(),
@@ -40,6 +45,5 @@ fn component((tres, value): (&str, &str)) -> Option<(String, i64)> {
         ("gres/gpu", _) => "GPUs".to_owned(),
         (_, Some(kind)) => format!("GPUs:{kind}"),
         (other, None) => other.to_owned(),
-    };
-    Some((name, amount))
+    }
 }

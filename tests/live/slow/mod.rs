@@ -1,4 +1,5 @@
 //! Run by `ci/test --all` only.
 
 mod auditor;
+mod charge;
 mod kills;

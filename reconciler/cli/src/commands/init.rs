@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::builder::PossibleValuesParser;
-use fairsync_engine::adopt::{adopt, adoptable, scalar};
+use fairsync_engine::adopt::{Adopted, adopt, adoptable, scalar};
 use fairsync_model::ClusterKind;
 
 use crate::output;
@@ -22,11 +22,18 @@ const AS_THEY_ARE: [(&str, &str); 4] = [
     shipped!(".github/workflows/fairsync.yml"),
     shipped!(".pre-commit-config.yaml"),
 ];
+/// In a directory of its own, or it would be read as policy.
+const HOST_CONFIG: &str = "host/fairsync.yaml";
+const HOST_HEAD: &str = "\
+# The host config: what this host lets the policy touch. Git ignores this directory, since whoever
+# may merge a policy must not widen that too. Relative paths start here.
+";
 
 /// Start a policy repository
 ///
 /// Writes a working policy, pipelines for GitLab and GitHub, a pre-commit hook, CODEOWNERS, and
-/// the schema that editors check the policy with. It overwrites nothing.
+/// the schema that editors check the policy with. From a live cluster it also writes a host config.
+/// It overwrites nothing.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write it
@@ -73,7 +80,13 @@ fn owner(name: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let (site, policy) = self.policy().await?;
+        let adopted = match self.live() {
+            Some(kind) => Some(adopt(kind, &self.settings).await?),
+            None => None,
+        };
+        adopted.iter().flat_map(|adopted| &adopted.notes).for_each(|note| output::warn(note));
+        let live_name = adopted.as_ref().and_then(|adopted| plain_name(&adopted.cluster).ok());
+        let site = self.site.clone().or(live_name).unwrap_or_else(|| "example".to_owned());
         let site_file = self.directory.join(format!("{site}.yaml"));
         if is_taken(&site_file) {
             bail!(
@@ -82,7 +95,7 @@ impl Args {
             );
         }
         let mut report = String::new();
-        for (name, content) in self.files(&site, policy)? {
+        for (name, content) in self.files(&site, adopted.as_ref())? {
             let path = self.directory.join(name);
             if is_taken(&path) {
                 report += &format!("kept  {}\n", path.display());
@@ -91,16 +104,23 @@ impl Args {
                 report += &format!("wrote {}\n", path.display());
             }
         }
-        let (directory, offline) =
-            (self.directory.display(), if self.live().is_some() { "" } else { " --offline" });
+        let directory = self.directory.display();
+        let inputs = match adopted {
+            Some(_) => format!("--config {}", self.directory.join(HOST_CONFIG).display()),
+            None => format!("--policy {directory} --offline"),
+        };
         output::text(&format!(
-            "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan --policy {directory}{offline}\n",
+            "{report}\nEdit {}, then run:\n  fairsync validate {directory}\n  fairsync plan {inputs}\n",
             site_file.display()
         ))
     }
 
     /// Each name with its content.
-    fn files(&self, site: &str, policy: String) -> Result<Vec<(String, String)>> {
+    fn files(&self, site: &str, adopted: Option<&Adopted>) -> Result<Vec<(String, String)>> {
+        let (head, example) =
+            EXAMPLE.split_once("site: example\n\n").context("the built-in example is damaged")?;
+        let body = adopted.map_or(example, |adopted| &adopted.yaml);
+        let policy = format!("{head}site: {}\n\n{body}", scalar(site));
         let (owners_file, mut owners) = (OWNERS.0.to_owned(), OWNERS.1.to_owned());
         if !self.owners.is_empty() {
             owners += &format!("\n* {}\n", self.owners.join(" "));
@@ -112,27 +132,20 @@ impl Args {
             (".fairsync/policy.schema.json".to_owned(), schema),
         ];
         files.extend(AS_THEY_ARE.map(|(name, text)| (name.to_owned(), text.to_owned())));
+        if let Some(Adopted { host, .. }) = adopted {
+            let config = format!(
+                "{HOST_HEAD}site: {}\nledger: ledger.db\npolicy:\n  dir: ..\n\n\
+                 # Switch to apply when `fairsync plan` shows what you expect.\nmode: dry-run\n\n{host}",
+                scalar(site)
+            );
+            files.push((HOST_CONFIG.to_owned(), config));
+            files.push(("host/.gitignore".to_owned(), "*\n".to_owned()));
+        }
         Ok(files)
     }
 
     fn live(&self) -> Option<ClusterKind> {
         let slurm = self.from_slurm.then_some(ClusterKind::Slurm);
         slurm.or(self.from_htcondor.then_some(ClusterKind::Htcondor))
-    }
-
-    /// The site's name and its file.
-    async fn policy(&self) -> Result<(String, String)> {
-        let (head, example) =
-            EXAMPLE.split_once("site: example\n\n").context("the built-in example is damaged")?;
-        let (name, body) = if let Some(kind) = self.live() {
-            let adopted = adopt(kind, &self.settings).await?;
-            adopted.notes.iter().for_each(|note| output::warn(note));
-            (plain_name(&adopted.cluster).ok(), adopted.yaml)
-        } else {
-            (None, example.to_owned())
-        };
-        let site = self.site.clone().or(name).unwrap_or_else(|| "example".to_owned());
-        let policy = format!("{head}site: {}\n\n{body}", scalar(&site));
-        Ok((site, policy))
     }
 }
