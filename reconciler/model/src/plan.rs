@@ -57,7 +57,7 @@ pub struct PlannedRule {
 
 impl PlannedRule {
     /// Whether the setting is one of this entry's.
-    fn has(&self, setting: &PlannedSetting) -> bool {
+    pub fn has(&self, setting: &PlannedSetting) -> bool {
         setting.rule == self.rule && self.cluster.as_ref().is_none_or(|own| *own == setting.cluster)
     }
 
