@@ -55,23 +55,26 @@ jobs:
           GITHUB_TOKEN: ${{ !github.event.pull_request.head.repo.fork && github.token || '' }}
         run: >-
           fairsync plan --policy . --base HEAD^1 --snapshot "$FAIRSYNC_SNAPSHOTS" --format markdown
-          ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
+          ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER" --simulate}
           ${GITHUB_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
           | tee -a "$GITHUB_STEP_SUMMARY"
 
-      # Replays the last 30 days under both revisions. It needs the records, and stops no merge.
+      # Replays and simulates the last 30 days under both revisions. It needs the records, and stops no merge.
       - name: Backtest
         id: backtest
         if: ${{ !cancelled() && github.event_name == 'pull_request' && env.FAIRSYNC_LEDGER }}
         continue-on-error: true
         env:
           FAIRSYNC_TOKEN: ${{ secrets.FAIRSYNC_TOKEN }}
-        run: >-
-          fairsync backtest --policy . --base HEAD^1 --ledger "$FAIRSYNC_LEDGER"
-          ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"} --out backtest.html
+        run: |
+          set -- --policy . --base HEAD^1 --ledger "$FAIRSYNC_LEDGER" ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"}
+          fairsync backtest "$@" --out backtest.html
+          fairsync simulate "$@" --snapshot "$FAIRSYNC_SNAPSHOTS" --out forecast.html
 
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() && steps.backtest.outcome == 'success' }}
+        if: ${{ !cancelled() && steps.backtest.outcome != 'skipped' }}
         with:
           name: backtest
-          path: backtest.html
+          path: |
+            backtest.html
+            forecast.html

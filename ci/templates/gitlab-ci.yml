@@ -45,10 +45,10 @@ preview:
     - test -n "${FAIRSYNC_FORGE_TOKEN:-}" || echo "No comment is posted. FAIRSYNC_FORGE_TOKEN is unset or protected, or this is a fork."
     - >-
       fairsync plan --policy . --base "$base" --snapshot "${FAIRSYNC_SNAPSHOTS:-}"
-      ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER"}
+      ${FAIRSYNC_LEDGER:+--ledger "$FAIRSYNC_LEDGER" --simulate}
       ${FAIRSYNC_FORGE_TOKEN:+--comment} ${FAIRSYNC_FAIL_ON:+--fail-on "$FAIRSYNC_FAIL_ON"}
 
-# Replays the last 30 days under both revisions. It needs the records, and stops no merge.
+# Replays and simulates the last 30 days under both revisions. It needs the records, and stops no merge.
 backtest:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $FAIRSYNC_LEDGER
@@ -59,6 +59,10 @@ backtest:
     - >-
       fairsync backtest --policy . --base "$base" --ledger "$FAIRSYNC_LEDGER"
       ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"} --out backtest.html
+    - >-
+      fairsync simulate --policy . --base "$base" --ledger "$FAIRSYNC_LEDGER"
+      --snapshot "${FAIRSYNC_SNAPSHOTS:-}" ${FAIRSYNC_SITE:+--site "$FAIRSYNC_SITE"} --out forecast.html
   artifacts:
-    expose_as: backtest
-    paths: [backtest.html]
+    when: always
+    expose_as: backtest and forecast
+    paths: [backtest.html, forecast.html]

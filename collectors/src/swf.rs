@@ -49,7 +49,10 @@ fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry
         ));
     }
     // Fields count from 1, as in the format's definition.
-    let number = |field: usize| {
+    let number = |field: usize| -> std::result::Result<i64, String> {
+        if let Ok(whole) = fields[field - 1].parse() {
+            return Ok(whole);
+        }
         let value = Decimal::from_any_notation(fields[field - 1]);
         let rounded = value.and_then(|value| i64::try_from(value.rounded()).ok());
         rounded.ok_or_else(|| {

@@ -37,6 +37,7 @@ mod planning;
 mod report;
 mod reviewing;
 mod secrets;
+mod simulating;
 mod slurm_faults;
 mod stored;
 #[path = "../support/mod.rs"]

@@ -175,7 +175,10 @@ fn from_branch_to_cluster(kind: Kind) {
     served.push(("FAIRSYNC_TOKEN", site.read("token")));
     assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
     assert!(forge.ours()[0].contains("3001"), "{}", forge.ours()[0]);
-    assert!(site.read("checkout/backtest.html").contains("atlher"));
+    for page in ["checkout/backtest.html", "checkout/forecast.html"] {
+        assert!(site.read(page).contains("atlher"), "{page}");
+    }
+    assert!(forge.ours()[0].contains("Simulated: "), "{}", forge.ours()[0]);
     served.push(("FAIRSYNC_SNAPSHOTS", format!("{}/api/v1/snapshot", served[0].1)));
     assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
     assert_eq!(column(&forge.ours()[0]), promised);

@@ -1,8 +1,9 @@
 //! From files of records into a ledger, all or nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 use std::os::fd::AsFd;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
-use fairsync_ledger::{Ledger, OnClash, Stored, Writer};
+use fairsync_ledger::{Ledger, OnClash, Stored, Writer, is_known_by_id};
 use fairsync_model::text::{count, some_of};
 use fairsync_model::{COLLECTOR_TYPE, CORES, GROUP_ID, Measure, Record, SITE_ID};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -38,6 +39,23 @@ pub struct Reading {
     date_order: Option<String>,
     #[arg(skip)]
     pub format: Option<Format>,
+}
+
+impl Reading {
+    fn options(&self, path: &Path) -> Options {
+        Options {
+            format: self.format,
+            site_id: self.site_id.clone(),
+            timezone: self.timezone,
+            date_order: self.date_order.as_deref().map(|order| {
+                if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }
+            }),
+            file_name: path
+                .file_name()
+                .filter(|_| path != Path::new("-"))
+                .map(|name| name.to_string_lossy().into_owned()),
+        }
+    }
 }
 
 fn zone(name: &str) -> Result<Tz, &'static str> {
@@ -108,6 +126,34 @@ pub async fn import(
     Ok(import.counts)
 }
 
+/// Shows `visit` each record, many times as fast as through a ledger. It gives up, with nothing, at
+/// whatever [`import`] must deal with: a pipe, a mistake, or two records that may be of one job.
+pub fn scan(
+    files: &[PathBuf],
+    reading: &Reading,
+    mut visit: impl FnMut(&Record),
+) -> Option<Counts> {
+    let (mut counts, mut ids, hasher) = (Counts::default(), HashSet::new(), RandomState::new());
+    for path in files {
+        let file = File::open(Some(path).filter(|path| *path != Path::new("-") && path.is_file())?);
+        let name = path.display().to_string();
+        let mut sink = |line, entry| {
+            match entry {
+                Entry::Skipped(reason) => counts.skip(reason, &name, line),
+                Entry::Record(record) => {
+                    if !is_known_by_id(&record) || !ids.insert(hasher.hash_one(&record.record_id)) {
+                        return ControlFlow::Break(());
+                    }
+                    visit(&record);
+                }
+            }
+            ControlFlow::Continue(())
+        };
+        fairsync_collectors::read(file.ok()?, &reading.options(path), &mut sink).ok()?;
+    }
+    Some(counts)
+}
+
 fn open(path: &Path) -> Result<File> {
     let file = if path == Path::new("-") {
         std::io::stdin().as_fd().try_clone_to_owned().map(File::from)
@@ -143,18 +189,7 @@ impl Import {
         let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
         let source = spooled.map_or_else(|| open(path), Ok)?;
         let size = Some(source.metadata()?).filter(|file| file.is_file()).map(|file| file.len());
-        let options = Options {
-            format: reading.format,
-            site_id: reading.site_id.clone(),
-            timezone: reading.timezone,
-            date_order: reading.date_order.as_deref().map(|order| {
-                if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }
-            }),
-            file_name: path
-                .file_name()
-                .filter(|_| !is_stdin)
-                .map(|name| name.to_string_lossy().into_owned()),
-        };
+        let options = reading.options(path);
         let progress = progress_bar(&name, size)?;
         let source = progress.wrap_read(source);
         let (sender, mut batches) = mpsc::channel(2);

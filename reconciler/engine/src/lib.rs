@@ -21,6 +21,7 @@ mod retries;
 pub mod review;
 mod rollback;
 mod saved;
+pub mod simulation;
 mod standings;
 mod survey;
 mod suspension;

@@ -54,6 +54,7 @@ pub use error::{Error, Result};
 pub use fairsync_model::OnClash;
 pub use journal::{JournalFilter, Pending, StateChange};
 pub use outcome::Stored;
+pub use runs::is_known_by_id;
 pub use series::UsageSeries;
 pub use writer::Writer;
 

@@ -71,6 +71,16 @@ impl Ledger {
             .unwrap_or(0))
     }
 
+    /// Those that have no stop yet.
+    pub async fn open_records(&self) -> Result<Vec<Record>> {
+        let mut transaction = self.begin_read().await?;
+        let (mut walk, mut records) = (Walk::new("stop_us IS NULL", &[]), Vec::new());
+        while let Some(page) = walk.next(&mut transaction).await? {
+            records.extend(page);
+        }
+        Ok(records)
+    }
+
     /// Shows `visit` every record that touches `[from, to]`, up to the mark `last_record`.
     pub async fn visit(
         &self,

@@ -36,6 +36,11 @@ pub struct Run<'a> {
     job: &'a str,
 }
 
+/// Whether only a record of the same id can be of the same run.
+pub fn is_known_by_id(record: &Record) -> bool {
+    Run::of(record).is_none()
+}
+
 impl<'a> Run<'a> {
     pub fn of(record: &'a Record) -> Option<Self> {
         let id = Some(&record.record_id).filter(|id| id.starts_with("slurm-"))?;

@@ -12,6 +12,7 @@ pub mod hostlist;
 mod journal;
 mod lacking;
 mod limit;
+mod multifactor;
 mod permit;
 mod plan;
 mod pool;
@@ -40,6 +41,7 @@ pub use fault::{Fault, FaultKind};
 pub use figure::{Figure, Figures};
 pub use journal::{Cause, JournalEntry, Outcome, Revision};
 pub use limit::Limit;
+pub use multifactor::Multifactor;
 pub use permit::{Grant, OnRemove, Permission, Permit, glob_matches};
 pub use plan::{
     Action, Heading, Plan, PlannedRule, PlannedSetting, RecordShare, RuleUsage, Scheduled, Summary,

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Permit, SettingKey, State, Time, Value,
+    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey, State,
+    Time, Value,
 };
 
 /// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
@@ -51,6 +52,9 @@ pub struct ClusterSnapshot {
     /// Why they could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub property_error: Option<String>,
+    /// Of a Slurm cluster, for a simulation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multifactor: Option<Multifactor>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,8 +43,16 @@ pub fn text(text: impl Into<String>) -> Inline {
     Inline::Text(text.into())
 }
 
+/// The first few, joined by commas.
+pub fn some_of(items: Vec<Line>) -> Line {
+    const SHOWN: usize = 5;
+    let mut line = items[..items.len().min(SHOWN)].join(&own(", "));
+    line.extend((items.len() > SHOWN).then(|| own(format!(" and {} more", items.len() - SHOWN))));
+    line
+}
+
 impl Inline {
-    fn plain(&self) -> &str {
+    pub fn plain(&self) -> &str {
         let (Self::Own(text) | Self::Name(text) | Self::Text(text)) = self;
         text
     }

@@ -14,6 +14,7 @@ pub mod html;
 mod numbers;
 pub mod plan;
 pub mod review;
+pub mod simulation;
 pub mod site;
 pub mod status;
 pub mod table;

@@ -2,7 +2,7 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use fairsync_model::{CORES, ClusterSnapshot, Component, GPUS, MEMORY, Span};
+use fairsync_model::{CORES, ClusterSnapshot, Component, GPUS, MEMORY, Multifactor};
 use serde::Serialize;
 
 /// A cluster of the policy that is to be simulated. Its kind picks the model.
@@ -20,36 +20,6 @@ impl Cluster {
     /// With so many cores, and no end of memory and GPUs.
     pub fn of_cores(cores: i64) -> Self {
         Self { capacity: Resources { cores, ..Resources::PLENTY }, ..Self::default() }
-    }
-}
-
-/// Slurm's `PriorityWeight…` options, and those that go with them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Multifactor {
-    pub age: u32,
-    pub association: u32,
-    pub fairshare: u32,
-    pub partition: u32,
-    pub qos: u32,
-    pub max_age: Span,
-    /// Without one, usage never decays.
-    pub half_life: Option<Span>,
-    pub calc_period: Span,
-}
-
-/// Slurm's own defaults, under which jobs start in the order of their submission.
-impl Default for Multifactor {
-    fn default() -> Self {
-        Self {
-            age: 0,
-            association: 0,
-            fairshare: 0,
-            partition: 0,
-            qos: 0,
-            max_age: Span::days(7),
-            half_life: Some(Span::days(7)),
-            calc_period: Span::from_seconds(300),
-        }
     }
 }
 

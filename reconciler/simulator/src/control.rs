@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use fairsync_model::text::{count, printable};
+use fairsync_model::text::count;
 use fairsync_model::{ClusterSnapshot, Demand, Plan, Snapshot, State, Time, Value};
 use fairsync_planner::{Inputs, advance, plan, queries};
 use fairsync_policy::{Policy, Rule};
 
+use crate::dues::RuleDues;
 use crate::scene::Scene;
 use crate::schedulers::{self, Objects, Pool, Scheduler, Values};
 use crate::sums::Sums;
@@ -27,6 +28,7 @@ pub struct Control<'a> {
     pub sums: Sums<'a>,
     /// For each place of the scene.
     pub models: Vec<Option<Model<'a>>>,
+    pub dues: RuleDues,
     state: State,
     snapshot: Option<Snapshot>,
     plans: usize,
@@ -65,7 +67,14 @@ impl<'a> Control<'a> {
         };
         let models = (0..scene.places.len()).map(&mut model).collect();
         let sources = scene.places.iter().map(|place| (&*place.source.name, &place.source.matcher));
+        let mut notes: Vec<_> = others.into_iter().map(uncovered).collect();
+        notes.extend(policy.rules.iter().filter_map(|rule| {
+            let why =
+                clusters.get(&rule.cluster)?.settings.get(&rule.setting)?.no_effect.as_ref()?;
+            Some(format!("The rule {} has no effect on {}: {why}.", rule.name, rule.cluster))
+        }));
         Self {
+            dues: RuleDues::new(&policy, &scene.span),
             policy,
             sums: Sums::new(scene.workload, sources.collect()),
             models,
@@ -73,7 +82,7 @@ impl<'a> Control<'a> {
             snapshot: Some(Snapshot { taken_at: Time::UNIX_EPOCH, clusters }),
             plans: 0,
             holds: BTreeMap::new(),
-            notes: others.into_iter().map(uncovered).collect(),
+            notes,
         }
     }
 
@@ -84,6 +93,7 @@ impl<'a> Control<'a> {
         let plan =
             plan(Inputs { policy, usage: &usage, snapshot, state, at, ignore_guards: false });
         watch(&plan);
+        self.dues.sample(policy, &plan, &usage);
         self.note_holds(&plan);
         (self.state, self.snapshot) =
             advance(std::mem::take(&mut self.state), self.snapshot.take(), plan);
@@ -120,12 +130,12 @@ impl<'a> Control<'a> {
         }
     }
 
-    pub fn into_notes(mut self) -> Vec<String> {
-        for (rule, (plans, why)) in self.holds {
-            let (all, why) = (count(self.plans, "plan"), printable(&why));
-            self.notes.push(format!("The rule {rule} held in {plans} of {all}: {why}."));
-        }
-        self.notes
+    pub fn notes(&self) -> Vec<String> {
+        let all = count(self.plans, "plan");
+        let hold = |(rule, (plans, why)): (&String, &(usize, String))| {
+            format!("The rule {rule} held in {plans} of {all}: {why}.")
+        };
+        self.notes.iter().cloned().chain(self.holds.iter().map(hold)).collect()
     }
 }
 

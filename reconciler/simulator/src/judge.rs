@@ -1,14 +1,11 @@
 //! From when each job started to what each group got.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use fairsync_model::{Decimal, Time};
-use fairsync_planner::tree_dues;
 use fairsync_policy::Group;
 
 use crate::scene::{Fate, Scene};
-use crate::{ClusterOutcome, GroupOutcome, Outcome};
+use crate::{ClusterOutcome, GroupOutcome, Outcome, dues};
 
 /// Into how many equal parts the span is cut, for plots.
 const PARTS: usize = 48;
@@ -76,7 +73,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
     let whole = tallies.swap_remove(groups.len());
     let (length, charge) = ((span.end - span.start) as f64, whole.charge_by_place.iter().sum());
     let cores: i64 = places.iter().filter_map(|place| Some(place.cluster?.capacity.cores)).sum();
-    let dues = dues(groups, charge / length, &span);
+    let dues = dues::of_tree(groups, charge / length, &span);
     let group = |((group, mut tally), due): ((&Group, Tally), f64)| {
         let hours = places.iter().zip(&tally.charge_by_place).filter(|(place, _)| place.delivers);
         let parts = tally.charge.iter().zip(&whole.charge);
@@ -131,20 +128,4 @@ pub fn fraction(part: f64, whole: f64) -> Option<f64> {
 fn percentile(waits: &mut [i64], percent: usize) -> Option<i64> {
     let rank = (waits.len() * percent).div_ceil(100).checked_sub(1)?;
     Some(*waits.select_nth_unstable(rank).1)
-}
-
-/// The mean over `span`. Pledges are parts of `rate`.
-fn dues(groups: &[Group], rate: f64, span: &Range<i64>) -> Vec<f64> {
-    let dates = groups.iter().flat_map(Group::dates).map(|date| date.timestamp());
-    let dates = dates.filter(|date| span.contains(date)).chain([span.start, span.end]);
-    let dates = Vec::from_iter(BTreeSet::from_iter(dates));
-    let rate = Decimal::from_f64(rate).unwrap_or_default();
-    let mut means = vec![0.0; groups.len()];
-    for pair in dates.windows(2) {
-        let at = Time::from_timestamp(pair[0], 0).unwrap_or_default();
-        let weight = (pair[1] - pair[0]) as f64 / (span.end - span.start) as f64;
-        let dues = tree_dues(groups, rate, at);
-        means.iter_mut().zip(dues).for_each(|(mean, due)| *mean += due.to_f64() * weight);
-    }
-    means
 }

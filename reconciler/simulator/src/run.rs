@@ -20,12 +20,12 @@ struct Run<'s, 'a> {
     stops: BinaryHeap<Reverse<(i64, u32, u64)>>,
 }
 
-/// When each job started, if it did, and what is to be said of the rules.
-pub fn run(
-    scene: &Scene,
+/// When each job started, if it did, and where the planner's side ended.
+pub fn run<'a>(
+    scene: &Scene<'a>,
     interval: Span,
     watch: &mut dyn FnMut(&Plan),
-) -> (Vec<Option<i64>>, Vec<String>) {
+) -> (Vec<Option<i64>>, Control<'a>) {
     let arrival = |(job, entry, home): (usize, &Entry, Home)| match scene.fate(entry, home) {
         Fate::Recorded(time) => Some((time, None, job as u32)),
         Fate::Queued(time) => Some((time, entry.submit, job as u32)),
@@ -42,7 +42,7 @@ pub fn run(
         let events = next_stop.into_iter().chain(arrivals.peek().map(|arrival| arrival.0));
         let now = events.fold(next_plan, i64::min);
         if now >= scene.span.end {
-            return (run.starts, run.control.into_notes());
+            return (run.starts, run.control);
         }
         while let Some(&Reverse((_, job, rate))) = run.stops.peek().filter(|stop| stop.0.0 == now) {
             run.stops.pop();

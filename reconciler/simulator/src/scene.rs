@@ -1,14 +1,17 @@
 //! A workload as one policy sees it: whose each job is, where it runs, and what it costs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use fairsync_model::{Time, text::count};
+use fairsync_model::text::{count, some_of};
+use fairsync_model::{SITE_ID, Time};
 use fairsync_planner::Prices;
 use fairsync_policy::{GroupIndex, Policy, Source};
 
 use crate::workload::Entry;
 use crate::{Cluster, Resources, Workload};
+
+const LEFT_OUT: &str = "Such jobs are left out.";
 
 pub struct Scene<'a> {
     pub policy: &'a Policy,
@@ -146,7 +149,6 @@ impl<'a> Scene<'a> {
     /// The jobs of the span that are not submitted again, in words.
     pub fn notes(&self) -> Vec<String> {
         const RECORDED: &str = "Such jobs run as they were recorded, whatever the policy, and have no wait in the figures.";
-        const LEFT_OUT: &str = "Such jobs are left out.";
         let mut found = HashMap::<_, usize>::new();
         for (_, entry, home) in self.jobs() {
             let why = match self.fate(entry, home) {
@@ -166,6 +168,18 @@ impl<'a> Scene<'a> {
         let note = |((place, (why, what)), jobs): ((usize, (&str, &str)), usize)| {
             format!("{} has {} {why}. {what}", self.places[place].source.name, count(jobs, "job"))
         };
-        BTreeMap::from_iter(found).into_iter().map(note).collect()
+        BTreeMap::from_iter(found).into_iter().map(note).chain(self.strays()).collect()
+    }
+
+    fn strays(&self) -> Option<String> {
+        let strays = self.workload.entries.iter().filter(|entry| {
+            let is_in_span = entry.submit.or(entry.start).is_some_and(|t| self.span.contains(&t));
+            is_in_span && self.homes[entry.meta as usize].is_none()
+        });
+        let sites = strays.clone().filter_map(|entry| self.workload.meta(entry).get(SITE_ID));
+        let sites: Vec<_> = sites.flatten().collect::<BTreeSet<_>>().into_iter().collect();
+        let sites = if sites.is_empty() { "none".to_owned() } else { some_of(&sites) };
+        let jobs = count(Some(strays.count()).filter(|&jobs| jobs > 0)?, "job");
+        Some(format!("No cluster of the policy matches {jobs} (site_id: {sites}). {LEFT_OUT}"))
     }
 }

@@ -1,12 +1,13 @@
 //! One run of one policy.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use fairsync_model::text::grouped;
 use fairsync_model::{Plan, Span, Time};
 use fairsync_policy::Policy;
 
-use crate::judge::judge;
+use crate::judge::{fraction, judge};
 use crate::run::run;
 use crate::scene::Scene;
 use crate::{Cluster, Outcome, Resources, Workload, schedulers};
@@ -39,10 +40,23 @@ impl Simulation<'_> {
     pub fn run_watching(&self, watch: &mut dyn FnMut(&Plan)) -> Result<Outcome, String> {
         self.check()?;
         let scene = Scene::new(self.policy, self.workload, self.clusters, self.from..self.to);
-        let (starts, notes) = run(&scene, self.interval, watch);
-        let judged = self.judged_from.timestamp()..self.to.timestamp();
-        let outcome = judge(&scene, judged, |job| starts[job]);
-        Ok(Outcome { notes: [scene.notes(), notes].concat(), ..outcome })
+        let (starts, control) = run(&scene, self.interval, watch);
+        let mut outcome = judge(&scene, self.judged(), |job| starts[job]);
+        for (position, group) in outcome.groups.values_mut().enumerate() {
+            let by_rule = control.dues.total(position, self.judged().start);
+            group.due = by_rule.map_or(group.due, |(sum, samples)| fraction(sum, samples));
+        }
+        Ok(Outcome { notes: [scene.notes(), control.notes()].concat(), ..outcome })
+    }
+
+    /// The same figures, with each job starting when its record says.
+    pub(crate) fn recorded(&self) -> Outcome {
+        let scene = Scene::new(self.policy, self.workload, self.clusters, self.from..self.to);
+        judge(&scene, self.judged(), |job| self.workload.entries[job].start)
+    }
+
+    fn judged(&self) -> Range<i64> {
+        self.judged_from.timestamp()..self.to.timestamp()
     }
 
     fn check(&self) -> Result<(), String> {

@@ -218,7 +218,7 @@ mod tests {
         let mut workload = Workload::new([]);
         let mut edges = Vec::new();
         for (job, record) in (0..).zip(&records) {
-            workload.record(record.clone());
+            workload.record(record);
             edges.push(Edge { time: record.start_time.timestamp(), job, starts: true });
             edges.push(Edge { time: record.stop_time.unwrap().timestamp(), job, starts: false });
         }

@@ -1,6 +1,6 @@
 //! The jobs to simulate, kept small: what many of them share is stored once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{Hash, Hasher};
 
 use fairsync_model::{
@@ -8,7 +8,7 @@ use fairsync_model::{
     Span, TIME_LIMIT, Time, parse_time,
 };
 use fairsync_policy::Policy;
-use indexmap::IndexSet;
+use indexmap::{Equivalent, IndexSet};
 
 /// The meta key by which Slurm's associations are told apart.
 pub const USER_ID: &str = "user_id";
@@ -18,6 +18,7 @@ pub const USER_ID: &str = "user_id";
 pub struct Workload {
     keys: BTreeSet<String>,
     pub(crate) metas: IndexSet<Meta>,
+    metas_by_text: HashMap<Vec<u8>, u32>,
     pub(crate) shapes: IndexSet<Shape>,
     pub(crate) entries: Vec<Entry>,
 }
@@ -64,12 +65,27 @@ pub struct Shape(pub Vec<Component>);
 // A valid record has no score that is not a number.
 impl Eq for Shape {}
 
-impl Hash for Shape {
+/// Finds a shape without making one.
+struct Probe<'a>(&'a [Component]);
+
+impl Hash for Probe<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        for component in &self.0 {
+        for component in self.0 {
             component.amount.hash(state);
             component.scores.iter().for_each(|score| score.value.abs().to_bits().hash(state));
         }
+    }
+}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Probe(&self.0).hash(state);
+    }
+}
+
+impl Equivalent<Shape> for Probe<'_> {
+    fn equivalent(&self, shape: &Shape) -> bool {
+        self.0 == shape.0
     }
 }
 
@@ -83,7 +99,13 @@ impl Workload {
             keys.extend(own.cloned());
             keys.extend(policy.clone().matchers_mut().flat_map(|one| one.0.keys().cloned()));
         }
-        Self { keys, metas: IndexSet::new(), shapes: IndexSet::new(), entries: Vec::new() }
+        Self {
+            keys,
+            metas: IndexSet::new(),
+            metas_by_text: HashMap::new(),
+            shapes: IndexSet::new(),
+            entries: Vec::new(),
+        }
     }
 
     /// Adds so many jobs that are alike. A long queue of them costs no more than a short one.
@@ -93,13 +115,13 @@ impl Workload {
             submit: Some(job.submit.timestamp()),
             runtime: Some(seconds(job.runtime)),
             limit: job.time_limit.map_or(0, seconds),
-            ..self.entry(job.meta, job.components)
+            ..self.entry(&job.meta, &job.components)
         };
         self.entries.extend(std::iter::repeat_n(entry, copies));
     }
 
     /// Adds a job that has run. It is submitted again if it says when it was, and has ended.
-    pub fn record(&mut self, record: Record) {
+    pub fn record(&mut self, record: &Record) {
         let first = |key| record.meta.get(key)?.first();
         let start = record.start_time.timestamp();
         let submit = first(SUBMIT_TIME).and_then(|text| parse_time(text).ok());
@@ -110,16 +132,29 @@ impl Workload {
             start: Some(start),
             runtime: record.stop_time.map(runtime),
             limit: first(TIME_LIMIT).and_then(|text| text.parse().ok()).unwrap_or(0),
-            ..self.entry(record.meta, record.components)
+            ..self.entry(&record.meta, &record.components)
         };
         self.entries.push(entry);
     }
 
-    fn entry(&mut self, mut meta: Meta, components: Vec<Component>) -> Entry {
-        meta.retain(|key, _| self.keys.contains(key));
-        let meta = self.metas.insert_full(meta).0 as u32;
-        let shape = self.shapes.insert_full(Shape(components)).0 as u32;
-        Entry { submit: None, start: None, runtime: None, limit: 0, meta, shape }
+    fn entry(&mut self, meta: &Meta, components: &[Component]) -> Entry {
+        let kept = || meta.iter().filter(|(key, _)| self.keys.contains(*key));
+        // No text holds either of these two bytes.
+        let mut text = Vec::with_capacity(256);
+        for (key, values) in kept() {
+            for word in [key].into_iter().chain(values) {
+                text.extend_from_slice(word.as_bytes());
+                text.push(0xFE);
+            }
+            text.push(0xFF);
+        }
+        let meta = *self.metas_by_text.entry(text).or_insert_with(|| {
+            let meta = kept().map(|(key, values)| (key.clone(), values.clone())).collect();
+            self.metas.insert_full(meta).0 as u32
+        });
+        let known = self.shapes.get_index_of(&Probe(components));
+        let shape = known.unwrap_or_else(|| self.shapes.insert_full(Shape(components.into())).0);
+        Entry { submit: None, start: None, runtime: None, limit: 0, meta, shape: shape as u32 }
     }
 
     pub(crate) fn meta(&self, entry: &Entry) -> &Meta {

@@ -2,4 +2,5 @@
 
 mod auditor;
 mod charge;
+mod forecasts;
 mod kills;

@@ -21,6 +21,7 @@ pub mod report;
 pub mod rollback;
 pub mod run;
 pub mod schema;
+pub mod simulate;
 pub mod snapshot;
 pub mod status;
 pub mod suspend;

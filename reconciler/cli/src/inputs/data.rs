@@ -7,10 +7,11 @@ use fairsync_engine::config::HostConfig;
 use fairsync_engine::remote::{Endpoint, Peers, SiteState};
 use fairsync_engine::web;
 use fairsync_ledger::{Access, Ledger, OnClash};
+use fairsync_model::Record;
 use fairsync_policy::Policy;
 
 use crate::output;
-use crate::records::{self, Reading};
+use crate::records::{self, Counts, Reading};
 
 const NO_LEDGER: &str = "give --config, --ledger or --records";
 
@@ -60,8 +61,15 @@ impl DataArgs {
         }
         let ledger = Ledger::scratch().await?;
         let counts = records::import(&ledger, &self.records, &self.reading, OnClash::Keep).await?;
-        counts.skipped.iter().for_each(|skipped| output::warn(&format!("skipped {skipped}")));
+        warn_of_skipped(&counts);
         Ok(Some(ledger))
+    }
+
+    /// Whether all usage is in files that need no ledger, and `visit` has been shown all of it.
+    pub fn scan(&self, config: Option<&HostConfig>, visit: impl FnMut(&Record)) -> bool {
+        !self.records.is_empty()
+            && self.peers(config).by_cluster.is_empty()
+            && records::scan(&self.records, &self.reading, visit).inspect(warn_of_skipped).is_some()
     }
 
     pub async fn require(&self, config: Option<&HostConfig>) -> Result<Ledger> {
@@ -82,6 +90,10 @@ impl DataArgs {
             _ => self.open_if_given(config).await,
         }
     }
+}
+
+fn warn_of_skipped(counts: &Counts) {
+    counts.skipped.iter().for_each(|skipped| output::warn(&format!("skipped {skipped}")));
 }
 
 /// An empty ledger stands in for none, but only where no usage is read from it.

@@ -99,7 +99,7 @@ impl Inputs {
     }
 }
 
-fn snapshot_of(site: &str, files: Vec<SavedSnapshot>) -> Result<Option<SavedSnapshot>> {
+pub fn snapshot_of(site: &str, files: Vec<SavedSnapshot>) -> Result<Option<SavedSnapshot>> {
     let (mut ours, others): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| file.site == site);
     match (ours.pop(), others.first()) {

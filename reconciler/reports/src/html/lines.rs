@@ -36,7 +36,12 @@ impl LineChart<'_> {
 
     /// Only the lines are stretched, so text keeps its size on any screen.
     pub fn render(&self) -> Markup {
-        let levels = self.levels();
+        self.render_up_to(0.0)
+    }
+
+    /// Charts that are given the highest value of them all have the same axis.
+    pub(crate) fn render_up_to(&self, high: f64) -> Markup {
+        let levels = self.levels(high);
         let (low, high) = (levels[0], levels[levels.len() - 1]);
         let depth = |value: f64| (high - value) / (high - low);
         let class = |series: usize| format!("line s{0} d{0}", series % 6);
@@ -72,11 +77,11 @@ impl LineChart<'_> {
         ((time - self.from).num_seconds() as f64 / length as f64).clamp(0.0, 1.0)
     }
 
-    /// At least two round values, which enclose 0 and all points.
-    fn levels(&self) -> Vec<f64> {
+    /// At least two round values, which enclose 0, `high` and all points.
+    fn levels(&self, high: f64) -> Vec<f64> {
         let points = self.series.iter().flat_map(|series| &series.points);
         let values = points.filter_map(|point| point.1).filter(|value| value.is_finite());
-        let (low, high) = values.fold((0.0, 0.0), |(low, high), v| (v.min(low), v.max(high)));
+        let (low, high) = values.fold((0.0, high), |(low, high), v| (v.min(low), v.max(high)));
         let rough = if high - low > 1e-9 { (high - low) / 5.0 } else { 1.0 };
         let power = 10_f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0].into_iter().find(|n| n * power >= rough).unwrap_or(10.0) * power;

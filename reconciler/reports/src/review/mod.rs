@@ -6,24 +6,39 @@ mod json;
 mod summary;
 
 use fairsync_model::{Review, Side};
+use fairsync_simulator::Report;
 
 pub use json::json;
 
 use crate::document::{self, Block, name, own, text};
+use crate::simulation::brief;
 
 /// GitHub takes 65,536 characters, and GitLab more. The rest is room for the comment's marker.
 const LARGEST_COMMENT: usize = 65_000;
 
+/// A site, and its simulation or why there is none.
+pub type Simulated = (String, Result<Report, String>);
+
 /// `breaches` are the reasons for which the pipeline fails.
 pub fn terminal(reviews: &[Review], breaches: &[String]) -> String {
-    document::terminal(&blocks(reviews, breaches))
+    terminal_with(reviews, breaches, &[])
 }
 
 pub fn markdown(reviews: &[Review], breaches: &[String]) -> String {
-    document::markdown(&blocks(reviews, breaches), LARGEST_COMMENT)
+    markdown_with(reviews, breaches, &[])
 }
 
-fn blocks(reviews: &[Review], breaches: &[String]) -> Vec<Block> {
+/// With a few lines of what the groups will get.
+pub fn terminal_with(reviews: &[Review], breaches: &[String], simulated: &[Simulated]) -> String {
+    document::terminal(&blocks(reviews, breaches, simulated))
+}
+
+/// With a few lines of what the groups will get.
+pub fn markdown_with(reviews: &[Review], breaches: &[String], simulated: &[Simulated]) -> String {
+    document::markdown(&blocks(reviews, breaches, simulated), LARGEST_COMMENT)
+}
+
+fn blocks(reviews: &[Review], breaches: &[String], simulated: &[Simulated]) -> Vec<Block> {
     let is_quiet = |review: &&Review| {
         let is_same =
             matches!((&review.base, &review.head), (Some(Side::Valid(_)), Side::Valid(_)))
@@ -41,12 +56,13 @@ fn blocks(reviews: &[Review], breaches: &[String]) -> Vec<Block> {
     if !quiet.is_empty() {
         let names: Vec<_> = quiet.iter().map(|review| vec![name(&review.site)]).collect();
         points.push(
-            [vec![own("No change in the policy of ")], summary::some_of(names), vec![own(".")]]
+            [vec![own("No change in the policy of ")], document::some_of(names), vec![own(".")]]
                 .concat(),
         );
     }
     let mut blocks =
         vec![Block::Heading(2, vec![own(summary::headline(reviews))]), Block::List(points)];
+    blocks.extend(simulated.iter().flat_map(|(site, report)| brief(site, report)));
     blocks.extend(touched.into_iter().flat_map(details::blocks));
     blocks.retain(|block| !matches!(block, Block::List(items) if items.is_empty()));
     blocks

@@ -7,7 +7,7 @@ use fairsync_model::{
     Action, Comparison, Decimal, Effect, PlannedRule, Review, Side, Span, Value, day_or_stamp,
 };
 
-use crate::document::{Line, name, own, text};
+use crate::document::{Line, name, own, some_of, text};
 
 pub fn headline(reviews: &[Review]) -> String {
     let all: Vec<Comparison> = reviews.iter().flat_map(Review::comparisons).collect();
@@ -35,14 +35,6 @@ pub fn headline(reviews: &[Review]) -> String {
         [] => format!("fairsync: this {subject} moves no setting"),
         _ => format!("fairsync: this {subject} {}", parts.join(", ")),
     }
-}
-
-/// The first few, joined by commas.
-pub fn some_of(items: Vec<Line>) -> Line {
-    const SHOWN: usize = 5;
-    let mut line = items[..items.len().min(SHOWN)].join(&own(", "));
-    line.extend((items.len() > SHOWN).then(|| own(format!(" and {} more", items.len() - SHOWN))));
-    line
 }
 
 pub fn signed(difference: Decimal) -> String {

@@ -13,6 +13,7 @@ use fairsync_model::ClusterKind;
 
 pub use pool::{Pool, Task};
 pub use scheduler::Scheduler;
+pub use slurm::assumed_weights;
 pub use values::{Objects, Values};
 
 use crate::Cluster;

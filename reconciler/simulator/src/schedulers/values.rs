@@ -56,7 +56,7 @@ pub struct Values<'a> {
 
 impl Values<'_> {
     pub fn of_object(&self, setting: &str, object: &str) -> Option<&Value> {
-        let reading = self.snapshot.settings.get(setting)?;
+        let reading = self.snapshot.settings.get(setting).filter(|one| one.no_effect.is_none())?;
         reading.values.get(object).or(reading.unlisted.as_ref())
     }
 

@@ -58,9 +58,9 @@ fn a_job_that_has_not_started_counts_with_its_wait_so_far() {
 #[test]
 fn what_cannot_be_simulated_gets_a_note_and_no_wait() {
     let mut site = Site::new("kind: slurm", 4, "a: {}, b: {}, c: {}", "");
-    site.workload.record(record("a", 4, None, 0, 2));
-    site.workload.record(record("b", 5, Some(0), 0, 1));
-    site.workload.record(record("c", 4, Some(1), 7, 9));
+    site.workload.record(&record("a", 4, None, 0, 2));
+    site.workload.record(&record("b", 5, Some(0), 0, 1));
+    site.workload.record(&record("c", 4, Some(1), 7, 9));
     let outcome = site.run(10);
     let waits = outcome.groups.values().map(|group| group.wait_median_seconds);
     assert_eq!((outcome.jobs, Vec::from_iter(waits)), (1, vec![None, None, Some(3_600)]));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
+use fairsync_model::{Multifactor, Span};
 
 pub struct Config {
     pub cluster: String,
@@ -57,6 +58,31 @@ impl Config {
         }
     }
 
+    /// Nothing unless it is one of Slurm's own two plugins that orders the queue.
+    pub fn multifactor(&self) -> Option<Multifactor> {
+        let weight = |factor: &str| self.get(&format!("PriorityWeight{factor}")).parse().ok();
+        match self.get("PriorityType") {
+            "priority/basic" => Some(Multifactor::default()),
+            "priority/multifactor" => Some(Multifactor {
+                age: weight("Age")?,
+                association: weight("Assoc")?,
+                fairshare: weight("FairShare")?,
+                partition: weight("Partition")?,
+                qos: weight("QOS")?,
+                max_age: self.span("PriorityMaxAge").unwrap_or(Span::SECOND),
+                half_life: self.span("PriorityDecayHalfLife"),
+                calc_period: self.span("PriorityCalcPeriod")?,
+            }),
+            _ => None,
+        }
+    }
+
+    /// Printed as `7-00:00:00` or `00:05:00`. Nothing for 0.
+    fn span(&self, key: &str) -> Option<Span> {
+        let numbers = self.get(key).rsplit([':', '-']).zip(["s", "m", "h", "d"]);
+        numbers.map(|(number, unit)| format!("{number}{unit}")).collect::<String>().parse().ok()
+    }
+
     /// Whether Slurm divides a setting by its largest value.
     pub fn is_relative(&self, setting: &str) -> bool {
         SlurmSetting::named(setting).is_some_and(|setting| match setting {
@@ -95,6 +121,15 @@ mod tests {
         assert!(config.defeats(FACTOR).unwrap().contains("priority/basic"));
         assert!(config.defeats(MAX_CORES).unwrap().contains("not enforced"));
         assert_eq!(config.defeats(TIER), None);
+    }
+
+    #[test]
+    fn the_weights_and_their_times_are_read() {
+        let calc_period = Span::from_seconds(60);
+        let expected = Multifactor { partition: 100_000, calc_period, ..Multifactor::default() };
+        assert_eq!(Config::parse(CAPTURED).unwrap().multifactor(), Some(expected));
+        let lasting = Config::parse(&CAPTURED.replacen("7-00:00:00", "00:00:00", 1)).unwrap();
+        assert_eq!(lasting.multifactor(), Some(Multifactor { half_life: None, ..expected }));
     }
 
     #[test]

@@ -149,6 +149,7 @@ impl Driver for Slurm {
         };
         let settings = scope.settings.iter().map(reading).collect();
         Ok(ClusterSnapshot {
+            multifactor: config.multifactor(),
             identity: Some(config.cluster),
             settings,
             pool_cores,

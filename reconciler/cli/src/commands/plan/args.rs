@@ -50,6 +50,9 @@ pub struct ReviewArgs {
     /// Exit with 1 on `release`, or on a move of more than `move=5000` or `move=20%`
     #[arg(long, value_name = "LIMIT", value_delimiter = ',')]
     pub fail_on: Vec<Limit>,
+    /// Add to the text and the comment what each group would have got in the last 30 days
+    #[arg(long, requires = "base")]
+    pub simulate: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::review::{Evidence, side};
+use fairsync_engine::simulation::simulate;
 use fairsync_engine::source::git::read_revision;
 use fairsync_engine::source::{Loaded, Source, directory};
 use fairsync_model::text::count;
-use fairsync_model::{Review, Side, Time, now};
+use fairsync_model::{Review, Side, Span, Time, now};
 use fairsync_policy::{PolicySet, did_you_mean};
 use fairsync_reports::review as report;
+use fairsync_simulator::Study;
 
 use super::args::{Args, Format};
 use crate::inputs::{PolicyArgs, located, read_base};
@@ -27,14 +29,14 @@ pub async fn run(args: &Args) -> Result<bool> {
     let (head, base) = (head.check(), base.as_ref().map(Loaded::check));
     let chosen =
         args.inputs.policy.site.clone().or(config.as_ref().map(|config| config.site.clone()));
-    let reviews =
+    let (reviews, simulated) =
         review_all(args, config.as_ref(), chosen.as_deref(), base.as_ref(), &head).await?;
 
     let breaches: Vec<String> =
         reviews.iter().flat_map(|review| review.breaches(&args.review.fail_on)).collect();
-    let markdown = report::markdown(&reviews, &breaches);
+    let markdown = report::markdown_with(&reviews, &breaches, &simulated);
     match args.format {
-        Format::Text => output::text(&report::terminal(&reviews, &breaches))?,
+        Format::Text => output::text(&report::terminal_with(&reviews, &breaches, &simulated))?,
         Format::Json => output::json(&report::json(&reviews))?,
         Format::Markdown => output::raw(&markdown)?,
     };
@@ -98,7 +100,7 @@ async fn review_all(
     chosen: Option<&str>,
     base: Option<&PolicySet>,
     head: &PolicySet,
-) -> Result<Vec<Review>> {
+) -> Result<(Vec<Review>, Vec<report::Simulated>)> {
     let known: BTreeSet<&str> =
         base.into_iter().chain([head]).flat_map(PolicySet::site_names).collect();
     if let Some(site) = chosen.filter(|site| !known.contains(site) && head.is_valid()) {
@@ -122,7 +124,7 @@ async fn review_all(
     let ledger = args.inputs.data.open_if_given(config).await?;
     let peers = args.inputs.data.peers(config);
     let at = args.inputs.at.unwrap_or_else(now);
-    let mut reviews = Vec::new();
+    let (mut reviews, mut simulated) = (Vec::new(), Vec::new());
     for &site in &sites {
         let saved = saved.iter().find(|file| file.site == site);
         let clusters = args.observe.is_live().then_some(&clusters);
@@ -134,14 +136,29 @@ async fn review_all(
             at,
             ignore_guards: args.ignore_guards,
         };
-        reviews
-            .push(evidence.review(site, base.map(|set| side(set, site)), side(head, site)).await?);
+        let review =
+            evidence.review(site, base.map(|set| side(set, site)), side(head, site)).await?;
+        let old = base.and_then(|set| set.site(Some(site)).ok());
+        let is_changed = old.is_none() || !review.changes.is_empty();
+        if let Some(new) = head.site(Some(site)).ok().filter(|_| args.review.simulate && is_changed)
+        {
+            let ledger = ledger.as_ref().context("--simulate needs --ledger or --records")?;
+            let study = Study {
+                base: old,
+                snapshot: saved.map(|saved| &saved.snapshot),
+                interval: config.map_or(Span::HOUR, |config| config.interval),
+                ..Study::until(new, at)
+            };
+            let report = simulate(ledger, &peers, study).await;
+            simulated.push((site.to_owned(), report.map_err(|error| error.to_string())));
+        }
+        reviews.push(review);
     }
     // A file too broken to name its site belongs to no review, and must not slip through.
     if chosen.is_none() && !head.is_valid() && !has_invalid_head(&reviews) {
         reviews.push(of_unknown_site(head, at));
     }
-    Ok(reviews)
+    Ok((reviews, simulated))
 }
 
 fn of_unknown_site(head: &PolicySet, at: Time) -> Review {
