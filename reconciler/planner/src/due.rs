@@ -43,7 +43,7 @@ impl Dues<'_> {
             return self.descend(&self.ways_down(family), 0, capacity, at);
         }
         let shares: Vec<_> = family.members.iter().map(|&index| self.number(index, at)).collect();
-        Ok(Weights::declared(&shares))
+        Ok(Weights::declared(&shares, self.rule.is_terse))
     }
 
     /// The mean over the window of `query`, in which each moment counts as its usage does.
@@ -119,7 +119,7 @@ impl Dues<'_> {
     ) -> Result<Weights, String> {
         let branches: Vec<_> = ways.chunk_by(|a, b| a[level] == b[level]).collect();
         let siblings: Vec<_> = branches.iter().map(|ways| &self.groups[ways[0][level]]).collect();
-        let among = among_siblings(&siblings, capacity, at)?;
+        let among = among_siblings(&siblings, capacity, at, self.rule.is_terse)?;
         if ways.iter().all(|way| way.len() == level + 1) {
             return Ok(among);
         }
@@ -152,13 +152,18 @@ pub fn part_of(all: Decimal, weight: &BigUint, sum: &BigUint) -> Decimal {
 }
 
 /// Pledges come first, and shrink in proportion if they do not fit. What is left goes by share.
-fn among_siblings(siblings: &[&Group], capacity: &Capacity, at: Time) -> Result<Weights, String> {
+fn among_siblings(
+    siblings: &[&Group],
+    capacity: &Capacity,
+    at: Time,
+    is_terse: bool,
+) -> Result<Weights, String> {
     let shares: Vec<_> = siblings.iter().map(|group| group.share(at)).collect();
     let pledges: Vec<_> = siblings.iter().map(|group| group.pledge(at)).collect();
     let sum = |all: &[Decimal]| Decimal::from_millionths(all.iter().map(|n| n.millionths()).sum());
     let (all_shares, all_pledges) = (sum(&shares), sum(&pledges));
     if all_pledges == Decimal::ZERO {
-        return Ok(Weights::declared(&shares));
+        return Ok(Weights::declared(&shares, is_terse));
     }
     let unknown = |why| format!("what is left after the pledges is not known: {why}");
     let capacity =
@@ -205,7 +210,7 @@ pub fn tree_dues(groups: &[Group], capacity: Decimal, at: Time) -> Vec<Decimal> 
         let whole = parent.map_or(Decimal::ONE, |parent| dues[parent]);
         let part = part_of(capacity, &big(whole.millionths()), &big(MILLION));
         let siblings: Vec<_> = members.iter().map(|&position| &groups[position]).collect();
-        let Ok(weights) = among_siblings(&siblings, &Ok(part), at) else { continue };
+        let Ok(weights) = among_siblings(&siblings, &Ok(part), at, true) else { continue };
         let sum = weights.sum();
         for (position, weight) in members.into_iter().zip(weights.members) {
             dues[position] = part_of(whole, &weight.amount, &sum);

@@ -1,5 +1,6 @@
 //! Settings that fairsync owns, but that no rule covers any more.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use fairsync_model::{Action, Cause, OnRemove, Owned, PlannedSetting, SettingKey, Value};
@@ -12,9 +13,12 @@ pub fn plan(
     covered: &[PlannedSetting],
     warnings: &mut Vec<String>,
 ) -> Vec<PlannedSetting> {
-    let keys: HashSet<SettingKey> = covered.iter().map(PlannedSetting::key).collect();
-    let real: HashSet<SettingKey> = keys.iter().map(|key| by_identity(inputs, key)).collect();
-    let leaving = inputs.state.owned.iter().filter(|(key, _)| !keys.contains(key));
+    let keys: HashSet<_> = covered.iter().map(|s| (&s.cluster, &s.setting, &s.object)).collect();
+    let real = LazyCell::new(|| -> HashSet<SettingKey> {
+        covered.iter().map(|setting| by_identity(inputs, &setting.key())).collect()
+    });
+    let is_covered = |key: &SettingKey| keys.contains(&(&key.cluster, &key.setting, &key.object));
+    let leaving = inputs.state.owned.iter().filter(|(key, _)| !is_covered(key));
     leaving
         .map(|(key, owned)| {
             // A renamed cluster must not restore what a rule now sets under the new name.

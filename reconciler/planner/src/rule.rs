@@ -23,7 +23,7 @@ pub fn plan(
         consumed: report(case.consumed),
         heading,
         cluster: inputs.policy.has_several_targets(rule).then(|| rule.cluster.clone()),
-        parents: rule.parents(),
+        parents: rule.explain(|| rule.parents()),
     };
     (planned, settings)
 }

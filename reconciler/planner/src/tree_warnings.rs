@@ -27,7 +27,7 @@ struct Tree<'a> {
 
 pub fn about_trees(inputs: Inputs, settings: &[PlannedSetting]) -> Vec<String> {
     let mut rules = BTreeMap::<_, Vec<&Rule>>::new();
-    for rule in &inputs.policy.rules {
+    for rule in inputs.policy.rules.iter().filter(|rule| !rule.is_terse) {
         rules.entry((&rule.cluster, &rule.setting)).or_default().push(rule);
     }
     let mut warnings = Vec::new();

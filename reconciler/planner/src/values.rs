@@ -137,6 +137,9 @@ fn scale(
         let above_min = (amount - &lowest) * big(max.millionths() - min.millionths());
         let steps = small(&round(&above_min, &(&breadth * big(rule.spec.step))));
         let value = Decimal::from_millionths(min.millionths() + steps * rule.spec.step);
+        if rule.is_terse {
+            return (value, Vec::new());
+        }
         let exact = min.millionths() + small(&round(&above_min, &breadth));
         let exact = Decimal::from_millionths(exact);
         let fraction = if full_spread {
@@ -192,6 +195,9 @@ fn split(
     for ((&index, claim), part) in free.iter().zip(&claims).zip(parts) {
         let (value, steps) = &mut values[index];
         *value = Decimal::from_millionths(part * step);
+        if rule.is_terse {
+            continue;
+        }
         steps.extend(match parent {
             Some(parent) if is_fraction(rule) => {
                 Some(format!("the value is a fraction of what {parent} has"))

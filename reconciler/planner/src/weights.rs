@@ -48,11 +48,14 @@ impl Weights {
         let period = format!("from {} to {}", stamp(given.report.from), stamp(given.report.to));
         let members = family.members.iter().map(|&member| {
             let amount = given.sums[member].clone();
-            let share = percent(&amount, &sum);
-            let mut steps: Vec<_> =
-                given.steps[member].iter().map(|part| format!("contributed {part}")).collect();
-            steps.push(format!("that is {share} of the {total} that {rivals} gave {period}"));
-            Weight { amount, reason: format!("{share} of {total} {when}"), steps }
+            let (reason, steps) = rule.explain(|| {
+                let share = percent(&amount, &sum);
+                let mut steps: Vec<_> =
+                    given.steps[member].iter().map(|part| format!("contributed {part}")).collect();
+                steps.push(format!("that is {share} of the {total} that {rivals} gave {period}"));
+                (format!("{share} of {total} {when}"), steps)
+            });
+            Weight { amount, reason, steps }
         });
         let void = sum.is_zero().then(|| match window {
             Window::Last(span) => format!("no group contributed in the last {span}"),
@@ -64,11 +67,14 @@ impl Weights {
     }
 
     /// Each member's declared share.
-    pub fn declared(shares: &[Decimal]) -> Self {
+    pub fn declared(shares: &[Decimal], is_terse: bool) -> Self {
         let total = Decimal::from_millionths(shares.iter().map(|share| share.millionths()).sum());
         let whole = big(total.millionths());
         let members = shares.iter().map(|&share| {
             let amount = big(share.millionths());
+            if is_terse {
+                return Weight { amount, reason: String::new(), steps: Vec::new() };
+            }
             let reason = format!("{} of {} shares", grouped(share), grouped(total));
             let steps = vec![format!("the policy declares {reason}: {}", percent(&amount, &whole))];
             Weight { amount, reason, steps }

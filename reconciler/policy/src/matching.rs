@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
+use std::sync::OnceLock;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, HTCONDOR, Meta};
 use regex::Regex;
@@ -102,7 +103,7 @@ pub struct GroupIndex<'a> {
     by_literal: HashMap<(&'a str, &'a str), Vec<usize>>,
     with_patterns: Vec<usize>,
     /// Each `group_id` that a match names, by its lower case.
-    spellings: HashMap<String, &'a str>,
+    spellings: OnceLock<HashMap<String, &'a str>>,
     is_htcondor: bool,
 }
 
@@ -113,14 +114,11 @@ impl<'a> GroupIndex<'a> {
         let ranks: Vec<_> = (0..groups.len()).map(rank).collect();
         let mut in_order = ranks.clone();
         in_order.sort();
-        let mut by_literal = HashMap::<_, Vec<_>>::new();
-        let (mut with_patterns, mut spellings) = (Vec::new(), HashMap::new());
+        let mut by_literal = HashMap::<_, Vec<_>>::with_capacity(2 * groups.len());
+        let (mut with_patterns, spellings) = (Vec::new(), OnceLock::new());
         for (_, position) in in_order {
             for (key, value) in matchers[position].literals() {
                 by_literal.entry((key, value)).or_default().push(position);
-                if key == GROUP_ID {
-                    spellings.entry(value.to_lowercase()).or_insert(value);
-                }
             }
             if matchers[position].has_pattern() {
                 with_patterns.push(position);
@@ -157,10 +155,26 @@ impl<'a> GroupIndex<'a> {
     /// As if the record also had each of `ids`, in the spelling of the policy.
     fn find_respelt(&self, meta: &Meta, ids: &[&str]) -> Option<usize> {
         let mut meta = std::borrow::Cow::Borrowed(meta);
-        for spelling in ids.iter().filter_map(|id| self.spellings.get(&id.to_lowercase())) {
+        for spelling in ids.iter().filter_map(|id| self.spellings().get(&id.to_lowercase())) {
             meta.to_mut().entry(GROUP_ID.to_owned()).or_default().push((*spelling).to_owned());
         }
         self.find_as_spelt(&meta)
+    }
+
+    /// Few records are spelt otherwise than their group, so this is made only for the first.
+    fn spellings(&self) -> &HashMap<String, &'a str> {
+        self.spellings.get_or_init(|| {
+            let mut in_order = self.ranks.clone();
+            in_order.sort();
+            let mut spellings = HashMap::new();
+            for (_, position) in in_order {
+                let matcher: &'a Matcher = self.matchers[position];
+                for (_, value) in matcher.literals().filter(|(key, _)| *key == GROUP_ID) {
+                    spellings.entry(value.to_lowercase()).or_insert(value);
+                }
+            }
+            spellings
+        })
     }
 
     fn find_as_spelt(&self, meta: &Meta) -> Option<usize> {

@@ -55,6 +55,8 @@ pub struct Rule {
     pub takes_tree_shares: bool,
     /// When a share, a pledge, a price or a group that bears on its values changes.
     pub dates: BTreeSet<Time>,
+    /// Its plans need no reasons, explanations or warnings, which take longer than their values.
+    pub is_terse: bool,
     /// Pledges stand beside shares, and no total says how much there is to divide.
     pub pledges_need_pool: bool,
 }
@@ -91,6 +93,11 @@ impl Rule {
             pledges_need_pool: false,
             ..self.clone()
         })
+    }
+
+    /// Words for a plan's reader, or none if the rule is terse.
+    pub fn explain<T: Default>(&self, words: impl FnOnce() -> T) -> T {
+        if self.is_terse { T::default() } else { words() }
     }
 
     /// From the top down. A member that passes through is in none.

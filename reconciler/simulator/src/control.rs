@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::count;
-use fairsync_model::{ClusterSnapshot, Demand, Plan, Snapshot, State, Time, Value};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Demand, Plan, Snapshot, State, Time, Value};
 use fairsync_planner::{Inputs, advance, plan, queries};
 use fairsync_policy::{Policy, Rule};
 
+use crate::agenda::Agenda;
 use crate::dues::RuleDues;
 use crate::scene::Scene;
 use crate::schedulers::{self, Objects, Pool, Scheduler, Values};
@@ -24,7 +25,7 @@ pub struct Model<'a> {
 
 pub struct Control<'a> {
     /// With only the rules that a model follows.
-    policy: Policy,
+    agenda: Agenda,
     pub sums: Sums<'a>,
     /// For each place of the scene.
     pub models: Vec<Option<Model<'a>>>,
@@ -75,7 +76,7 @@ impl<'a> Control<'a> {
         }));
         Self {
             dues: RuleDues::new(&policy, &scene.span),
-            policy,
+            agenda: Agenda::new(policy),
             sums: Sums::new(scene.workload, sources.collect()),
             models,
             state: State::default(),
@@ -88,32 +89,50 @@ impl<'a> Control<'a> {
 
     pub fn cycle(&mut self, at: Time, watch: &mut dyn FnMut(&Plan)) {
         self.observe(at);
-        let usage = self.sums.usage(queries(&self.policy, at), at);
-        let (policy, state, snapshot) = (&self.policy, &self.state, self.snapshot.as_ref());
+        let (policy, state, snapshot) =
+            (self.agenda.policy(at), &self.state, self.snapshot.as_ref());
+        let usage = self.sums.usage(queries(policy, at), at);
         let plan =
             plan(Inputs { policy, usage: &usage, snapshot, state, at, ignore_guards: false });
         watch(&plan);
         self.dues.sample(policy, &plan, &usage);
         self.note_holds(&plan);
+        let next_date = self.agenda.is_whole(at).then(|| self.agenda.date_after(&plan));
+        let is_touched = |model: &Model| {
+            next_date.is_some()
+                || plan.settings.iter().any(|s| s.write().is_some() && s.cluster == model.name)
+        };
+        let touched: Vec<_> = self.models.iter().flatten().map(is_touched).collect();
         (self.state, self.snapshot) =
             advance(std::mem::take(&mut self.state), self.snapshot.take(), plan);
-        for model in self.models.iter_mut().flatten() {
-            if let Some(snapshot) = self.snapshot.as_ref().and_then(|s| s.clusters.get(model.name))
-            {
+        next_date.inspect(|&date| self.agenda.rest_until(date, &mut self.state));
+        for (model, is_touched) in self.models.iter_mut().flatten().zip(touched) {
+            let seen = self.snapshot.as_ref().and_then(|all| all.clusters.get(model.name));
+            if let Some(snapshot) = seen.filter(|_| is_touched) {
                 model.scheduler.configure(&Values { objects: &model.objects, snapshot }, at);
-                model.is_stirred = true;
             }
+            model.is_stirred = true;
         }
     }
 
     fn observe(&mut self, at: Time) {
         let Some(snapshot) = &mut self.snapshot else { return };
         snapshot.taken_at = at;
+        let rules = &self.agenda.policy(at).rules;
         for model in self.models.iter().flatten() {
+            let Some(rule) = rules.iter().find(|rule| rule.cluster == model.name) else { continue };
             let Some(seen) = snapshot.clusters.get_mut(model.name) else { continue };
-            let all = model.pool.demand.iter().enumerate();
-            let active = all.filter(|(_, demand)| **demand != Demand::default());
-            let named = |(group, &demand)| Some((model.objects.of(group)?.to_owned(), demand));
+            let Model { pool, objects, .. } = model;
+            // HTCondor counts a subgroup's jobs for the groups above it too.
+            let demand = |group: usize| match rule.cluster_kind {
+                ClusterKind::Htcondor => {
+                    Demand { running: pool.held[group], idle: pool.wanted[group] }
+                }
+                _ => pool.demand[group],
+            };
+            let all = (0..pool.demand.len()).map(|group| (group, demand(group)));
+            let active = all.filter(|(_, demand)| *demand != Demand::default());
+            let named = |(group, demand)| Some((objects.of(group)?.to_owned(), demand));
             seen.demand = Some(active.filter_map(named).collect());
         }
     }

@@ -28,8 +28,8 @@ pub fn of_tree(groups: &[Group], rate: f64, span: &Range<i64>) -> Vec<f64> {
 
 /// Where the tree says nothing: what the first rule that has shares or contributions says.
 pub struct RuleDues {
-    /// Its position.
-    rule: Option<usize>,
+    /// Its name.
+    rule: Option<String>,
     pause: i64,
     /// By time and group.
     samples: BTreeMap<i64, Vec<Option<f64>>>,
@@ -41,14 +41,23 @@ impl RuleDues {
             || policy.rules.iter().any(|rule| rule.takes_tree_shares);
         let speaks =
             |rule: &Rule| rule.declared_shares().is_some() || rule.kind.contributed().is_some();
-        let rule = policy.rules.iter().position(speaks).filter(|_| !tree_speaks);
+        let rule = policy
+            .rules
+            .iter()
+            .find(|rule| speaks(rule) && !tree_speaks)
+            .map(|rule| rule.name.clone());
         Self { rule, pause: (span.end - span.start) / SAMPLES, samples: BTreeMap::new() }
     }
 
     pub fn sample(&mut self, policy: &Policy, plan: &Plan, usage: &Usage) {
         let now = plan.at.timestamp();
         let is_due = self.samples.last_key_value().is_none_or(|(last, _)| now - last >= self.pause);
-        let Some(position) = self.rule.filter(|_| is_due) else { return };
+        let Some(name) = self.rule.as_ref().filter(|_| is_due) else { return };
+        let Some(position) = policy.rules.iter().position(|rule| rule.name == *name) else {
+            // It rests, so nothing has changed.
+            let last = self.samples.last_key_value().map(|(_, dues)| (now, dues.clone()));
+            return self.samples.extend(last);
+        };
         let (rule, mut dues) = (&policy.rules[position], vec![None; policy.groups.len()]);
         let standings = standings(policy, rule, &plan.rules[position], usage);
         for (member, standing) in rule.members.iter().zip(standings) {
@@ -60,6 +69,8 @@ impl RuleDues {
     /// Nothing where the tree says what is due. Else a group's sum over the samples, and their number.
     pub fn total(&self, group: usize, since: i64) -> Option<(f64, f64)> {
         let known = self.samples.range(since..).filter_map(|(_, dues)| dues[group]);
-        self.rule.map(|_| known.fold((0.0, 0.0), |(sum, samples), due| (sum + due, samples + 1.0)))
+        self.rule
+            .as_ref()
+            .map(|_| known.fold((0.0, 0.0), |(sum, samples), due| (sum + due, samples + 1.0)))
     }
 }

@@ -3,6 +3,7 @@
 //! Fill a [`Workload`], describe each [`Cluster`], and run a [`Simulation`]. It is deterministic,
 //! and does no I/O. A [`Study`] does all that from records, and sets runs against each other.
 
+mod agenda;
 mod capacity;
 mod cluster;
 mod control;

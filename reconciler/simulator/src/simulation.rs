@@ -33,10 +33,12 @@ pub struct Simulation<'a> {
 
 impl Simulation<'_> {
     pub fn run(&self) -> Result<Outcome, String> {
-        self.run_watching(&mut |_| {})
+        let mut policy = self.policy.clone();
+        policy.rules.iter_mut().for_each(|rule| rule.is_terse = true);
+        Simulation { policy: &policy, ..self.clone() }.run_watching(&mut |_| {})
     }
 
-    /// `watch` is shown each plan.
+    /// `watch` is shown each plan, with its explanations, which makes this several times as slow.
     pub fn run_watching(&self, watch: &mut dyn FnMut(&Plan)) -> Result<Outcome, String> {
         self.check()?;
         let scene = Scene::new(self.policy, self.workload, self.clusters, self.from..self.to);

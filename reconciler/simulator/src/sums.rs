@@ -48,6 +48,16 @@ struct Series {
     /// By meta and lack. Nothing for the jobs of another cluster.
     positions: HashMap<(u32, Option<Lack>), Option<usize>>,
     cursors: BTreeMap<i64, Cursor>,
+    /// One for each query of the last plan.
+    sheets: Vec<Sheet>,
+}
+
+/// An answer that is written over for the next plan, since its classes take long to copy.
+#[derive(Default)]
+struct Sheet {
+    table: Arc<UsageTable>,
+    /// The class of each of its open records.
+    running: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -98,10 +108,13 @@ impl<'a> Sums<'a> {
             let mut series = before.remove(&subject).unwrap_or_default();
             let times = queries.iter().flat_map(|query| [query.from, query.to]);
             self.move_on(&subject, &mut series, times.map(|time| time.timestamp()).collect());
-            for query in queries {
-                let table = Arc::new(series.table(&query));
-                tables.insert((subject.cluster.clone(), query), Ok(table));
+            let mut sheets = std::mem::take(&mut series.sheets);
+            sheets.resize_with(queries.len(), Sheet::default);
+            for (query, sheet) in queries.into_iter().zip(&mut sheets) {
+                series.answer(&query, sheet);
+                tables.insert((subject.cluster.clone(), query), Ok(sheet.table.clone()));
             }
+            series.sheets = sheets;
             self.series.insert(subject, series);
         }
         Usage { at, tables }
@@ -156,7 +169,7 @@ impl Series {
     /// The running jobs of a class are one open record that is a second old, and the rest of what
     /// they have used counts as closed. A plan finds the same amounts and rates as in a ledger,
     /// and takes no longer for many jobs than for few.
-    fn table(&self, query: &UsageQuery) -> UsageTable {
+    fn answer(&self, query: &UsageQuery, sheet: &mut Sheet) {
         let (from, to) = (query.from.timestamp(), query.to.timestamp());
         let (first, last) = (&self.cursors[&from], &self.cursors[&to]);
         let half_lives = |half_life: Span| (to - from) as f64 / half_life.seconds() as f64;
@@ -165,7 +178,10 @@ impl Series {
         for &(class, rate, start) in last.unfinished.values() {
             unfinished[class] += query.accrued(rate, start.max(from), to);
         }
-        let mut table = UsageTable::default();
+        let UsageTable { closed, open, .. } = Arc::make_mut(&mut sheet.table);
+        let mut old_rows = std::mem::take(closed).into_iter().map(|row| row.class);
+        let old_open = std::mem::take(open).into_iter().map(|open| open.class);
+        let mut old_open = std::mem::take(&mut sheet.running).into_iter().zip(old_open).peekable();
         for (index, (class, now)) in self.classes.iter().zip(&last.tallies).enumerate() {
             let then = first.tallies.get(index).copied().unwrap_or_default();
             let is_running = now.started > now.stopped;
@@ -174,20 +190,21 @@ impl Series {
             let amount = (all - then.amount_at(from, query.half_life) * kept).round() as i128;
             let amount = amount - unfinished[index] - query.accrued(rate, to - 1, to);
             let is_idle = now.started == then.stopped;
-            table.closed.push(ClassUsage {
-                class: class.clone(),
+            closed.push(ClassUsage {
+                class: old_rows.next().unwrap_or_else(|| class.clone()),
                 amount: Decimal::from_millionths(if is_idle { 0 } else { amount.max(0) }),
                 records: now.started - then.stopped - u64::from(is_running),
                 last_seen: Time::from_timestamp(now.since, 0).unwrap_or(query.to),
             });
-            table.open.extend(is_running.then(|| OpenRecord {
+            let old = old_open.next_if(|(old, _)| *old == index);
+            sheet.running.extend(is_running.then_some(index));
+            open.extend(is_running.then(|| OpenRecord {
                 record_id: String::new(),
-                class: class.clone(),
+                class: old.map_or_else(|| class.clone(), |(_, class)| class),
                 per_second: Decimal::from_millionths(rate),
                 start_time: query.to - Span::SECOND.delta(),
             }));
         }
-        table
     }
 }
 

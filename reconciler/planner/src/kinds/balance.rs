@@ -45,28 +45,28 @@ fn weigh(
     let uses = family.members.iter().map(|&index| (&consumed.sums[index], &consumed.steps[index]));
     let members = due.members.into_iter().zip(uses).map(|(due, (used, parts))| {
         let factor = factor(&(used * &all_due), &(&due.amount * (&total).max(&BigUint::one())));
-        let (s, u) = (show_ratio(&due.amount, &all_due), show_ratio(used, &total));
-        let f = show_ratio(&factor, &one);
-        let (due_share, used_share) = (percent(&due.amount, &all_due), percent(used, &total));
-        let mut steps = due.steps;
-        steps.extend(parts.iter().map(|part| format!("consumed {part}")));
-        steps.push(format!("that is {used_share} of the {all_used} that {rivals} consumed {when}"));
-        steps.push(if due.amount.is_zero() {
-            "F = 0, because the group is due nothing".to_owned()
-        } else {
-            format!("F = 2^(−consumed / due) = 2^(−{u} / {s}) = {f}")
-        });
-        let amount = if rule.spec.is_rank {
-            factor * &all_due
-        } else {
-            let amount = factor * &due.amount;
+        let amount = &factor * if rule.spec.is_rank { &all_due } else { &due.amount };
+        let (reason, steps) = rule.explain(|| {
+            let (s, u) = (show_ratio(&due.amount, &all_due), show_ratio(used, &total));
+            let f = show_ratio(&factor, &one);
+            let (due_share, used_share) = (percent(&due.amount, &all_due), percent(used, &total));
+            let mut steps = due.steps;
+            steps.extend(parts.iter().map(|part| format!("consumed {part}")));
             steps.push(format!(
-                "weight = due × F = {s} × {f} = {}",
-                show_ratio(&amount, &(&one * &all_due))
+                "that is {used_share} of the {all_used} that {rivals} consumed {when}"
             ));
-            amount
-        };
-        Weight { amount, reason: format!("due {due_share}, consumed {used_share} {when}"), steps }
+            steps.push(if due.amount.is_zero() {
+                "F = 0, because the group is due nothing".to_owned()
+            } else {
+                format!("F = 2^(−consumed / due) = 2^(−{u} / {s}) = {f}")
+            });
+            if !rule.spec.is_rank {
+                let weight = show_ratio(&amount, &(&one * &all_due));
+                steps.push(format!("weight = due × F = {s} × {f} = {weight}"));
+            }
+            (format!("due {due_share}, consumed {used_share} {when}"), steps)
+        });
+        Weight { amount, reason, steps }
     });
     Weights { members: members.collect(), scale: &one * &all_due, void: due.void }
 }

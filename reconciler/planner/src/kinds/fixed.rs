@@ -25,11 +25,14 @@ pub fn plan<'a>(case: &mut Case<'a>, numbers: &'a [Decimal]) -> Settled {
 /// For numbers that are set as they are.
 fn as_given(dues: Dues, family: &Family, at: Time) -> Weights {
     let members = family.members.iter().map(|&index| dues.number(index, at)).map(|value| {
-        let (reason, step) = match dues.rule.takes_tree_shares {
-            true => ("its share in the tree", format!("the tree gives it a share of {value}")),
-            false => ("fixed by the policy", format!("the policy fixes the value at {value}")),
-        };
-        Weight { amount: big(value.millionths()), reason: reason.to_owned(), steps: vec![step] }
+        let (reason, steps) = dues.rule.explain(|| {
+            let (reason, step) = match dues.rule.takes_tree_shares {
+                true => ("its share in the tree", format!("the tree gives it a share of {value}")),
+                false => ("fixed by the policy", format!("the policy fixes the value at {value}")),
+            };
+            (reason.to_owned(), vec![step])
+        });
+        Weight { amount: big(value.millionths()), reason, steps }
     });
     Weights { members: members.collect(), scale: big(MILLION), void: None }
 }

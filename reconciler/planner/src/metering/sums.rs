@@ -127,27 +127,30 @@ impl Meter<'_> {
             let Part { amounts, records } = reading.parts.get(&member.position).unwrap_or(&nothing);
             let amount: BigUint = amounts.iter().sum();
             let weighted = weighted(&amount, source);
-            let show = |amount| metered.report.show(Decimal::from_millionths(small(amount)));
-            let mut step =
-                format!("{} on {} in {}", show(&amount), source.name, count(records, "record"));
-            let next = self.policy.groups.get(member.position + 1);
-            if next.is_some_and(|next| next.parent == Some(member.position)) {
-                step += ", its subgroups' included";
-            }
-            if let Some(half_life) = self.query.half_life {
-                step += &format!(", halved for each {half_life} of age");
-            }
-            if source.tariff.is_some() && !amount.is_zero() {
-                step += &format!(" ({})", self.itemised(answers, amounts));
-            }
-            if let Some(lookahead) = self.metering.lookahead {
-                step += &format!(", with running ones counted {lookahead} ahead");
-            }
-            if source.weight != Decimal::ONE {
-                let result = metered.report.show(in_seconds(&weighted));
-                step += &format!(", × weight {} = {result}", source.weight);
-            }
-            metered.steps[index].push(step);
+            let step = self.rule.explain(|| {
+                let show = |amount| metered.report.show(Decimal::from_millionths(small(amount)));
+                let mut step =
+                    format!("{} on {} in {}", show(&amount), source.name, count(records, "record"));
+                let next = self.policy.groups.get(member.position + 1);
+                if next.is_some_and(|next| next.parent == Some(member.position)) {
+                    step += ", its subgroups' included";
+                }
+                if let Some(half_life) = self.query.half_life {
+                    step += &format!(", halved for each {half_life} of age");
+                }
+                if source.tariff.is_some() && !amount.is_zero() {
+                    step += &format!(" ({})", self.itemised(answers, amounts));
+                }
+                if let Some(lookahead) = self.metering.lookahead {
+                    step += &format!(", with running ones counted {lookahead} ahead");
+                }
+                if source.weight != Decimal::ONE {
+                    let result = metered.report.show(in_seconds(&weighted));
+                    step += &format!(", × weight {} = {result}", source.weight);
+                }
+                Some(step)
+            });
+            metered.steps[index].extend(step);
             metered.sums[index] += weighted;
         }
         metered.report.unmeasured_records += reading.lacking.values().sum::<u64>();

@@ -35,6 +35,7 @@ impl Checker<'_> {
             watched: watched.and_then(watch),
             takes_tree_shares: draft.takes_tree_shares,
             dates: Default::default(),
+            is_terse: false,
             pledges_need_pool: false,
             name: common.name.as_ref()?.0.clone(),
             kind,

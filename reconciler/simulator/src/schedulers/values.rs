@@ -7,8 +7,8 @@ use fairsync_policy::{Group, Policy};
 
 /// What the groups are called on one cluster.
 pub struct Objects {
-    /// For each group, where no rule names it.
-    plain: Vec<String>,
+    /// For each group.
+    own: Vec<String>,
     /// By setting that a rule sets, and group.
     ruled: BTreeMap<String, Vec<Option<String>>>,
 }
@@ -20,15 +20,19 @@ impl Objects {
             ClusterKind::Slurm => group.name.to_lowercase(),
             _ => group.name.clone(),
         };
-        let mut ruled = BTreeMap::new();
+        let (mut own, mut ruled) =
+            (Vec::from_iter(policy.groups.iter().map(plain)), BTreeMap::new());
         for rule in policy.rules.iter().filter(|rule| rule.cluster == cluster) {
             let all = vec![None; policy.groups.len()];
             let all = ruled.entry(rule.setting.clone()).or_insert(all);
             for member in &rule.members {
                 all[member.position] = Some(member.object.clone());
+                if !rule.setting.starts_with("partition.") && !rule.setting.starts_with("qos.") {
+                    own[member.position].clone_from(&member.object);
+                }
             }
         }
-        Self { plain: policy.groups.iter().map(plain).collect(), ruled }
+        Self { own, ruled }
     }
 
     pub fn is_ruled(&self, setting: &str) -> bool {
@@ -42,10 +46,7 @@ impl Objects {
 
     /// Its account or accounting group. Nothing for the jobs of no group.
     pub fn of(&self, group: usize) -> Option<&str> {
-        let is_own =
-            |setting: &&String| !setting.starts_with("partition.") && !setting.starts_with("qos.");
-        let ruled = self.ruled.keys().filter(is_own).find_map(|setting| self.ruled(setting, group));
-        ruled.or(self.plain.get(group).map(String::as_str))
+        self.own.get(group).map(String::as_str)
     }
 }
 

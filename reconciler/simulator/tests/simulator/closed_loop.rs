@@ -30,6 +30,31 @@ fn the_planner_sees_the_usage_that_the_simulation_made() {
 }
 
 #[test]
+fn plans_without_explanations_deliver_the_same() {
+    let groups = "p: {share: 2, subgroups: {a: {}, b: {share: 3}}}, c: {}";
+    let rules = format!(
+        "{BALANCE}, {{name: s, kind: contribution, target: x, contributed_on: y, window: 5h, set: group.quota, p_min: 1, p_max: 20}}"
+    );
+    let site = Site::new("kind: htcondor", 20, groups, &rules);
+    let site = site.flood("x", &["a", "b", "c"]).flood("y", &["a", "b", "c"]);
+    let mut steps = 0;
+    let explained = site
+        .simulation(0, 30)
+        .run_watching(&mut |plan| steps += plan.settings[0].explanation.len());
+    assert_eq!(explained.unwrap(), site.run(30));
+    assert!(steps > 30);
+}
+
+#[test]
+fn a_share_takes_effect_on_its_date_with_a_rule_and_without() {
+    let groups = "a: {share: {2025-01-01: 1, 2026-01-02: 3}}, b: {}";
+    for rules in ["", "{name: r, kind: fixed, target: x, set: group.quota, total: pool}"] {
+        let outcome = Site::new("kind: htcondor", 4, groups, rules).flood("x", &["a", "b"]).run(48);
+        assert_eq!([outcome.groups["a"].delivered, outcome.groups["a"].due], [Some(0.625); 2]);
+    }
+}
+
+#[test]
 fn each_plan_counts_running_jobs() {
     let site = Site::new(
         "kind: htcondor",
