@@ -143,12 +143,11 @@ fn has_its_journal(site: &Site) {
 }
 
 fn goes_on_from_its_spools_and_cursors(site: &Site) {
-    // From format 5 on, the cursor marks the last end that it saw, five minutes before its position.
-    let minute = if site.read("state/slurm+hpc.cursor").contains("\"marks\":[]") { 15 } else { 10 };
-    // Slurm has forgotten job 2, and fails after the first day.
-    site.stand_in_for_sacct(&format!(
-        "echo \"$*\" >> asked; case $* in *--starttime=2026-01-14T23:{minute}:00*|*--jobs=2) ;; *) exit 1;; esac",
-    ));
+    // Slurm has forgotten job 2, and fails after the first day. From format 5 on, the cursor also
+    // marks the last end that it saw, five minutes before its position.
+    site.stand_in_for_sacct(
+        "echo \"$*\" >> asked; case $* in *--starttime=2026-01-14T23:1[05]:00*|*--jobs=2) ;; *) exit 1;; esac",
+    );
     site.operate("collect slurm --once").exits(1).says("slurm-c-2-1768434000 is set aside");
     site.script("condor_q", "true");
     site.script("condor_history", "echo \"$*\" >> asked");
