@@ -19,3 +19,16 @@ tests:
           - {labels: '{alertname="FairsyncFailing",site="ill"}', value: 1}
           - {labels: '{alertname="FairsyncLagging",site="ill"}', value: 1}
           - {labels: '{alertname="FairsyncRevisionRefused",site="ill"}', value: 1}
+  - interval: 5m
+    input_series:
+      - {series: 'fairsync_due_share{group="waits"}', values: 0.5x900}
+      - {series: 'fairsync_due_share{group="rests"}', values: 0.5x900}
+      - {series: 'fairsync_delivered_share{group="waits"}', values: 0.3x900}
+      - {series: 'fairsync_delivered_share{group="rests"}', values: 0.3x900}
+      - {series: 'fairsync_idle_cores{group="waits"}', values: 8x900}
+      - {series: 'fairsync_idle_cores{group="rests"}', values: 0x900}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 71h, exp_samples: []}
+      - expr: 'count by (alertname, group) (ALERTS{alertstate="firing"})'
+        eval_time: 73h
+        exp_samples: [{labels: '{alertname="FairsyncGroupBehind",group="waits"}', value: 1}]

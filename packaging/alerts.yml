@@ -49,3 +49,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "The rule {{ $labels.rule }} at {{ $labels.site }} has been suspended for a day"
+      - alert: FairsyncGroupBehind
+        expr: fairsync_delivered_share < 0.8 * fairsync_due_share and fairsync_idle_cores > 0
+        for: 3d
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} stays behind its due while its jobs wait on {{ $labels.cluster }}; fairsync explain says why"

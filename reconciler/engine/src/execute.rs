@@ -185,7 +185,7 @@ impl Executor<'_> {
         let sent = connection.target.try_write(before, &writes).await;
         let scope = Scope {
             settings: writes.into_iter().map(|write| write.setting).collect(),
-            pool: false,
+            ..Scope::default()
         };
         Ok((sent, connection.target.observe(&scope).await))
     }

@@ -26,6 +26,10 @@ impl Survey {
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
             scope.pool |= rule.needs_pool();
+            scope.demand |= rule.reads_demand();
+            // Without surplus a quota is a cap, and must not stand idle.
+            let is_quota = rule.reads_demand() && rule.cluster_kind == ClusterKind::Htcondor;
+            scope.settings.extend(is_quota.then(|| ACCEPT_SURPLUS.to_owned()));
             scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
             if let Some(name) = rule.property() {
                 survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());

@@ -24,6 +24,11 @@ pub enum Figure {
     BudgetProjectedEnd,
     EnforcedCores,
     DemandedCores,
+    /// Like the next, a fraction of all that the rule's groups consumed.
+    Due,
+    Delivered,
+    /// Below 0 for a group that has had more than its due.
+    OwedHours,
 }
 
 impl Figure {
@@ -40,6 +45,7 @@ impl Figure {
         ("Cores of the cloud", &[Self::CapacityCores, Self::HeadroomCores]),
         ("Budget", &[Self::BudgetSpentCoreHours, Self::BudgetLeftCoreHours]),
         ("What the pool reports", &[Self::EnforcedCores, Self::DemandedCores]),
+        ("Due and delivered, from 0 to 1", &[Self::Due, Self::Delivered]),
     ];
 
     /// What a table or a plot calls it.
@@ -57,6 +63,9 @@ impl Figure {
             Self::BudgetProjectedEnd => "At this pace, spent by",
             Self::EnforcedCores => "Enforced cores",
             Self::DemandedCores => "Demanded cores",
+            Self::Due => "Due",
+            Self::Delivered => "Delivered",
+            Self::OwedHours => "Hours owed",
         }
     }
 
@@ -74,6 +83,11 @@ impl Figure {
             Self::HeadroomCores => ("headroom_cores", "How much less each next group gets."),
             Self::EnforcedCores => ("enforced_cores", "The limit that a pool says it enforces."),
             Self::DemandedCores => ("demanded_cores", "What a pool's controller asks for."),
+            Self::Due => ("due_share", "The part of all usage that a group is due."),
+            Self::Delivered => ("delivered_share", "The part of all usage that a group got."),
+            Self::OwedHours => {
+                ("owed_hours", "What a group is due among its siblings, less what it got.")
+            }
             Self::BudgetSpentCoreHours => ("budget_spent_core_hours", "Spent of a group's grant."),
             Self::BudgetLeftCoreHours => ("budget_left_core_hours", "Left of a group's grant."),
             Self::BudgetProjectedEnd => (

@@ -99,6 +99,8 @@ settings! {
         Fairshare = ("account.fairshare", amount(INT_MAX - 1, true), Written),
         MaxCores = ("account.max_cores", amount(INT_MAX, true), Written),
         QosPriority = ("qos.priority", rank(u32::MAX as i64 - 2, true), Written),
+        /// Of an account's association, which its users inherit.
+        AccountPriority = ("account.priority", rank(INT_MAX, true), Written),
     }
 }
 

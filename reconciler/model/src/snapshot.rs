@@ -102,6 +102,9 @@ pub struct Reading {
     /// Where the objects form a tree: by object, the one above it. Only the root has no entry.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parents: BTreeMap<String, String>,
+    /// By object, the usage that the scheduler itself holds against its value: Slurm's RawUsage.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub usage: BTreeMap<String, crate::Decimal>,
 }
 
 impl Reading {

@@ -45,7 +45,7 @@ impl Verdict {
 
 /// Each member's value from its weight, or why the rule holds.
 pub struct Weighed {
-    values: Result<Vec<Wanted>, String>,
+    pub values: Result<Vec<Wanted>, String>,
     warnings: Vec<String>,
 }
 
@@ -54,6 +54,12 @@ pub struct Settled {
     pub held: Option<String>,
     pub settings: Vec<PlannedSetting>,
     pub heading: Option<Heading>,
+}
+
+impl From<Result<Vec<Wanted>, String>> for Weighed {
+    fn from(values: Result<Vec<Wanted>, String>) -> Self {
+        Self { values, warnings: Vec::new() }
+    }
 }
 
 impl Settled {
@@ -97,6 +103,15 @@ impl<'a> Case<'a> {
         Self { inputs, rule, contributed, consumed, pinned, absences, warnings, overrides }
     }
 
+    /// For each member, the number that its setting has now.
+    pub fn standing(&self) -> Vec<Option<Decimal>> {
+        self.rule
+            .members
+            .iter()
+            .map(|member| self.inputs.standing(&self.rule.key(member)))
+            .collect()
+    }
+
     /// `numbers` are the kind's own, where the rule does not take the tree's.
     pub fn dues(&self, numbers: &'a [Decimal]) -> Dues<'a> {
         Dues { groups: &self.inputs.policy.groups, rule: self.rule, numbers }
@@ -104,9 +119,19 @@ impl<'a> Case<'a> {
 
     /// For a kind that gives weights. The rule holds if `weigh` fails for any family.
     pub fn weighed(&self, weigh: Weigh) -> Weighed {
+        self.weighed_near(None, weigh)
+    }
+
+    /// Likewise, but each of `standing` stays while it is nearly right.
+    pub fn weighed_near(&self, standing: Option<&[Option<Decimal>]>, weigh: Weigh) -> Weighed {
         let pool = pool_cores(self.inputs, self.rule);
-        let frame =
-            Frame { rule: self.rule, overrides: &self.pinned, absences: &self.absences, pool };
+        let frame = Frame {
+            rule: self.rule,
+            overrides: &self.pinned,
+            absences: &self.absences,
+            standing,
+            pool,
+        };
         let mut warnings = Vec::new();
         Weighed { values: values::from_weights(&frame, weigh, &mut warnings), warnings }
     }

@@ -38,6 +38,8 @@ pub struct Frame<'a> {
     pub absences: &'a [Option<String>],
     /// The observed cores of the cluster.
     pub pool: Capacity,
+    /// For a rule that leaves a value alone while it is nearly right: where each stands.
+    pub standing: Option<&'a [Option<Decimal>]>,
 }
 
 /// From the top of the tree down, so that each family divides what its parent got.
@@ -68,7 +70,7 @@ pub fn from_weights(
             None => whole.clone(),
         };
         let weights = frame.of_those_in_force(&family, weigh(&family, &capacity)?)?;
-        let values = match (rule.form, total) {
+        let mut values = match (rule.form, total) {
             (_, Some(total)) => split(frame, &family, &weights, total?, warnings),
             (Form::Range { min, max, full_spread }, None) => {
                 scale(rule, &weights, min, max, full_spread)
@@ -79,6 +81,7 @@ pub fn from_weights(
                 given.map(|value| (value, Vec::new())).collect()
             }
         };
+        calm(frame, &family, &mut values);
         let sum = weights.sum();
         for ((&index, weight), (value, steps)) in
             family.members.iter().zip(weights.members).zip(values)
@@ -91,6 +94,43 @@ pub fn from_weights(
         }
     }
     Ok(wanted)
+}
+
+/// Puts back each standing value that is near the wanted one, as far as a total still adds up.
+fn calm(frame: &Frame, family: &Family, values: &mut [(Decimal, Vec<String>)]) {
+    /// In percent of the value, or of its family's mean. The law makes up for so small an error by itself.
+    const NEAR: i128 = 4;
+    let (rule, Some(standing)) = (frame.rule, frame.standing) else { return };
+    let mean = values.iter().map(|(value, _)| value.millionths()).sum::<i128>()
+        / values.len().max(1) as i128;
+    let offset = |(slot, &index): (usize, &usize)| {
+        let (from, to) = (standing[index]?, values[slot].0.millionths());
+        let Bounds { min, max } = match rule.form {
+            Form::Range { min, max, .. } => Bounds { min: Some(min), max: Some(max) },
+            _ => rule.members[index].limits,
+        };
+        let may_stay = frame.overrides[index].is_none()
+            && rule.spec.accepts(from)
+            && min.is_none_or(|min| min <= from)
+            && max.is_none_or(|max| from <= max);
+        let offset = from.millionths() - to;
+        (may_stay && offset.abs() * 100 <= to.max(mean) * NEAR && offset.abs() * 2 <= to)
+            .then_some((slot, offset))
+    };
+    let mut offsets: Vec<_> = family.members.iter().enumerate().filter_map(offset).collect();
+    if matches!(rule.form, Form::Split(_)) {
+        let mut excess: i128 = offsets.iter().map(|&(_, offset)| offset).sum();
+        offsets.sort_by_key(|&(_, offset)| -offset * excess.signum());
+        for (_, offset) in &mut offsets {
+            let given_up = excess.signum() * offset.abs().min(excess.abs());
+            (*offset, excess) = (*offset - given_up, excess - given_up);
+        }
+    }
+    for (slot, offset) in offsets.into_iter().filter(|&(_, offset)| offset != 0) {
+        let (value, steps) = &mut values[slot];
+        *value = Decimal::from_millionths(value.millionths() + offset);
+        steps.push(format!("{value} is near enough to that, and spares a write"));
+    }
 }
 
 /// Whether a subgroup's value is a fraction of its parent's, as HTCondor's dynamic quotas are.

@@ -9,6 +9,7 @@ mod digest;
 mod energy;
 mod facts;
 mod group;
+mod group_index;
 mod kinds;
 mod matching;
 mod metering;
@@ -29,8 +30,9 @@ pub use fairsync_yaml::{
     Diagnostic, OnRemoveSchema, Place, Severity, did_you_mean, hybrid_schema, with_schema,
 };
 pub use group::{DEEPEST_TREE, Due, Group};
+pub use group_index::GroupIndex;
 pub use kinds::*;
-pub use matching::{Condition, GroupIndex, Matcher};
+pub use matching::{Condition, Matcher};
 pub use metering::{Metering, Source, Window};
 pub use parts::{Bounds, Form, Guards, Member, Override, Shares, Total};
 pub use policy::{Family, Policy, RELEASE_ON_PURPOSE, Rule};

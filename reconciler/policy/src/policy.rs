@@ -137,6 +137,11 @@ impl Rule {
         self.needs_pool() || self.kind.ask(|terms| terms.follows_cluster())
     }
 
+    /// Whether the cluster's queue should be observed.
+    pub fn reads_demand(&self) -> bool {
+        self.kind.ask(|terms| terms.reads_demand())
+    }
+
     /// Whether the cluster's cores must be observed.
     pub fn needs_pool(&self) -> bool {
         self.form == Form::Split(Total::Pool) || self.pledges_need_pool

@@ -11,6 +11,8 @@ pub struct Scope {
     pub settings: BTreeSet<String>,
     /// The number of cores is needed too.
     pub pool: bool,
+    /// So are the queue, and the scheduler's own count of usage. Failing to read them fails nothing.
+    pub demand: bool,
 }
 
 /// One value to set.

@@ -28,6 +28,12 @@ pub fn plan<'a>(case: &mut Case<'a>, basis: &'a Basis, consumed: &Metering) -> S
         };
         Ok(weigh(case.rule, family, due, case.consumed.trusted()?, consumed.window))
     });
+    if !case.rule.spec.is_rank && consumed.sources.len() > 1 {
+        case.warnings.push(format!(
+            "rule {}: over several clusters, balance settles away from the shares; `kind: fairshare` delivers them",
+            case.rule.name
+        ));
+    }
     case.settle_weighed(weighed)
 }
 

@@ -20,6 +20,6 @@ pub fn plan(case: &mut Case) -> Settled {
         RuleKind::Sharing(owners) => sharing::plan(case, owners),
         RuleKind::Softmax(terms) => softmax::plan(case, terms),
         RuleKind::Budget(terms) => budget::plan(case, terms),
-        RuleKind::Fairshare(_) => fairshare::plan(case),
+        RuleKind::Fairshare(terms) => fairshare::plan(case, terms),
     }
 }

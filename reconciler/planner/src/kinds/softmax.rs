@@ -6,6 +6,7 @@ use fairsync_model::text::{excerpt, grouped};
 use fairsync_model::{ClusterSnapshot, Decimal, Figure, Value};
 use fairsync_policy::{Capacity, Family, Headroom, Order, Rule, Softmax};
 
+use super::fairshare::{Leads, precedence};
 use crate::Inputs;
 use crate::case::{Case, Settled, Verdict};
 use crate::values::Wanted;
@@ -20,21 +21,49 @@ struct Size {
 }
 
 pub fn plan(case: &mut Case, terms: &Softmax) -> Settled {
-    let given = case.rule.kind.contributed().map(|metering| {
-        let all = Family { parent: None, members: (0..case.rule.members.len()).collect() };
-        Weights::contributed(case.rule, &all, case.contributed.trusted()?, metering.window)
-            .unless_void()
-    });
-    let verdict = judge(case.inputs, case.rule, terms, given, &case.pinned, case.warnings);
+    let ranking = ranking(case, &terms.order);
+    let verdict = judge(case.inputs, case.rule, terms, ranking, &case.pinned, case.warnings);
     case.settle(verdict).headed("Cloud limits", "Core limit")
 }
 
-/// `given` is what the groups contributed, if the order follows that.
+/// The members from first to last, and for each member why it stands there.
+type Ranking = (Vec<usize>, Vec<Wanted>);
+
+fn ranking(case: &Case, order: &Order) -> Result<Ranking, String> {
+    let members = &case.rule.members;
+    let mut causes = vec![Wanted::new(Decimal::ZERO, String::new(), Vec::new()); members.len()];
+    let order = match order {
+        Order::Listed(order) => order.clone(),
+        Order::Contribution(metering) => {
+            let all = Family { parent: None, members: (0..members.len()).collect() };
+            let given =
+                Weights::contributed(case.rule, &all, case.contributed.trusted()?, metering.window);
+            let (given, mut order) = (given.unless_void()?.members, all.members);
+            order.sort_by_key(|&index| (Reverse(&given[index].amount), &members[index].group));
+            for (cause, weight) in causes.iter_mut().zip(given) {
+                (cause.reason, cause.steps) = (weight.reason, weight.steps);
+            }
+            order
+        }
+        Order::Fairshare(terms) => {
+            let leads = Leads::new(case, terms)?;
+            let order = precedence(&leads, &case.standing());
+            leads
+                .members
+                .into_iter()
+                .zip(&mut causes)
+                .for_each(|(lead, cause)| lead.explain(cause));
+            order
+        }
+    };
+    Ok((order, causes))
+}
+
 fn judge(
     inputs: Inputs,
     rule: &Rule,
     terms: &Softmax,
-    given: Option<Result<Weights, String>>,
+    ranking: Result<Ranking, String>,
     overrides: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Verdict {
@@ -45,7 +74,7 @@ fn judge(
     };
     let standing: Vec<_> = rule.members.iter().map(|m| inputs.standing(&rule.key(m))).collect();
     let exceeds = |value: &Option<Decimal>| size.provided.zip(*value).is_some_and(|(p, v)| v > p);
-    let values = values_in_order(rule, terms, &size, given, cluster, &standing, warnings);
+    let values = values_in_order(rule, terms, &size, ranking, cluster, &standing, warnings);
     let mut verdict = Verdict::new(rule, values);
     // An override above the provider's value would otherwise lift the guards of all for good.
     let is_lowered =
@@ -100,32 +129,25 @@ fn values_in_order(
     rule: &Rule,
     terms: &Softmax,
     size: &Size,
-    given: Option<Result<Weights, String>>,
+    ranking: Result<Ranking, String>,
     cluster: Option<&ClusterSnapshot>,
     standing: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Wanted>, String> {
-    let given = given.transpose()?.map(|weights| weights.members).unwrap_or_default();
-    let order = match &terms.order {
-        Order::Listed(order) => order.clone(),
-        Order::Contribution(_) => {
-            let mut order: Vec<usize> = (0..given.len()).collect();
-            order.sort_by_key(|&index| (Reverse(&given[index].amount), &rule.members[index].group));
-            order
-        }
-    };
+    let (order, mut values) = ranking?;
     let first = order.first().ok_or("the rule covers no group")?;
     let (headroom, why) = headroom(rule, terms.headroom, *first, cluster)?;
-    let mut values = vec![Wanted::new(size.cores, String::new(), Vec::new()); order.len()];
     let mut above = size.cores;
     for (place, &index) in order.iter().enumerate() {
         let Wanted { value, reason, steps, figures, .. } = &mut values[index];
-        *reason =
-            format!("place {} of {} on {} cores", place + 1, order.len(), grouped(size.cores));
-        if let Some(weight) = given.get(index) {
-            *reason += &format!(" for {}", weight.reason);
-            steps.clone_from(&weight.steps);
-        }
+        let cause = if reason.is_empty() { String::new() } else { format!(" for {reason}") };
+        *reason = format!(
+            "place {} of {} on {} cores{cause}",
+            place + 1,
+            order.len(),
+            grouped(size.cores)
+        );
+        *value = size.cores;
         steps.extend(size.steps.clone());
         figures.insert(Figure::HeadroomCores, headroom);
         if place == 0 {

@@ -20,6 +20,8 @@ use crate::terms::{Term, terms};
 pub struct Metered {
     /// Each member's usage with that of all groups below it, in units of 1/[`SCALE`].
     pub sums: Vec<BigUint>,
+    /// Likewise, on the rule's own target alone.
+    pub here: Vec<BigUint>,
     pub query: UsageQuery,
     /// Each member's usage in words, a line a cluster.
     pub steps: Vec<Vec<String>>,
@@ -103,6 +105,7 @@ impl Meter<'_> {
         let members = self.rule.members.len();
         Metered {
             sums: vec![BigUint::zero(); members],
+            here: vec![BigUint::zero(); members],
             query: self.query.clone(),
             steps: vec![Vec::new(); members],
             doubt: None,
@@ -151,6 +154,9 @@ impl Meter<'_> {
                 Some(step)
             });
             metered.steps[index].extend(step);
+            if source.name == self.rule.cluster {
+                metered.here[index].clone_from(&weighted);
+            }
             metered.sums[index] += weighted;
         }
         metered.report.unmeasured_records += reading.lacking.values().sum::<u64>();

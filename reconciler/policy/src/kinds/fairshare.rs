@@ -1,30 +1,38 @@
 //! `fairshare`: each group gets its due over all clusters, as far as demand and placement allow.
 
-use fairsync_model::{Decimal, HtcondorSetting, Setting, SlurmSetting};
+use fairsync_model::{Csv2Setting, Decimal, HtcondorSetting, Setting, SlurmSetting, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::kind::{KindKeys, Terms};
+use super::kind::{KindKeys, Mistake, Terms};
 use crate::check::{
     Checker, ConsumedKeys, Draft, FormKeys, GuardKeys, MeasureSpec, SourceKeys, UsageKeys,
 };
 use crate::digest::DigestText;
 use crate::document::Name;
-use crate::{Form, Metering, Total};
+use crate::{Form, Metering, Period, Total, Window};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Keys {
     #[serde(flatten)]
-    sources: SourceKeys,
-    #[serde(flatten)]
-    consumed: ConsumedKeys,
-    #[serde(flatten)]
-    usage: UsageKeys,
+    counted: CountedKeys,
     #[serde(flatten)]
     form: FormKeys,
     #[serde(flatten)]
     guards: GuardKeys,
+}
+
+/// What decides who is ahead. A softmax that goes by that has these keys too.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CountedKeys {
+    #[serde(flatten)]
+    pub sources: SourceKeys,
+    #[serde(flatten)]
+    consumed: ConsumedKeys,
+    #[serde(flatten)]
+    pub usage: UsageKeys,
 }
 
 /// The terms of a `fairshare` rule.
@@ -33,12 +41,33 @@ pub struct Fairshare {
     /// What each group gave, if that is what it is due. Else the tree says.
     pub contributed: Option<Metering>,
     pub consumed: Metering,
+    /// The same with a short memory: the pace at which each group consumes now, and where.
+    pub recent: Metering,
 }
 
 impl KindKeys for Keys {
     type Checked = Fairshare;
 
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Fairshare> {
+        let terms = self.counted.check(checker, rule);
+        self.form.check_or(checker, rule, default_form(rule));
+        self.guards.check(checker, rule, true);
+        terms
+    }
+
+    fn clusters(&self) -> Vec<&Name> {
+        self.counted.clusters()
+    }
+
+    fn misfit(&self, setting: Setting, name: &str, _: Option<bool>) -> Option<Mistake> {
+        let hint = "write `kind: softmax` and `order: fairshare`";
+        (setting == Setting::Csv2(Csv2Setting::Softmax))
+            .then(|| (format!("`{name}` neither divides a cloud nor is a rank"), hint))
+    }
+}
+
+impl CountedKeys {
+    pub fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Fairshare> {
         let (measure, own_measure) = (&self.usage.measure, self.consumed.consumed_measure.as_ref());
         let contributed_on = self.sources.check(checker, rule);
         let targets: Vec<&str> = rule.all_targets.iter().map(|name| &**name).collect();
@@ -46,33 +75,49 @@ impl KindKeys for Keys {
         let window = self.usage.window.check(checker, rule.path);
         measure.check(checker, rule.path, own_measure);
         rule.takes_tree_shares = !SourceKeys::is_given(checker, rule);
-        self.form.check_or(checker, rule, default_form(rule));
-        self.guards.check(checker, rule, true);
         let charge = Some(&MeasureSpec::CHARGE);
         let contributed = match rule.takes_tree_shares {
             true => None,
             false => Some(measure.metering(checker, contributed_on?, window?, None, charge)?),
         };
         let consumed = measure.metering(checker, consumed_on?, window?, own_measure, charge)?;
-        Some(Fairshare { contributed, consumed })
+        let recent = Metering { window: Window::HalfLife(lately(window?)), ..consumed.clone() };
+        Some(Fairshare { contributed, consumed, recent })
     }
 
-    fn clusters(&self) -> Vec<&Name> {
+    pub fn clusters(&self) -> Vec<&Name> {
         self.sources.names().iter().chain(self.consumed.names()).collect()
     }
 }
 
+/// Long enough that one job or one late peer does not sway it, and short beside the rule's memory.
+fn lately(window: Window) -> Span {
+    let day = Span::days(1);
+    let memory = match window {
+        Window::Last(span)
+        | Window::HalfLife(span)
+        | Window::Period { every: Period::Span(span), .. } => span,
+        Window::Period { every: Period::Months(_), .. } | Window::Grant(_) => return day,
+    };
+    u32::try_from(memory.seconds() / 14).map_or(day, Span::from_seconds).clamp(Span::SECOND, day)
+}
+
 fn default_form(rule: &Draft) -> Option<Form> {
-    let range =
-        |max| Form::Range { min: Decimal::ONE, max: Decimal::whole(max), full_spread: false };
+    let range = |min, max| Form::Range {
+        min: Decimal::whole(min),
+        max: Decimal::whole(max),
+        full_spread: false,
+    };
     Some(match rule.cluster_kind?.setting(rule.set?)? {
-        Setting::Slurm(SlurmSetting::Fairshare) => range(1_000_000),
+        // Only 0 holds back an account that has not run here.
+        Setting::Slurm(SlurmSetting::Fairshare) => range(0, 10_000_000),
         Setting::Htcondor(HtcondorSetting::DynamicQuota) => {
             Form::Split(Total::Number(Decimal::ONE))
         }
-        setting if setting.spec().is_rank => range(10_000),
-        Setting::Custom => return None,
-        _ => Form::Split(Total::Pool),
+        setting if setting.spec().is_rank => range(1, 10_000),
+        Setting::Slurm(_) | Setting::Htcondor(_) => Form::Split(Total::Pool),
+        // Nothing tells how large these are.
+        Setting::Csv2(_) | Setting::Cobald(_) | Setting::Custom => return None,
     })
 }
 
@@ -88,8 +133,16 @@ impl<'a> Terms<'a> for &'a Fairshare {
     fn consumed(&self) -> Option<&'a Metering> {
         Some(&self.consumed)
     }
+
+    fn supporting(&self) -> Option<&'a Metering> {
+        Some(&self.recent)
+    }
+
+    fn reads_demand(&self) -> bool {
+        true
+    }
 }
 
 pub fn meterings_mut(terms: &mut Fairshare) -> Vec<&mut Metering> {
-    terms.contributed.iter_mut().chain([&mut terms.consumed]).collect()
+    terms.contributed.iter_mut().chain([&mut terms.consumed, &mut terms.recent]).collect()
 }

@@ -111,6 +111,11 @@ pub trait Terms<'a> {
         false
     }
 
+    /// Whether it makes use of the cluster's queue where that is observed, and does without.
+    fn reads_demand(&self) -> bool {
+        false
+    }
+
     /// The property of the cloud's project that it reads.
     fn property(&self) -> Option<&'a str> {
         None

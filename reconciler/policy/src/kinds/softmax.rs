@@ -6,8 +6,9 @@ use fairsync_model::{Csv2Setting, Decimal, Setting};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::fairshare::{self, CountedKeys, Fairshare};
 use super::kind::{KindKeys, Mistake, Terms};
-use crate::check::{Checker, Draft, GuardKeys, SourceKeys, UsageKeys};
+use crate::check::{Checker, Draft, GuardKeys};
 use crate::digest::{DigestText, digested};
 use crate::document::{Name, Number, NumberOr, Path};
 use crate::notes::Notes;
@@ -17,12 +18,10 @@ use crate::{Member, Metering};
 #[serde(default)]
 pub struct Keys {
     #[serde(flatten)]
-    sources: SourceKeys,
-    #[serde(flatten)]
-    usage: UsageKeys,
+    counted: CountedKeys,
     #[serde(flatten)]
     guards: GuardKeys,
-    /// For softmax: the groups in order of precedence, or `contribution` to rank them by what they gave.
+    /// For softmax: the groups in order of precedence, `contribution` to rank them by what they gave, or `fairshare` to put the one that is furthest behind first.
     order: Option<OrderSpec>,
     /// For softmax: the first group's value, or the property of the cloud's project that gives it.
     capacity: Option<NumberOr<PropertySpec>>,
@@ -36,12 +35,12 @@ pub struct Keys {
 #[serde(untagged)]
 pub enum OrderSpec {
     Listed(Vec<Name>),
-    Contribution(#[expect(dead_code, reason = "the schema allows one word only")] String),
+    Word(String),
 }
 
 crate::hybrid_schema!(OrderSpec, Vec<Name>, {
-    "type": ["string", "array"], "pattern": "^contribution$", "minItems": 1, "uniqueItems": true,
-    "x-expects": "a list of groups, or `contribution`"
+    "type": ["string", "array"], "pattern": "^(contribution|fairshare)$", "minItems": 1, "uniqueItems": true,
+    "x-expects": "a list of groups, `contribution` or `fairshare`"
 });
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -79,6 +78,8 @@ pub enum Order {
     /// The members' positions, from the first in precedence to the last.
     Listed(Vec<usize>),
     Contribution(Metering),
+    /// The group that is furthest behind its due comes first.
+    Fairshare(Box<Fairshare>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,10 +135,10 @@ impl KindKeys for Keys {
 
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Softmax> {
         self.guards.check(checker, rule, self.listed_groups().is_none());
+        let order = self.order(checker, rule);
         let Draft { path, ref members, spec, .. } = *rule;
         checker.require(path, "capacity", "the cloud's cores, or `capacity: {property: NAME}`");
         checker.require(path, "headroom", "how many cores less each next group gets");
-        let order = self.order(checker, rule);
         let mut whole = |path: Path, value: Decimal| {
             checker.check_step(&path, value, spec);
             value
@@ -177,13 +178,13 @@ impl KindKeys for Keys {
     }
 
     fn clusters(&self) -> Vec<&Name> {
-        self.sources.names().iter().collect()
+        self.counted.clusters()
     }
 
     fn listed_groups(&self) -> Option<&[Name]> {
         match self.order.as_ref()? {
             OrderSpec::Listed(order) => Some(order),
-            OrderSpec::Contribution(_) => None,
+            OrderSpec::Word(_) => None,
         }
     }
 
@@ -195,12 +196,29 @@ impl KindKeys for Keys {
 }
 
 impl Keys {
-    fn order(&self, checker: &mut Checker, rule: &Draft) -> Option<Order> {
-        let Draft { path, ref members, .. } = *rule;
-        checker.require(path, "order", "`order: [FIRST, SECOND]` or `order: contribution`");
-        let OrderSpec::Listed(names) = self.order.as_ref()? else {
-            return self.usage.contributed(checker, rule, &self.sources).map(Order::Contribution);
+    fn order(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Order> {
+        let (path, counted) = (rule.path, &self.counted);
+        checker.require(
+            path,
+            "order",
+            "`order: [FIRST, SECOND]`, `order: contribution` or `order: fairshare`",
+        );
+        let order = self.order.as_ref()?;
+        if matches!(order, OrderSpec::Word(word) if word == "fairshare") {
+            return counted.check(checker, rule).map(Box::new).map(Order::Fairshare);
+        }
+        checker.document.forbid(
+            path,
+            &["consumed_on", "consumed_measure"],
+            "without `order: fairshare`",
+        );
+        let OrderSpec::Listed(names) = order else {
+            return counted
+                .usage
+                .contributed(checker, rule, &counted.sources)
+                .map(Order::Contribution);
         };
+        let members = &rule.members;
         let foreign = [
             "groups",
             "contributed_on",
@@ -221,6 +239,15 @@ impl Keys {
     }
 }
 
+impl Softmax {
+    pub fn fairshare(&self) -> Option<&Fairshare> {
+        match &self.order {
+            Order::Fairshare(terms) => Some(terms),
+            Order::Listed(_) | Order::Contribution(_) => None,
+        }
+    }
+}
+
 impl<'a> Terms<'a> for &'a Softmax {
     fn digest(&self, text: &mut DigestText) {
         text.tuple("Softmax", &[self]);
@@ -230,7 +257,16 @@ impl<'a> Terms<'a> for &'a Softmax {
         match &self.order {
             Order::Listed(_) => None,
             Order::Contribution(metering) => Some(metering),
+            Order::Fairshare(terms) => terms.contributed.as_ref(),
         }
+    }
+
+    fn consumed(&self) -> Option<&'a Metering> {
+        Some(&self.fairshare()?.consumed)
+    }
+
+    fn supporting(&self) -> Option<&'a Metering> {
+        Some(&self.fairshare()?.recent)
     }
 
     fn follows_cluster(&self) -> bool {
@@ -249,8 +285,9 @@ impl<'a> Terms<'a> for &'a Softmax {
         let order = match &self.order {
             Order::Listed(order) => order.iter().map(name).collect::<Vec<_>>().join(" > "),
             Order::Contribution(_) => "by contribution".to_owned(),
+            Order::Fairshare(_) => "by fairshare".to_owned(),
         };
-        notes.usage(self.contributed(), None);
+        notes.usage(self.contributed(), self.consumed());
         notes.add("order", order);
         notes.add("capacity", &self.capacity);
         notes.add("headroom", self.headroom);
@@ -262,6 +299,7 @@ pub fn meterings_mut(terms: &mut Softmax) -> Vec<&mut Metering> {
     match &mut terms.order {
         Order::Listed(_) => Vec::new(),
         Order::Contribution(metering) => vec![metering],
+        Order::Fairshare(terms) => fairshare::meterings_mut(terms),
     }
 }
 
@@ -273,6 +311,7 @@ digested! {
     <Order> |order, text| match order {
         Order::Listed(positions) => text.tuple("Listed", &[positions]),
         Order::Contribution(metering) => text.tuple("Contribution", &[metering]),
+        Order::Fairshare(terms) => (&**terms).digest(text),
     };
     <Capacity> |capacity, text| match capacity {
         Capacity::Cores(cores) => text.tuple("Cores", &[cores]),

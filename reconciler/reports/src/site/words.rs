@@ -21,7 +21,9 @@ pub fn figure(figure: Figure, number: Decimal) -> String {
     match figure {
         Figure::BudgetProjectedEnd => Time::from_timestamp(number.to_f64() as i64, 0)
             .map_or("never".to_owned(), |time| time.date_naive().to_string()),
-        Figure::SharingRate => format!("{:.1}%", number.to_f64() * 100.0),
+        Figure::SharingRate | Figure::Due | Figure::Delivered => {
+            format!("{:.1}%", number.to_f64() * 100.0)
+        }
         _ => rounded(number),
     }
 }

@@ -1,6 +1,8 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod closed_loop;
+mod federations;
+mod max_min;
 mod quotas;
 mod site;
 mod slurm;

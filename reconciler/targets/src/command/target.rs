@@ -145,7 +145,8 @@ mod tests {
             let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
             let programs = Programs { observe: words.clone(), apply: words };
             let target = Command::new([("a".into(), programs)].into(), Duration::from_secs(60));
-            let seen = target.observe(&Scope { settings: ["a".into()].into(), pool: false }).await;
+            let seen =
+                target.observe(&Scope { settings: ["a".into()].into(), ..Scope::default() }).await;
             assert_eq!(seen.outage().unwrap().kind, kind);
             let write = Write { setting: "a".into(), object: "b".into(), value: Value::whole(1) };
             let sent = target.try_write(&seen, &[write.clone(), write]).await;

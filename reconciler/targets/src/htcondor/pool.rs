@@ -117,23 +117,36 @@ fn queued_groups(queue: &str) -> BTreeSet<String> {
     submitters.filter(|name| *name != UNDEFINED).flat_map(lineage).map(str::to_lowercase).collect()
 }
 
-pub async fn demand(clients: &Clients) -> Result<BTreeMap<String, Demand>, Fault> {
+/// By top-level group, and by each of `subgroups`, whose names are in lower case.
+pub async fn demand(
+    clients: &Clients,
+    subgroups: &BTreeSet<String>,
+) -> Result<BTreeMap<String, Demand>, Fault> {
     let mut demand = BTreeMap::new();
     for queue in queues(clients).await? {
-        add_jobs(&queue, &mut demand);
+        add_jobs_of(&queue, subgroups, &mut demand);
     }
     Ok(demand)
 }
 
 pub fn add_jobs(queue: &str, demand: &mut BTreeMap<String, Demand>) {
+    add_jobs_of(queue, &BTreeSet::new(), demand);
+}
+
+fn add_jobs_of(queue: &str, subgroups: &BTreeSet<String>, demand: &mut BTreeMap<String, Demand>) {
     for [status, given, asked, group] in jobs(queue) {
-        let Some(group) = top_group(group) else { continue };
+        let Some(top) = top_group(group) else { continue };
         // A request that depends on the slot has no value yet.
         let asked = cores(asked).unwrap_or(1).max(1);
-        let group: &mut Demand = demand.entry(group).or_default();
-        match status {
-            "1" => group.idle += asked,
-            _ => group.running += cores(given).unwrap_or(asked),
+        // What follows the last known group is a user's name, which no snapshot holds.
+        let below =
+            lineage(group.split('@').next().unwrap_or(group)).skip(1).map(str::to_lowercase);
+        for name in below.filter(|name| subgroups.contains(name)).chain([top]) {
+            let group: &mut Demand = demand.entry(name).or_default();
+            match status {
+                "1" => group.idle += asked,
+                _ => group.running += cores(given).unwrap_or(asked),
+            }
         }
     }
 }

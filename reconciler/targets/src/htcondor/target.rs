@@ -51,10 +51,9 @@ impl Driver for Htcondor {
         let (of_nodes, of_groups): (Vec<_>, Vec<_>) = (scope.settings.iter())
             .partition(|name| HtcondorSetting::named(name) == Some(HtcondorSetting::SharedGroups));
         let sharing = !of_nodes.is_empty();
-        let (quotas, slots, demand) = tokio::join!(
+        let (quotas, slots) = tokio::join!(
             when(!of_groups.is_empty(), Quotas::read(&clients, self.setup.drop_in.as_deref())),
             Slots::read(&clients, &self.setup.node_attributes),
-            when(sharing, pool::demand(&clients)),
         );
         let collector = clients.files.get("COLLECTOR_HOST").map(|entry| entry.text.clone());
         let mut snapshot = ClusterSnapshot { identity: collector, ..ClusterSnapshot::default() };
@@ -84,8 +83,13 @@ impl Driver for Htcondor {
             let slots = slots.as_ref().inspect_err(|error| tracing::warn!("{error}"));
             snapshot.pool_cores = slots.ok().and_then(Slots::cores);
         }
-        if let Some(demand) = demand {
+        if sharing || scope.demand {
+            let known =
+                snapshot.settings.values().flat_map(|reading| reading.values.keys().cloned());
+            let demand = pool::demand(&clients, &known.collect()).await;
             snapshot.demand = demand.inspect_err(|error| tracing::warn!("{error}")).ok();
+        }
+        if sharing {
             let mut reading = Reading::default();
             match slots {
                 Ok(slots) => snapshot.nodes = slots.nodes,

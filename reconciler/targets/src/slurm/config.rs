@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
+use fairsync_model::SlurmSetting::{
+    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+};
 use fairsync_model::{Multifactor, Span};
 
 pub struct Config {
@@ -43,6 +45,7 @@ impl Config {
             JobFactor => "PriorityWeightPartition",
             Fairshare => "PriorityWeightFairShare",
             QosPriority => "PriorityWeightQOS",
+            AccountPriority => "PriorityWeightAssoc",
             MaxCores if !self.lists("AccountingStorageEnforce", &["limits", "safe", "all"]) => {
                 return Some("limits are not enforced; add `limits` to AccountingStorageEnforce in slurm.conf".into());
             }
@@ -88,6 +91,7 @@ impl Config {
         SlurmSetting::named(setting).is_some_and(|setting| match setting {
             JobFactor => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_PART"]),
             QosPriority => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_QOS"]),
+            AccountPriority => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_ASSOC"]),
             Tier | Fairshare | MaxCores => false,
         })
     }

@@ -1,4 +1,4 @@
-//! Slurm, through `scontrol` and `sacctmgr`. An observation takes at most five calls.
+//! Slurm, through `scontrol` and `sacctmgr`. The calls of an observation do not grow with the site.
 
 mod billing;
 mod config;

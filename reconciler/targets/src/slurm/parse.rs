@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, PARENT, UNLIMITED, Value};
+use fairsync_model::{Decimal, Demand, PARENT, UNLIMITED, Value};
+
+/// The priority of an account that has none of its own.
+pub(super) const INHERITED: &str = "inherited";
 
 type Values = BTreeMap<String, Value>;
 
@@ -84,6 +87,51 @@ pub fn core_limits(text: &str, cluster: &str) -> Result<Values, String> {
     })
 }
 
+/// Of rows that have the priority in place of the fairshare.
+pub(super) fn account_priorities(text: &str, cluster: &str) -> Result<Values, String> {
+    accounts(text, cluster, |priority, _| {
+        if priority.is_empty() { Some(Value::parse(INHERITED)) } else { number(priority) }
+    })
+}
+
+/// Each account's RawUsage, from sshare's lines of `account|user|usage`.
+pub(super) fn raw_usage(text: &str) -> Result<BTreeMap<String, Decimal>, String> {
+    let row = |line: &str| match line.split('|').map(str::trim).collect::<Vec<_>>()[..] {
+        [account, "", usage] => Some(
+            usage
+                .parse()
+                .ok()
+                .map(|usage| (account.to_lowercase(), usage))
+                .ok_or_else(|| unexpected("sshare", line)),
+        ),
+        [_, _, _] => None,
+        _ => Some(Err(unexpected("sshare", line))),
+    };
+    lines(text).filter_map(row).collect()
+}
+
+/// By account, from squeue's lines of `account|state|cores|reason`. A job waits if only its place
+/// in the queue, or the account's core limit, keeps it from starting.
+pub(super) fn demand(text: &str) -> Result<BTreeMap<String, Demand>, String> {
+    const WAITING: [&str; 4] = ["Priority", "Resources", "None", "AssocGrpCpuLimit"];
+    let mut demand = BTreeMap::<String, Demand>::new();
+    for line in lines(text) {
+        let cells: Vec<&str> = line.splitn(4, '|').map(str::trim).collect();
+        let &[account, state, cores, reason] = &cells[..] else {
+            return Err(unexpected("squeue", line));
+        };
+        let cores = number(cores).and_then(|cores| i64::try_from(cores.number()?.rounded()).ok());
+        let cores = cores.ok_or_else(|| unexpected("squeue", line))?;
+        let own = demand.entry(account.to_lowercase()).or_default();
+        if state != "PD" {
+            own.running = own.running.saturating_add(cores);
+        } else if WAITING.contains(&reason) || reason.starts_with("Nodes required for job are") {
+            own.idle = own.idle.saturating_add(cores);
+        }
+    }
+    Ok(demand)
+}
+
 pub fn qos_priorities(text: &str) -> Result<Values, String> {
     let qos = |line: &str| {
         let found = line
@@ -122,6 +170,25 @@ mod tests {
             .map(|(name, value)| format!("{name}={value}"))
             .collect::<Vec<_>>()
             .join(" ")
+    }
+
+    #[test]
+    fn a_job_that_is_held_or_depends_on_another_does_not_wait() {
+        let queue = "Hep|R|8|None\nhep|PD|4|Priority\nhep|PD|2|Dependency\nbio|PD|1|JobHeldUser\n";
+        let demand = demand(queue).unwrap();
+        assert_eq!(
+            [demand["hep"], demand["bio"]],
+            [Demand { running: 8, idle: 4 }, Demand::default()]
+        );
+    }
+
+    #[test]
+    fn raw_usage_is_the_accounts_and_not_their_users() {
+        let usage = raw_usage("root||70\n root|root|0\n hep||70\n  hep|ann|5\n").unwrap();
+        assert_eq!(
+            usage,
+            [("hep".into(), Decimal::whole(70)), ("root".into(), Decimal::whole(70))].into()
+        );
     }
 
     #[test]

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
+use fairsync_model::SlurmSetting::{
+    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+};
 use fairsync_model::{ClusterSnapshot, Fault, Reading};
 
 use super::config::Config;
@@ -15,7 +17,7 @@ use crate::target::Driver;
 use crate::{Scope, Write};
 
 /// Each of these would send a client to another cluster, or change what it prints.
-const MISLEADING_VARIABLES: [&str; 9] = [
+const MISLEADING_VARIABLES: [&str; 16] = [
     "SLURM_CLUSTERS",
     "SLURM_JSON",
     "SLURM_YAML",
@@ -25,6 +27,13 @@ const MISLEADING_VARIABLES: [&str; 9] = [
     "SINFO_FORMAT",
     "SINFO_PARTITION",
     "SINFO_SORT",
+    "SQUEUE_ACCOUNT",
+    "SQUEUE_FORMAT2",
+    "SQUEUE_LICENSES",
+    "SQUEUE_NAMES",
+    "SQUEUE_PARTITION",
+    "SQUEUE_QOS",
+    "SQUEUE_USERS",
 ];
 
 pub struct Slurm {
@@ -78,17 +87,17 @@ impl Slurm {
         Ok(String::new())
     }
 
-    async fn pool_cores(&self, scope: &Scope) -> Option<i64> {
-        if !scope.pool {
-            return None;
-        }
-        // Under `fed_display`, only `--local` keeps the federation's other clusters out.
-        let format = "--Format=NodeList:|,CPUsState:|,StateComplete:";
-        let nodes = self.run("sinfo", &["--local", "--all", "--noheader", "--Node", format]).await;
-        nodes
-            .and_then(|nodes| parse::usable_cores(&nodes).map_err(Fault::refused))
-            .inspect_err(|error| tracing::warn!("{error}"))
-            .ok()
+    /// What no setting is read from, so that a failure is logged and fails none.
+    async fn extra<T>(
+        &self,
+        is_wanted: bool,
+        call: &[&str],
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Option<T> {
+        let (program, arguments) = call.split_first().filter(|_| is_wanted)?;
+        let printed = self.run(program, arguments).await;
+        let read = printed.and_then(|text| parse(&text).map_err(Fault::refused));
+        read.inspect_err(|error| tracing::warn!("{error}")).ok()
     }
 
     async fn admin_level(&self) -> Result<(String, String), Fault> {
@@ -110,7 +119,16 @@ impl Driver for Slurm {
         let cluster = format!("cluster={}", config.cluster);
         let format = "format=Cluster,Account,User,Partition,ParentName,Fairshare,GrpTRES";
         let show_accounts = ["-nP", "show", "assoc", &cluster, format];
-        let (partitions, accounts, qos, pool_cores) = tokio::join!(
+        let format = "format=Cluster,Account,User,Partition,ParentName,Priority,GrpTRES";
+        let show_priorities = ["-nP", "show", "assoc", &cluster, format, "WOPLimits"];
+        // Under `fed_display`, only `--local` keeps the federation's other clusters out.
+        let format = "--Format=NodeList:|,CPUsState:|,StateComplete:";
+        let show_nodes = ["sinfo", "--local", "--all", "--noheader", "--Node", format];
+        let show_jobs =
+            ["squeue", "--local", "--all", "--noheader", "--states=PD,R", "--format=%a|%t|%C|%r"];
+        let show_usage = ["sshare", "-nP", "--all", "--format=Account,User,RawUsage"];
+        let needs_usage = scope.demand && scope.settings.contains(Fairshare.name());
+        let (partitions, accounts, qos, priorities, pool_cores, demand, usage) = tokio::join!(
             self.read(scope, &[JobFactor, Tier], "scontrol", &["-a", "-o", "show", "partition"]),
             self.read(scope, &[Fairshare, MaxCores], "sacctmgr", &show_accounts),
             self.read(
@@ -119,7 +137,10 @@ impl Driver for Slurm {
                 "sacctmgr",
                 &["-nP", "show", "qos", "format=Name,Priority"]
             ),
-            self.pool_cores(scope),
+            self.read(scope, &[AccountPriority], "sacctmgr", &show_priorities),
+            self.extra(scope.pool, &show_nodes, parse::usable_cores),
+            self.extra(scope.demand, &show_jobs, parse::demand),
+            self.extra(needs_usage, &show_usage, parse::raw_usage),
         );
         let values = |name: &str| {
             let parsed = match setting_named(name)? {
@@ -127,6 +148,9 @@ impl Driver for Slurm {
                 Tier => parse::partitions(printed(&partitions)?, "PriorityTier"),
                 Fairshare => parse::fairshares(printed(&accounts)?, &config.cluster),
                 MaxCores => parse::core_limits(printed(&accounts)?, &config.cluster),
+                AccountPriority => {
+                    parse::account_priorities(printed(&priorities)?, &config.cluster)
+                }
                 QosPriority => parse::qos_priorities(printed(&qos)?),
             };
             parsed.map_err(Fault::refused)
@@ -141,6 +165,7 @@ impl Driver for Slurm {
             let read = |values| Reading { values, ..Reading::default() };
             let reading = Reading {
                 no_effect: config.defeats(name),
+                usage: usage.clone().filter(|_| name == Fairshare.name()).unwrap_or_default(),
                 relative: config.is_relative(name),
                 parents: parents(name).unwrap_or_default(),
                 ..values(name).map_or_else(Reading::from, read)
@@ -153,6 +178,7 @@ impl Driver for Slurm {
             identity: Some(config.cluster),
             settings,
             pool_cores,
+            demand,
             ..ClusterSnapshot::default()
         })
     }
@@ -164,7 +190,7 @@ impl Driver for Slurm {
 
     async fn may_write(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), Fault> {
         let needed = match setting_named(setting)? {
-            Fairshare | MaxCores => "Operator",
+            Fairshare | MaxCores | AccountPriority => "Operator",
             JobFactor | Tier | QosPriority => "Administrator",
         };
         match self.admin_level().await? {

@@ -1,8 +1,11 @@
 //! The command line that sets one value.
 
-use fairsync_model::SlurmSetting::{self, Fairshare, JobFactor, MaxCores, QosPriority, Tier};
+use fairsync_model::SlurmSetting::{
+    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+};
 use fairsync_model::{ClusterKind, Fault, PARENT, UNLIMITED, Value};
 
+use super::parse::INHERITED;
 use crate::Write;
 
 pub fn setting_named(name: &str) -> Result<SlurmSetting, Fault> {
@@ -22,6 +25,7 @@ pub fn command(cluster: &str, write: &Write) -> Result<Vec<String>, Fault> {
         Value::Number(number) if setting.spec().accepts(*number) => number.to_string(),
         Value::Word(word) if setting == Fairshare && word == PARENT => PARENT.to_owned(),
         Value::Word(word) if setting == MaxCores && word == UNLIMITED => "-1".to_owned(),
+        Value::Word(word) if setting == AccountPriority && word == INHERITED => "-1".to_owned(),
         Value::Number(_) | Value::Word(_) => {
             return Err(Fault::refused(format!("Slurm does not accept {value} for {name}")));
         }
@@ -32,6 +36,7 @@ pub fn command(cluster: &str, write: &Write) -> Result<Vec<String>, Fault> {
         JobFactor => format!("scontrol update PartitionName={object} PriorityJobFactor={text}"),
         Tier => format!("scontrol update PartitionName={object} PriorityTier={text}"),
         Fairshare => format!("{account} fairshare={text}"),
+        AccountPriority => format!("{account} priority={text}"),
         MaxCores => format!("{account} GrpTRES=cpu={text}"),
         QosPriority => format!("sacctmgr -i modify qos where name={object} set priority={text}"),
     };

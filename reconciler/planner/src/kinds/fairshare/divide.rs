@@ -1,0 +1,97 @@
+//! For a setting that divides a cluster, such as a quota.
+//!
+//! Each group is given what it runs here now, times a factor that falls with its lead. The cluster
+//! itself then remembers the correction, so no error needs to last, and no state is kept.
+
+use fairsync_model::{ACCEPT_SURPLUS, HtcondorSetting, Setting, Value};
+use fairsync_policy::Family;
+use num_bigint::BigUint;
+use num_traits::FromPrimitive;
+
+use super::lead::{Leads, percent, upper_mean};
+use crate::case::{Case, Weighed};
+use crate::weights::{Weight, Weights};
+
+/// A lead of 1% takes a fifth off the factor.
+const GAIN: f64 = 24.0;
+const LEAST_FACTOR: f64 = 1.0 / 64.0;
+const MOST_FACTOR: f64 = 4.0;
+/// Under a cap, for a group that may not want more: what it does not use stands idle.
+const MOST_FACTOR_IF_IDLE: f64 = 1.15;
+/// The part of its due that a group is offered where it does not run, so that it can begin.
+const FOOTHOLD: f64 = 0.01;
+
+pub fn values(case: &Case, leads: &Leads) -> Weighed {
+    case.weighed_near(Some(&case.standing()), &|family, _| Ok(weigh(case, leads, family)))
+}
+
+fn weigh(case: &Case, leads: &Leads, family: &Family) -> Weights {
+    let all = || family.members.iter().map(|&index| &leads.members[index]);
+    let level = upper_mean(all().map(|lead| (lead.score, lead.here + FOOTHOLD * lead.due)), 0.5);
+    let is_unused = all().all(|lead| lead.here == 0.0);
+    let weight = |&index: &usize| {
+        let lead = &leads.members[index];
+        let waits = leads.demand.as_ref().map(|all| all[index].idle > 0);
+        let is_cap = is_cap(case, index);
+        let (most, most_offer) = if is_cap && waits != Some(true) {
+            (MOST_FACTOR_IF_IDLE, 1.0)
+        } else {
+            (MOST_FACTOR, 2.0)
+        };
+        let full = libm::exp2(-GAIN * (lead.score - level)).max(LEAST_FACTOR);
+        let start = if is_unused { lead.due } else { lead.here };
+        // A group that is far behind gets its whole due at once, unless that would lie idle.
+        let offer = lead.due
+            * (FOOTHOLD * if is_cap && waits == Some(false) { 1.0 } else { full }).min(most_offer);
+        let (amount, step) = match start * full.min(most) {
+            _ if lead.due == 0.0 => (0.0, "so its weight is 0".to_owned()),
+            amount if amount < offer => (
+                offer,
+                format!("it runs little here, so its weight is an offer: {}", percent(offer)),
+            ),
+            amount => {
+                let basis = if is_unused {
+                    "nothing has run here lately, so its due"
+                } else {
+                    "its part of what runs here lately"
+                };
+                (
+                    amount,
+                    format!(
+                        "{basis}, {}, × {:.2} for its standing, is a weight of {}",
+                        percent(start),
+                        full.min(most),
+                        percent(amount)
+                    ),
+                )
+            }
+        };
+        Weight { amount: fixed_point(amount), reason: String::new(), steps: vec![step] }
+    };
+    Weights {
+        members: family.members.iter().map(weight).collect(),
+        scale: fixed_point(1.0),
+        void: None,
+    }
+}
+
+pub fn fixed_point(number: f64) -> BigUint {
+    BigUint::from_f64(libm::ldexp(number, 64)).unwrap_or_default()
+}
+
+/// Whether the member cannot run beyond its value, even on cores that nobody wants.
+fn is_cap(case: &Case, index: usize) -> bool {
+    let rule = case.rule;
+    match rule.cluster_kind.setting(&rule.setting) {
+        Some(Setting::Htcondor(HtcondorSetting::Quota | HtcondorSetting::DynamicQuota)) => {
+            let reading =
+                case.inputs.cluster(rule).and_then(|cluster| cluster.settings.get(ACCEPT_SURPLUS));
+            let observed = reading.and_then(|reading| {
+                reading.values.get(&rule.members[index].object).or(reading.unlisted.as_ref())
+            });
+            rule.accept_surplus.map_or(observed == Some(&Value::whole(0)), |accepts| !accepts)
+        }
+        Some(Setting::Slurm(_) | Setting::Csv2(_) | Setting::Cobald(_)) => true,
+        Some(Setting::Htcondor(_) | Setting::Custom) | None => false,
+    }
+}

@@ -1,0 +1,309 @@
+//! How far each group is ahead of its siblings.
+//!
+//! The arithmetic is in floats, with libm's functions, which give the same bits on every machine.
+
+use fairsync_model::text::grouped;
+use fairsync_model::{Decimal, Demand, Figure, Figures, MILLION};
+use fairsync_policy::{Fairshare, Family};
+use num_bigint::BigUint;
+use num_traits::ToPrimitive;
+
+use super::queue;
+use crate::case::Case;
+use crate::metering::{Metered, SCALE, meter};
+use crate::values::Wanted;
+use crate::weights::{Weights, rivals};
+
+/// What a group's present pace counts for, beside its mean pace over the rule's memory. It damps
+/// the loop, and lets a group that is owed much run at three times its due at most.
+const PACE_WEIGHT: f64 = 0.5;
+/// The most by which a parent's lead is bent for its subgroups' sake, so that parents that are even
+/// still trade places between clusters. It is also the most that this can cost them.
+const MOST_BEND: f64 = 0.025;
+/// The lead of subgroups that bends their parent's by half of that.
+const HALF_BEND: f64 = 0.15;
+/// No lead is larger. A group that is due nothing has this one.
+const LARGEST: f64 = 7.0;
+
+pub struct Leads {
+    pub members: Vec<Lead>,
+    /// From the top down.
+    pub families: Vec<Family>,
+    pub demand: Option<Vec<Demand>>,
+}
+
+/// Fractions are of the member's family.
+#[derive(Clone, Default)]
+pub struct Lead {
+    /// What it is due now.
+    pub due: f64,
+    /// Of what ran on this cluster lately.
+    pub here: f64,
+    /// Of what ran on this cluster over the rule's memory.
+    pub used_here: f64,
+    /// Whether it has had, and is taking, more than its due.
+    pub is_ahead: bool,
+    /// The logarithm of its usage for its due, over that of its siblings, bent for its subgroups.
+    pub score: f64,
+    /// The same unbent, with that of the subgroups which set the pace here.
+    carried: f64,
+    reason: String,
+    steps: Vec<String>,
+    figures: Figures,
+}
+
+/// What is counted for one rule.
+struct Counts<'a> {
+    case: &'a Case<'a>,
+    terms: &'a Fairshare,
+    used: &'a Metered,
+    recent: Metered,
+}
+
+fn float(number: &BigUint) -> f64 {
+    number.to_f64().unwrap_or(f64::MAX)
+}
+
+pub fn decimal(number: f64) -> Decimal {
+    Decimal::from_millionths((number * MILLION as f64).round() as i128)
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.1}%", fraction * 100.0)
+}
+
+/// Each over their sum, or all 0.
+pub fn fractions(amounts: impl Iterator<Item = f64>) -> Vec<f64> {
+    let amounts: Vec<f64> = amounts.collect();
+    let sum: f64 = amounts.iter().sum();
+    amounts.into_iter().map(|amount| if sum > 0.0 { amount / sum } else { 0.0 }).collect()
+}
+
+/// The mean of the highest values, which hold `part` of all weight. Those below are groups that
+/// want no more, or that are catching up, and neither sets the pace.
+pub fn upper_mean(weighted: impl Iterator<Item = (f64, f64)>, part: f64) -> f64 {
+    let mut all: Vec<_> = weighted.collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let wanted = part * all.iter().map(|&(_, weight)| weight).sum::<f64>();
+    let (mut left, mut sum) = (wanted, 0.0);
+    for (value, weight) in all {
+        let taken = weight.min(left);
+        (left, sum) = (left - taken, sum + value * taken);
+    }
+    if wanted > 0.0 { sum / wanted } else { 0.0 }
+}
+
+/// The steady rate at which each member of a family would have used as much.
+fn rates(metered: &Metered, family: &Family) -> Vec<f64> {
+    let query = &metered.query;
+    let seconds = query.accrued(SCALE, query.from.timestamp(), query.to.timestamp()) as f64;
+    family.members.iter().map(|&index| float(&metered.sums[index]) / seconds).collect()
+}
+
+impl Leads {
+    pub fn new(case: &Case, terms: &Fairshare) -> Result<Self, String> {
+        let used = case.consumed.trusted()?;
+        // Whatever is odd about these records was said when they were first counted.
+        let recent = meter(
+            case.inputs.policy,
+            case.rule,
+            &terms.recent,
+            case.inputs.usage,
+            &mut Vec::new(),
+        )?;
+        let counts = Counts { case, terms, used, recent };
+        let members = vec![Lead::default(); case.rule.members.len()];
+        let mut leads =
+            Self { members, families: case.rule.families(), demand: queue::demand(case) };
+        for family in &leads.families {
+            counts.compare(family, &mut leads.members)?;
+        }
+        for family in leads.families.iter().rev() {
+            let Some(parent) = family.parent else { continue };
+            let below = family.members.iter().map(|&index| &leads.members[index]);
+            let pace = upper_mean(below.map(|lead| (lead.carried, lead.here)), 0.3);
+            leads.members[parent].bend(pace);
+        }
+        for (lead, demand) in leads.members.iter_mut().zip(leads.demand.iter().flatten()) {
+            lead.note_queue(*demand, &case.rule.cluster);
+        }
+        Ok(leads)
+    }
+}
+
+impl Counts<'_> {
+    /// Its parent has been compared before it.
+    fn compare(&self, family: &Family, leads: &mut [Lead]) -> Result<(), String> {
+        let of =
+            |sums: &[BigUint]| fractions(family.members.iter().map(|&index| float(&sums[index])));
+        let (means, paces, here) =
+            (rates(self.used, family), rates(&self.recent, family), of(&self.recent.here));
+        let declared = self.due(family, means.iter().sum(), true)?;
+        let declared = if family.parent.is_none() { declared.unless_void()? } else { declared };
+        let capacity = self.capacity(family, &means, &paces, &here);
+        let [then, now] = [true, false].map(|over_span| self.due(family, capacity, over_span));
+        let (then, now) = (self.in_force(family, &then?), self.in_force(family, &now?));
+        let ahead = |slot: usize| {
+            let then = if then[slot] > 0.0 { then[slot] } else { now[slot] };
+            (now[slot] > 0.0).then(|| means[slot] / then + PACE_WEIGHT * paces[slot] / now[slot])
+        };
+        let aheads: Vec<Option<f64>> = (0..family.members.len()).map(ahead).collect();
+        let level = upper_mean(
+            aheads.iter().zip(&paces).filter_map(|(ahead, &pace)| Some(((*ahead)?, pace))),
+            1.0,
+        );
+        let even = means.iter().sum::<f64>() + PACE_WEIGHT * paces.iter().sum::<f64>();
+        let level = if level > 0.0 { level } else { even };
+        let (used_here, pace) = (of(&self.used.here), of(&self.recent.sums));
+        self.describe(family, declared, leads);
+        for (slot, &index) in family.members.iter().enumerate() {
+            let lead = &mut leads[index];
+            lead.score = match aheads[slot] {
+                None => LARGEST,
+                Some(_) if level <= 0.0 => 0.0,
+                Some(ahead) => libm::log(ahead / level).clamp(-LARGEST, LARGEST),
+            };
+            (lead.due, lead.here, lead.used_here) = (now[slot], here[slot], used_here[slot]);
+            (lead.carried, lead.is_ahead) =
+                (lead.score, aheads[slot].is_none_or(|ahead| ahead > even));
+            lead.steps.push(match aheads[slot] {
+                None => "it is due nothing now, so it comes last".to_owned(),
+                Some(_) if level <= 0.0 => "none of them has used anything, so they are even".to_owned(),
+                Some(ahead) => format!(
+                    "lately it takes {} of what they run; by past and present together it stands at {} of their level",
+                    percent(pace[slot]),
+                    percent(ahead / level)
+                ),
+            });
+        }
+        Ok(())
+    }
+
+    fn due(&self, family: &Family, capacity: f64, over_span: bool) -> Result<Weights, String> {
+        let (case, capacity) = (self.case, &Ok(decimal(capacity)));
+        match &self.terms.contributed {
+            Some(given) => Ok(Weights::contributed(
+                case.rule,
+                family,
+                case.contributed.trusted()?,
+                given.window,
+            )),
+            None if over_span => case.dues(&[]).over(family, capacity, &self.used.query),
+            None => case.dues(&[]).at(family, capacity, case.inputs.at),
+        }
+    }
+
+    /// As fractions. Siblings of which none is due anything are equals.
+    fn in_force(&self, family: &Family, due: &Weights) -> Vec<f64> {
+        let weigh =
+            |(&index, weight): (&usize, &crate::weights::Weight)| match self.case.absences[index] {
+                Some(_) => 0.0,
+                None if due.void.is_some() => 1.0,
+                None => float(&weight.amount),
+            };
+        fractions(family.members.iter().zip(&due.members).map(weigh))
+    }
+
+    /// What to divide so that pledges come first: they, and for each share what a share gets from
+    /// those that set the pace here. The sum of all usage would not do, since a pledge may lie
+    /// idle, and a group with shares may have a cluster to itself.
+    fn capacity(&self, family: &Family, means: &[f64], paces: &[f64], here: &[f64]) -> f64 {
+        let (inputs, members) = (self.case.inputs, &self.case.rule.members);
+        let groups =
+            family.members.iter().map(|&index| &inputs.policy.groups[members[index].position]);
+        let dues: Vec<_> =
+            groups.map(|g| (g.pledge(inputs.at).to_f64(), g.share(inputs.at).to_f64())).collect();
+        let (pledged, shares) =
+            dues.iter().fold((0.0, 0.0), |sum, due| (sum.0 + due.0, sum.1 + due.1));
+        // A young ledger's mean pace is too low.
+        let all = means.iter().sum::<f64>().max(paces.iter().sum());
+        if pledged == 0.0 {
+            return all;
+        }
+        let taken =
+            fractions(means.iter().zip(paces).map(|(mean, pace)| mean + PACE_WEIGHT * pace));
+        let per_share = dues.iter().enumerate().filter(|(_, due)| due.1 > 0.0).map(
+            |(slot, (pledge, share))| {
+                ((taken[slot] * all - pledge).max(0.0) / share, here[slot] + 1e-6)
+            },
+        );
+        pledged + (shares * upper_mean(per_share, 0.5)).max(0.01 * all.max(pledged))
+    }
+
+    /// Due, got and owed, as a group's leader would ask for them.
+    fn describe(&self, family: &Family, due: Weights, leads: &mut [Lead]) {
+        let (used, rule, when) = (self.used, self.case.rule, self.terms.consumed.window.phrase());
+        let dues = fractions(due.members.iter().map(|weight| float(&weight.amount)));
+        let gots = fractions(family.members.iter().map(|&index| float(&used.sums[index])));
+        let (all, rivals) = (used.sum(&family.members), rivals(rule, family));
+        let of_whole = [Figure::Due, Figure::Delivered].map(|figure| {
+            family
+                .parent
+                .and_then(|parent| leads[parent].figures.get(&figure))
+                .map_or(1.0, |part| part.to_f64())
+        });
+        for (slot, (&index, weight)) in family.members.iter().zip(due.members).enumerate() {
+            let (lead, due, got) = (&mut leads[index], dues[slot], gots[slot]);
+            let owed = ((due - got) * float(&all) / SCALE as f64).round();
+            lead.reason = format!("due {}, got {} {when}", percent(due), percent(got));
+            lead.steps = weight.steps;
+            lead.steps.extend(used.steps[index].iter().map(|part| format!("consumed {part}")));
+            lead.steps.push(format!(
+                "of the {} that {rivals} consumed {when}, it was due {} and got {}: it {} {}",
+                used.show(&all),
+                percent(due),
+                percent(got),
+                if owed < 0.0 { "is ahead by" } else { "is owed" },
+                used.report.show(decimal(owed.abs()))
+            ));
+            let owed = owed / used.report.shown_unit().1 as f64;
+            let figures = [
+                (Figure::Due, due * of_whole[0]),
+                (Figure::Delivered, got * of_whole[1]),
+                (Figure::OwedHours, owed),
+            ];
+            lead.figures = figures.map(|(figure, number)| (figure, decimal(number))).into();
+        }
+    }
+}
+
+impl Lead {
+    /// `below` is the lead of the subgroups that would gain or lose by a change here.
+    fn bend(&mut self, below: f64) {
+        let bend = MOST_BEND * below / (below.abs() + HALF_BEND);
+        (self.score, self.carried) = (self.score + bend, self.carried + below);
+        if bend.abs() >= 0.0005 {
+            let (side, way) = if bend > 0.0 { ("ahead", "higher") } else { ("behind", "lower") };
+            let step = format!(
+                "those of its subgroups that run here are {side}, so here it is taken to stand {} {way}",
+                percent(bend.abs())
+            );
+            self.steps.push(step);
+        }
+    }
+
+    fn note_queue(&mut self, demand: Demand, cluster: &str) {
+        self.figures.insert(Figure::IdleCores, Decimal::whole(demand.idle));
+        let figure = |figure| self.figures.get(&figure).map_or(0.0, |part: &Decimal| part.to_f64());
+        let is_short = figure(Figure::OwedHours) > 0.0
+            && figure(Figure::Delivered) < 0.95 * figure(Figure::Due);
+        self.steps.push(match demand.idle {
+            0 if is_short => format!("it has no job waiting on {cluster}, so no value here can get it its due"),
+            0 => format!("it has no job waiting on {cluster}"),
+            _ if is_short && self.here > 0.9 => format!(
+                "it already gets {} of what it and its siblings run on {cluster}, so there is no room here to repay it",
+                percent(self.here)
+            ),
+            cores => format!("its jobs wait for {} cores on {cluster}", grouped(cores)),
+        });
+    }
+
+    /// Puts its standing before the steps to a value.
+    pub fn explain(self, wanted: &mut Wanted) {
+        let reasons = [self.reason, std::mem::take(&mut wanted.reason)];
+        wanted.reason =
+            reasons.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
+        wanted.steps.splice(..0, self.steps);
+        wanted.figures.extend(self.figures);
+    }
+}

@@ -1,0 +1,119 @@
+//! Which group a record belongs to.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, HTCONDOR, Meta};
+
+use crate::{Group, Matcher, Source};
+
+/// Finds a record's group on one cluster without trying every group.
+pub struct GroupIndex<'a> {
+    groups: &'a [Group],
+    matchers: Vec<&'a Matcher>,
+    /// The lowest takes a record: the deepest group, and of those the first.
+    ranks: Vec<(Reverse<usize>, usize)>,
+    /// Each list is in the order of rank.
+    by_literal: HashMap<(&'a str, &'a str), Vec<usize>>,
+    with_patterns: Vec<usize>,
+    /// Each `group_id` that a match names, by its lower case.
+    spellings: HashMap<String, &'a str>,
+    is_htcondor: bool,
+}
+
+impl<'a> GroupIndex<'a> {
+    pub fn new(groups: &'a [Group], cluster: &str) -> Self {
+        let matchers: Vec<_> = groups.iter().map(|group| group.matcher_for(cluster)).collect();
+        let rank = |position| (Reverse(Group::ancestors(groups, position).count()), position);
+        let ranks: Vec<_> = (0..groups.len()).map(rank).collect();
+        let mut in_order = ranks.clone();
+        in_order.sort();
+        let mut by_literal = HashMap::<_, Vec<_>>::new();
+        let (mut with_patterns, mut spellings) = (Vec::new(), HashMap::new());
+        for (_, position) in in_order {
+            for (key, value) in matchers[position].literals() {
+                by_literal.entry((key, value)).or_default().push(position);
+                if key == GROUP_ID {
+                    spellings.entry(value.to_lowercase()).or_insert(value);
+                }
+            }
+            if matchers[position].has_pattern() {
+                with_patterns.push(position);
+            }
+        }
+        Self { groups, matchers, ranks, by_literal, with_patterns, spellings, is_htcondor: false }
+    }
+
+    /// For the records of one cluster, as its scheduler reads their groups.
+    pub fn on(groups: &'a [Group], source: &Source) -> Self {
+        Self { is_htcondor: source.is_htcondor, ..Self::new(groups, &source.name) }
+    }
+
+    /// The position of the deepest group that matches, and of those the first.
+    pub fn find(&self, meta: &Meta) -> Option<usize> {
+        let collected_by = meta.get(COLLECTOR_TYPE).into_iter().flatten();
+        let is_htcondor = self.is_htcondor || collected_by.into_iter().any(|kind| kind == HTCONDOR);
+        let ids = meta.get(GROUP_ID).map_or(&[][..], Vec::as_slice);
+        let is_named = |id: &String| self.by_literal.contains_key(&(GROUP_ID, id.as_str()));
+        if !is_htcondor || ids.is_empty() {
+            return self.find_as_spelt(meta);
+        }
+        // The negotiator reads a group in any case, and an unknown one as the group above it.
+        let mut names: Vec<&str> = ids.iter().filter(|id| !is_named(id)).map(|id| &**id).collect();
+        let mut found = self.find_respelt(meta, &names);
+        names = ids.iter().map(String::as_str).collect();
+        while found.is_none() && !names.is_empty() {
+            names = names.iter().filter_map(|name| Some(name.rsplit_once('.')?.0)).collect();
+            found = self.find_respelt(meta, &names);
+        }
+        found
+    }
+
+    /// As if the record also had each of `ids`, in the spelling of the policy.
+    fn find_respelt(&self, meta: &Meta, ids: &[&str]) -> Option<usize> {
+        let mut meta = std::borrow::Cow::Borrowed(meta);
+        for spelling in ids.iter().filter_map(|id| self.spellings.get(&id.to_lowercase())) {
+            meta.to_mut().entry(GROUP_ID.to_owned()).or_default().push((*spelling).to_owned());
+        }
+        self.find_as_spelt(&meta)
+    }
+
+    fn find_as_spelt(&self, meta: &Meta) -> Option<usize> {
+        let pairs =
+            meta.iter().flat_map(|(key, values)| values.iter().map(move |v| (&**key, &**v)));
+        self.first(pairs, |position| self.matchers[position].matches(meta))
+    }
+
+    /// The group that may take records from the one at `position`, and is not below it.
+    pub(crate) fn rival(&self, position: usize) -> Option<usize> {
+        self.overlapping(position, |other| {
+            self.ranks[other] < self.ranks[position]
+                && Group::ancestors(self.groups, other).all(|above| above != position)
+        })
+    }
+
+    /// A group that `counts`, and that a record of the one at `position` may match too.
+    pub(crate) fn overlapping(
+        &self,
+        position: usize,
+        counts: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
+        let matcher = self.matchers[position];
+        let overlaps = |other| counts(other) && matcher.overlaps(self.matchers[other]);
+        if matcher.has_pattern() {
+            return (0..self.matchers.len()).find(|&other| overlaps(other));
+        }
+        self.first(matcher.literals(), overlaps)
+    }
+
+    fn first<'b>(
+        &self,
+        pairs: impl Iterator<Item = (&'b str, &'b str)>,
+        fits: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
+        let by_literal: &HashMap<(&str, &str), _> = &self.by_literal;
+        let lists = pairs.filter_map(|pair| by_literal.get(&pair)).chain([&self.with_patterns]);
+        let found = lists.filter_map(|list| list.iter().copied().find(|&position| fits(position)));
+        found.min_by_key(|&position| self.ranks[position])
+    }
+}
