@@ -10,6 +10,7 @@ mod energy;
 mod facts;
 mod group;
 mod group_index;
+mod group_syntax;
 mod kinds;
 mod matching;
 mod metering;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Benchmark, Infrastructure, Messages};
 use crate::document::{Name, Named, NumberOr, OneOrMany, Text, Timestamp};
-use crate::syntax::MatchSpec;
+use crate::group_syntax::MatchSpec;
 use crate::with_schema;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

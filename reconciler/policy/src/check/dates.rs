@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fairsync_model::{day_or_stamp, parse_time};
 
 use crate::document::{Document, NumberOr, Path, Timestamp};
-use crate::syntax::DatedSpec;
+use crate::group_syntax::DatedSpec;
 use crate::{Dated, Lifetime};
 
 /// The dates may stand in any order.

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use crate::Diagnostic;
 use crate::document::{Document, Path};
-use crate::syntax::{GroupSpec, SiteFile};
+use crate::group_syntax::GroupSpec;
+use crate::syntax::SiteFile;
 
 /// Three lists in one order, so that any file's content can be read while another is reported on.
 pub struct Files<'a> {

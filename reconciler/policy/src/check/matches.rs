@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::document::{Document, Path};
-use crate::syntax::{ConditionSpec, MatchSpec};
+use crate::group_syntax::{ConditionSpec, MatchSpec};
 use crate::{Condition, Matcher};
 
 pub(super) fn matcher(document: &mut Document, path: &Path, spec: &MatchSpec) -> Matcher {

@@ -10,6 +10,7 @@ mod draft;
 mod energy;
 mod files;
 mod form;
+mod groups;
 mod guards;
 mod matches;
 mod members;

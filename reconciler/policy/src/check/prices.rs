@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 
 use super::dates::dated;
 use crate::document::{Document, Path};
-use crate::syntax::{ChargeSpec, ClusterSpec, DatedSpec};
+use crate::group_syntax::DatedSpec;
+use crate::syntax::{ChargeSpec, ClusterSpec};
 use crate::{Dated, PriceList, Tariff, did_you_mean};
 
 /// Each costs the ledger a query, or under `max` sums of its own.

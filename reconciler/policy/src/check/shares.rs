@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::dates::dated;
 use super::{Checker, Draft};
 use crate::document::{Named, Number, Path};
-use crate::syntax::{DatedSchema, DatedSpec};
+use crate::group_syntax::{DatedSchema, DatedSpec};
 use crate::{Dated, Member, Shares};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
