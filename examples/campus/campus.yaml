@@ -22,11 +22,7 @@ clusters:
 rules:
   # Both clusters count what a group used on either.
   - name: fair
-    kind: balance
+    kind: fairshare
     target: [cpu, gpu]
-    consumed_on: [cpu, gpu]
-    measure: charge
     half_life: 14d
     set: account.fairshare
-    p_min: 1
-    p_max: 10000

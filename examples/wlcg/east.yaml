@@ -11,10 +11,9 @@ clusters:
 
 rules:
   - name: pledges
-    kind: balance
+    kind: fairshare
     target: pool
     consumed_on: [pool, west/batch]
-    measure: charge
     period: year
     start: 2026-04-01
     set: group.quota

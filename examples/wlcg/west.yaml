@@ -11,12 +11,10 @@ clusters:
 
 rules:
   - name: pledges
-    kind: balance
+    kind: fairshare
     target: batch
     consumed_on: [batch, east/pool]
-    measure: charge
     period: year
     start: 2026-04-01
     set: account.fairshare
-    total: 1000
     objects: {atlas.production: atlasprd, atlas.analysis: atlasana}
