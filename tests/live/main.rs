@@ -13,6 +13,7 @@ mod daemon;
 mod dashboard;
 mod dirq;
 mod disks;
+mod fairshare;
 mod federation;
 mod htcondor;
 mod keystone;

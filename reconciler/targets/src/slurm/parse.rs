@@ -89,7 +89,7 @@ pub fn core_limits(text: &str, cluster: &str) -> Result<Values, String> {
 
 /// Of rows that have the priority in place of the fairshare.
 pub(super) fn account_priorities(text: &str, cluster: &str) -> Result<Values, String> {
-    accounts(text, cluster, |priority, _| {
+    accounts(text, cluster, |_, priority, _| {
         if priority.is_empty() { Some(Value::parse(INHERITED)) } else { number(priority) }
     })
 }

@@ -170,9 +170,9 @@ impl Counts<'_> {
                 None => "it is due nothing now, so it comes last".to_owned(),
                 Some(_) if level <= 0.0 => "none of them has used anything, so they are even".to_owned(),
                 Some(ahead) => format!(
-                    "lately it takes {} of what they run; by past and present together it stands at {} of their level",
+                    "lately it takes {} of what they run; by past and present together it stands at {} of its due",
                     percent(pace[slot]),
-                    percent(ahead / level)
+                    percent(ahead / even)
                 ),
             });
         }
