@@ -25,6 +25,7 @@ fn slurm(config: &str, accounts: &str) -> Site {
     site.script(
         "sacctmgr",
         r#"case "$*" in
+          *WOPLimits) awk -F'|' -v OFS='|' '{ $6 = ""; print }' accounts ;;
           *assoc*) cat accounts ;;
           *UsageFactor) printf 'normal|1.000000\nlow|0.100000\n' ;;
           *Priority) printf 'normal|10\nlow|0\n' ;;

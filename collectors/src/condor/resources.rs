@@ -36,7 +36,11 @@ fn cores(ad: &Ad) -> Option<i64> {
         let wall = ad.positive(&["remotewallclocktime"])?;
         Some((ad.positive(&["cumulativeslottime"])? + wall / 2) / wall)
     };
-    ad.number(&counts).or(ad.number(&["machineattrslotweight0"])).or_else(mean_weight)
+    // A job that asks for no core is still given one.
+    ad.number(&counts)
+        .map(|cores| cores.max(1))
+        .or(ad.number(&["machineattrslotweight0"]))
+        .or_else(mean_weight)
 }
 
 fn gpus(ad: &Ad) -> Option<i64> {

@@ -29,7 +29,7 @@ fn root(head: &[String]) -> Option<&'static str> {
     if has_key("record_id") {
         None
     } else if ["jobs", "errors", "warnings"].into_iter().any(opens_with)
-        || (opens_with("meta") && has_key("plugin"))
+        || (opens_with("meta") && (has_key("plugin") || has_key("jobs")))
     {
         Some("")
     } else if has_key("job_id") && has_key("account") {

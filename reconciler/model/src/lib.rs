@@ -68,4 +68,4 @@ pub use time::{Span, Time, day_or_stamp, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,
 };
-pub use value::{PARENT, UNLIMITED, Value};
+pub use value::{INHERITED, PARENT, UNLIMITED, Value};

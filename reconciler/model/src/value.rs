@@ -11,6 +11,8 @@ use crate::Decimal;
 pub const UNLIMITED: &str = "unlimited";
 /// The share of a Slurm account whose children compete with its siblings.
 pub const PARENT: &str = "parent";
+/// The priority of a Slurm account that has none of its own.
+pub const INHERITED: &str = "inherited";
 
 /// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -46,6 +46,14 @@ impl Dues<'_> {
         Ok(Weights::declared(&shares, self.rule.is_terse))
     }
 
+    /// What a family had to divide, from each member's mean rate. A pledge counts in full where it
+    /// went unused, or an idle one would leave nothing to those that did run.
+    pub fn consumed(&self, family: &Family, rate: impl Fn(usize) -> Decimal, at: Time) -> Decimal {
+        let pledge = |index: usize| self.groups[self.rule.members[index].position].pledge(at);
+        let parts = family.members.iter().map(|&index| rate(index).max(pledge(index)).millionths());
+        Decimal::from_millionths(parts.fold(0, i128::saturating_add))
+    }
+
     /// The mean over the window of `query`, in which each moment counts as its usage does.
     pub fn over(
         &self,
@@ -102,6 +110,7 @@ impl Dues<'_> {
             let position = self.rule.members[index].position;
             let above =
                 Group::ancestors(self.groups, position).take_while(|&above| Some(above) != top);
+            let above = above.filter(|&above| !self.groups[above].due.passes_through);
             let mut way: Vec<_> = [position].into_iter().chain(above).collect();
             way.reverse();
             way

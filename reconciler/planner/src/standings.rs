@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::{Decimal, PlannedRule, RuleUsage, Standing, Time, Usage, UsageQuery};
-use fairsync_policy::{Policy, Rule};
+use fairsync_policy::{Form, Policy, Rule, Total};
 use num_bigint::BigUint;
 use num_traits::{One, Zero};
 
-use crate::due::Dues;
+use crate::due::{Dues, part_of};
 use crate::exact::{big, ratio};
 use crate::metering::{mean_rate, meter};
 use crate::queries::{queries, queries_of, query};
+use crate::values::is_fraction;
 
 /// What a plan needs, and what [`standings`] do beyond that.
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
@@ -73,16 +74,28 @@ fn declared(dues: Dues, query: &UsageQuery, used: Option<&RuleUsage>) -> Option<
     let members = &dues.rule.members;
     let mut parts = vec![(BigUint::zero(), BigUint::one()); members.len()];
     for family in dues.rule.families() {
-        let rate = used.map(|used| {
-            let amounts =
-                family.members.iter().filter_map(|&index| used.groups.get(&members[index].group));
-            mean_rate(&amounts.map(|amount| big(amount.millionths())).sum(), query)
-        });
+        let whole = (BigUint::one(), BigUint::one());
+        let (above, of) = family.parent.map_or(whole, |at| parts[at].clone());
+        let rate = match dues.rule.form {
+            Form::Split(Total::Number(total))
+                if dues.rule.kind.consumed().is_none() && !is_fraction(dues.rule) =>
+            {
+                Some(part_of(total, &above, &of))
+            }
+            _ => used.map(|used| {
+                let amount = |index: usize| {
+                    used.groups.get(&members[index].group).copied().unwrap_or_default()
+                };
+                dues.consumed(
+                    &family,
+                    |index| mean_rate(&big(amount(index).millionths()), query),
+                    query.to,
+                )
+            }),
+        };
         let weights = dues.over(&family, &rate.ok_or_else(String::new), query).ok()?;
         let weights = if family.parent.is_none() { weights.unless_void().ok()? } else { weights };
-        let whole = (BigUint::one(), BigUint::one());
-        let ((above, of), sum) =
-            (family.parent.map_or(whole, |at| parts[at].clone()), weights.sum());
+        let sum = weights.sum();
         for (&index, weight) in family.members.iter().zip(weights.members) {
             parts[index] = (&above * weight.amount, &of * &sum);
         }

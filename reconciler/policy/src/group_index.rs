@@ -16,8 +16,8 @@ pub struct GroupIndex<'a> {
     /// Each list is in the order of rank.
     by_literal: HashMap<(&'a str, &'a str), Vec<usize>>,
     with_patterns: Vec<usize>,
-    /// Each `group_id` that a match names, by its lower case.
-    spellings: HashMap<String, &'a str>,
+    /// Each `group_id` that a match names, and its group, by its lower case.
+    in_any_case: HashMap<String, Vec<(&'a str, usize)>>,
     is_htcondor: bool,
 }
 
@@ -29,19 +29,19 @@ impl<'a> GroupIndex<'a> {
         let mut in_order = ranks.clone();
         in_order.sort();
         let mut by_literal = HashMap::<_, Vec<_>>::new();
-        let (mut with_patterns, mut spellings) = (Vec::new(), HashMap::new());
+        let (mut with_patterns, mut in_any_case) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (_, position) in in_order {
             for (key, value) in matchers[position].literals() {
                 by_literal.entry((key, value)).or_default().push(position);
                 if key == GROUP_ID {
-                    spellings.entry(value.to_lowercase()).or_insert(value);
+                    in_any_case.entry(value.to_lowercase()).or_default().push((value, position));
                 }
             }
             if matchers[position].has_pattern() {
                 with_patterns.push(position);
             }
         }
-        Self { groups, matchers, ranks, by_literal, with_patterns, spellings, is_htcondor: false }
+        Self { groups, matchers, ranks, by_literal, with_patterns, in_any_case, is_htcondor: false }
     }
 
     /// For the records of one cluster, as its scheduler reads their groups.
@@ -72,7 +72,9 @@ impl<'a> GroupIndex<'a> {
     /// As if the record also had each of `ids`, in the spelling of the policy.
     fn find_respelt(&self, meta: &Meta, ids: &[&str]) -> Option<usize> {
         let mut meta = std::borrow::Cow::Borrowed(meta);
-        for spelling in ids.iter().filter_map(|id| self.spellings.get(&id.to_lowercase())) {
+        for (spelling, _) in
+            ids.iter().filter_map(|id| self.in_any_case.get(&id.to_lowercase())?.first())
+        {
             meta.to_mut().entry(GROUP_ID.to_owned()).or_default().push((*spelling).to_owned());
         }
         self.find_as_spelt(&meta)
@@ -82,6 +84,20 @@ impl<'a> GroupIndex<'a> {
         let pairs =
             meta.iter().flat_map(|(key, values)| values.iter().map(move |v| (&**key, &**v)));
         self.first(pairs, |position| self.matchers[position].matches(meta))
+    }
+
+    /// The groups from which HTCondor's reading would let the one at `position` take records: those
+    /// that name one of its ids in any case, or else the nearest dotted name above it.
+    pub(crate) fn namesakes(&self, position: usize) -> impl Iterator<Item = usize> {
+        let others = move |name: &str| {
+            let all = self.in_any_case.get(&name.to_lowercase()).into_iter().flatten();
+            Some(Vec::from_iter(all.map(|&(_, other)| other).filter(|&other| other != position)))
+                .filter(|all| !all.is_empty())
+        };
+        let ids = self.matchers[position].literals().filter(|&(key, _)| key == GROUP_ID);
+        let upwards =
+            |id| std::iter::successors(Some(id), |id: &&str| Some(id.rsplit_once('.')?.0));
+        ids.filter_map(move |(_, id)| upwards(id).find_map(others)).flatten()
     }
 
     /// The group that may take records from the one at `position`, and is not below it.

@@ -19,6 +19,7 @@ pub struct GroupSpec {
     /// Its weight among its siblings: a number, numbers by date, or `parent` to let its subgroups compete with those. Default: 1, or beside a pledge 0.
     #[schemars(with = "Option<WordOr<DatedSchema>>", extend(
         "pattern" = "^parent$", "x-expects" = "a number, numbers by date, or `parent`",
+        "x-hint" = "write a number in plain digits, a map such as {2027-04-01: 40}, or `parent` in lower case",
         "x-often-called" = ["weight", "fairshare"]
     ))]
     pub share: Option<WordOr<DatedSpec>>,

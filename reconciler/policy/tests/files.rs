@@ -86,6 +86,8 @@ fn a_mistake_in_a_shared_file_is_reported_once_and_stops_only_its_users() {
             "groups:\n  a: {match: {group_id: {regex: .}}}",
             "med.yaml:2: the match of `a` may reach beyond `med`",
         ),
+        ("groups:\n  a: {match: {group_id: SCI}}", "med.yaml:2: `a` matches records of `sci`"),
+        ("groups:\n  sci.prod: {}", "med.yaml:2: `sci.prod` matches records of `sci`"),
         ("groups: [", "med.yaml:1: "),
     ] {
         let set = set(&[("med.yaml", text)]);
@@ -159,4 +161,11 @@ fn a_rule_has_one_spelling_of_a_key_and_one_memory() {
         );
         assert_eq!(mistake(&set(&[("east.yaml", &text)])), format!("east.yaml:5: {expected}"));
     }
+}
+
+#[test]
+fn a_misspelt_delegation_is_one_mistake() {
+    let federation = "version: 1\nfederation: uni\ngroups: {med: {subgroups_from: Med.yaml}}";
+    let expected = "uni.yaml:3: the policy directory has no file `Med.yaml`";
+    assert_eq!(mistake(&set(&[("uni.yaml", federation)])), expected);
 }

@@ -18,9 +18,11 @@ pub async fn check(host: &dyn Host) -> Result<(), String> {
         let mut pairs = config.lines().rev().filter_map(|line| line.split_once('='));
         pairs.find(|(name, _)| name.trim() == wanted).map_or("", |(_, value)| value.trim())
     };
-    if !setting("PrivateData").contains("job")
-        || setting("SlurmUser").ends_with(&format!("({uid})"))
-    {
+    let is_private = setting("PrivateData").contains("job");
+    // 26.05 says `none` whatever slurmdbd.conf has. 24.11 still tells.
+    let year = setting("SLURMDBD_VERSION").split('.').next().and_then(|year| year.parse().ok());
+    let may_be_private = is_private || year >= Some(25_u32);
+    if !may_be_private || setting("SlurmUser").ends_with(&format!("({uid})")) {
         return Ok(());
     }
     let user = run("id", &["-un"]).await?.trim().to_owned();
@@ -30,7 +32,21 @@ pub async fn check(host: &dyn Host) -> Result<(), String> {
     if matches!(level.lines().next(), Some("Operator" | "Administrator")) {
         return Ok(());
     }
+    let remedy = format!("run `sacctmgr modify user {user} set adminlevel=operator`");
+    if is_private {
+        return Err(format!(
+            "slurmdbd.conf has PrivateData=jobs, so sacct hides other users' jobs from {user}; {remedy}"
+        ));
+    }
+    // The short span spares a busy cluster the long one.
+    for since in ["--starttime=now-10minutes", "--starttime=now-23hours"] {
+        let owners =
+            run("sacct", &["--allusers", "--allocations", "-nP", "--format=UID", since]).await?;
+        if owners.lines().any(|owner| owner.trim() != uid) {
+            return Ok(());
+        }
+    }
     Err(format!(
-        "slurmdbd.conf has PrivateData=jobs, so sacct hides other users' jobs from {user}; run `sacctmgr modify user {user} set adminlevel=operator`"
+        "either no other user ran a job for a day, or PrivateData=jobs hides other users' jobs from {user}; {remedy}"
     ))
 }

@@ -9,9 +9,11 @@ mod tree;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
-use fairsync_model::SlurmSetting::{Fairshare, MaxCores};
+use fairsync_model::SlurmSetting::{AccountPriority, Fairshare, MaxCores};
 use fairsync_model::text::some_of;
-use fairsync_model::{ClusterKind, ClusterSnapshot, PARENT, Setting, SettingSpec, Value, now};
+use fairsync_model::{
+    ClusterKind, ClusterSnapshot, INHERITED, PARENT, Setting, SettingSpec, Value, now,
+};
 
 pub use fairsync_yaml::scalar;
 
@@ -85,7 +87,11 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
 async fn observe(kind: ClusterKind, chosen: &[&str]) -> Result<ClusterSnapshot> {
     let of_shares: &[&str] = match kind {
         ClusterKind::Htcondor => &[Quota.name(), DynamicQuota.name()],
-        ClusterKind::Slurm if chosen.contains(&MaxCores.name()) => &[Fairshare.name()],
+        ClusterKind::Slurm
+            if [MaxCores, AccountPriority].iter().any(|own| chosen.contains(&own.name())) =>
+        {
+            &[Fairshare.name()]
+        }
         _ => &[],
     };
     let mut survey = Survey::default();
@@ -111,10 +117,12 @@ fn usable(
         return values;
     };
     notes.extend(reading.error.iter().map(|error| format!("{setting} is left out: {error}")));
-    let is_root =
-        |name: &str| matches!(own, Setting::Slurm(Fairshare | MaxCores)) && name == "root";
+    let is_root = |name: &str| {
+        matches!(own, Setting::Slurm(Fairshare | MaxCores | AccountPriority)) && name == "root"
+    };
+    let is_unset = |value: &Value| value.is_unlimited() || *value == Value::parse(INHERITED);
     for (name, value) in
-        reading.values.iter().filter(|(name, value)| !is_root(name) && !value.is_unlimited())
+        reading.values.iter().filter(|(name, value)| !is_root(name) && !is_unset(value))
     {
         let can_be_set = match value {
             Value::Number(number) => own.spec().accepts(*number),

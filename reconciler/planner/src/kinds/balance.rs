@@ -23,7 +23,9 @@ pub fn plan<'a>(case: &mut Case<'a>, basis: &'a Basis, consumed: &Metering) -> S
             ),
             Basis::Declared(shares) => {
                 let used = case.consumed.trusted()?;
-                case.dues(shares).over(family, &Ok(used.mean_rate(&family.members)), &used.query)?
+                let dues = case.dues(shares);
+                let capacity = dues.consumed(family, |index| used.mean_rate(index), used.query.to);
+                dues.over(family, &Ok(capacity), &used.query)?
             }
         };
         Ok(weigh(case.rule, family, due, case.consumed.trusted()?, consumed.window))

@@ -41,9 +41,9 @@ impl Metered {
         self.report.show(in_seconds(sum))
     }
 
-    /// The steady rate at which these members would have used as much.
-    pub fn mean_rate(&self, members: &[usize]) -> Decimal {
-        mean_rate(&(self.sum(members) / big(MILLION)), &self.query)
+    /// The steady rate at which a member would have used as much.
+    pub fn mean_rate(&self, member: usize) -> Decimal {
+        mean_rate(&(&self.sums[member] / big(MILLION)), &self.query)
     }
 }
 

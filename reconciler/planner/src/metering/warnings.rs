@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::text::{count, printable, some_of};
-use fairsync_model::{Lack, RuleUsage, SITE_ID, UsageTable};
+use fairsync_model::{Lack, PARTITION, QOS, RuleUsage, SITE_ID, UsageTable};
 use fairsync_policy::Source;
 
 use super::amounts::{in_seconds, weighted};
@@ -38,6 +38,7 @@ impl Meter<'_> {
             let (names, hint) = (some_of(&names), self.case_hint(source, table));
             warn(format!("{amount} on {cluster} match no group (group_id {names}){hint}"));
         }
+        miscased_prices(source, table).into_iter().for_each(&mut warn);
         for (lack, records) in &reading.lacking {
             let records = count(records, "record");
             warn(format!("{records} on {cluster} left out: {lack}"));
@@ -58,4 +59,28 @@ impl Meter<'_> {
             ));
         }
     }
+}
+
+/// Records that would have a price of their own, but for the case of a name.
+fn miscased_prices(source: &Source, table: &UsageTable) -> BTreeSet<String> {
+    let Some(tariff) = &source.tariff else { return BTreeSet::new() };
+    let lists = [
+        (PARTITION, Vec::from_iter(tariff.partition_prices.keys())),
+        (QOS, Vec::from_iter(tariff.qos_factors.keys())),
+    ];
+    let classes =
+        table.closed.iter().map(|row| &row.class).chain(table.open.iter().map(|open| &open.class));
+    let mut found = BTreeSet::new();
+    for class in classes.filter(|class| source.matcher.matches(&class.meta)) {
+        for (key, listed) in &lists {
+            for value in
+                class.meta.get(*key).into_iter().flatten().filter(|value| !listed.contains(value))
+            {
+                found.extend(listed.iter().find(|name| name.eq_ignore_ascii_case(value)).map(|name| {
+                    format!("on {}, the {key} `{}` pays the general prices: the policy spells it `{name}`", source.name, printable(value))
+                }));
+            }
+        }
+    }
+    found
 }

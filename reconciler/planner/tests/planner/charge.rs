@@ -99,3 +99,11 @@ rules: [{name: r, kind: budget, spent_on: c, measure: charge, core_hours: 1120, 
     // 160 are spent on 40 core-hours, so 960 last 24 hours on 10 cores.
     assert_eq!(campus.ran("a c", (20, 10), &[("Cores", 4), ("GPUs", 1)]).values(), "a=10");
 }
+
+#[test]
+fn a_partition_that_is_priced_in_another_case_gets_a_warning() {
+    let mut campus = priced("partition_prices: {BigMem: {Cores: 3}}", "window: 1d");
+    let plan = campus.ran("a c partition=bigmem", (2, 1), &[("Cores", 1)]).plan();
+    let expected = "rule r: on c, the partition `bigmem` pays the general prices: the policy spells it `BigMem`";
+    assert_eq!(plan.warnings, [expected]);
+}

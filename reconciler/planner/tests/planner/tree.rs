@@ -117,6 +117,39 @@ rules: [{{name: r, kind: fixed, total: 100, {rule}}}]"
     assert_eq!(campus("target: pool, set: group.quota").values(), "a=30 a.x=10 a.y=20 b=70");
 }
 
+#[test]
+fn an_override_below_share_parent_leaves_the_others_equals() {
+    let campus = Campus::new(
+        "groups: {p: {share: parent, subgroups: {a: {}, b: {}}}, c: {}}\nclusters: {hpc: {kind: slurm}}
+rules: [{name: r, kind: fixed, total: 300, target: hpc, set: account.fairshare}]
+overrides: [{rule: r, group: a, value: 20, until: 2030-01-01}]",
+    );
+    assert_eq!(campus.values(), "p=parent a=20 b=140 c=140");
+}
+
+#[test]
+fn an_idle_pledge_leaves_shares_what_they_consumed_or_the_rest_of_a_total() {
+    for (rule, expected) in
+        [("balance, window: 1h", ["0.45", "0.05", "0.5"]), ("fixed", ["0.81", "0.09", "0.1"])]
+    {
+        let mut campus = Campus::new(&format!(
+            "groups: {{big: {{share: 90}}, small: {{share: 10}}, ext: {{pledge: 100}}}}\nclusters: {{c: {{kind: slurm}}}}
+rules: [{{name: r, kind: {rule}, target: c, set: account.fairshare, total: 1000}}]"
+        ));
+        let plan = campus
+            .ran("big c", (1, 1), &[("Cores", 70)])
+            .ran("small c", (1, 1), &[("Cores", 30)])
+            .plan();
+        assert!(numbers(&plan)[0] > numbers(&plan)[1]);
+        let all =
+            standings(&campus.policy, &campus.policy.rules[0], &plan.rules[0], &campus.usage());
+        assert_eq!(
+            Vec::from_iter(all.iter().map(|one| one.contributed_share.unwrap().to_string())),
+            expected
+        );
+    }
+}
+
 fn pledged(groups: &str, form: &str) -> Campus {
     Campus::new(&format!(
         "groups: {{{groups}}}\nclusters: {{p: {{kind: htcondor}}}}\nrules: [{{name: r, kind: fixed, target: p, {form}}}]"

@@ -40,12 +40,13 @@ impl<'a> Files<'a> {
             delegations(&content.subgroups, &mut named);
         }
         let delegated: BTreeSet<_> = named.iter().filter_map(|name| self.position(name)).collect();
+        let is_any_lost = self.incomplete || named.iter().any(|name| self.position(name).is_none());
         let role =
             |(position, (document, content)): (usize, (&mut Document, &Option<SiteFile>))| {
                 content.as_ref()?;
                 let has = |key: &str| document.mentions(&Path::root().at(key));
-                // The file that names it may be the one that cannot be read.
-                let may_be_named = self.incomplete && !has("clusters") && !has("rules");
+                // The file that names it may be the one that cannot be read, or misspell it.
+                let may_be_named = is_any_lost && !has("clusters") && !has("rules");
                 let role = match (has("site"), has("federation")) {
                     (false, true) => Role::Federation,
                     (false, false) if delegated.contains(&position) || may_be_named => {

@@ -78,7 +78,9 @@ impl Tree {
                 matches!(on_group_id(other), Some(Condition::Pattern(any)) if any.is_match(owner));
             !is_inside && !takes_the_rest
         };
-        let other = index.overlapping(position, is_outside)?;
+        let other = index
+            .overlapping(position, is_outside)
+            .or_else(|| index.namesakes(position).find(|&other| is_outside(other)))?;
         let message = format!(
             "`{}` matches records of `{}`, which is outside `{owner}`",
             group.name, self.groups[other].name

@@ -60,7 +60,8 @@ fn price_list(
             "gpu" | "gpus" | "gres/gpu" => GPUS,
             _ => continue,
         };
-        if kind != meant {
+        let gpu_type = gpu_type.to_lowercase();
+        if *name != format!("{meant}{gpu_type}") {
             let message = format!("the collectors write no component `{name}`");
             let hint = format!("write `{meant}{gpu_type}`, unless your records have this one");
             document.warn(&path.at(name), message, hint);

@@ -108,7 +108,10 @@ fn default_form(rule: &Draft) -> Option<Form> {
         max: Decimal::whole(max),
         full_spread: false,
     };
-    Some(match rule.cluster_kind?.setting(rule.set?)? {
+    let setting = rule.cluster_kind.zip(rule.set).and_then(|(kind, name)| kind.setting(name));
+    // That mistake has been reported.
+    let Some(setting) = setting else { return Some(Form::Split(Total::Pool)) };
+    Some(match setting {
         // Only 0 holds back an account that has not run here.
         Setting::Slurm(SlurmSetting::Fairshare) => range(0, 10_000_000),
         Setting::Htcondor(HtcondorSetting::DynamicQuota) => {

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::excerpt;
-use fairsync_model::{Decimal, Demand, PARENT, UNLIMITED, Value};
-
-/// The priority of an account that has none of its own.
-pub(super) const INHERITED: &str = "inherited";
+use fairsync_model::{Decimal, Demand, INHERITED, PARENT, UNLIMITED, Value};
 
 type Values = BTreeMap<String, Value>;
 

@@ -3,9 +3,8 @@
 use fairsync_model::SlurmSetting::{
     self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
 };
-use fairsync_model::{ClusterKind, Fault, PARENT, UNLIMITED, Value};
+use fairsync_model::{ClusterKind, Fault, INHERITED, PARENT, UNLIMITED, Value};
 
-use super::parse::INHERITED;
 use crate::Write;
 
 pub fn setting_named(name: &str) -> Result<SlurmSetting, Fault> {

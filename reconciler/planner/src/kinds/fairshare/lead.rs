@@ -138,7 +138,12 @@ impl Counts<'_> {
             |sums: &[BigUint]| fractions(family.members.iter().map(|&index| float(&sums[index])));
         let (means, paces, here) =
             (rates(self.used, family), rates(&self.recent, family), of(&self.recent.here));
-        let declared = self.due(family, means.iter().sum(), true)?;
+        let had = self.case.dues(&[]).consumed(
+            family,
+            |index| self.used.mean_rate(index),
+            self.used.query.to,
+        );
+        let declared = self.due(family, had.to_f64(), true)?;
         let declared = if family.parent.is_none() { declared.unless_void()? } else { declared };
         let capacity = self.capacity(family, &means, &paces, &here);
         let [then, now] = [true, false].map(|over_span| self.due(family, capacity, over_span));
