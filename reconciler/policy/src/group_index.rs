@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, HTCONDOR, Meta};
 
@@ -17,7 +18,7 @@ pub struct GroupIndex<'a> {
     by_literal: HashMap<(&'a str, &'a str), Vec<usize>>,
     with_patterns: Vec<usize>,
     /// Each `group_id` that a match names, and its group, by its lower case.
-    in_any_case: HashMap<String, Vec<(&'a str, usize)>>,
+    in_any_case: OnceLock<HashMap<String, Vec<(&'a str, usize)>>>,
     is_htcondor: bool,
 }
 
@@ -28,14 +29,11 @@ impl<'a> GroupIndex<'a> {
         let ranks: Vec<_> = (0..groups.len()).map(rank).collect();
         let mut in_order = ranks.clone();
         in_order.sort();
-        let mut by_literal = HashMap::<_, Vec<_>>::new();
-        let (mut with_patterns, mut in_any_case) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        let mut by_literal = HashMap::<_, Vec<_>>::with_capacity(2 * groups.len());
+        let (mut with_patterns, in_any_case) = (Vec::new(), OnceLock::new());
         for (_, position) in in_order {
             for (key, value) in matchers[position].literals() {
                 by_literal.entry((key, value)).or_default().push(position);
-                if key == GROUP_ID {
-                    in_any_case.entry(value.to_lowercase()).or_default().push((value, position));
-                }
             }
             if matchers[position].has_pattern() {
                 with_patterns.push(position);
@@ -73,11 +71,27 @@ impl<'a> GroupIndex<'a> {
     fn find_respelt(&self, meta: &Meta, ids: &[&str]) -> Option<usize> {
         let mut meta = std::borrow::Cow::Borrowed(meta);
         for (spelling, _) in
-            ids.iter().filter_map(|id| self.in_any_case.get(&id.to_lowercase())?.first())
+            ids.iter().filter_map(|id| self.in_any_case().get(&id.to_lowercase())?.first())
         {
             meta.to_mut().entry(GROUP_ID.to_owned()).or_default().push((*spelling).to_owned());
         }
         self.find_as_spelt(&meta)
+    }
+
+    /// Few records are spelt otherwise than their group, so this is made only for the first.
+    fn in_any_case(&self) -> &HashMap<String, Vec<(&'a str, usize)>> {
+        self.in_any_case.get_or_init(|| {
+            let mut in_order = self.ranks.clone();
+            in_order.sort();
+            let mut all = HashMap::<_, Vec<_>>::new();
+            for (_, position) in in_order {
+                let matcher: &'a Matcher = self.matchers[position];
+                for (_, id) in matcher.literals().filter(|(key, _)| *key == GROUP_ID) {
+                    all.entry(id.to_lowercase()).or_default().push((id, position));
+                }
+            }
+            all
+        })
     }
 
     fn find_as_spelt(&self, meta: &Meta) -> Option<usize> {
@@ -90,7 +104,7 @@ impl<'a> GroupIndex<'a> {
     /// that name one of its ids in any case, or else the nearest dotted name above it.
     pub(crate) fn namesakes(&self, position: usize) -> impl Iterator<Item = usize> {
         let others = move |name: &str| {
-            let all = self.in_any_case.get(&name.to_lowercase()).into_iter().flatten();
+            let all = self.in_any_case().get(&name.to_lowercase()).into_iter().flatten();
             Some(Vec::from_iter(all.map(|&(_, other)| other).filter(|&other| other != position)))
                 .filter(|all| !all.is_empty())
         };
