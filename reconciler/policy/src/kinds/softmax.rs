@@ -40,7 +40,7 @@ pub enum OrderSpec {
 
 crate::hybrid_schema!(OrderSpec, Vec<Name>, {
     "type": ["string", "array"], "pattern": "^(contribution|fairshare)$", "minItems": 1, "uniqueItems": true,
-    "x-expects": "a list of groups, `contribution` or `fairshare`"
+    "x-expects": "a list of groups, or `contribution` or `fairshare`"
 });
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
