@@ -65,11 +65,10 @@ fn main() -> Result<()> {
         fs::create_dir(here.join("policy"))?;
         fs::write(here.join("policy/bench.yaml"), policy())?;
         let cores = write_jobs(&here.join("jobs.csv"), jobs)?;
-        Run::fairsync(here, "import jobs.csv --ledger ledger.db")?;
         let Run { wall, cpu, megabytes, printed, .. } = Run::fairsync(
             here,
             &format!(
-                "simulate --policy policy --ledger ledger.db --from 2026-01-01 --to 2027-01-01 \
+                "simulate --policy policy --records jobs.csv --from 2026-01-01 --to 2027-01-01 \
                  --capacity cpu={cores} --capacity pool={cores} --format json"
             ),
         )?;
