@@ -12,7 +12,7 @@ use crate::support::*;
 const CORES: i64 = 96;
 /// Fair Tree gives the cluster to one group for a minute at a time, and a near tie can go either
 /// way. The run is long enough for one turn to weigh little.
-const ON_SLURM: i64 = 1_800;
+const ON_SLURM: i64 = 3_600;
 const ON_HTCONDOR: i64 = 720;
 /// Jobs arrive so often.
 const PAUSE: i64 = 10;
