@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::count;
-use fairsync_model::{ClusterKind, ClusterSnapshot, Demand, Plan, Snapshot, State, Time, Value};
+use fairsync_model::{
+    ClusterKind, ClusterSnapshot, Decimal, Demand, Plan, SlurmSetting, Snapshot, State, Time, Value,
+};
 use fairsync_planner::{Inputs, advance, plan, queries};
 use fairsync_policy::{Policy, Rule};
 
@@ -119,10 +121,17 @@ impl<'a> Control<'a> {
         let Some(snapshot) = &mut self.snapshot else { return };
         snapshot.taken_at = at;
         let rules = &self.agenda.policy(at).rules;
-        for model in self.models.iter().flatten() {
+        for model in self.models.iter_mut().flatten() {
             let Some(rule) = rules.iter().find(|rule| rule.cluster == model.name) else { continue };
             let Some(seen) = snapshot.clusters.get_mut(model.name) else { continue };
-            let Model { pool, objects, .. } = model;
+            let Model { pool, objects, scheduler, .. } = model;
+            if let Some(reading) = seen.settings.get_mut(SlurmSetting::Fairshare.name()) {
+                let raw = |(group, usage): (usize, f64)| {
+                    Some((objects.of(group)?.to_owned(), Decimal::whole(usage as i64)))
+                };
+                let usage = scheduler.usage(at.timestamp()).into_iter().enumerate();
+                reading.usage = usage.filter_map(raw).collect();
+            }
             // HTCondor counts a subgroup's jobs for the groups above it too.
             let demand = |group: usize| match rule.cluster_kind {
                 ClusterKind::Htcondor => {

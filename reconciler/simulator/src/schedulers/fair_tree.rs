@@ -123,6 +123,12 @@ impl FairTree {
         }
     }
 
+    /// Of each account, as of the last period.
+    pub fn usage(&mut self, now: i64) -> Vec<f64> {
+        self.update(now);
+        self.nodes[..self.root].iter().map(|node| node.usage).collect()
+    }
+
     pub fn factor(&self, user: usize) -> f64 {
         self.nodes[self.root + 1 + user].factor
     }

@@ -16,4 +16,9 @@ pub trait Scheduler {
 
     /// A job has started, and adds `rate` to its owner's usage, or has stopped and takes it off.
     fn bill(&mut self, _task: &Task, _rate: f64, _now: i64) {}
+
+    /// By group, the usage that it holds against each, if it keeps any: Slurm's RawUsage.
+    fn usage(&mut self, _now: i64) -> Vec<f64> {
+        Vec::new()
+    }
 }

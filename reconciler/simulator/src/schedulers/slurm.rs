@@ -18,7 +18,7 @@ use crate::{Cluster, Multifactor, Resources};
 
 const FAIRSHARE: &str = SlurmSetting::Fairshare.name();
 const MAX_CORES: &str = SlurmSetting::MaxCores.name();
-const ACCOUNT_PRIORITY: &str = "account.priority";
+const ACCOUNT_PRIORITY: &str = SlurmSetting::AccountPriority.name();
 const JOB_FACTOR: &str = SlurmSetting::JobFactor.name();
 const TIER: &str = SlurmSetting::Tier.name();
 const QOS_PRIORITY: &str = SlurmSetting::QosPriority.name();
@@ -202,6 +202,10 @@ impl Scheduler for Slurm<'_> {
             candidates.extend(self.candidate(lane, position, now));
         }
         self.busy.retain(|&lane| !self.lanes[lane].tasks.is_empty());
+    }
+
+    fn usage(&mut self, now: i64) -> Vec<f64> {
+        self.tree.usage(now)
     }
 
     fn bill(&mut self, task: &Task, rate: f64, now: i64) {

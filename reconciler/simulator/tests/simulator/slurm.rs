@@ -29,7 +29,12 @@ fn the_children_of_a_parent_share_compete_a_level_up() {
 
 #[test]
 fn the_first_plan_precedes_the_first_job_and_a_job_takes_its_groups_partition_or_qos() {
-    for set in ["partition.priority_tier", "partition.priority_job_factor", "qos.priority"] {
+    for set in [
+        "partition.priority_tier",
+        "partition.priority_job_factor",
+        "qos.priority",
+        "account.priority",
+    ] {
         let site = Site::new(SLURM, 1, THREE, &fixed(set, "a: 1, b: 3, c: 2"));
         let site =
             ["a", "b", "c"].iter().fold(site, |s, group| s.submit(job("x", group, 1, 0, 1), 1));
@@ -79,4 +84,15 @@ fn gpus_are_pooled_and_priced_by_date() {
     let outcome = site.submit(on_gpu, 2).submit(job("x", "b", 1, 0, 1), 1).run(48);
     assert_eq!(outcome.groups["a"].wait_p95_seconds, Some(16 * 3_600));
     assert_eq!(outcome.groups["a"].charge_hours["x"], 24.0 * 10.0 + 8.0 * 20.0);
+}
+
+#[test]
+fn a_plan_sees_slurms_own_usage() {
+    let rule = "{name: r, kind: fairshare, target: x, set: account.fairshare, half_life: 1d}";
+    let site = Site::new(SLURM, 4, "a: {}, b: {}", rule);
+    let site = site.submit(job("x", "a", 3, 0, 9), 1).submit(job("x", "b", 1, 0, 9), 1);
+    let mut last = String::new();
+    let mut watch = |plan: &fairsync_model::Plan| last = plan.settings[0].explanation.join("\n");
+    site.simulation(0, 3).run_watching(&mut watch).unwrap();
+    assert!(last.contains("75.0% by Slurm's own count"), "{last}");
 }
