@@ -18,6 +18,7 @@ const END: u32 = 42 * 24;
 const ENDLESS: f64 = 1e9;
 
 struct Federation {
+    seed: u64,
     random: fastrand::Rng,
     nodes: Vec<Node>,
     clusters: Vec<f64>,
@@ -28,7 +29,7 @@ impl Federation {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let clusters = (0..random.usize(2..=5)).map(|_| f64::from(64 << random.u8(0..4))).collect();
-        let mut federation = Self { random, nodes: Vec::new(), clusters, jobs: Vec::new() };
+        let mut federation = Self { seed, random, nodes: Vec::new(), clusters, jobs: Vec::new() };
         let levels = federation.random.u8(1..=3);
         federation.add_siblings(None, levels);
         federation
@@ -66,7 +67,12 @@ impl Federation {
         }
     }
 
-    /// Jobs of 1 to 8 cores and 1 to 24 hours, which together ask for `cores` all the time.
+    fn is_slurm(&self, cluster: usize) -> bool {
+        (self.seed + cluster as u64).is_multiple_of(2)
+    }
+
+    /// Jobs of 1 to 24 hours, which together ask for `cores` all the time. On Slurm they have 1 to 8
+    /// cores. On HTCondor all have 2, since no quota gets a wide job past a stream of narrow ones.
     fn submit(
         &mut self,
         group: usize,
@@ -78,6 +84,7 @@ impl Federation {
         let mut time = f64::from(hours.start);
         while time < f64::from(hours.end) {
             let (size, length) = (1 << self.random.u8(..4), 24_f64.powf(self.random.f64()));
+            let size = if self.is_slurm(cluster) { size } else { 2 };
             let submit = hour(0) + Span::from_seconds((time * 3_600.0) as u32).delta();
             let runtime = Span::from_seconds((length * 3_600.0) as u32);
             self.jobs.push((
@@ -98,14 +105,14 @@ impl Federation {
     }
 
     /// Slurm and HTCondor take turns. Without `fairshare`, each has the tree's plain shares.
-    fn policy(&self, seed: u64, is_fair: bool) -> Policy {
+    fn policy(&self, is_fair: bool) -> Policy {
         let names: Vec<_> = (0..self.clusters.len()).map(|index| format!("c{index}")).collect();
         let (mut clusters, mut rules) = (Vec::new(), Vec::new());
-        for (turn, name) in (seed..).zip(&names) {
+        for (cluster, name) in names.iter().enumerate() {
             let (kind, set) = [
                 ("slurm", "account.fairshare"),
                 ("htcondor", "group.quota_dynamic, total: 1, accept_surplus: true"),
-            ][turn as usize % 2];
+            ][usize::from(!self.is_slurm(cluster))];
             let fair = format!("fairshare, half_life: 7d, consumed_on: [{}]", names.join(", "));
             clusters.push(format!("{name}: {{kind: {kind}}}"));
             rules.push(format!(
@@ -167,7 +174,7 @@ fn play(seed: u64) -> Verdict {
         .sum();
     let runs = [(true, Span::HOUR), (false, Span::days(7))];
     let outcomes =
-        runs.map(|(is_fair, interval)| federation.run(&federation.policy(seed, is_fair), interval));
+        runs.map(|(is_fair, interval)| federation.run(&federation.policy(is_fair), interval));
     let delivered = |outcome: &Outcome, group: usize| {
         outcome.groups[&format!("g{group}")].delivered.unwrap_or_default()
     };
@@ -183,6 +190,17 @@ fn play(seed: u64) -> Verdict {
             .map(|one| one.utilization.unwrap_or_default() * one.capacity.cores as f64);
         100.0 * used.sum::<f64>() / clusters.iter().sum::<f64>()
     };
+    if miss(&outcomes[0]) > 2.0 {
+        println!("seed {seed}, on {clusters:?} cores:");
+        for (group, Node { parent, share, wants }) in nodes.iter().enumerate() {
+            let hours = outcomes[0].groups[&format!("g{group}")].charge_hours.values();
+            let got: Vec<_> = hours.map(|hours| hours / f64::from(END - JUDGED_FROM)).collect();
+            println!(
+                "  g{group} of {parent:?}, share {share}: fair {:.0}, got {got:.0?} of {wants:.0?}",
+                cores[group]
+            );
+        }
+    }
     let starved = (0..nodes.len())
         .filter(|&group| cores[group] >= 1.0 && delivered(&outcomes[0], group) == 0.0)
         .count();
