@@ -114,3 +114,18 @@ rules: [{{name: r, kind: fixed, target: bfg, set: queue.weight, total: 100}}]"
     eventually("the tree is in the metrics", || daemon.get("/metrics").1.contains(line));
     assert!(daemon.get("/").1.contains("\u{2002}\u{2002}<a"), "a subgroup is indented");
 }
+
+#[test]
+fn the_metrics_have_what_a_group_is_due_and_what_it_got() {
+    let rule = "kind: fairshare, consumed_on: nemo, half_life: 7d, set: queue.weight, total: 100";
+    let site = with_policy(&file_policy(&[rule]), "http: {listen: '127.0.0.1:0', auth: none}");
+    lend(&site, [4, 3, 2, 1]);
+    let daemon = site.start();
+    let labels = r#"{cluster="bfg",group="atlher",rule="rule1",site="lab"}"#;
+    for line in [
+        format!("fairsync_due_share{labels} 0.25"),
+        format!("fairsync_delivered_share{labels} 0.4"),
+    ] {
+        eventually(&line, || daemon.get("/metrics").1.contains(&line));
+    }
+}

@@ -33,7 +33,8 @@ impl Member {
             }
             _ => line.replace("node1", name) + "\n",
         };
-        let text = lab.lines().map(line).collect::<String>() + FEDERATED_WITH_A_CLOUD;
+        let text = lab.lines().filter(|line| !line.is_empty()).map(line).collect::<String>()
+            + FEDERATED_WITH_A_CLOUD;
         site.write(&format!("{name}/slurm.conf"), text);
         sh(&format!("mkdir {home}/StateSaveLocation {home}/SlurmdSpoolDir"));
         let mut member =

@@ -15,6 +15,10 @@ fn promtool_accepts_the_alert_rules_and_they_fire_when_they_should() {
     sh(&format!("promtool test rules {packaging}/alerts.test.yml"));
 }
 
+/// These need a shared pool or a fairshare rule, which the dashboard's and the tree's tests have.
+const OF_OTHER_RULES: [&str; 4] =
+    ["fairsync_lagging", "fairsync_idle_cores", "fairsync_due_share", "fairsync_delivered_share"];
+
 #[test]
 fn a_real_prometheus_scrapes_the_metrics() {
     let (_lab, site) = (Lab::take(), Site::host(GIT, &format!("{HTTP}\n{SLURM}")));
@@ -39,8 +43,7 @@ fn a_real_prometheus_scrapes_the_metrics() {
     for name in std::fs::read_to_string(&rules)
         .unwrap()
         .split(|c: char| !c.is_ascii_lowercase() && c != '_')
-        // That one needs a shared pool or COBalD, which the dashboard's test has.
-        .filter(|word| word.starts_with("fairsync_") && *word != "fairsync_lagging")
+        .filter(|word| word.starts_with("fairsync_") && !OF_OTHER_RULES.contains(word))
     {
         assert!(
             site.read("metrics").contains(&format!("\n{name}{{")),

@@ -44,6 +44,7 @@ impl Auditor {
         }
         let (port, tls_port, database_port) = (free_port(), free_port(), database.port);
         site.write("model.conf", ROLES);
+        // 0.11.2 reads `ignore_record_exists_error` where it means `enforce_rbac`.
         site.write(
             "server.yaml",
             format!(
@@ -51,6 +52,7 @@ impl Auditor {
 database: {{host: 127.0.0.1, port: {database_port}, username: postgres, password: unused, database_name: fairsync, require_ssl: false}}
 tls_config: {{use_tls: true, https_port: {tls_port}, ca_cert_path: ca.crt, server_cert_path: server.crt, server_key_path: server.key}}
 rbac_config: {{enforce_rbac: true, read_access_cn: [reader]}}
+ignore_record_exists_error: true
 log_level: warn"
             ),
         );

@@ -24,6 +24,7 @@ const TOO_WIDE: &str = "too wide of a date range";
 const LONGEST_DELAY: TimeDelta = TimeDelta::days(7);
 /// A job's last steps reach slurmdbd within this time of its end.
 const SETTLED: TimeDelta = TimeDelta::minutes(10);
+const ENDED: &str = "BF,CA,CD,DL,F,NF,OOM,PR,TO";
 const JOBS_A_QUERY: usize = 500;
 
 struct Sacct<'a> {
@@ -34,6 +35,8 @@ struct Sacct<'a> {
     listing: Listing,
     /// The ids of jobs that reach out of the window that showed them.
     cut: BTreeSet<String>,
+    /// The numbers of jobs that no window shows.
+    hidden: BTreeSet<String>,
 }
 
 pub async fn read(
@@ -87,7 +90,14 @@ impl<'a> Sacct<'a> {
             add(field);
         }
         let header = Header { delimiter: "|".to_owned(), names };
-        Ok(Self { host, header, needed, listing: Listing::default(), cut: BTreeSet::new() })
+        Ok(Self {
+            host,
+            header,
+            needed,
+            listing: Listing::default(),
+            cut: BTreeSet::new(),
+            hidden: BTreeSet::new(),
+        })
     }
 
     /// Gives the ends of the jobs that it finds.
@@ -114,8 +124,10 @@ impl<'a> Sacct<'a> {
         let (mut width, mut latest) = (WIDEST, None);
         while to > since {
             let (start, known) = (since.max(to - width), self.listing.jobs.len());
-            match self.ask(&format!("--starttime={} --endtime={}", time(start), time(to))).await {
+            let window = format!("--starttime={} --endtime={}", time(start), time(to));
+            match self.ask(&window).await {
                 Ok(ends) => {
+                    self.find_hidden(&window).await?;
                     latest = latest.max(ends.into_iter().filter(|end| *end <= to).max());
                     let is_cut = |job: &&Job| {
                         end(job).is_some_and(|end| job.record.start_time < start || end > to)
@@ -133,6 +145,20 @@ impl<'a> Sacct<'a> {
         Ok(latest)
     }
 
+    /// A job of which slurmdbd heard only the end, as after an outage, has no eligible time. A window
+    /// passes over it, unless it asks by state.
+    async fn find_hidden(&mut self, window: &str) -> Result<(), String> {
+        let line = format!(
+            "--local --allusers --allocations --parsable2 --noheader --format=JobIDRaw,Eligible --state={ENDED} {window}"
+        );
+        let rows =
+            self.host.run("sacct", &Vec::from_iter(line.split(' ').map(str::to_owned))).await?;
+        let hidden = rows.lines().filter_map(|row| row.strip_suffix("|Unknown"));
+        self.hidden
+            .extend(hidden.filter(|number| number.parse::<u64>().is_ok()).map(str::to_owned));
+        Ok(())
+    }
+
     /// A window shows only the steps that touch it, and no job whose end came later than the overlap.
     /// A query by id has neither fault, and no limit on its range.
     async fn read_single_jobs(&mut self, cursor: &Cursor, from: Time) -> Result<(), String> {
@@ -148,8 +174,9 @@ impl<'a> Sacct<'a> {
             jobs.iter().flatten().map(|job| &job.record.record_id).collect();
         let missing = cursor.open.keys().filter(|id| !listed.contains(id));
         let wanted = missing.chain(&self.cut).filter(|id| !unchanged.contains(*id));
-        let numbers: BTreeSet<String> =
+        let mut numbers: BTreeSet<String> =
             wanted.filter_map(|id| Some(id.rsplit('-').nth(1)?.to_owned())).collect();
+        numbers.append(&mut self.hidden);
         for batch in Vec::from_iter(numbers).chunks(JOBS_A_QUERY) {
             self.ask(&format!("--jobs={}", batch.join(","))).await?;
         }
