@@ -294,8 +294,10 @@ fn a_collector_that_private_data_blinds_fails_and_sends_no_heartbeat() {
     site.operate("collect slurm --once").exits(1).says("hides other users' jobs from nobody");
     site.in_ledger(async |ledger| assert_eq!(ledger.heartbeats().await.unwrap(), []));
     sh("sacctmgr -i modify user nobody set adminlevel=operator");
-    site.operate("collect slurm --once").exits(0);
-    assert_eq!(stored(&site, &job).len(), 1);
+    // 26.05 hides them from an Operator too.
+    let sees = !sh(&format!("setpriv --reuid nobody sacct -aXn -j {job}")).is_empty();
+    site.operate("collect slurm --once").exits((!sees).into());
+    assert_eq!(stored(&site, &job).len(), usize::from(sees));
 }
 
 #[test]

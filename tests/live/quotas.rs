@@ -343,10 +343,15 @@ fn a_released_group_stays_listed_for_jobs_that_the_negotiator_has_not_seen() {
     assert_eq!(quota("cms", 1), json!({"cms": 1.0, "lhc": 0.0, "lhc.atlas": 0.0}));
 
     host.has_no_jobs();
-    assert_eq!(quota("cms", 2), json!({"cms": 2.0}));
+    // HTCondor 25's negotiator goes on showing a group that is no longer listed.
+    let lists = |groups| host.pool.0.read(DROP_IN).contains(&format!("(GROUP_NAMES), {groups}\n"));
+    assert_eq!(quota("cms", 2)["cms"], 2.0);
+    assert!(lists("cms"));
 
     // A queue that cannot be read may hold anything.
     host.pool.run("condor_off -fast -daemon schedd");
     eventually("it is down", || host.pool.attempt("condor_q -allusers").code != 0);
-    assert_eq!(quota("new", 1), json!({"cms": 0.0, "new": 1.0}));
+    let quotas = quota("new", 1);
+    assert_eq!([&quotas["cms"], &quotas["new"]], [0.0, 1.0]);
+    assert!(lists("cms, new"));
 }

@@ -19,24 +19,24 @@ pub async fn check(host: &dyn Host) -> Result<(), String> {
         pairs.find(|(name, _)| name.trim() == wanted).map_or("", |(_, value)| value.trim())
     };
     let is_private = setting("PrivateData").contains("job");
-    // 26.05 says `none` whatever slurmdbd.conf has. 24.11 still tells.
+    // 26.05 says `none` whatever slurmdbd.conf has, and may hide jobs from an Operator too.
     let year = setting("SLURMDBD_VERSION").split('.').next().and_then(|year| year.parse().ok());
-    let may_be_private = is_private || year >= Some(25_u32);
-    if !may_be_private || setting("SlurmUser").ends_with(&format!("({uid})")) {
+    let is_unsure = year >= Some(25_u32);
+    if !(is_private || is_unsure) || setting("SlurmUser").ends_with(&format!("({uid})")) {
         return Ok(());
     }
     let user = run("id", &["-un"]).await?.trim().to_owned();
     let level =
         run("sacctmgr", &["-nP", "show", "user", &format!("name={user}"), "format=AdminLevel"])
             .await?;
-    if matches!(level.lines().next(), Some("Operator" | "Administrator")) {
-        return Ok(());
-    }
     let remedy = format!("run `sacctmgr modify user {user} set adminlevel=operator`");
-    if is_private {
-        return Err(format!(
-            "slurmdbd.conf has PrivateData=jobs, so sacct hides other users' jobs from {user}; {remedy}"
-        ));
+    if !is_unsure {
+        return match level.lines().next() {
+            Some("Operator" | "Administrator") => Ok(()),
+            _ => Err(format!(
+                "slurmdbd.conf has PrivateData=jobs, so sacct hides other users' jobs from {user}; {remedy}"
+            )),
+        };
     }
     // The short span spares a busy cluster the long one.
     for since in ["--starttime=now-10minutes", "--starttime=now-23hours"] {
@@ -47,6 +47,6 @@ pub async fn check(host: &dyn Host) -> Result<(), String> {
         }
     }
     Err(format!(
-        "either no other user ran a job for a day, or PrivateData=jobs hides other users' jobs from {user}; {remedy}"
+        "either no other user ran a job for a day, or PrivateData=jobs hides other users' jobs from {user}; collect as root or as the SlurmUser"
     ))
 }
