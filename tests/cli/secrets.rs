@@ -242,6 +242,8 @@ fn no_secret_shows_while_all_is_refused() {
         site.configure(&source, "");
         run(&site, "doctor --config host.yaml", &[]).exits(1).says("policy source");
         let daemon = site.start();
+        // The status may still be that of the daemon before.
+        eventually("it leads", || site.read("log").contains("leading"));
         site.reports("the policy cannot be fetched");
         daemon.stop();
         is_clean("the log", &site.read("log"));
