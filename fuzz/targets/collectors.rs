@@ -14,9 +14,9 @@ pub const TARGETS: &[Target] = &[
         name: "live_slurm",
         run: |input| poll(input, JobSource::Slurm { slurm_conf: None, overlap: Span::HOUR }),
         seeds: &[Text(
-            "lab|7|a|u|p|normal|COMPLETED|1768435000|1768435100|100|4|cpu=4,mem=1G|01:02.500|n[01-03,7],r[1-2]g1|||12.5\n\
-             lab|7.0|a||||COMPLETED|1768435000|1768435100|100|4|cpu=4|00:01|n01|2048K|2|\n\
-             lab|8|a|u|p|normal|RUNNING|1768435000|Unknown|100|1|cpu=1|00:00|n2|||\n",
+            "lab|7|a|u|p|normal|COMPLETED|1768435000|1768435100|100|4|cpu=4,mem=1G|01:02.500|n[01-03,7],r[1-2]g1|||12.5|x\n\
+             lab|7.0|a||||COMPLETED|1768435000|1768435100|100|4|cpu=4|00:01|n01|2048K|2||\n\
+             lab|8|a|u|p|normal|RUNNING|1768435000|Unknown|100|1|cpu=1|00:00|n2||||\n",
         )],
         sources: &["collectors/src/sacct", "collectors/src/live/slurm"],
     },

@@ -25,6 +25,11 @@ impl SettingSpec {
     pub fn accepts(self, number: Decimal) -> bool {
         (Decimal::ZERO..=self.max).contains(&number) && number.millionths() % self.step == 0
     }
+
+    /// Whether a subgroup's value is a fraction of its parent's, as HTCondor's dynamic quotas are.
+    pub fn is_fraction(self) -> bool {
+        self.max == Decimal::ONE
+    }
 }
 
 const fn amount(max: i64, folds_case: bool) -> SettingSpec {

@@ -7,7 +7,7 @@ use fairsync_policy::{Bounds, Form, Guards, Member, Override, Rule};
 
 use crate::Inputs;
 use crate::guards::{self, Move, Set};
-use crate::values::{Wanted, is_fraction};
+use crate::values::Wanted;
 
 /// Where a rule wants one setting now.
 pub struct Goal<T = Decimal> {
@@ -117,7 +117,7 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
     let (mut move_of, mut jumps) = (vec![None; goals.len()], vec![false; goals.len()]);
     for family in rule.families() {
         let first = moves.len();
-        let parent = family.parent.filter(|_| splits && !is_fraction(rule));
+        let parent = family.parent.filter(|_| splits && !rule.spec.is_fraction());
         for &index in &family.members {
             let (member, goal) = (&rule.members[index], &mut goals[index]);
             let from = inputs.standing(&rule.key(member));

@@ -11,7 +11,6 @@ use crate::due::{Dues, part_of};
 use crate::exact::{big, ratio};
 use crate::metering::{mean_rate, meter};
 use crate::queries::{queries, queries_of, query};
-use crate::values::is_fraction;
 
 /// What a plan needs, and what [`standings`] do beyond that.
 pub fn standing_queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
@@ -78,7 +77,7 @@ fn declared(dues: Dues, query: &UsageQuery, used: Option<&RuleUsage>) -> Option<
         let (above, of) = family.parent.map_or(whole, |at| parts[at].clone());
         let rate = match dues.rule.form {
             Form::Split(Total::Number(total))
-                if dues.rule.kind.consumed().is_none() && !is_fraction(dues.rule) =>
+                if dues.rule.kind.consumed().is_none() && !dues.rule.spec.is_fraction() =>
             {
                 Some(part_of(total, &above, &of))
             }

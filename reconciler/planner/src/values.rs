@@ -54,7 +54,7 @@ pub fn from_weights(
     let mut capacities: Vec<Capacity> = vec![Ok(Decimal::ZERO); wanted.len()];
     for family in rule.families() {
         let total = match (rule.form, family.parent) {
-            (Form::Split(_), Some(_)) if is_fraction(rule) => Some(Ok(Decimal::ONE)),
+            (Form::Split(_), Some(_)) if rule.spec.is_fraction() => Some(Ok(Decimal::ONE)),
             (Form::Split(_), Some(parent)) => Some(Ok(wanted[parent].value)),
             (Form::Split(Total::Number(total)), None) => Some(Ok(total)),
             (Form::Split(Total::Pool), None) => Some(frame.pool.clone()),
@@ -65,7 +65,7 @@ pub fn from_weights(
             whole.clone().map(|all| part_of(all, &big(part.millionths()), &big(MILLION)))
         };
         let capacity = match total.clone() {
-            Some(total) if is_fraction(rule) => total.and_then(of_whole),
+            Some(total) if rule.spec.is_fraction() => total.and_then(of_whole),
             Some(total) => total,
             None => whole.clone(),
         };
@@ -129,13 +129,10 @@ fn calm(frame: &Frame, family: &Family, values: &mut [(Decimal, Vec<String>)]) {
     for (slot, offset) in offsets.into_iter().filter(|&(_, offset)| offset != 0) {
         let (value, steps) = &mut values[slot];
         *value = Decimal::from_millionths(value.millionths() + offset);
-        steps.push(format!("{value} is near enough to that, and spares a write"));
+        steps.extend(
+            rule.explain(|| Some(format!("{value} is near enough to that, and spares a write"))),
+        );
     }
-}
-
-/// Whether a subgroup's value is a fraction of its parent's, as HTCondor's dynamic quotas are.
-pub fn is_fraction(rule: &Rule) -> bool {
-    rule.spec.max == Decimal::ONE
 }
 
 impl Frame<'_> {
@@ -239,7 +236,7 @@ fn split(
             continue;
         }
         steps.extend(match parent {
-            Some(parent) if is_fraction(rule) => {
+            Some(parent) if rule.spec.is_fraction() => {
                 Some(format!("the value is a fraction of what {parent} has"))
             }
             Some(parent) => Some(format!("{parent} has {total} to divide")),

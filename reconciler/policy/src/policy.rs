@@ -127,7 +127,7 @@ impl Rule {
         }
     }
 
-    /// Likewise whether it was edited, or one of its dates has arrived.
+    /// Whether the rule was edited since `stored` was its digest, or one of its dates has arrived.
     pub fn has_changed_by(&self, at: Time, stored: &str) -> bool {
         digest::differs(stored, &self.digest_at(at))
     }
@@ -157,7 +157,7 @@ impl Rule {
         self.kind.ask(|terms| terms.declared_shares(self.form))
     }
 
-    /// Whether the rule was edited since `stored` was its digest.
+    /// Whether the rule was edited since `stored` was its digest. It knows no dates.
     pub fn has_changed_since(&self, stored: &str) -> bool {
         digest::differs(stored, &self.digest)
     }
@@ -200,7 +200,7 @@ impl Rule {
         }
         let sources = self.kind.meterings().flat_map(|metering| &metering.sources);
         dates.extend(sources.filter_map(|source| source.tariff.as_deref()).flat_map(Tariff::dates));
-        let has_total = matches!(self.form, Form::Split(_)) && self.spec.max != Decimal::ONE;
+        let has_total = matches!(self.form, Form::Split(_)) && !self.spec.is_fraction();
         let pledges_need_pool =
             !has_total && self.kind.consumed().is_none() && !with_pledges.is_disjoint(&with_shares);
         Self { digest: text.digest(), dates, pledges_need_pool, ..self }

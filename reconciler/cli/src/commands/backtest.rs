@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fairsync_engine::backtest::History;
 use fairsync_model::{Span, Time, now};
 use fairsync_reports::backtest;
 
-use crate::inputs::{DataArgs, PolicyArgs, accept, or_empty, read_base};
+use crate::inputs::{DataArgs, PolicyArgs, or_empty};
 use crate::output;
 use crate::times::whole_second;
 
@@ -54,12 +54,7 @@ impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.policy.config.load()?;
         let head = self.policy.load(config.as_ref()).await?.policy;
-        let base = self.base.as_ref().map(|reference| {
-            let loaded = read_base(self.policy.policy.as_deref(), reference)?;
-            accept(&loaded, Some(&head.site), reference.as_ref())
-                .context("the base cannot be replayed")
-        });
-        let base = base.transpose()?.map(|accepted| accepted.policy);
+        let base = self.policy.base(self.base.as_deref(), &head)?;
         let needs_usage = base.iter().chain([&head]).any(|policy| policy.needs_usage());
         let ledger = or_empty(self.data.open_if_given(config.as_ref()).await?, needs_usage).await?;
         let to = self.to.unwrap_or_else(now);
@@ -83,8 +78,7 @@ impl Args {
             Format::Json => serde_json::to_string(&result)? + "\n",
         };
         let Some(path) = &self.out else { return output::raw(&text) };
-        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(ExitCode::SUCCESS)
+        output::file(path, &text).map(|()| ExitCode::SUCCESS)
     }
 
     fn format(&self) -> Format {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Error, Result, ensure};
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::simulation::simulate;
 use fairsync_engine::source::last_good;
@@ -9,7 +9,7 @@ use fairsync_model::{Record, Span, Time, now};
 use fairsync_reports::simulation as report;
 use fairsync_simulator::{Capacity, Report, Scale, Study, WhatIf, Workload};
 
-use crate::inputs::{DataArgs, ObserveArgs, PolicyArgs, accept, read_base, snapshot_of};
+use crate::inputs::{DataArgs, ObserveArgs, PolicyArgs, snapshot_of};
 use crate::output;
 use crate::times::whole_second;
 
@@ -70,12 +70,7 @@ impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.policy.config.load()?;
         let head = self.policy.load(config.as_ref()).await?.policy;
-        let base = self.base.as_ref().map(|reference| {
-            let loaded = read_base(self.policy.policy.as_deref(), reference)?;
-            accept(&loaded, Some(&head.site), reference.as_ref())
-                .context("the base cannot be simulated")
-        });
-        let base = base.transpose()?.map(|accepted| accepted.policy);
+        let base = self.policy.base(self.base.as_deref(), &head)?;
         let saved = snapshot_of(&head.site, self.observe.read().await?)?;
         let usual = Study::until(&head, self.to.unwrap_or_else(now));
         let from = self.from.unwrap_or(usual.from);

@@ -8,7 +8,7 @@ use fairsync_engine::source::git::read_revision;
 use fairsync_engine::source::{Accepted, Loaded, Source, directory, last_good};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::text::count;
-use fairsync_policy::{Diagnostic, SiteError};
+use fairsync_policy::{Diagnostic, Policy, SiteError};
 
 use crate::host::ConfigArg;
 use crate::output;
@@ -53,6 +53,14 @@ impl PolicyArgs {
         let directory =
             if let Source::Directory(directory) = source { directory } else { Path::new("") };
         accept(&fetched.loaded, site, directory).map_err(|error| anyhow!("{error:#}; {hint}"))
+    }
+
+    /// The same site's policy in what `--base` names.
+    pub fn base(&self, reference: Option<&str>, head: &Policy) -> Result<Option<Policy>> {
+        let Some(reference) = reference else { return Ok(None) };
+        let loaded = read_base(self.policy.as_deref(), reference)?;
+        let accepted = accept(&loaded, Some(&head.site), reference.as_ref());
+        Ok(Some(accepted.context("the base cannot be replayed")?.policy))
     }
 }
 

@@ -7,14 +7,13 @@ use num_bigint::BigUint;
 use crate::case::{Case, Settled};
 use crate::due::{Capacity, Dues};
 use crate::exact::big;
-use crate::values::is_fraction;
 use crate::weights::{Weight, Weights};
 
 pub fn plan<'a>(case: &mut Case<'a>, numbers: &'a [Decimal]) -> Settled {
     let (dues, at, rule) = (case.dues(numbers), case.inputs.at, case.rule);
     let weighed = case.weighed(&|family, capacity| match rule.form {
         Form::AsGiven => Ok(as_given(dues, family, at)),
-        Form::Split(_) if rule.takes_tree_shares && !is_fraction(rule) => {
+        Form::Split(_) if rule.takes_tree_shares && !rule.spec.is_fraction() => {
             after_overrides(dues, &case.pinned, family, capacity, at)
         }
         Form::Split(_) | Form::Range { .. } => dues.at(family, capacity, at),

@@ -192,7 +192,7 @@ fn allot(
     ));
 
     // A changed policy and an override are orders, and do not wait.
-    let is_routine = owned.is_some_and(|owned| !rule.has_changed_since(&owned.rule_digest))
+    let is_routine = owned.is_some_and(|owned| !rule.has_changed_by(inputs.at, &owned.rule_digest))
         && !goal.overridden
         && !inputs.ignore_guards;
     match rule.guards.decrease_after.filter(|_| is_routine) {

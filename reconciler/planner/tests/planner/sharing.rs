@@ -95,6 +95,18 @@ fn an_idle_owner_shares_after_a_wait_and_a_busy_one_takes_back_at_once() {
 }
 
 #[test]
+fn an_owner_with_a_date_in_its_past_waits_too() {
+    let mut world = pool(&format!("dynamic: {{}}, {OWNERS}"));
+    world.policy = parse(&format!(
+        "version: 1\nsite: s\ngroups: {{a: {{from: 2026-01-01}}, b: {{}}, c: {{}}}}\nclusters: {{obs: {{kind: htcondor}}}}
+rules: [{{name: r, target: obs, {}}}]",
+        sharing(&format!("dynamic: {{}}, {OWNERS}"))
+    ));
+    assert_eq!(world.needs(80, 0).shared(), "a[09-10]");
+    assert_eq!(world.wait(1).needs(0, 0).shared(), "a[09-10]");
+}
+
+#[test]
 fn a_queue_that_comes_and_goes_moves_no_node() {
     let mut world = pool(&format!("dynamic: {{}}, {OWNERS}"));
     assert_eq!(world.needs(80, 0).shared(), "a[09-10]");

@@ -142,7 +142,7 @@ impl FormKeys {
             TotalSpec::Number(number) => Total::Number(number),
             TotalSpec::Pool => Total::Pool,
         };
-        let is_fraction = spec.is_some_and(|spec| spec.max == Decimal::ONE);
+        let is_fraction = spec.is_some_and(|spec| spec.is_fraction());
         if is_fraction && !matches!(total, Total::Number(number) if number <= Decimal::ONE) {
             let message =
                 format!("`{setting}` is a fraction of the pool, so its total is at most 1");

@@ -43,30 +43,25 @@ fn weigh(case: &Case, leads: &Leads, family: &Family) -> Weights {
         // A group that is far behind gets its whole due at once, unless that would lie idle.
         let offer = lead.due
             * (FOOTHOLD * if is_cap && waits == Some(false) { 1.0 } else { full }).min(most_offer);
-        let (amount, step) = match start * full.min(most) {
-            _ if lead.due == 0.0 => (0.0, "so its weight is 0".to_owned()),
-            amount if amount < offer => (
-                offer,
-                format!("it runs little here, so its weight is an offer: {}", percent(offer)),
-            ),
-            amount => {
-                let basis = if is_unused {
-                    "nothing has run here lately, so its due"
-                } else {
-                    "its part of what runs here lately"
-                };
-                (
-                    amount,
-                    format!(
-                        "{basis}, {}, × {:.2} for its standing, is a weight of {}",
-                        percent(start),
-                        full.min(most),
-                        percent(amount)
-                    ),
-                )
+        let factor = full.min(most);
+        let amount = if lead.due == 0.0 { 0.0 } else { offer.max(start * factor) };
+        let step = || match is_unused {
+            _ if lead.due == 0.0 => "so its weight is 0".to_owned(),
+            _ if start * factor < offer => {
+                format!("it runs little here, so its weight is an offer: {}", percent(offer))
             }
+            is_unused => format!(
+                "{}, {}, × {factor:.2} for its standing, is a weight of {}",
+                match is_unused {
+                    true => "nothing has run here lately, so its due",
+                    false => "its part of what runs here lately",
+                },
+                percent(start),
+                percent(amount)
+            ),
         };
-        Weight { amount: fixed_point(amount), reason: String::new(), steps: vec![step] }
+        let steps = case.rule.explain(|| vec![step()]);
+        Weight { amount: fixed_point(amount), reason: String::new(), steps }
     };
     Weights {
         members: family.members.iter().map(weight).collect(),

@@ -89,6 +89,9 @@ impl Shares<'_> {
         let mut wanted: Vec<_> = order.iter().zip(shares).enumerate().collect();
         wanted.sort_by_key(|(_, (index, _))| **index);
         let explain = |(place, (&index, share)): (usize, (&usize, f64))| {
+            if self.case.rule.is_terse {
+                return Wanted::new(decimal(share), String::new(), Vec::new());
+            }
             let actual = result.partition_point(|&other| other > level(share, usage[index])) + 1;
             let reason = format!("place {actual} of {}", order.len());
             let effect = match (share == 0.0, usage[index] == 0.0) {

@@ -4,7 +4,7 @@
 
 use fairsync_model::text::grouped;
 use fairsync_model::{Decimal, Demand, Figure, Figures, MILLION};
-use fairsync_policy::{Fairshare, Family};
+use fairsync_policy::{Fairshare, Family, Rule};
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
 
@@ -122,11 +122,12 @@ impl Leads {
             let Some(parent) = family.parent else { continue };
             let below = family.members.iter().map(|&index| &leads.members[index]);
             let pace = upper_mean(below.map(|lead| (lead.carried, lead.here)), 0.3);
-            leads.members[parent].bend(pace);
+            leads.members[parent].bend(pace, case.rule);
         }
-        for (lead, demand) in leads.members.iter_mut().zip(leads.demand.iter().flatten()) {
-            lead.note_queue(*demand, &case.rule.cluster);
-        }
+        let queues = leads.members.iter_mut().zip(leads.demand.iter().flatten());
+        case.rule.explain(|| {
+            queues.for_each(|(lead, demand)| lead.note_queue(*demand, &case.rule.cluster))
+        });
         Ok(leads)
     }
 }
@@ -160,7 +161,7 @@ impl Counts<'_> {
         let even = means.iter().sum::<f64>() + PACE_WEIGHT * paces.iter().sum::<f64>();
         let level = if level > 0.0 { level } else { even };
         let (used_here, pace) = (of(&self.used.here), of(&self.recent.sums));
-        self.describe(family, declared, leads);
+        self.case.rule.explain(|| self.describe(family, declared, leads));
         for (slot, &index) in family.members.iter().enumerate() {
             let lead = &mut leads[index];
             lead.score = match aheads[slot] {
@@ -171,6 +172,9 @@ impl Counts<'_> {
             (lead.due, lead.here, lead.used_here) = (now[slot], here[slot], used_here[slot]);
             (lead.carried, lead.is_ahead) =
                 (lead.score, aheads[slot].is_none_or(|ahead| ahead > even));
+            if self.case.rule.is_terse {
+                continue;
+            }
             lead.steps.push(match aheads[slot] {
                 None => "it is due nothing now, so it comes last".to_owned(),
                 Some(_) if level <= 0.0 => "none of them has used anything, so they are even".to_owned(),
@@ -274,10 +278,10 @@ impl Counts<'_> {
 
 impl Lead {
     /// `below` is the lead of the subgroups that would gain or lose by a change here.
-    fn bend(&mut self, below: f64) {
+    fn bend(&mut self, below: f64, rule: &Rule) {
         let bend = MOST_BEND * below / (below.abs() + HALF_BEND);
         (self.score, self.carried) = (self.score + bend, self.carried + below);
-        if bend.abs() >= 0.0005 {
+        if bend.abs() >= 0.0005 && !rule.is_terse {
             let (side, way) = if bend > 0.0 { ("ahead", "higher") } else { ("behind", "lower") };
             let step = format!(
                 "those of its subgroups that run here are {side}, so here it is taken to stand {} {way}",

@@ -35,8 +35,7 @@ fn values(case: &Case, leads: Leads) -> Weighed {
         }
         _ => divide::values(case, &leads),
     };
-    for (wanted, lead) in weighed.values.iter_mut().flatten().zip(leads.members) {
-        lead.explain(wanted);
-    }
+    let members = weighed.values.iter_mut().flatten().zip(leads.members);
+    rule.explain(|| members.for_each(|(wanted, lead)| lead.explain(wanted)));
     weighed
 }
