@@ -105,6 +105,7 @@ fn amounts_are_the_slots_own_and_a_measured_zero_counts() {
             "JobUniverse = 13 | RequestCpus = MY.JobVM_VCPUS | JobVM_VCPUS = 2 | JobVMMemory = 512",
             "Cores=2 Memory=512",
         ),
+        ("RequestCpus = 0", "Cores=1"),
         ("JobUniverse = 10", "Cores=4"),
         (r#"WantDocker = true | DockerImage = "debian""#, "Cores=4"),
         (r#"AssignedGPUs = "GPU-a,GPU-b" | RequestGPUs = 1"#, "Cores=4 GPUs=2"),

@@ -82,6 +82,7 @@ fn every_shape_of_one_job_gives_one_record() {
             answer("", &job())
         )
         .into(),
+        json!({"meta": {}, "jobs": [job()]}).to_string().into(),
         format!("[{}]", job()).into(),
         format!("{}\n", job()).into(),
         [before.as_bytes(), b"m\xfcller \\\"record_id\\\": \\\"JobStatus\\\":", after.as_bytes()]

@@ -2,5 +2,4 @@
 
 mod auditor;
 mod charge;
-mod forecasts;
 mod kills;

@@ -1,4 +1,13 @@
-//! One seeded workload on a real scheduler and in `fairsync simulate`, under two policies.
+//! `cargo bench --bench forecasts [-- slurm|htcondor]`: one seeded workload on a real scheduler and
+//! in `fairsync simulate`, under two policies. Run as root, after `ci/install`.
+#![allow(dead_code, clippy::unwrap_used, clippy::expect_used, reason = "the live tests' lab")]
+
+#[path = "../../../tests/live/pool.rs"]
+mod pool;
+#[path = "../../../tests/support/mod.rs"]
+mod support;
+#[path = "../../../tests/live/tools.rs"]
+mod tools;
 
 use std::process::Command;
 use std::time::Duration;
@@ -202,7 +211,6 @@ fn on_htcondor(number: u16, shares: [u32; 3]) -> Value {
     })
 }
 
-#[test]
 fn slurm_delivers_the_forecast_shares_and_waits() {
     let reports = side_by_side(on_slurm);
     let (shares, waits) = (pairs(&reports, "delivered"), pairs(&reports, "wait_median_seconds"));
@@ -210,8 +218,17 @@ fn slurm_delivers_the_forecast_shares_and_waits() {
     assert!(waits.iter().all(|(ours, real)| (ours - real).abs() <= 0.2 * real), "{waits:?}");
 }
 
-#[test]
 fn htcondor_delivers_the_forecast_shares() {
     let shares = pairs(&side_by_side(on_htcondor), "delivered");
     assert!(shares.iter().all(|(ours, real)| (ours - real).abs() <= 0.02), "{shares:?}");
+}
+
+fn main() {
+    let is_named = |scheduler: &str| std::env::args().any(|word| word == scheduler);
+    if !is_named("slurm") {
+        htcondor_delivers_the_forecast_shares();
+    }
+    if !is_named("htcondor") {
+        slurm_delivers_the_forecast_shares_and_waits();
+    }
 }
