@@ -61,8 +61,8 @@ impl Federation {
             self.nodes[group].wants[cluster] = match kind {
                 0 => self.submit(group, cluster, modest / 4.0, 0..turn, 1) * 0.0,
                 1..=2 => self.submit(group, cluster, modest, 0..END, 1),
-                3..=4 => self.submit(group, cluster, 4.0 * size, turn..END, 32) * ENDLESS,
-                _ => self.submit(group, cluster, 4.0 * size, 0..END, 32) * ENDLESS,
+                3..=4 => self.submit(group, cluster, 1.5 * size, turn..END, 4) * ENDLESS,
+                _ => self.submit(group, cluster, 1.5 * size, 0..END, 4) * ENDLESS,
             };
         }
     }
@@ -71,7 +71,7 @@ impl Federation {
         (self.seed + cluster as u64).is_multiple_of(2)
     }
 
-    /// Jobs of 1 to 24 hours, which together ask for `cores` all the time. On Slurm they have 1 to 8
+    /// Arrays of `copies` jobs of 1 to 24 hours, which together ask for `cores` all the time. On Slurm they have 1 to 8
     /// cores. On HTCondor all have 2, since no quota gets a wide job past a stream of narrow ones.
     fn submit(
         &mut self,
