@@ -13,7 +13,7 @@ use fairsync_model::{Plan, Time, now};
 
 pub use data::{DataArgs, or_empty};
 pub use observe::ObserveArgs;
-pub use policy::{PolicyArgs, accept, located, read_base};
+pub use policy::{PolicyArgs, located, read_base};
 
 use crate::host;
 use crate::times::whole_second;
