@@ -100,7 +100,7 @@ impl<'a> Input<'a> {
                 self.bytes.consume(1);
                 continue;
             }
-            let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
             let (taken, at_end) = (end.unwrap_or(buffer.len()), buffer.is_empty());
             line.extend_from_slice(&buffer[..taken]);
             self.after_return = buffer.get(taken) == Some(&b'\r');
@@ -115,12 +115,14 @@ impl<'a> Input<'a> {
                 ));
             }
             if end.is_some() || at_end {
-                let text = String::from_utf8_lossy(&line);
-                // Joined files have marks in the middle, and DOS ends one with ^Z.
-                let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
                 let is_line = end.is_some() || !line.is_empty();
                 self.line -= u64::from(!is_line);
-                return Ok(is_line.then(|| text.to_owned()));
+                let mut text = String::from_utf8(line)
+                    .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned());
+                // Joined files have marks in the middle, and DOS ends one with ^Z.
+                text.truncate(text.trim_end_matches('\u{1a}').len());
+                text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+                return Ok(is_line.then_some(text));
             }
         }
     }

@@ -79,7 +79,25 @@ pub fn read(
     options: &Options,
     sink: &mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut output = Output { sink, since_entry: BytesSinceEntry::default() };
+    read_into(source, options, &mut |line, entry| sink(line, entry).map_continue(|()| None))
+}
+
+/// The same for a reader that keeps no entry, so that the next may be written over it.
+pub fn lend(
+    source: impl Read,
+    options: &Options,
+    visit: &mut dyn FnMut(u64, &Entry) -> ControlFlow<()>,
+) -> Result<()> {
+    read_into(source, options, &mut |line, entry| {
+        visit(line, &entry).map_continue(|()| Some(entry))
+    })
+}
+
+/// Takes an entry, and may give it back.
+type Sink<'a> = &'a mut dyn FnMut(u64, Entry) -> ControlFlow<(), Option<Entry>>;
+
+fn read_into(source: impl Read, options: &Options, sink: Sink) -> Result<()> {
+    let mut output = Output { sink, since_entry: BytesSinceEntry::default(), spent: None };
     let mut input = Input::open(source, output.since_entry.clone())?;
     match options.format.map_or_else(|| detect(&mut input), Ok)? {
         Format::Auditor => auditor::read(&mut input, options, &mut output),
@@ -127,8 +145,10 @@ fn detect(input: &mut Input) -> Result<Format> {
 }
 
 struct Output<'a> {
-    sink: &'a mut dyn FnMut(u64, Entry) -> ControlFlow<()>,
+    sink: Sink<'a>,
     since_entry: BytesSinceEntry,
+    /// The last entry, if the sink has no more use for it.
+    spent: Option<Entry>,
 }
 
 impl Output<'_> {
@@ -145,6 +165,7 @@ impl Output<'_> {
             Entry::Skipped(_) => entry,
         };
         self.since_entry.set(0);
-        (self.sink)(line, entry).continue_value().ok_or(Error::Stopped)
+        self.spent = (self.sink)(line, entry).continue_value().ok_or(Error::Stopped)?;
+        Ok(())
     }
 }

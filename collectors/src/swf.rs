@@ -1,8 +1,12 @@
 //! The Standard Workload Format of the Parallel Workloads Archive.
 
+use std::borrow::Cow;
+use std::fmt::Write;
+
 use fairsync_model::text::excerpt;
 use fairsync_model::{
-    CORES, Component, Decimal, GROUP_ID, Record, SITE_ID, SUBMIT_TIME, TIME_LIMIT, Time, stamp,
+    CORES, Component, Decimal, GROUP_ID, Meta, Record, SITE_ID, SUBMIT_TIME, TIME_LIMIT, Time,
+    stamp,
 };
 
 use crate::input::Input;
@@ -33,14 +37,22 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
         if let Some(time) = start_time(&text) {
             origin = Some(table::whole(time, "UnixStartTime").map_err(located)?);
         } else if !text.trim().is_empty() && !text.trim_start().starts_with(';') {
-            output.emit(input.line, job(&text, site, origin).map_err(located)?)?;
+            let text = if text.is_ascii() { text } else { text.replace(char::is_whitespace, " ") };
+            let entry = job(&text, site, origin, output.spent.take()).map_err(located)?;
+            output.emit(input.line, entry)?;
         }
     }
     Ok(())
 }
 
-fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry, String> {
-    let fields: Vec<&str> = text.split_whitespace().collect();
+fn job(
+    text: &str,
+    site: &str,
+    origin: Option<i64>,
+    spent: Option<Entry>,
+) -> std::result::Result<Entry, String> {
+    let mut fields = Vec::with_capacity(FIELDS);
+    fields.extend(text.split_ascii_whitespace());
     // Some logs add fields of their own. Nearly twice as many are two lines in one.
     if !(FIELDS..2 * FIELDS - 1).contains(&fields.len()) {
         return Err(format!(
@@ -73,26 +85,33 @@ fn job(text: &str, site: &str, origin: Option<i64>) -> std::result::Result<Entry
     let start = submitted.saturating_add(wait.max(0));
     let time = |seconds| Time::from_timestamp(seconds, 0).ok_or("the job's time is out of range");
     // Some logs have names in place of numbers.
-    let name =
-        |field: usize| number(field).map_or(fields[field - 1].to_owned(), |id| id.to_string());
-    let known =
-        |field| if number(field).is_ok_and(|id| id < 0) { String::new() } else { name(field) };
-    let (group, user, queue, partition) = (name(13), known(12), known(15), known(16));
-    let limit = number(9).ok().filter(|&limit| limit > 0).map(|limit| limit.to_string());
-    let meta = [
-        (GROUP_ID, &*group),
-        (SITE_ID, site),
-        ("user_id", &user),
-        ("queue", &queue),
-        ("partition", &partition),
-        (SUBMIT_TIME, &stamp(time(submitted)?)),
-        (TIME_LIMIT, &limit.unwrap_or_default()),
-    ];
-    Ok(Entry::Record(Record {
-        record_id: format!("swf-{site}-{id}-{start}"),
-        meta: table::meta(meta)?,
-        components: vec![Component::unscored(CORES, cores)],
-        start_time: time(start)?,
-        stop_time: Some(time(start.saturating_add(runtime))?),
-    }))
+    let name = |field: usize| match fields[field - 1] {
+        plain if plain.bytes().all(|byte| byte.is_ascii_digit()) && !plain.starts_with('0') => {
+            Cow::from(plain)
+        }
+        other => number(field).map_or(other.into(), |id| id.to_string().into()),
+    };
+    let known = |field| if number(field).is_ok_and(|id| id < 0) { "".into() } else { name(field) };
+    let limit = if number(9).is_ok_and(|limit| limit > 0) { name(9) } else { "".into() };
+    let (start_time, stop_time) = (time(start)?, Some(time(start.saturating_add(runtime))?));
+    let (mut record_id, mut meta, mut components) = match spent {
+        Some(Entry::Record(old)) => (old.record_id, old.meta, old.components),
+        _ => (String::new(), Meta::new(), vec![Component::unscored(CORES, 0)]),
+    };
+    table::refill(
+        &mut meta,
+        &[
+            (GROUP_ID, &name(13)),
+            ("partition", &known(16)),
+            ("queue", &known(15)),
+            (SITE_ID, site),
+            (SUBMIT_TIME, &stamp(time(submitted)?)),
+            (TIME_LIMIT, &limit),
+            ("user_id", &known(12)),
+        ],
+    )?;
+    record_id.clear();
+    write!(record_id, "swf-{site}-{id}-{start}").map_err(|error| error.to_string())?;
+    components[0].amount = cores;
+    Ok(Entry::Record(Record { record_id, meta, components, start_time, stop_time }))
 }

@@ -80,3 +80,15 @@ pub fn meta<'a>(
         .map(|(key, value)| Ok((checked(key)?.to_owned(), vec![checked(value)?.to_owned()])))
         .collect()
 }
+
+/// The same in place. Nothing is allocated if `old` came from the same keys, and they are in order.
+pub fn refill(old: &mut Meta, entries: &[(&str, &str)]) -> std::result::Result<(), String> {
+    let present = || entries.iter().copied().filter(|(_, value)| !value.is_empty());
+    if !present().map(|(key, _)| key).eq(old.keys()) {
+        return meta(present()).map(|new| *old = new);
+    }
+    for ((_, new), value) in present().zip(old.values_mut().flatten()) {
+        checked(new)?.clone_into(value);
+    }
+    Ok(())
+}

@@ -37,7 +37,9 @@ pub fn submit_time(text: &str, options: &Options) -> Option<String> {
 pub fn parse(text: &str, options: &Options) -> Result<Moment, String> {
     let exact = |time: Time| Ok(Moment([time; 2]));
     let shown = || excerpt(text, 40);
-    if let Some(time) = epoch(text) {
+    // The usual spelling first, since trying the others takes ten times as long.
+    let usual = DateTime::parse_from_rfc3339(text).ok().filter(|time| time.timestamp() > 86_400);
+    if let Some(time) = usual.map(|time| time.to_utc()).or_else(|| epoch(text)) {
         return exact(time);
     }
     let unknown = || {

@@ -62,6 +62,22 @@ fn a_change_is_set_against_its_base_and_the_base_against_the_records() {
 }
 
 #[test]
+fn a_preview_reads_no_gain_or_order_into_the_values_of_fairshare() {
+    let site = site();
+    let rule = policy("target: x, set: group.quota, total: 100, window: 1d");
+    site.write(
+        "policy/lab.yaml",
+        rule.replace("fixed", "fairshare").replace("a: {}", "a: {share: 3}"),
+    );
+    let plan = "plan --policy policy --base old --ledger ledger.db --offline --at 2026-01-02";
+    site.write("old/lab.yaml", policy("target: x, set: group.quota, values: {a: 1, b: 99}"));
+    let text = site.run(plan).says("Gets a new value: ").stdout;
+    assert!(!text.contains("Gains") && !text.contains("The order"), "{text}");
+    site.write("policy/lab.yaml", quotas(3, 1).replace("fixed", "fairshare, window: 1d"));
+    site.run(plan).exits(1).says("give each group its `share` under `groups`");
+}
+
+#[test]
 fn a_group_may_submit_more_and_a_cluster_may_grow_or_go() {
     let site = site();
     let report = |flags| simulate(&site, &format!("{flags} --format json")).exits(0).json();

@@ -23,7 +23,8 @@ pub fn meta(record: &mut Record, options: &Options) {
 
 /// `[D-]HH:MM:SS` as seconds. Other text stays, since a policy may match on it.
 fn time_limit(text: &str) -> Option<String> {
-    let length = sacct::milliseconds(text).filter(|_| text.matches(':').count() == 2);
+    let length =
+        Some(text).filter(|text| text.matches(':').count() == 2).and_then(sacct::milliseconds);
     match length {
         Some(length) => Some((length / 1_000).to_string()),
         None if text.eq_ignore_ascii_case("unlimited") => None,

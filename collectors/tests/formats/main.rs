@@ -27,8 +27,14 @@ impl Found {
 }
 
 fn parse(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Found, String> {
-    let mut found = Found::default();
+    let (mut found, mut lent) = (Found::default(), Vec::new());
+    let _ = fairsync_collectors::lend(bytes.as_ref(), options, &mut |_, entry| {
+        lent.push(entry.clone());
+        ControlFlow::Continue(())
+    });
+    let mut lent = lent.into_iter();
     let outcome = read(bytes.as_ref(), options, &mut |line, entry| {
+        assert_eq!(lent.next().as_ref(), Some(&entry), "a lent entry keeps nothing of the last");
         match entry {
             Entry::Record(record) => found.records.push(record),
             Entry::Skipped(reason) => found.skipped.push((line, reason)),

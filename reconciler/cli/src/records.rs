@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 use std::os::fd::AsFd;
@@ -14,6 +14,7 @@ use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
 use fairsync_ledger::{Ledger, OnClash, Stored, Writer, is_known_by_id};
 use fairsync_model::text::{count, some_of};
 use fairsync_model::{COLLECTOR_TYPE, CORES, GROUP_ID, Measure, Record, SITE_ID};
+use foldhash::quality::RandomState;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -133,23 +134,24 @@ pub fn scan(
     reading: &Reading,
     mut visit: impl FnMut(&Record),
 ) -> Option<Counts> {
-    let (mut counts, mut ids, hasher) = (Counts::default(), HashSet::new(), RandomState::new());
+    let hasher = RandomState::default();
+    let (mut counts, mut ids) = (Counts::default(), HashSet::with_hasher(hasher.clone()));
     for path in files {
         let file = File::open(Some(path).filter(|path| *path != Path::new("-") && path.is_file())?);
         let name = path.display().to_string();
-        let mut sink = |line, entry| {
+        let mut sink = |line, entry: &Entry| {
             match entry {
                 Entry::Skipped(reason) => counts.skip(reason, &name, line),
                 Entry::Record(record) => {
-                    if !is_known_by_id(&record) || !ids.insert(hasher.hash_one(&record.record_id)) {
+                    if !is_known_by_id(record) || !ids.insert(hasher.hash_one(&record.record_id)) {
                         return ControlFlow::Break(());
                     }
-                    visit(&record);
+                    visit(record);
                 }
             }
             ControlFlow::Continue(())
         };
-        fairsync_collectors::read(file.ok()?, &reading.options(path), &mut sink).ok()?;
+        fairsync_collectors::lend(file.ok()?, &reading.options(path), &mut sink).ok()?;
     }
     Some(counts)
 }

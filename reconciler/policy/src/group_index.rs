@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, HTCONDOR, Meta};
+use foldhash::fast::RandomState;
 
 use crate::{Group, Matcher, Source};
 
@@ -15,7 +16,7 @@ pub struct GroupIndex<'a> {
     /// The lowest takes a record: the deepest group, and of those the first.
     ranks: Vec<(Reverse<usize>, usize)>,
     /// Each list is in the order of rank.
-    by_literal: HashMap<(&'a str, &'a str), Vec<usize>>,
+    by_literal: HashMap<(&'a str, &'a str), Vec<usize>, RandomState>,
     with_patterns: Vec<usize>,
     /// Each `group_id` that a match names, and its group, by its lower case.
     in_any_case: OnceLock<HashMap<String, Vec<(&'a str, usize)>>>,
@@ -29,7 +30,10 @@ impl<'a> GroupIndex<'a> {
         let ranks: Vec<_> = (0..groups.len()).map(rank).collect();
         let mut in_order = ranks.clone();
         in_order.sort();
-        let mut by_literal = HashMap::<_, Vec<_>>::with_capacity(2 * groups.len());
+        let mut by_literal = HashMap::<_, Vec<_>, _>::with_capacity_and_hasher(
+            2 * groups.len(),
+            RandomState::default(),
+        );
         let (mut with_patterns, in_any_case) = (Vec::new(), OnceLock::new());
         for (_, position) in in_order {
             for (key, value) in matchers[position].literals() {
@@ -49,13 +53,11 @@ impl<'a> GroupIndex<'a> {
 
     /// The position of the deepest group that matches, and of those the first.
     pub fn find(&self, meta: &Meta) -> Option<usize> {
-        let collected_by = meta.get(COLLECTOR_TYPE).into_iter().flatten();
-        let is_htcondor = self.is_htcondor || collected_by.into_iter().any(|kind| kind == HTCONDOR);
-        let ids = meta.get(GROUP_ID).map_or(&[][..], Vec::as_slice);
+        let is_collected =
+            || meta.get(COLLECTOR_TYPE).is_some_and(|by| by.iter().any(|kind| kind == HTCONDOR));
+        let ids = (self.is_htcondor || is_collected()).then(|| meta.get(GROUP_ID)).flatten();
+        let Some(ids) = ids.filter(|ids| !ids.is_empty()) else { return self.find_as_spelt(meta) };
         let is_named = |id: &String| self.by_literal.contains_key(&(GROUP_ID, id.as_str()));
-        if !is_htcondor || ids.is_empty() {
-            return self.find_as_spelt(meta);
-        }
         // The negotiator reads a group in any case, and an unknown one as the group above it.
         let mut names: Vec<&str> = ids.iter().filter(|id| !is_named(id)).map(|id| &**id).collect();
         let mut found = self.find_respelt(meta, &names);
@@ -141,7 +143,7 @@ impl<'a> GroupIndex<'a> {
         pairs: impl Iterator<Item = (&'b str, &'b str)>,
         fits: impl Fn(usize) -> bool,
     ) -> Option<usize> {
-        let by_literal: &HashMap<(&str, &str), _> = &self.by_literal;
+        let by_literal: &HashMap<(&str, &str), _, _> = &self.by_literal;
         let lists = pairs.filter_map(|pair| by_literal.get(&pair)).chain([&self.with_patterns]);
         let found = lists.filter_map(|list| list.iter().copied().find(|&position| fits(position)));
         found.min_by_key(|&position| self.ranks[position])

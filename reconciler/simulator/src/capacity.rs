@@ -23,8 +23,7 @@ impl FromStr for Capacity {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const FORM: &str =
-            "write CLUSTER=CORES in whole numbers, such as cpu=4000 or gpu=512,Memory=4096,GPUs=32";
+        const FORM: &str = "write CLUSTER=CORES in whole numbers, such as cpu=4000 or gpu=512,Memory=4096,GPUs=32, and repeat the flag for each cluster";
         let mut pairs = text.split(',').map(|pair| {
             let (name, amount) = pair.rsplit_once('=').ok_or(FORM)?;
             Ok::<_, &str>((name, i64::from(amount.parse::<u32>().map_err(|_| FORM)?)))

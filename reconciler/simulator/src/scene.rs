@@ -137,12 +137,14 @@ impl<'a> Scene<'a> {
         home: Home,
         span: Range<i64>,
     ) -> impl Iterator<Item = (Range<i64>, f64)> {
-        let all = &self.places[home.place].prices;
+        let Place { prices: all, source, .. } = &self.places[home.place];
+        let cores = source.tariff.is_none().then_some(self.need(entry).cores as f64);
         let (meta, components) = (self.workload.meta(entry), self.workload.components(entry));
         all.iter().enumerate().filter_map(move |(index, (since, prices))| {
             let until = all.get(index + 1).map_or(i64::MAX, |(next, _)| *next);
             let part = span.start.max(*since)..span.end.min(until);
-            (!part.is_empty()).then(|| (part, prices.rate(meta, components).to_f64()))
+            (!part.is_empty())
+                .then(|| (part, cores.unwrap_or_else(|| prices.rate(meta, components).to_f64())))
         })
     }
 

@@ -68,7 +68,7 @@ impl<'a> Study<'a> {
     pub fn report(&self, workload: &Workload) -> Result<Report, String> {
         let (clusters, mut assumptions) = self.clusters(self.policy, workload);
         assumptions.extend(self.unused_capacities(&clusters)?);
-        let (mut forecast, what_if) = self.forecast(workload, clusters)?;
+        let (mut forecast, what_if) = self.forecast(workload, clusters.clone())?;
         let as_it_is = self.what_if.is_empty().then_some((self.policy, &forecast));
         let compared = self.base.or((!self.what_if.is_empty()).then_some(self.policy));
         let base = compared.map(|policy| self.replay(policy, workload, as_it_is)).transpose()?;
@@ -76,7 +76,11 @@ impl<'a> Study<'a> {
         let known = compared.zip(base.as_ref()).into_iter().chain(as_it_is);
         let replayed = self.replay(in_force, workload, known)?;
         let error = (replayed.jobs > 0).then(|| {
-            let (clusters, _) = self.clusters(in_force, workload);
+            let clusters = if in_force == self.policy {
+                clusters
+            } else {
+                self.clusters(in_force, workload).0
+            };
             let recorded = self.simulation(in_force, workload, &clusters).recorded();
             OwnError::new(&in_force.revision, &replayed, recorded)
         });

@@ -8,6 +8,7 @@ use fairsync_model::{
     Span, TIME_LIMIT, Time, parse_time,
 };
 use fairsync_policy::Policy;
+use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexSet};
 
 /// The meta key by which Slurm's associations are told apart.
@@ -16,10 +17,12 @@ pub const USER_ID: &str = "user_id";
 /// Jobs, in the order in which those of one second are submitted.
 #[derive(Clone, Debug)]
 pub struct Workload {
-    keys: BTreeSet<String>,
+    keys: Vec<String>,
     pub(crate) metas: IndexSet<Meta>,
-    metas_by_text: HashMap<Vec<u8>, u32>,
-    pub(crate) shapes: IndexSet<Shape>,
+    metas_by_text: HashMap<Vec<u8>, u32, RandomState>,
+    /// The last meta as such a text, kept for its room.
+    text: Vec<u8>,
+    pub(crate) shapes: IndexSet<Shape, RandomState>,
     pub(crate) entries: Vec<Entry>,
 }
 
@@ -100,10 +103,11 @@ impl Workload {
             keys.extend(policy.clone().matchers_mut().flat_map(|one| one.0.keys().cloned()));
         }
         Self {
-            keys,
+            keys: Vec::from_iter(keys),
             metas: IndexSet::new(),
-            metas_by_text: HashMap::new(),
-            shapes: IndexSet::new(),
+            metas_by_text: HashMap::default(),
+            text: Vec::new(),
+            shapes: IndexSet::default(),
             entries: Vec::new(),
         }
     }
@@ -140,7 +144,8 @@ impl Workload {
     fn entry(&mut self, meta: &Meta, components: &[Component]) -> Entry {
         let kept = || meta.iter().filter(|(key, _)| self.keys.contains(*key));
         // No text holds either of these two bytes.
-        let mut text = Vec::with_capacity(256);
+        let text = &mut self.text;
+        text.clear();
         for (key, values) in kept() {
             for word in [key].into_iter().chain(values) {
                 text.extend_from_slice(word.as_bytes());
@@ -148,9 +153,9 @@ impl Workload {
             }
             text.push(0xFF);
         }
-        let meta = *self.metas_by_text.entry(text).or_insert_with(|| {
+        let meta = self.metas_by_text.get(text).copied().unwrap_or_else(|| {
             let meta = kept().map(|(key, values)| (key.clone(), values.clone())).collect();
-            self.metas.insert_full(meta).0 as u32
+            *self.metas_by_text.entry(text.clone()).or_insert(self.metas.insert_full(meta).0 as u32)
         });
         let known = self.shapes.get_index_of(&Probe(components));
         let shape = known.unwrap_or_else(|| self.shapes.insert_full(Shape(components.into())).0);

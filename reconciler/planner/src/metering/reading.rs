@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fairsync_model::text::{excerpt, printable, some_of};
 use fairsync_model::{Class, GROUP_ID, Lack, Measure, Span, Time, UsageQuery, UsageTable};
-use fairsync_policy::{Group, GroupIndex, Metering, Policy, Rule, Source};
+use fairsync_policy::{GroupIndex, Metering, Policy, Rule, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
@@ -34,10 +34,18 @@ pub struct Part {
     pub records: u64,
 }
 
+impl Part {
+    fn add(&mut self, other: &Self) {
+        self.amounts.resize(self.amounts.len().max(other.amounts.len()), BigUint::zero());
+        self.amounts.iter_mut().zip(&other.amounts).for_each(|(own, more)| *own += more);
+        self.records += other.records;
+    }
+}
+
 #[derive(Default)]
 pub struct Reading {
     /// By the group's position in the policy.
-    pub parts: HashMap<usize, Part>,
+    pub parts: Vec<Part>,
     /// The usage that matches no group, and its `group_id`s.
     pub unassigned: BigUint,
     pub unassigned_ids: BTreeSet<String>,
@@ -72,7 +80,10 @@ impl Meter<'_> {
             };
             source.matcher.matches(&class.meta) && !earlier.iter().any(takes)
         };
-        let mut reading = Reading::default();
+        let mut reading = Reading {
+            parts: vec![Part::default(); self.policy.groups.len()],
+            ..Reading::default()
+        };
         let closed = table.closed.iter().filter(|row| source.matcher.matches(&row.class.meta));
         reading.last_seen = closed.map(|row| row.last_seen).max();
         for open in table.open.iter().filter(|open| source.matcher.matches(&open.class.meta)) {
@@ -85,6 +96,11 @@ impl Meter<'_> {
         for (position, answer) in answers.iter().enumerate() {
             let rows = self.rows(source, answer).filter(|(class, ..)| counts(class));
             self.count(&mut reading, &index, (position, answers.len()), answer, rows);
+        }
+        // A group comes before its subgroups.
+        for (position, group) in self.policy.groups.iter().enumerate().rev() {
+            let (above, own) = reading.parts.split_at_mut(position);
+            group.parent.inspect(|&parent| above[parent].add(&own[0]));
         }
         reading
     }
@@ -142,12 +158,10 @@ impl Meter<'_> {
             let amount = term.cost(&class.meta, amount);
             if let Some(group) = index.find(&class.meta) {
                 is_measured = true;
-                for group in Group::ancestors(&self.policy.groups, group).chain([group]) {
-                    let part = reading.parts.entry(group).or_default();
-                    part.amounts.resize(terms, BigUint::zero());
-                    part.amounts[position] += &amount;
-                    part.records += if position == 0 { records } else { 0 };
-                }
+                let part = &mut reading.parts[group];
+                part.amounts.resize(terms, BigUint::zero());
+                part.amounts[position] += amount;
+                part.records += if position == 0 { records } else { 0 };
             } else if !amount.is_zero() {
                 is_measured = true;
                 reading.unassigned += amount;

@@ -125,9 +125,8 @@ impl Meter<'_> {
     }
 
     fn add(&self, source: &Source, answers: &[Answer], reading: &Reading, metered: &mut Metered) {
-        let nothing = Part::default();
         for (index, member) in self.rule.members.iter().enumerate() {
-            let Part { amounts, records } = reading.parts.get(&member.position).unwrap_or(&nothing);
+            let Part { amounts, records } = &reading.parts[member.position];
             let amount: BigUint = amounts.iter().sum();
             let weighted = weighted(&amount, source);
             let step = self.rule.explain(|| {

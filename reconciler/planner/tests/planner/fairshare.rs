@@ -124,15 +124,30 @@ fn the_explanation_says_what_is_owed_and_when_it_cannot_be_repaid() {
 
 #[test]
 fn a_cap_is_not_left_idle_with_a_group_that_has_no_job() {
-    let mut campus = site(
-        "htcondor",
-        "kind: fairshare, set: group.quota, total: 1000, accept_surplus: false, groups: [astro, med]",
+    for surplus in ["accept_surplus: false, ", ""] {
+        let keys = format!(
+            "kind: fairshare, set: group.quota, total: 1000, {surplus}groups: [astro, med]"
+        );
+        let mut campus = site("htcondor", &keys);
+        campus.records.retain(|record| record.meta[GROUP_ID] == ["med"]);
+        let mut quota = |waiting: &[&str]| {
+            observed(&mut campus, &[], waiting);
+            campus.plan().settings[0].wanted.unwrap().to_f64()
+        };
+        assert!(quota(&["med"]) < 10.0, "{surplus}");
+        assert!(quota(&["med", "sci.astro"]) > 300.0, "{surplus}");
+    }
+}
+
+#[test]
+fn a_pledge_is_not_owed_for_the_time_before_the_records() {
+    let mut campus = Campus::new(
+        "groups: {a: {pledge: 20}, b: {share: 1}}\nclusters: {here: {kind: slurm}}
+rules: [{name: r, kind: fairshare, target: here, set: account.priority, half_life: 14d}]",
     );
-    campus.records.retain(|record| record.meta[GROUP_ID] == ["med"]);
-    let quota = |campus: &mut Campus, waiting: &[&str]| {
-        observed(campus, &[], waiting);
-        campus.plan().settings[0].wanted.unwrap().to_f64()
-    };
-    assert!(quota(&mut campus, &["med"]) < 10.0);
-    assert!(quota(&mut campus, &["med", "sci.astro"]) > 300.0);
+    campus.ran("a here", (240, 240), &[("Cores", 20)]).ran("b here", (240, 240), &[("Cores", 80)]);
+    let setting = &campus.plan().settings[0];
+    assert!(setting.reason.starts_with("due 20.0%, got 20.0%"), "{}", setting.reason);
+    let standing = "0.439 × 20.0% / 20.0% + 0.561 × 20.0% / 20.0% = 99.9% of its due";
+    assert!(setting.explanation.concat().contains(standing), "{:?}", setting.explanation);
 }

@@ -49,6 +49,13 @@ impl KindKeys for Keys {
     type Checked = Fairshare;
 
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Fairshare> {
+        // To remove them, as the usual hint says, would make all groups equal.
+        let found = checker.document.diagnostics.iter_mut();
+        for error in
+            found.filter(|one| one.message == "`shares` has no meaning in a fairshare rule")
+        {
+            error.hint = "give each group its `share` under `groups`".to_owned();
+        }
         let terms = self.counted.check(checker, rule);
         self.form.check_or(checker, rule, default_form(rule));
         self.guards.check(checker, rule, true);

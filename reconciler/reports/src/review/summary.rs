@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use fairsync_model::text::count;
 use fairsync_model::{
-    Action, Comparison, Decimal, Effect, PlannedRule, Review, Side, Span, Value, day_or_stamp,
+    Action, Comparison, Decimal, Effect, Figure, PlannedRule, Review, Side, Span, Value,
+    day_or_stamp,
 };
 
 use crate::document::{Line, name, own, some_of, text};
@@ -106,6 +107,12 @@ pub fn points(review: &Review) -> Vec<Line> {
 fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
     let rule = &block.first()?.head.rule;
     let mut sentences: Vec<Line> = Vec::new();
+    // A value that only steers towards a due says nothing of who gains, or goes first.
+    let only_steers = block.iter().any(|one| one.head.figures.contains_key(&Figure::Due));
+    let effect_on = |one: &Comparison| match one.effect {
+        Effect::Gains | Effect::Loses if only_steers => Effect::Changes,
+        effect => effect,
+    };
     for (effect, label) in [
         (Effect::Gains, "Gains: "),
         (Effect::Loses, "Loses: "),
@@ -114,13 +121,14 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
         (Effect::Released, "Released: "),
     ] {
         let entry = |one: &Comparison| {
-            let amount = one.difference().filter(|&difference| difference != Decimal::ZERO);
+            let amount =
+                one.difference().filter(|&difference| difference != Decimal::ZERO && !only_steers);
             [name(&one.head.group)]
                 .into_iter()
                 .chain(amount.map(|amount| own(format!(" ({})", signed(amount)))))
                 .collect()
         };
-        let groups: Vec<Line> = by_size(block.iter().filter(|one| one.effect == effect))
+        let groups: Vec<Line> = by_size(block.iter().filter(|one| effect_on(one) == effect))
             .into_iter()
             .map(entry)
             .collect();
@@ -130,7 +138,7 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
         );
     }
     if !sentences.is_empty() {
-        sentences.extend(order(block).into_iter().chain(pace(block)));
+        sentences.extend(order(block).filter(|_| !only_steers).into_iter().chain(pace(block)));
     }
     if let Some(error) = block.iter().find_map(Comparison::new_error) {
         sentences.push(vec![own("Would fail: "), text(error)]);

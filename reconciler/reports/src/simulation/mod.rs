@@ -1,4 +1,4 @@
-//! What a policy will deliver: who gains and who loses first, then the figures, then their limits.
+//! What a policy will deliver: who gains and who loses first, then the figures.
 
 mod cells;
 mod page;
@@ -46,11 +46,10 @@ fn titled(report: &Report) -> Vec<Block> {
 
 fn summary(report: &Report) -> Vec<Block> {
     let points = Some(words::points(report)).filter(|points| !points.is_empty());
-    points
-        .map(Block::List)
-        .into_iter()
-        .chain([Block::Paragraph(vec![own(scope(report))])])
-        .collect()
+    let scope = Block::Paragraph(vec![own(scope(report))]);
+    // They say what the figures leave out, so they come before them.
+    let notes = section("Notes", list(&report.forecast.notes));
+    points.map(Block::List).into_iter().chain([scope]).chain(notes).collect()
 }
 
 fn scope(report: &Report) -> String {
@@ -60,18 +59,22 @@ fn scope(report: &Report) -> String {
 }
 
 fn details(report: &Report) -> Vec<Block> {
-    let list = |lines: &[String]| Block::List(lines.iter().map(|line| vec![text(line)]).collect());
     let sections = [
-        ("Shares of all charge", tables::shares(report)),
-        ("Waits", tables::waits(report)),
-        ("Clusters", tables::clusters(report)),
-        ("Notes", list(&report.forecast.notes)),
-        ("Assumed", list(&report.assumptions)),
+        section("Shares of all charge", tables::shares(report)),
+        section("Waits", tables::waits(report)),
+        section("Clusters", tables::clusters(report)),
+        section("Assumed", list(&report.assumptions)),
     ];
-    let is_empty = |block: &Block| match block {
-        Block::Table { rows, .. } | Block::List(rows) => rows.is_empty(),
-        _ => false,
-    };
-    let sections = sections.into_iter().filter(|(_, block)| !is_empty(block));
-    sections.flat_map(|(title, block)| [Block::Heading(3, vec![own(title)]), block]).collect()
+    sections.concat()
+}
+
+fn list(lines: &[String]) -> Block {
+    Block::List(lines.iter().map(|line| vec![text(line)]).collect())
+}
+
+fn section(title: &str, block: Block) -> Vec<Block> {
+    match &block {
+        Block::Table { rows, .. } | Block::List(rows) if rows.is_empty() => Vec::new(),
+        _ => vec![Block::Heading(3, vec![own(title)]), block],
+    }
 }

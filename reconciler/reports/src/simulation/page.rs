@@ -76,7 +76,7 @@ fn plots(report: &Report) -> Markup {
         let mut chart =
             over_time(report, name, |run| Some(&run.groups.get(name)?.delivered_over_time));
         let points = vec![(report.from, due(group))];
-        chart.series.push(Series { label: "due".to_owned(), points, steps: true });
+        chart.series.push(Series { label: "due, as a mean".to_owned(), points, steps: true });
         chart
     });
     let of_clusters = report.forecast.clusters.keys().map(|name| {
@@ -84,7 +84,7 @@ fn plots(report: &Report) -> Markup {
     });
     html! {
         @if all > groups.len() { p.dim { "The plots show the " (groups.len()) " largest of " (all) " groups." } }
-        .charts { (bars("Share of all charge, in percent", &shares)) (bars("Median wait, in hours", &waits)) }
+        .charts { (bars("Share of all charge, in percent", &shares)) (bars("Median wait up to the end, in hours", &waits)) }
         h2 { "Shares over time, in percent" }
         (on_common_axes(of_groups.collect()))
         h2 { "Utilization over time, in percent" }

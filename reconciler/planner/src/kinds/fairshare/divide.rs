@@ -51,12 +51,13 @@ fn weigh(case: &Case, leads: &Leads, family: &Family) -> Weights {
                 format!("it runs little here, so its weight is an offer: {}", percent(offer))
             }
             is_unused => format!(
-                "{}, {}, × {factor:.2} for its standing, is a weight of {}",
+                "{}, {}, × {factor:.2} for standing at {} of those who set the pace here, is a weight of {}",
                 match is_unused {
                     true => "nothing has run here lately, so its due",
                     false => "its part of what runs here lately",
                 },
                 percent(start),
+                percent(libm::exp(lead.score - level)),
                 percent(amount)
             ),
         };
@@ -84,7 +85,10 @@ fn is_cap(case: &Case, index: usize) -> bool {
             let observed = reading.and_then(|reading| {
                 reading.values.get(&rule.members[index].object).or(reading.unlisted.as_ref())
             });
-            rule.accept_surplus.map_or(observed == Some(&Value::whole(0)), |accepts| !accepts)
+            // No surplus is HTCondor's default, and to assume it costs nothing if the queue is seen.
+            let is_queue_seen = case.inputs.cluster(rule).is_some_and(|seen| seen.demand.is_some());
+            let is_refused = observed.map_or(is_queue_seen, |flag| *flag != Value::whole(1));
+            rule.accept_surplus.map_or(is_refused, |accepts| !accepts)
         }
         Some(Setting::Slurm(_) | Setting::Csv2(_) | Setting::Cobald(_)) => true,
         Some(Setting::Htcondor(_) | Setting::Custom) | None => false,

@@ -15,7 +15,7 @@ use crate::values::Wanted;
 use crate::weights::{Weights, rivals};
 
 /// What a group's present pace counts for, beside its mean pace over the rule's memory. It damps
-/// the loop, and lets a group that is owed much run at three times its due at most.
+/// the loop, and keeps the pace of a group that is owed much to three times its due.
 const PACE_WEIGHT: f64 = 0.5;
 /// The most by which a parent's lead is bent for its subgroups' sake, so that parents that are even
 /// still trade places between clusters. It is also the most that this can cost them.
@@ -139,26 +139,29 @@ impl Counts<'_> {
             |sums: &[BigUint]| fractions(family.members.iter().map(|&index| float(&sums[index])));
         let (means, paces, here) =
             (rates(self.used, family), rates(&self.recent, family), of(&self.recent.here));
-        let had = self.case.dues(&[]).consumed(
-            family,
-            |index| self.used.mean_rate(index),
-            self.used.query.to,
-        );
+        let (past, present) = (means.iter().sum::<f64>(), paces.iter().sum::<f64>());
+        // A young ledger's mean pace is too low.
+        let all = past.max(present);
+        let gots = fractions(means.iter().copied());
+        let rate =
+            |index| decimal(all * gots[family.members.partition_point(|&other| other < index)]);
+        let had = self.case.dues(&[]).consumed(family, rate, self.used.query.to);
         let declared = self.due(family, had.to_f64(), true)?;
         let declared = if family.parent.is_none() { declared.unless_void()? } else { declared };
-        let capacity = self.capacity(family, &means, &paces, &here);
+        let capacity = self.capacity(family, all, (&means, &paces), &here);
         let [then, now] = [true, false].map(|over_span| self.due(family, capacity, over_span));
         let (then, now) = (self.in_force(family, &then?), self.in_force(family, &now?));
+        let then = |slot: usize| if then[slot] > 0.0 { then[slot] } else { now[slot] };
         let ahead = |slot: usize| {
-            let then = if then[slot] > 0.0 { then[slot] } else { now[slot] };
-            (now[slot] > 0.0).then(|| means[slot] / then + PACE_WEIGHT * paces[slot] / now[slot])
+            (now[slot] > 0.0)
+                .then(|| means[slot] / then(slot) + PACE_WEIGHT * paces[slot] / now[slot])
         };
         let aheads: Vec<Option<f64>> = (0..family.members.len()).map(ahead).collect();
         let level = upper_mean(
             aheads.iter().zip(&paces).filter_map(|(ahead, &pace)| Some(((*ahead)?, pace))),
             1.0,
         );
-        let even = means.iter().sum::<f64>() + PACE_WEIGHT * paces.iter().sum::<f64>();
+        let even = past + PACE_WEIGHT * present;
         let level = if level > 0.0 { level } else { even };
         let (used_here, pace) = (of(&self.used.here), of(&self.recent.sums));
         self.case.rule.explain(|| self.describe(family, declared, leads));
@@ -179,8 +182,13 @@ impl Counts<'_> {
                 None => "it is due nothing now, so it comes last".to_owned(),
                 Some(_) if level <= 0.0 => "none of them has used anything, so they are even".to_owned(),
                 Some(ahead) => format!(
-                    "lately it takes {} of what they run; by past and present together it stands at {} of its due",
+                    "lately it takes {0} of what they run; by past and present together it stands at {1:.3} × {2} / {3} + {4:.3} × {0} / {5} = {6} of its due",
                     percent(pace[slot]),
+                    past / even,
+                    percent(gots[slot]),
+                    percent(then(slot)),
+                    1.0 - past / even,
+                    percent(now[slot]),
                     percent(ahead / even)
                 ),
             });
@@ -216,7 +224,13 @@ impl Counts<'_> {
     /// What to divide so that pledges come first: they, and for each share what a share gets from
     /// those that set the pace here. The sum of all usage would not do, since a pledge may lie
     /// idle, and a group with shares may have a cluster to itself.
-    fn capacity(&self, family: &Family, means: &[f64], paces: &[f64], here: &[f64]) -> f64 {
+    fn capacity(
+        &self,
+        family: &Family,
+        all: f64,
+        (means, paces): (&[f64], &[f64]),
+        here: &[f64],
+    ) -> f64 {
         let (inputs, members) = (self.case.inputs, &self.case.rule.members);
         let groups =
             family.members.iter().map(|&index| &inputs.policy.groups[members[index].position]);
@@ -224,8 +238,6 @@ impl Counts<'_> {
             groups.map(|g| (g.pledge(inputs.at).to_f64(), g.share(inputs.at).to_f64())).collect();
         let (pledged, shares) =
             dues.iter().fold((0.0, 0.0), |sum, due| (sum.0 + due.0, sum.1 + due.1));
-        // A young ledger's mean pace is too low.
-        let all = means.iter().sum::<f64>().max(paces.iter().sum());
         if pledged == 0.0 {
             return all;
         }
