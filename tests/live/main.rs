@@ -34,6 +34,7 @@ mod shared_pool;
 mod sharing;
 mod slow;
 mod slurm;
+mod slurm_accounts;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;

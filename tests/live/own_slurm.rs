@@ -55,6 +55,20 @@ impl OwnSlurm {
             .stdout
     }
 
+    /// A host that governs it as the cluster `lab`, with this `allow`.
+    pub fn host(&self, source: &str, allow: &str) -> Site {
+        let conf = self.0.path("slurm.conf").display().to_string();
+        Site::host(source, &format!("clusters: {{lab: {{slurm_conf: {conf}, allow: [{allow}]}}}}"))
+    }
+
+    /// Associations with their own values, a line each and sorted. `words` are for `sacctmgr show assoc`.
+    pub fn associations(&self, words: &str) -> Vec<String> {
+        let all = self.sh(&format!("sacctmgr -nP show assoc WOPLimits WithRawQOSLevel {words}"));
+        let mut lines: Vec<_> = all.lines().map(str::to_owned).collect();
+        lines.sort();
+        lines
+    }
+
     pub fn fairsync(&self, line: &str) -> Ran {
         self.reach(&mut self.0.command(line))
     }

@@ -68,6 +68,17 @@ impl Runner {
         arguments: &[A],
         input: &[u8],
     ) -> Result<String, Failure> {
+        self.accepting(&[0], program, arguments, input).await
+    }
+
+    /// Like [`Runner::feed`], for a program that succeeds with any of `codes`.
+    pub async fn accepting<A: AsRef<str>>(
+        &self,
+        codes: &[i32],
+        program: &str,
+        arguments: &[A],
+        input: &[u8],
+    ) -> Result<String, Failure> {
         let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
         tracing::debug!(program, ?arguments, "running");
         let mut command = self.command(program, &arguments);
@@ -100,7 +111,7 @@ impl Runner {
             Err(_) => return Err(Failure::TimedOut { program, limit: self.time_limit }),
         };
         group.0 = None;
-        if status.success() {
+        if status.code().is_some_and(|code| codes.contains(&code)) {
             return Ok(stdout);
         }
         let words: Vec<&str> =

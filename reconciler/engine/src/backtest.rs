@@ -111,7 +111,10 @@ impl History<'_> {
     ) -> Result<Replay> {
         let (live, rules): (Vec<_>, Vec<_>) =
             policy.rules.iter().cloned().partition(Rule::follows_cluster);
-        let plain = rules.into_iter().map(|rule| Rule { accept_surplus: None, ..rule });
+        let plain = rules.into_iter().map(|rule| {
+            let is_terse = rule.accounts().is_some();
+            Rule { accept_surplus: None, is_terse, ..rule }
+        });
         let policy = Policy { rules: plain.collect(), apel: None, ..policy.clone() };
         if times.len() * policy.rules.iter().map(|rule| rule.members.len()).sum::<usize>()
             > MOST_POINTS

@@ -8,6 +8,7 @@ use fairsync_planner::Inputs;
 use fairsync_policy::Policy;
 
 use crate::execute::{Executor, settle_interrupted};
+use crate::objects::{approve, object_of};
 use crate::survey::Survey;
 use crate::{Clusters, Intake, Result, Retries};
 
@@ -63,6 +64,13 @@ impl Cycle<'_> {
         self.ledger.check_writable().await?;
         let lock = self.ledger.lock_site(&self.policy.site, LOCK_PATIENCE).await?;
         self.apply_locked(&lock, &mut Retries::default()).await
+    }
+
+    /// Lets the deletions that a plan refuses with this code past the host's `max_deletes`.
+    pub async fn approve_deletes(&self, code: &str) -> Result<()> {
+        let _lock = self.ledger.lock_site(&self.policy.site, LOCK_PATIENCE).await?;
+        approve(self.ledger, &self.plan().await?, code, self.operator.unwrap_or("an operator"))
+            .await
     }
 
     pub(crate) async fn apply_locked(
@@ -122,8 +130,10 @@ pub(crate) async fn observe_and_settle(
     let interrupted = ledger.pending(site).await?;
     for Pending { entry, intent, .. } in &interrupted {
         let kind = intent.as_ref().map(|intent| intent.kind).or(clusters.kind(&entry.cluster));
-        if let Some(kind) = kind {
-            survey.add_key(&entry.key(), kind);
+        match kind {
+            Some(_) if object_of(entry, kind).is_some() => _ = survey.add_accounts(&entry.cluster),
+            Some(kind) => survey.add_key(&entry.key(), kind),
+            None => {}
         }
     }
     if interrupted.iter().any(|pending| clock() - pending.entry.time < ORPHANS_GONE.delta()) {
@@ -131,7 +141,7 @@ pub(crate) async fn observe_and_settle(
     }
     let snapshot = clusters.observe_but(survey, clock(), retries).await;
     if !interrupted.is_empty() {
-        settle_interrupted(ledger, site, interrupted, &snapshot).await?;
+        settle_interrupted(ledger, site, interrupted, survey, &snapshot).await?;
     }
     // Read last, so that a suspension ordered while a cluster was slow to answer is obeyed.
     Ok((snapshot, ledger.state(site).await?))

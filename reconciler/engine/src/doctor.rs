@@ -6,9 +6,10 @@ use std::path::Path;
 
 pub use fairsync_base::findings::{Finding, Findings, Verdict};
 use fairsync_ledger::{Access, Ledger};
+use fairsync_model::accounts::ACCOUNTS;
 use fairsync_model::text::{count, short};
-use fairsync_model::{Mode, Plan, now};
-use fairsync_policy::Policy;
+use fairsync_model::{Mode, Plan, PlannedSetting, Snapshot, Value, now};
+use fairsync_policy::{Policy, Rule};
 
 use crate::config::{Auth, HostConfig, Proof};
 use crate::source::{Accepted, Source};
@@ -158,6 +159,10 @@ async fn clusters(
         };
         findings.add(&format!("{} on {}", rule.setting, rule.cluster), outcome.await);
     }
+    for rule in policy.rules.iter().filter(|rule| rule.accounts().is_some()) {
+        findings
+            .add(&format!("accounts on {}", rule.cluster), accounts(config, rule, &snapshot).await);
+    }
     openstack::checks::properties(policy, &snapshot, findings);
     let intake = Intake::take(ledger, &config.peers, policy, now()).await;
     let clusters = &config.clusters;
@@ -176,19 +181,48 @@ async fn clusters(
     plan.warnings.into_iter().for_each(|warning| findings.warn("plan", warning));
 }
 
-fn rules(
-    policy: &Policy,
-    plan: &Plan,
-    snapshot: &fairsync_model::Snapshot,
-    findings: &mut Findings,
-) {
+async fn accounts(config: &HostConfig, rule: &Rule, snapshot: &Snapshot) -> Result<String, String> {
+    let cluster = snapshot.named(&rule.cluster)?;
+    let seen = cluster
+        .accounts
+        .clone()
+        .unwrap_or_else(|| Err(cluster.error.clone().unwrap_or_default()))?;
+    let permit = cluster.permit.as_ref().and_then(|permit| permit.accounts.as_ref());
+    let permit =
+        permit.ok_or_else(|| format!("add `accounts` to `clusters.{}.allow`", rule.cluster))?;
+    if !seen.has_account(&permit.under) {
+        return Err(format!(
+            "`under` names the account {}, which does not exist; create it",
+            permit.under
+        ));
+    }
+    seen.lookup_error.or(seen.no_effect).map_or(Ok(()), Err)?;
+    if config.mode == Mode::Apply {
+        config
+            .clusters
+            .connect(&rule.cluster, rule.cluster_kind)?
+            .target
+            .check_rights(cluster, ACCOUNTS)
+            .await?;
+    }
+    let removal = if permit.delete { "deleted" } else { "closed, and never deleted" };
+    Ok(format!("can be managed below {}, and what ends is {removal}", permit.under))
+}
+
+fn rules(policy: &Policy, plan: &Plan, snapshot: &Snapshot, findings: &mut Findings) {
     for rule in &policy.rules {
         let mut settings = plan.settings.iter().filter(|setting| setting.rule == rule.name);
         // A held rule writes nothing yet, but its objects must be allowed once it does.
-        let fault = settings
-            .find_map(|setting| setting.error.clone().or(snapshot.covers(&setting.key()).err()));
-        let outcome = fault
-            .map_or(Ok(format!("{} found and allowed", count(rule.members.len(), "object"))), Err);
+        let fault = |setting: &PlannedSetting| {
+            let is_new = setting.observed.as_ref().is_some_and(Value::is_new);
+            setting.error.clone().or(snapshot.covers(&setting.key()).err().filter(|_| !is_new))
+        };
+        let mut objects = plan.objects.iter().filter(|object| object.rule == rule.name);
+        let fault =
+            objects.find_map(|object| object.error.clone()).or_else(|| settings.find_map(fault));
+        let named = rule.accounts().map_or(rule.members.len(), |terms| terms.names.len());
+        let outcome =
+            fault.map_or(Ok(format!("{} found and allowed", count(named, "object"))), Err);
         findings.add(&format!("rule {}", rule.name), outcome);
     }
 }

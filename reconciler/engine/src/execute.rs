@@ -13,6 +13,7 @@ use fairsync_model::{
 use fairsync_targets::{Scope, Write};
 use futures_util::future::join_all;
 
+use crate::objects::{self, Sender};
 use crate::survey::Survey;
 use crate::{Clusters, Result};
 
@@ -34,10 +35,15 @@ type Unsent = BTreeMap<String, Vec<(usize, Pending)>>;
 impl Executor<'_> {
     /// The caller holds the site's lock.
     pub async fn execute(&self, plan: &mut Plan) -> Result<()> {
+        let Self { ledger, clusters, survey, before, author, operator, .. } = *self;
+        let reshaped =
+            Sender { ledger, clusters, survey, before, author, operator }.send_all(plan).await?;
         let by_cluster = self.journal(plan).await?;
         let site = &plan.site;
-        let writing =
-            by_cluster.into_iter().map(|(cluster, writes)| self.write(site, cluster, writes));
+        let writing = by_cluster.into_iter().map(|(cluster, writes)| {
+            let before = reshaped.get(&cluster).or(before.clusters.get(&cluster));
+            self.write(site, cluster, before, writes)
+        });
         for settled in join_all(writing).await {
             for (index, entry, fault) in settled? {
                 let setting = &mut plan.settings[index];
@@ -53,6 +59,9 @@ impl Executor<'_> {
         let mut by_cluster = Unsent::new();
         let mut change = self.ledger.change_state(&plan.site).await?;
         change.state.usage_at = self.usage_at.or(change.state.usage_at);
+        if let Some(claims) = plan.claims.take() {
+            change.state.accounts = claims;
+        }
         let mut pulled = Vec::new();
         for (index, setting) in plan.settings.iter().enumerate() {
             // `decrease_after` must know of a value that is wanted, also if it is never reached.
@@ -131,17 +140,15 @@ impl Executor<'_> {
         &self,
         site: &str,
         cluster: String,
+        before: Option<&ClusterSnapshot>,
         pending: Vec<(usize, Pending)>,
     ) -> Result<Vec<(usize, JournalEntry, FaultKind)>> {
         let entries: Vec<&JournalEntry> =
             pending.iter().map(|(_, pending)| &pending.entry).collect();
-        let (sent, after) = match self.send(&cluster, &entries).await {
+        let (sent, after) = match self.send(&cluster, before, &entries).await {
             Ok(done) => done,
             // Nothing was sent, so the first observation still stands.
-            Err(error) => (
-                vec![Err(error); entries.len()],
-                self.before.clusters.get(&cluster).cloned().unwrap_or_default(),
-            ),
+            Err(error) => (vec![Err(error); entries.len()], before.cloned().unwrap_or_default()),
         };
         let mut change = self.ledger.change_state(site).await?;
         let mut settled = Vec::new();
@@ -164,16 +171,19 @@ impl Executor<'_> {
     async fn send(
         &self,
         cluster: &str,
+        before: Option<&ClusterSnapshot>,
         entries: &[&JournalEntry],
     ) -> Result<(Vec<Result<(), Fault>>, ClusterSnapshot), Fault> {
-        let known = self.survey.kind(cluster).zip(self.before.clusters.get(cluster));
+        let known = self.survey.kind(cluster).zip(before);
         let (kind, before) = known.ok_or_else(|| Fault::passing("the cluster was not observed"))?;
         let connection = self.clusters.connect(cluster, kind).map_err(Fault::misconfigured)?;
         let mut writes = Vec::new();
         for entry in entries {
             let value = entry.new.clone().ok_or_else(|| Fault::refused("a write has no value"))?;
             // The planner has checked this. It is the host's last word, so it is checked again.
-            if let Some(permit) = &connection.permit {
+            if let Some(permit) =
+                connection.permit.as_ref().filter(|_| !before.goes_with_accounts(&entry.key()))
+            {
                 permit.check(&entry.key(), &value).map_err(Fault::refused)?;
             }
             writes.push(Write {
@@ -182,11 +192,19 @@ impl Executor<'_> {
                 value,
             });
         }
-        let sent = connection.target.try_write(before, &writes).await;
         let scope = Scope {
-            settings: writes.into_iter().map(|write| write.setting).collect(),
+            settings: writes.iter().map(|write| write.setting.clone()).collect(),
             ..Scope::default()
         };
+        // A new account was made with its share.
+        let is_there = |entry: &JournalEntry| before.value(&entry.key()).ok() == entry.new.as_ref();
+        let mut each = entries.iter();
+        writes.retain(|_| !each.next().is_some_and(|entry| is_there(entry)));
+        let mut answers = connection.target.try_write(before, &writes).await.into_iter();
+        let sent = entries
+            .iter()
+            .filter_map(|entry| if is_there(entry) { Some(Ok(())) } else { answers.next() })
+            .collect();
         Ok((sent, connection.target.observe(&scope).await))
     }
 }
@@ -218,7 +236,9 @@ async fn settle(
             );
             (entry.outcome, entry.error) = (Outcome::Failed, Some(refusal.unwrap_or(shown)));
             // The write may yet arrive, and must not then pass for the value that we first found.
-            if let Some((intent, found)) = intent.zip(entry.old.clone()) {
+            if let Some((intent, found)) =
+                intent.zip(entry.old.clone().filter(|found| !found.is_new()))
+            {
                 let memory = Memory { replaced: Vec::new(), ..intent.memory.clone() };
                 let untouched =
                     Owned { applied: found, memory, rule_digest: String::new(), ..intent };
@@ -235,6 +255,7 @@ pub async fn settle_interrupted(
     ledger: &Ledger,
     site: &str,
     pending: Vec<Pending>,
+    survey: &Survey,
     snapshot: &Snapshot,
 ) -> Result<()> {
     let mut change = ledger.change_state(site).await?;
@@ -243,7 +264,11 @@ pub async fn settle_interrupted(
         // The intent knows nothing of what was wanted after it, so its decreases wait anew.
         pending.intent.iter_mut().for_each(|intent| intent.memory.lows.clear());
         let unseen = "the cycle was cut off, and the next observation did not show the value";
-        settle(&mut change, pending, cluster, Some(unseen.to_owned())).await?;
+        if objects::object_of(&pending.entry, survey.kind(&pending.entry.cluster)).is_some() {
+            objects::settle(&mut change, pending, cluster, Some(unseen.to_owned())).await?;
+        } else {
+            settle(&mut change, pending, cluster, Some(unseen.to_owned())).await?;
+        }
     }
     Ok(change.commit().await?)
 }

@@ -12,6 +12,7 @@ pub mod doctor;
 mod execute;
 mod intake;
 mod largest;
+mod objects;
 mod observe;
 pub mod openstack;
 pub mod operate;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use fairsync_model::accounts::{ObjectAction, ObjectKind, PlannedObject};
 use fairsync_model::{Action, Fault, FaultKind, Outcome, Plan, SettingKey, Snapshot, Time};
 
 use crate::Backoff;
@@ -69,6 +70,29 @@ impl Retries {
 
     /// Takes the writes out of a plan that failed a moment ago.
     pub(crate) fn defer(&mut self, plan: &mut Plan) {
+        for object in plan.objects.iter_mut().filter(|object| object.error.is_none()) {
+            let failing = self.writes.get(&object.setting_key()).filter(|one| one.waits(plan.at));
+            object.error = failing.map(|failing| failing.fault.message.clone());
+        }
+        // A removal counts on what was to be moved out of its way.
+        let is_clearing =
+            |one: &&PlannedObject| one.action == ObjectAction::Move || one.kind == ObjectKind::User;
+        let deferred = plan
+            .objects
+            .iter()
+            .filter(is_clearing)
+            .filter(|one| self.writes.contains_key(&one.setting_key()));
+        let in_the_way: BTreeMap<_, _> =
+            deferred.filter_map(|one| Some((one.cluster.clone(), one.error.clone()?))).collect();
+        for object in plan
+            .objects
+            .iter_mut()
+            .filter(|one| matches!(one.action, ObjectAction::Close | ObjectAction::Delete))
+        {
+            let why =
+                in_the_way.get(&object.cluster).map(|why| format!("not tried, because {why}"));
+            object.error = object.error.take().or(why);
+        }
         for setting in &mut plan.settings {
             let key = setting.key();
             match self.writes.get(&key) {
@@ -87,23 +111,19 @@ impl Retries {
     }
 
     pub(crate) fn written(&mut self, plan: &Plan) {
-        for setting in &plan.settings {
-            match (setting.outcome, &setting.error) {
+        let settings =
+            plan.settings.iter().map(|one| (one.key(), one.outcome, &one.error, one.fault));
+        let objects =
+            plan.objects.iter().map(|one| (one.setting_key(), one.outcome, &one.error, None));
+        for (key, outcome, error, kind) in settings.chain(objects) {
+            match (outcome, error) {
                 (Some(Outcome::Failed), Some(error)) => {
-                    note(
-                        &mut self.writes,
-                        setting.key(),
-                        Fault {
-                            kind: setting.fault.unwrap_or(FaultKind::Refused),
-                            message: error.clone(),
-                        },
-                        plan.at,
-                        Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 16),
-                    );
+                    let fault =
+                        Fault { kind: kind.unwrap_or(FaultKind::Refused), message: error.clone() };
+                    let first = Backoff::new(FIRST_WAIT.min(self.pace), self.pace * 16);
+                    note(&mut self.writes, key, fault, plan.at, first);
                 }
-                (Some(Outcome::Applied | Outcome::Released), _) => {
-                    drop(self.writes.remove(&setting.key()))
-                }
+                (Some(Outcome::Applied | Outcome::Released), _) => drop(self.writes.remove(&key)),
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{
     Action, Plan, PlannedSetting, Prospect, Review, Side, Snapshot, State, Time, Usage,
 };
-use fairsync_planner::{Inputs, forecast, plan, queries, queries_of};
+use fairsync_planner::{Inputs, forecast, objects_of_change, plan, queries, queries_of};
 use fairsync_policy::{Policy, PolicySet, SiteError, changes};
 
 use crate::survey::Survey;
@@ -75,6 +75,18 @@ impl Evidence<'_> {
         let (base, mut head) = (base.map(foresee), foresee(head));
         if let (Some(Side::Valid(base)), Side::Valid(head)) = (&base, &mut head) {
             add_dropped(&base.plan, &mut head.plan);
+            if let Some((old, policy)) = old.zip(new) {
+                let (usage, at) = (&Usage { at: self.at, tables: BTreeMap::new() }, self.at);
+                let inputs = Inputs {
+                    policy,
+                    usage,
+                    snapshot: snapshot.as_ref(),
+                    state: &state,
+                    at,
+                    ignore_guards: false,
+                };
+                head.plan.objects = objects_of_change(old, inputs);
+            }
         }
         let mappings = [old, new].map(|policy| policy?.apel.as_ref());
         let apel = match (&base, new) {

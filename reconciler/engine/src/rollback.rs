@@ -10,6 +10,7 @@ use fairsync_model::{
 
 use crate::cycle::{LOCK_PATIENCE, observe_and_settle};
 use crate::execute::Executor;
+use crate::objects::object_of;
 use crate::survey::Survey;
 use crate::suspension::suspend;
 use crate::{Clusters, Result, Retries};
@@ -73,6 +74,12 @@ impl Rollback<'_> {
         };
         let mut past = BTreeMap::new();
         for entry in self.ledger.journal(self.site, &filter).await? {
+            // Accounts go back by reverting their commit, and a new one had no share before.
+            if object_of(&entry, self.clusters.kind(&entry.cluster)).is_some()
+                || entry.old.as_ref().is_some_and(Value::is_new)
+            {
+                continue;
+            }
             // What fairsync had set counts, not a value that someone else had put in its place.
             if let Some(value) = entry.last_applied.clone().or(entry.old.clone()) {
                 past.entry(entry.key()).or_insert((value, entry));
@@ -145,6 +152,9 @@ impl Rollback<'_> {
         settings.sort_by(|a, b| a.rule.cmp(&b.rule));
         Plan {
             scheduled: Vec::new(),
+            objects: Vec::new(),
+            strangers: Vec::new(),
+            claims: None,
             site: self.site.to_owned(),
             revision: "rollback".to_owned(),
             at: self.order.since,

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use fairsync_ledger::Ledger;
+use fairsync_model::accounts::{Claims, Inventory};
 use fairsync_model::{Snapshot, State, Suspension, Time};
 use fairsync_policy::Policy;
 use serde::{Deserialize, Serialize};
@@ -48,7 +49,10 @@ impl SavedSnapshot {
         };
         let survey =
             Survey::of(policy, state.as_ref().unwrap_or(&State::default())).widen(policy, clusters);
-        let snapshot = clusters.observe(&survey, at).await;
+        let mut snapshot = clusters.observe(&survey, at).await;
+        let inventories =
+            snapshot.clusters.values_mut().flat_map(|one| one.accounts.iter_mut().flatten());
+        inventories.for_each(Inventory::drop_names);
         for key in policy.rules.iter().filter_map(|rule| Some(rule.key(rule.members.first()?))) {
             let reading = snapshot.reading(&key);
             reading.map_err(|error| Error::Other(format!("{error}; no snapshot was written")))?;
@@ -97,8 +101,9 @@ impl SavedSnapshot {
     }
 }
 
-/// Who suspended what, and why, is the site's own business.
-pub fn without_names(state: State) -> State {
+/// Who suspended what, and why, is the site's own business, as are its members.
+pub fn without_names(mut state: State) -> State {
+    state.accounts.values_mut().for_each(Claims::drop_names);
     let blank = |order| Suspension {
         by: "an operator".to_owned(),
         reason: "see `fairsync status`".to_owned(),

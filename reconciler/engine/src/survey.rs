@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, SettingKey, State};
-use fairsync_policy::Policy;
-use fairsync_targets::Scope;
+use fairsync_model::{ACCEPT_SURPLUS, ClusterKind, SettingKey, SlurmSetting, State};
+use fairsync_policy::{Members, Policy};
+use fairsync_targets::{Names, Scope};
 
 use crate::Clusters;
 
@@ -35,6 +35,21 @@ impl Survey {
                 survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());
             }
         }
+        for policy in policies {
+            for rule in &policy.rules {
+                let Some(terms) = rule.accounts() else { continue };
+                let names = survey.add_accounts(&rule.cluster);
+                for (position, _) in &terms.names {
+                    match &policy.groups[*position].account.members {
+                        Some(Members::Listed(users)) => names.users.extend(users.iter().cloned()),
+                        Some(Members::OfUnixGroup(name)) => {
+                            _ = names.unix_groups.insert(name.clone())
+                        }
+                        None => {}
+                    }
+                }
+            }
+        }
         state.owned.iter().for_each(|(key, owned)| survey.add_key(key, owned.kind));
         survey
     }
@@ -45,6 +60,9 @@ impl Survey {
         for (cluster, connection) in clusters.configured() {
             for permission in connection.permit.iter().flat_map(|permit| &permit.allow) {
                 self.add(cluster, connection.kind, &permission.set);
+            }
+            if connection.permit.as_ref().is_some_and(|permit| permit.accounts.is_some()) {
+                self.add_accounts(cluster);
             }
         }
         for (cluster, &kind) in &policy.targets {
@@ -63,6 +81,13 @@ impl Survey {
         let (_, scope) = self.scopes.entry(cluster.to_owned()).or_insert((kind, Scope::default()));
         scope.settings.insert(setting.to_owned());
         scope
+    }
+
+    /// Of a Slurm cluster, with their shares.
+    pub fn add_accounts(&mut self, cluster: &str) -> &mut Names {
+        self.add(cluster, ClusterKind::Slurm, SlurmSetting::Fairshare.name())
+            .accounts
+            .get_or_insert_default()
     }
 
     pub fn kind(&self, cluster: &str) -> Option<ClusterKind> {

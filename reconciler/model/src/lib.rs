@@ -1,6 +1,7 @@
 //! The words that every part of fairsync shares, as plain types.
 
 mod accounting;
+pub mod accounts;
 mod backtest;
 pub mod bytes;
 mod cluster_kind;
@@ -68,4 +69,4 @@ pub use time::{Span, Time, day_or_stamp, now, parse_time, stamp};
 pub use usage::{
     Class, ClassUsage, Factor, Flow, Lack, Measure, OpenRecord, Usage, UsageQuery, UsageTable,
 };
-pub use value::{INHERITED, PARENT, UNLIMITED, Value};
+pub use value::{INHERITED, NEW, PARENT, UNLIMITED, Value};

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use crate::accounts::ObjectAction;
 use crate::text::count;
 use crate::{Comparison, Decimal, Effect, Review, Value};
 
@@ -80,6 +81,17 @@ impl Review {
                     "{limit} at {} is broken by {amount}: {} {what}",
                     self.site,
                     first.head.key()
+                ));
+            }
+            let objects = self.head.valid().into_iter().flat_map(|head| &head.plan.objects);
+            let mut ending = objects
+                .filter(|one| matches!(one.action, ObjectAction::Close | ObjectAction::Delete));
+            if let Some(first) = ending.next().filter(|_| limit == Limit::Release) {
+                let amount = count(1 + ending.count(), "object");
+                breaches.push(format!(
+                    "{limit} at {} is broken by {amount}: {} is ended",
+                    self.site,
+                    first.key()
                 ));
             }
             if limit == Limit::Release && self.removes_site() {

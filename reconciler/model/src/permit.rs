@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::accounts::AccountPermit;
 use crate::{Allotment, Decimal, SettingKey, Value};
 
 /// What happens to a setting when its rule or group leaves the policy.
@@ -32,6 +33,8 @@ pub type Grant = Permission;
 pub struct Permit {
     pub allow: Vec<Permission>,
     pub on_remove: OnRemove,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accounts: Option<AccountPermit>,
 }
 
 impl Permit {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::accounts::{Claims, PlannedObject, Stranger};
 use crate::{
     Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Span,
     Time, Value,
@@ -25,6 +26,14 @@ pub struct Plan {
     /// What the policy changes after `at`, without a commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scheduled: Vec<Scheduled>,
+    /// What is to be made, changed or ended, in the order in which that is safe.
+    #[serde(default)]
+    pub objects: Vec<PlannedObject>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub strangers: Vec<Stranger>,
+    /// By cluster, what to remember before `objects` are sent. Absent where the state's stay.
+    #[serde(skip)]
+    pub claims: Option<BTreeMap<String, Claims>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -302,7 +311,7 @@ impl PlannedSetting {
     }
 }
 
-/// How many settings a plan treats in each way.
+/// How many settings and objects a plan treats in each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {
     pub update: usize,
@@ -374,7 +383,8 @@ impl Plan {
             let what = (&s.rule, &s.group, s.key(), &s.observed, &s.desired, s.wanted);
             (what, s.action, s.delayed, &s.error, s.outcome, s.lagging.is_empty())
         }
-        (&self.revision, &self.rules) == (&other.revision, &other.rules)
+        (&self.revision, &self.rules, &self.objects)
+            == (&other.revision, &other.rules, &other.objects)
             && self.settings.iter().map(decision).eq(other.settings.iter().map(decision))
     }
 
@@ -388,6 +398,9 @@ impl Plan {
                 Action::Hold => &mut summary.hold,
                 Action::None => &mut summary.unchanged,
             } += 1;
+        }
+        for object in &self.objects {
+            *if object.error.is_some() { &mut summary.failing } else { &mut summary.update } += 1;
         }
         summary
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::hostlist::compress;
 use crate::text::{count, excerpt};
-use crate::{Action, Outcome, Plan, PlannedSetting, Setting};
+use crate::{Action, Outcome, Plan, PlannedRule, PlannedSetting, Setting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -40,13 +40,19 @@ pub struct RuleStatus {
 }
 
 impl RuleStatus {
-    /// One for each rule that has settings in the plan, which includes those being released.
+    /// One for each rule of the plan, and for each whose settings are being released.
     pub fn of(plan: &Plan) -> Vec<Self> {
         let mut rules = Vec::<(&str, Vec<&PlannedSetting>)>::new();
         for setting in plan.settings.iter().filter(|setting| !setting.is_released()) {
             match rules.iter_mut().rfind(|(rule, _)| *rule == setting.rule) {
                 Some((_, settings)) => settings.push(setting),
                 None => rules.push((&setting.rule, vec![setting])),
+            }
+        }
+        // A rule that manages objects may have no setting of its own.
+        for PlannedRule { rule, .. } in &plan.rules {
+            if rules.iter().all(|(known, _)| known != rule) {
+                rules.push((rule, Vec::new()));
             }
         }
         let status = |(rule, settings): (&str, Vec<&PlannedSetting>)| {
@@ -79,8 +85,15 @@ fn judge(plan: &Plan, rule: &str, settings: &[&PlannedSetting]) -> (RuleState, S
         matches!(s.action, Action::Update | Action::Release) && s.outcome != Some(Outcome::Applied)
     };
     let pending = settings.iter().filter(undone).count();
+    let objects = || plan.objects.iter().filter(|object| object.rule == rule);
+    let mut refused = objects().filter_map(|object| Some((object.key(), object.error.as_ref()?)));
     if let Some(order) = planned().find_map(|rule| rule.suspended.clone()) {
         (RuleState::Suspended, order)
+    } else if let Some((key, first)) = refused.next() {
+        (
+            RuleState::Failing,
+            format!("{}, such as {key}: {first}", count(1 + refused.count(), "object")),
+        )
     } else if let Some(first) = errors.first() {
         (
             RuleState::Failing,
@@ -88,12 +101,16 @@ fn judge(plan: &Plan, rule: &str, settings: &[&PlannedSetting]) -> (RuleState, S
         )
     } else if let Some(why) = planned().find_map(|rule| rule.held.clone()) {
         (RuleState::Held, why)
+    } else if let undone @ 1.. = objects().filter(|object| object.outcome.is_none()).count() {
+        (RuleState::Pending, format!("{} would change", count(undone, "object")))
     } else if pending > 0 {
         (RuleState::Pending, format!("{} would change", count(pending, "setting")))
     } else if let Some(waiting) = settings.iter().find(|setting| setting.action == Action::Hold) {
         (RuleState::Suspended, waiting.reason.clone())
     } else if let Some(slowed) = settings.iter().find(|setting| setting.delayed) {
         (RuleState::Converging, format!("{}: {}", slowed.group, slowed.reason))
+    } else if settings.is_empty() {
+        (RuleState::InSync, "nothing to change".to_owned())
     } else {
         (RuleState::InSync, count(settings.len(), "setting"))
     }

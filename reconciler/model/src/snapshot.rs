@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::accounts::Inventory;
 use crate::{
-    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey, State,
-    Time, Value,
+    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey,
+    SlurmSetting, State, Time, Value,
 };
 
 /// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
@@ -55,6 +56,9 @@ pub struct ClusterSnapshot {
     /// Of a Slurm cluster, for a simulation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub multifactor: Option<Multifactor>,
+    /// Of a Slurm cluster, if they were asked for, or why they could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accounts: Option<Result<Inventory, String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,6 +145,17 @@ impl ClusterSnapshot {
         Self { error: Some(error), ..Self::default() }
     }
 
+    /// Whether leave for `accounts` covers the key: a share that has no entry of its own in `allow`.
+    pub fn goes_with_accounts(&self, key: &SettingKey) -> bool {
+        let (Some(permit), Some(Ok(inventory))) = (&self.permit, &self.accounts) else {
+            return false;
+        };
+        key.setting == SlurmSetting::Fairshare.name()
+            && permit.allow.iter().all(|permission| permission.set != key.setting)
+            && (permit.accounts.iter())
+                .any(|own| inventory.above(&key.object).any(|above| above == own.under))
+    }
+
     /// Shows a value as a cluster would once it has taken a write.
     pub fn set(&mut self, setting: &str, object: &str, value: Value) {
         self.settings
@@ -218,7 +233,8 @@ impl Snapshot {
     }
 
     fn permit(&self, key: &SettingKey) -> Option<&Permit> {
-        self.clusters.get(&key.cluster)?.permit.as_ref()
+        let cluster = self.clusters.get(&key.cluster)?;
+        cluster.permit.as_ref().filter(|_| !cluster.goes_with_accounts(key))
     }
 
     /// Says why the host would not let `key` be written at all, if it would not.
@@ -233,9 +249,14 @@ impl Snapshot {
 
     /// The cluster of `key`, or why it is unknown.
     pub fn cluster(&self, key: &SettingKey) -> Result<&ClusterSnapshot, String> {
+        self.named(&key.cluster)
+    }
+
+    /// The cluster of this name, or why it is unknown.
+    pub fn named(&self, name: &str) -> Result<&ClusterSnapshot, String> {
         self.clusters
-            .get(&key.cluster)
-            .ok_or_else(|| format!("the snapshot does not hold the cluster {}", key.cluster))
+            .get(name)
+            .ok_or_else(|| format!("the snapshot does not hold the cluster {name}"))
     }
 
     /// The observed value, or why there is none.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::accounts::Claims;
 use crate::{
     Allotment, Assignment, ClusterKind, Decimal, OnRemove, Setting, SettingKey, Time, Value, stamp,
 };
@@ -18,6 +19,9 @@ pub struct State {
     pub resumed: Vec<Resumed>,
     /// When the usage behind the last apply was taken in.
     pub usage_at: Option<Time>,
+    /// By cluster.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub accounts: BTreeMap<String, Claims>,
 }
 
 /// A setting that a rule manages.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::accounts::Stranger;
 use crate::text::short;
 use crate::{Plan, Revision, RuleState, RuleStatus, Span, Time};
 
@@ -40,6 +41,9 @@ pub struct Status {
     pub alert_error: Option<String>,
     /// Why the published file could not be renewed.
     pub publish_error: Option<String>,
+    /// Accounts outside the policy that hold most of the shares among their siblings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dominating: Vec<Stranger>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +117,7 @@ impl Status {
         }
         self.rules = RuleStatus::of(plan);
         self.warnings.clone_from(&plan.warnings);
+        self.dominating = plan.strangers.iter().filter(|one| one.dominates()).cloned().collect();
     }
 
     pub fn problems(&self) -> Vec<Problem> {
@@ -160,6 +165,13 @@ impl Status {
                 setting,
                 format!("another writer keeps changing {setting}; {suspects}"),
             );
+        }
+        for stranger @ Stranger { cluster, name, parent, .. } in &self.dominating {
+            let who = stranger.brief();
+            let text = format!(
+                "on {cluster}, {who} holds most of the shares under {parent}, and is not in the policy; add it there, or lower its share"
+            );
+            add(other_writer, &format!("account {name} on {cluster}"), text);
         }
         problems
     }

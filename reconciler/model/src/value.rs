@@ -13,6 +13,8 @@ pub const UNLIMITED: &str = "unlimited";
 pub const PARENT: &str = "parent";
 /// The priority of a Slurm account that has none of its own.
 pub const INHERITED: &str = "inherited";
+/// The share of an account that the same plan makes.
+pub const NEW: &str = "new";
 
 /// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,6 +41,11 @@ impl Value {
 
     pub fn is_unlimited(&self) -> bool {
         matches!(self, Self::Word(word) if word == UNLIMITED)
+    }
+
+    /// Whether its object is yet to be made, so that it has no value to go back to.
+    pub fn is_new(&self) -> bool {
+        matches!(self, Self::Word(word) if word == NEW)
     }
 
     pub fn number(&self) -> Option<Decimal> {

@@ -1,7 +1,8 @@
 //! From the value that a rule arrived at to what is done about it.
 
 use fairsync_model::{
-    Action, Cause, Owned, PARENT, PlannedSetting, SettingKey, Snapshot, Time, Value,
+    Action, Cause, ClusterSnapshot, Owned, PARENT, PlannedSetting, SettingKey, Snapshot, Time,
+    Value,
 };
 use fairsync_policy::{Member, Policy, Rule};
 
@@ -19,8 +20,10 @@ pub fn decide(
     let key = rule.key(member);
     let owned = inputs.state.owned.get(&key);
     let last_applied = owned.map(|owned| owned.applied.clone());
-    let observed =
-        inputs.snapshot.map(|snapshot| observe(inputs.policy, snapshot, &key)).transpose();
+    let observed = inputs
+        .snapshot
+        .map(|snapshot| one_name(inputs.policy, snapshot, &key.cluster)?.value(&key))
+        .transpose();
     let mut setting = PlannedSetting {
         observed: observed.clone().unwrap_or_default().cloned(),
         desired: last_applied.clone(),
@@ -84,7 +87,9 @@ pub fn decide(
         None if unsettled => (String::new(), overrides_digest),
         _ => (rule.digest_at(inputs.at), overrides_digest),
     };
-    let original = owned.map(|owned| &owned.original).or(setting.observed.as_ref());
+    let original = owned
+        .map(|owned| &owned.original)
+        .or(setting.observed.as_ref().filter(|found| !found.is_new()));
     setting.next = Some(Owned {
         rule: rule.name.clone(),
         group: member.group.clone(),
@@ -118,27 +123,27 @@ pub fn permitted(
     snapshot.map_or(Ok(()), |snapshot| snapshot.permits(key, value))
 }
 
-fn observe<'a>(
+/// The cluster of this name. If two names lead to one system, at most one of them can be right.
+pub fn one_name<'a>(
     policy: &Policy,
     snapshot: &'a Snapshot,
-    key: &SettingKey,
-) -> Result<&'a Value, String> {
-    let cluster = snapshot.cluster(key)?;
-    // Two names for one system: at most one of them can be right.
-    if let Some(identity) = cluster.identity.as_ref().filter(|&identity| *identity != key.cluster) {
+    name: &str,
+) -> Result<&'a ClusterSnapshot, String> {
+    let cluster = snapshot.named(name)?;
+    if let Some(identity) = cluster.identity.as_ref().filter(|&identity| identity != name) {
         let same = |rule: &&Rule| {
             let other =
                 snapshot.clusters.get(&rule.cluster).and_then(|other| other.identity.as_ref());
-            rule.cluster != key.cluster && other == Some(identity)
+            rule.cluster != name && other == Some(identity)
         };
         if let Some(other) = policy.rules.iter().find(same) {
             return Err(format!(
-                "the clusters {} and {} both lead to `{identity}`; give each its own connection in the host config",
-                key.cluster, other.cluster
+                "the clusters {name} and {} both lead to `{identity}`; give each its own connection in the host config",
+                other.cluster
             ));
         }
     }
-    cluster.value(key)
+    Ok(cluster)
 }
 
 fn cause(

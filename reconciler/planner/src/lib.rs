@@ -30,6 +30,7 @@ pub use advance::advance;
 pub use due::tree_dues;
 pub use forecast::forecast;
 pub use inputs::Inputs;
+pub use kinds::accounts::objects_of_change;
 pub use metering::{Attribution, Prices, group_and_cluster};
 pub use queries::{queries, queries_of, query};
 pub use site::plan;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use fairsync_model::Plan;
 
+use crate::kinds::accounts::{Objects, look_ahead};
 use crate::{Inputs, release, rule, tree_warnings, warnings};
 
 /// Every managed setting, what it should be, and why.
@@ -16,14 +17,22 @@ pub fn plan(inputs: Inputs) -> Plan {
             .find(|rule| rule.cluster == cluster)
             .map(|rule| rule.cluster_kind)
     };
-    let snapshot = inputs.snapshot.map(|snapshot| snapshot.with_pulled(inputs.state, kind_of));
+    let mut warnings = Vec::new();
+    let objects = Objects::plan(inputs, &mut warnings);
+    let mut snapshot = inputs.snapshot.map(|snapshot| snapshot.with_pulled(inputs.state, kind_of));
+    if let Some(snapshot) = snapshot.as_mut().filter(|_| !objects.changes.is_empty()) {
+        look_ahead(snapshot.to_mut(), &objects.changes);
+    }
     let inputs = Inputs { snapshot: snapshot.as_deref(), ..inputs };
     let mut plan = Plan {
         site: inputs.policy.site.clone(),
         revision: inputs.policy.revision.clone(),
         at: inputs.at,
         observed_at: inputs.snapshot.map(|snapshot| snapshot.taken_at),
-        warnings: Vec::new(),
+        warnings,
+        objects: Vec::new(),
+        strangers: Vec::new(),
+        claims: None,
         rules: Vec::new(),
         settings: Vec::new(),
         scheduled: inputs.policy.scheduled(inputs.at),
@@ -39,6 +48,7 @@ pub fn plan(inputs: Inputs) -> Plan {
     }
     let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
     plan.settings.extend(released);
+    objects.join(&mut plan);
     if let Some(snapshot) = inputs.snapshot {
         plan.warnings.extend(warnings::about_clusters(snapshot, &plan.settings));
     }

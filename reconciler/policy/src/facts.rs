@@ -61,6 +61,7 @@ fn of_group(group: &Group, groups: &[Group]) -> Properties {
     for (cluster, matcher) in &group.matcher_on {
         notes.add(format!("match on {cluster}"), matcher);
     }
+    group.account.describe(&mut notes);
     notes.0
 }
 
@@ -106,6 +107,9 @@ fn of_rule(rule: &Rule, policy: &Policy) -> Properties {
     notes.measures(&rule.kind);
     notes.form(rule.form);
     notes.writing(rule);
+    for (position, name) in rule.accounts().into_iter().flat_map(|terms| &terms.names) {
+        notes.add(format!("object of {}", policy.groups[*position].name), name);
+    }
     notes.members(rule);
     notes.0
 }

@@ -1,10 +1,11 @@
 //! A group, and its place in the tree.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fairsync_model::{Decimal, Time};
 
-use crate::{Dated, Lifetime, Matcher};
+use crate::{AccountTerms, Dated, Lifetime, Matcher};
 
 /// The most levels that a tree may have.
 pub const DEEPEST_TREE: usize = 10;
@@ -22,6 +23,7 @@ pub struct Group {
     pub due: Due,
     /// Within that of its parent.
     pub lifetime: Lifetime,
+    pub account: Arc<AccountTerms>,
 }
 
 /// What a group is entitled to among its siblings.

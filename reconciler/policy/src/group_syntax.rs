@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::account_syntax::AccountSpec;
 use crate::document::{Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp, WordOr};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -37,6 +38,8 @@ pub struct GroupSpec {
     pub subgroups: IndexMap<String, GroupSpec>,
     /// A file of this directory whose `groups` are its subgroups.
     pub subgroups_from: Option<Name>,
+    #[serde(flatten)]
+    pub account: AccountSpec,
 }
 
 /// A number, or by date the number that holds from then on.

@@ -1,5 +1,7 @@
 //! The policy language: from a directory of YAML files to checked [`Policy`] values.
 
+mod account;
+mod account_syntax;
 pub mod apel;
 mod calendar;
 mod changes;
@@ -22,6 +24,7 @@ mod set;
 mod syntax;
 mod tariff;
 
+pub use account::{AccountTerms, EVERY_MEMBER, MemberTerms, Members};
 pub use changes::changes;
 pub use dated::{Dated, Lifetime};
 pub use digest::digest;

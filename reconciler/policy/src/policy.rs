@@ -55,7 +55,7 @@ pub struct Rule {
     pub takes_tree_shares: bool,
     /// When a share, a pledge, a price or a group that bears on its values changes.
     pub dates: BTreeSet<Time>,
-    /// Its plans need no reasons, explanations or warnings, which take longer than their values.
+    /// Its plans need no reasons, explanations, warnings or objects, which take longer than their values.
     pub is_terse: bool,
     /// Pledges stand beside shares, and no total says how much there is to divide.
     pub pledges_need_pool: bool,
@@ -93,6 +93,14 @@ impl Rule {
             pledges_need_pool: false,
             ..self.clone()
         })
+    }
+
+    /// The accounts that it manages beside its setting.
+    pub fn accounts(&self) -> Option<&crate::Accounts> {
+        match &self.kind {
+            RuleKind::Accounts(terms) => Some(terms),
+            _ => None,
+        }
     }
 
     /// Words for a plan's reader, or none if the rule is terse.

@@ -92,7 +92,7 @@ with_schema!(KindSchema, {"type": "string", "enum": ClusterKind::ALL});
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["name", "kind", "set"]))]
+#[schemars(deny_unknown_fields, extend("required" = ["name", "kind"]))]
 pub struct RuleSpec {
     /// The rule's name, unique in the site.
     pub name: Option<Name>,
@@ -106,7 +106,7 @@ pub struct RuleSpec {
     pub target: Option<OneOrMany<Name>>,
     /// Another word for `target`.
     pub obs: Option<OneOrMany<Name>>,
-    /// The setting to write, such as partition.priority_job_factor.
+    /// The setting to write, such as partition.priority_job_factor. An accounts rule has none.
     pub set: Option<Name>,
     /// The partition, account or other object of each group. Default: the group's name, or on HTCondor its dotted path.
     #[schemars(with = "Named<Name>")]

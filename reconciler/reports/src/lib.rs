@@ -12,6 +12,7 @@ mod flow;
 pub mod history;
 pub mod html;
 mod numbers;
+mod objects;
 pub mod plan;
 pub mod review;
 pub mod simulation;

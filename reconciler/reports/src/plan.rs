@@ -61,7 +61,7 @@ fn remainder(plan: &Plan) -> String {
 }
 
 fn body(plan: &Plan) -> String {
-    let mut out = heading(plan);
+    let mut out = heading(plan) + &crate::objects::terminal(&plan.objects);
     let same_block = |a: &PlannedSetting, b: &PlannedSetting| {
         (&a.rule, &a.cluster, &a.setting) == (&b.rule, &b.cluster, &b.setting)
     };

@@ -12,4 +12,4 @@ mod target;
 
 pub use fairsync_base::process;
 pub use section::Section;
-pub use target::{Scope, Target, Write};
+pub use target::{Names, Scope, Target, Write};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
+use fairsync_model::accounts::PlannedObject;
 use fairsync_model::{ClusterSnapshot, Fault, Value};
 
 /// What to observe.
@@ -13,6 +14,15 @@ pub struct Scope {
     pub pool: bool,
     /// So are the queue, and the scheduler's own count of usage. Failing to read them fails nothing.
     pub demand: bool,
+    /// So are the accounts, with what the host knows of these names.
+    pub accounts: Option<Names>,
+}
+
+/// What to look up on the host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Names {
+    pub users: BTreeSet<String>,
+    pub unix_groups: BTreeSet<String>,
 }
 
 /// One value to set.
@@ -43,6 +53,15 @@ pub trait Target: Send + Sync {
         outcomes.into_iter().map(|outcome| outcome.map_err(Fault::refused)).collect()
     }
 
+    /// Like [`Target::try_write`], for objects. They come in an order that is safe to stop in.
+    async fn change(
+        &self,
+        _: &ClusterSnapshot,
+        changes: &[&PlannedObject],
+    ) -> Vec<Result<(), Fault>> {
+        no_objects(changes)
+    }
+
     /// Whether this user could write `setting`, as far as can be told without changing anything.
     async fn check_rights(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), String>;
 }
@@ -55,6 +74,15 @@ pub(crate) trait Driver: Send + Sync {
 
     /// See [`Target::write`].
     async fn send(&self, before: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), Fault>>;
+
+    /// See [`Target::change`].
+    async fn alter(
+        &self,
+        _: &ClusterSnapshot,
+        changes: &[&PlannedObject],
+    ) -> Vec<Result<(), Fault>> {
+        no_objects(changes)
+    }
 
     /// See [`Target::check_rights`].
     async fn may_write(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), Fault>;
@@ -79,7 +107,19 @@ impl<D: Driver> Target for D {
         self.send(before, writes).await
     }
 
+    async fn change(
+        &self,
+        before: &ClusterSnapshot,
+        changes: &[&PlannedObject],
+    ) -> Vec<Result<(), Fault>> {
+        self.alter(before, changes).await
+    }
+
     async fn check_rights(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), String> {
         Ok(self.may_write(before, setting).await?)
     }
+}
+
+fn no_objects(changes: &[&PlannedObject]) -> Vec<Result<(), Fault>> {
+    vec![Err(Fault::misconfigured("this cluster has no accounts to manage")); changes.len()]
 }

@@ -3,3 +3,4 @@
 mod auditor;
 mod charge;
 mod kills;
+mod slurm_accounts;

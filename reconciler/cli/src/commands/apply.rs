@@ -25,6 +25,9 @@ pub struct Args {
     /// Lift max_step, min_change and decrease_after for this one apply
     #[arg(long)]
     ignore_guards: bool,
+    /// Let more accounts and members be deleted than max_deletes, by the code that the refusal printed
+    #[arg(long, value_name = "CODE")]
+    approve_deletes: Option<String>,
     #[arg(long, hide = true, num_args = 0, default_missing_value = "", value_parser = no_dry_run())]
     dry_run: Option<String>,
     #[command(flatten)]
@@ -58,6 +61,9 @@ impl Args {
             operator: Some(&operator),
             ..gathered.cycle()
         };
+        if let Some(code) = &self.approve_deletes {
+            cycle.approve_deletes(code).await?;
+        }
         let applied = cycle.apply().await?;
         self.format.print(&plan::json(&applied), || plan::applied(&applied))?;
         cycle.record(&applied).await?;

@@ -143,12 +143,12 @@ impl Gathered {
     }
 }
 
-/// Fails if any setting cannot be brought in line.
+/// Fails if any setting or object cannot be brought in line.
 pub fn check_settings(plan: &Plan) -> Result<()> {
-    match plan.settings.iter().find_map(|setting| setting.error.as_ref()) {
-        Some(error) => {
-            bail!("{} failed; the first: {error}", count(plan.summary().failing, "setting"))
-        }
+    let of_objects = plan.objects.iter().find_map(|object| object.error.as_ref());
+    let noun = if of_objects.is_some() { "change" } else { "setting" };
+    match of_objects.or(plan.settings.iter().find_map(|setting| setting.error.as_ref())) {
+        Some(error) => bail!("{} failed; the first: {error}", count(plan.summary().failing, noun)),
         None => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! A policy that says what a live cluster has now, so that its first plan is empty.
 
+mod accounts;
 mod charge;
 mod host;
 mod rules;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
 use fairsync_model::SlurmSetting::{AccountPriority, Fairshare, MaxCores};
+use fairsync_model::accounts::ACCOUNTS;
 use fairsync_model::text::some_of;
 use fairsync_model::{
     ClusterKind, ClusterSnapshot, INHERITED, PARENT, Setting, SettingSpec, Value, now,
@@ -55,7 +57,8 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
         .map(|(name, _)| *name)
         .filter(|name| settings.is_empty() || settings.iter().any(|wanted| wanted == name))
         .collect();
-    let snapshot = observe(kind, &chosen).await?;
+    let snapshot =
+        observe(kind, &chosen, kind == ClusterKind::Slurm && settings.is_empty()).await?;
     let identity = snapshot.identity.as_deref().unwrap_or_default();
     // A pool is known by its list of collectors, each perhaps with a port.
     let mut hosts = identity.split([',', ' ', ':', '?']);
@@ -63,7 +66,15 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
     let mut notes = Vec::new();
     let mut taken: Taken =
         chosen.iter().map(|&name| (name, usable(&snapshot, kind, name, &mut notes))).collect();
-    let tree = tree_of(&snapshot, kind, &taken, &mut notes);
+    let mut tree = tree_of(&snapshot, kind, &taken, &mut notes);
+    match &snapshot.accounts {
+        Some(Ok(seen)) => {
+            tree.accounts = accounts::keys(seen, &mut notes);
+            taken.retain(|(name, _)| *name != MaxCores.name());
+        }
+        Some(Err(why)) => notes.push(format!("members and limits are left out: {why}")),
+        None => {}
+    }
     keep_groups(&tree, &mut taken, &mut notes);
     if taken.is_empty() {
         if notes.is_empty() {
@@ -78,13 +89,18 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
         )));
     }
     let yaml = policy(Rules { kind, cluster: &cluster, tree: &tree }, &taken, &mut notes).await;
-    let host =
-        host::sections(kind, &cluster, &Vec::from_iter(taken.iter().map(|(name, _)| *name))).await;
+    let allowed =
+        |(name, _): &(&'static str, Values)| if tree.manages(name) { ACCOUNTS } else { *name };
+    let host = host::sections(kind, &cluster, &Vec::from_iter(taken.iter().map(allowed))).await;
     Ok(Adopted { cluster, yaml, notes, host })
 }
 
 /// The chosen settings, and those that give their objects a share.
-async fn observe(kind: ClusterKind, chosen: &[&str]) -> Result<ClusterSnapshot> {
+async fn observe(
+    kind: ClusterKind,
+    chosen: &[&str],
+    with_accounts: bool,
+) -> Result<ClusterSnapshot> {
     let of_shares: &[&str] = match kind {
         ClusterKind::Htcondor => &[Quota.name(), DynamicQuota.name()],
         ClusterKind::Slurm
@@ -97,6 +113,9 @@ async fn observe(kind: ClusterKind, chosen: &[&str]) -> Result<ClusterSnapshot> 
     let mut survey = Survey::default();
     for name in chosen.iter().chain(of_shares) {
         survey.add("", kind, name);
+    }
+    if with_accounts {
+        survey.add_accounts("");
     }
     let snapshot =
         Clusters::AtKeyboard.observe(&survey, now()).await.clusters.remove("").unwrap_or_default();
@@ -194,6 +213,10 @@ fn keep_groups(tree: &Tree, taken: &mut Taken, notes: &mut Vec<String>) {
 async fn policy(rules: Rules<'_>, taken: &Taken, notes: &mut Vec<String>) -> String {
     let Rules { kind, cluster, tree } = rules;
     let (charge, unread) = match kind {
+        ClusterKind::Slurm if !tree.accounts.is_empty() => (
+            Some(charge::read(notes).await),
+            "the QOS themselves, admin levels, WCKeys and the root account stay in Slurm",
+        ),
         ClusterKind::Slurm => (
             Some(charge::read(notes).await),
             "users, their shares, and all limits but an account's cores stay in Slurm",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::text::some_of;
-use fairsync_model::{Decimal, Value};
+use fairsync_model::{Decimal, SlurmSetting, Value};
 use fairsync_policy::DEEPEST_TREE;
 use fairsync_yaml::scalar;
 
@@ -20,6 +20,8 @@ pub struct Tree {
     pub names: Vec<String>,
     pub shares: Values,
     pledges: Values,
+    /// By group, its further keys. Empty unless an accounts rule takes them over.
+    pub accounts: BTreeMap<String, String>,
 }
 
 impl Tree {
@@ -47,6 +49,11 @@ impl Tree {
 
     pub fn flat(names: Vec<String>) -> Self {
         Self { children: [(None, names.clone())].into(), names, ..Self::default() }
+    }
+
+    /// Whether an accounts rule writes the setting, and not a fixed one.
+    pub fn manages(&self, setting: &str) -> bool {
+        !self.accounts.is_empty() && setting == SlurmSetting::Fairshare.name()
     }
 
     fn children(&self, parent: Option<&String>) -> &[String] {
@@ -97,7 +104,9 @@ impl Tree {
         let group = |name: &String| {
             let own = [("share", &self.shares), ("pledge", &self.pledges)].into_iter();
             let own = own.filter_map(|(key, all)| Some(format!("{key}: {}\n", all.get(name)?)));
-            let body = own.collect::<String>() + &section("subgroups", &self.yaml(Some(name)));
+            let body = own.collect::<String>()
+                + self.accounts.get(name).map_or("", String::as_str)
+                + &section("subgroups", &self.yaml(Some(name)));
             if body.is_empty() { format!("{}: {{}}\n", scalar(name)) } else { section(name, &body) }
         };
         self.children(parent).iter().map(group).collect()

@@ -2,6 +2,7 @@
 
 use fairsync_base::Secret;
 use fairsync_base::config::{Checker, LocationSpec};
+use fairsync_model::accounts::{ACCOUNTS, AccountPermit};
 use fairsync_model::{ClusterKind, OnRemove, Permission, Permit};
 use fairsync_targets::Section;
 use fairsync_targets::openstack::OpenstackSpec;
@@ -24,7 +25,7 @@ pub struct ClusterSpec {
     kind: Option<ClusterKind>,
     /// The URL of the ledger that has this cluster's records, if that is not the host's own.
     pub ledger: Option<LocationSpec>,
-    /// The settings that a policy may write here. Nothing else is ever written.
+    /// The settings that a policy may write here, and `accounts`. Nothing else is ever written.
     allow: Vec<PermissionSpec>,
     /// What becomes of a setting that leaves the policy, unless its rule says. Default: keep.
     #[schemars(with = "Option<OnRemoveSchema>")]
@@ -49,11 +50,11 @@ enum PermissionSpec {
     Bounded(serde_json::Value),
 }
 
-hybrid_schema!(PermissionSpec, BoundedPermission, {"x-expects": "a setting, or {set, objects, min, max}"});
+hybrid_schema!(PermissionSpec, BoundedPermission, {"x-expects": "a setting, {set, objects, min, max} or {manage: accounts, …}"});
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(deny_unknown_fields, extend("required" = ["set"]))]
+#[schemars(deny_unknown_fields)]
 struct BoundedPermission {
     /// The setting.
     set: Option<Name>,
@@ -64,13 +65,36 @@ struct BoundedPermission {
     min: Option<Number>,
     /// The highest value that may be written.
     max: Option<Number>,
+    /// In place of `set`: lets an accounts rule make, move and close accounts and members, and set shares.
+    #[schemars(extend("enum" = [ACCOUNTS]))]
+    manage: Option<Name>,
+    /// With manage: only accounts below this one are touched, and the tree hangs from it. Default: root.
+    under: Option<Name>,
+    /// With manage: whether what is closed may be deleted. Default: false.
+    delete: Option<bool>,
+    /// With manage: the most accounts and members that may be due for deletion without an approval. Default: 10.
+    max_deletes: Option<u32>,
+    /// With manage: whether a rule's `strangers: remove` is obeyed. Default: false.
+    strangers: Option<bool>,
 }
+
+const SETTING_KEYS: [&str; 4] = ["set", "objects", "min", "max"];
+const ACCOUNT_KEYS: [&str; 4] = ["under", "delete", "max_deletes", "strangers"];
 
 impl PermissionSpec {
     fn setting(&self) -> &str {
         match self {
             Self::Setting(name) => name,
-            Self::Bounded(value) => value["set"].as_str().unwrap_or_default(),
+            Self::Bounded(value) => {
+                value["set"].as_str().or(value["manage"].as_str()).unwrap_or_default()
+            }
+        }
+    }
+
+    fn bounds(&self) -> Option<BoundedPermission> {
+        match self {
+            Self::Setting(_) => Some(BoundedPermission::default()),
+            Self::Bounded(value) => serde_json::from_value(value.clone()).ok(),
         }
     }
 }
@@ -119,13 +143,31 @@ fn cluster(
         secrets,
     };
     let target = systems::build(kind, &spec.own, section);
-    let permissions = spec.allow.iter().enumerate().filter_map(|(index, allowed)| {
-        permission(checker, &path.at("allow").at(index), allowed, kind, &known)
-    });
-    let permit =
-        Permit { allow: permissions.collect(), on_remove: spec.on_remove.unwrap_or_default() };
+    let mut permit = Permit { on_remove: spec.on_remove.unwrap_or_default(), ..Permit::default() };
+    for (index, allowed) in spec.allow.iter().enumerate() {
+        let path = path.at("allow").at(index);
+        let is_managed = checker.document.mentions(&path.at("manage"));
+        if kind != ClusterKind::Slurm
+            || !(is_managed || matches!(allowed, PermissionSpec::Setting(name) if name == ACCOUNTS))
+        {
+            permit.allow.extend(permission(checker, &path, allowed, kind, &known));
+        } else if permit.accounts.replace(accounts(checker, &path, allowed)).is_some() {
+            checker.document.error(&path, "accounts are allowed twice", "keep one entry");
+        }
+    }
     let openstack = spec.openstack.as_ref().and_then(|spec| spec.project(checker, time_limit));
     Connection { kind, target, permit: Some(permit), openstack }
+}
+
+fn accounts(checker: &mut Checker, path: &Path, spec: &PermissionSpec) -> AccountPermit {
+    checker.document.forbid(path, &SETTING_KEYS, "beside `manage`");
+    let (given, plain) = (spec.bounds().unwrap_or_default(), AccountPermit::plain());
+    AccountPermit {
+        under: given.under.map_or(plain.under, |name| name.to_lowercase()),
+        delete: given.delete.unwrap_or(plain.delete),
+        max_deletes: given.max_deletes.map_or(plain.max_deletes, |most| most as usize),
+        strangers: given.strangers.unwrap_or(plain.strangers),
+    }
 }
 
 fn permission(
@@ -135,13 +177,14 @@ fn permission(
     kind: ClusterKind,
     known: &[String],
 ) -> Option<Permission> {
-    let (set, bounds) = match spec {
-        PermissionSpec::Setting(name) => (name.clone(), BoundedPermission::default()),
-        PermissionSpec::Bounded(value) => {
-            let bounds: BoundedPermission = serde_json::from_value(value.clone()).ok()?;
-            (bounds.set.as_ref()?.0.clone(), bounds)
+    let (set, bounds) = (spec.setting().to_owned(), spec.bounds()?);
+    if set.is_empty() {
+        if !["set", "manage"].iter().any(|key| checker.document.mentions(&path.at(key))) {
+            checker.document.key_error(path, "`set` is missing", "add `set`. The setting.");
         }
-    };
+        return None;
+    }
+    checker.document.forbid(path, &ACCOUNT_KEYS, "without `manage: accounts` on a Slurm cluster");
     if !known.contains(&set) {
         let hint = did_you_mean(&set, known.iter().map(String::as_str));
         checker.document.error(

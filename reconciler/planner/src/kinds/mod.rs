@@ -1,5 +1,6 @@
 //! The kinds of rule. Each gives every member a weight or a value, and says how it got there.
 
+pub mod accounts;
 mod balance;
 mod budget;
 mod contribution;
@@ -21,5 +22,6 @@ pub fn plan(case: &mut Case) -> Settled {
         RuleKind::Softmax(terms) => softmax::plan(case, terms),
         RuleKind::Budget(terms) => budget::plan(case, terms),
         RuleKind::Fairshare(terms) => fairshare::plan(case, terms),
+        RuleKind::Accounts(_) => fixed::plan(case, &[]),
     }
 }

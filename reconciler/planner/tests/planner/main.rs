@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod accounts;
 mod budget;
 mod campus;
 mod charge;

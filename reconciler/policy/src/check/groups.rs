@@ -1,17 +1,24 @@
 //! Reading groups into the tree, from the files that it is spread over.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use fairsync_model::accounts::field::QOS;
 use fairsync_model::{Decimal, GROUP_ID};
 use indexmap::IndexMap;
 
+use super::account::AccountChecker;
 use super::dates::{dated, lifetime};
 use super::matches::matcher;
 use super::tree::Origin;
 use super::{Catalog, Files, Tree};
+use crate::account_syntax::AccountSpec;
 use crate::document::{Path, WordOr};
 use crate::group_syntax::GroupSpec;
-use crate::{Condition, DEEPEST_TREE, Dated, Diagnostic, Due, Group, Matcher, Place, did_you_mean};
+use crate::{
+    AccountTerms, Condition, DEEPEST_TREE, Dated, Diagnostic, Due, Group, Matcher, Place,
+    did_you_mean,
+};
 
 struct Builder<'a, 'f> {
     tree: Tree,
@@ -120,6 +127,7 @@ impl Builder<'_, '_> {
         parent: Option<usize>,
     ) -> Group {
         let matcher_on = self.matches_on(origin, spec);
+        let account = Arc::new(self.account(origin, &spec.account));
         let (document, at) = (&mut self.files.documents[origin.file], &origin.path);
         let above = parent.map(|parent| &self.tree.groups[parent]);
         let path = above.map_or(name.to_owned(), |above| {
@@ -151,36 +159,66 @@ impl Builder<'_, '_> {
             document.warn(at, format!("`{name}` is never in force"), hint);
         }
         let due = Due { share, pledge, passes_through };
-        Group { name: name.to_owned(), matcher, matcher_on, parent, path, due, lifetime }
+        Group { name: name.to_owned(), matcher, matcher_on, parent, path, due, lifetime, account }
     }
 
     fn matches_on(&mut self, origin: &Origin, spec: &GroupSpec) -> BTreeMap<String, Matcher> {
-        let document = &mut self.files.documents[origin.file];
         let mut matcher_on = BTreeMap::new();
         for (cluster, matches) in &spec.match_on {
             let path = origin.path.at("match_on").at(cluster);
-            let place = document.key_place(&path);
-            let (site, local) = match (self.site, cluster.split_once('/')) {
-                (None, None) => {
-                    let hint = format!("write `SITE/{cluster}`");
-                    document.key_error(&path, "a federation has no clusters of its own", hint);
-                    continue;
-                }
-                (Some(own), Some((site, short))) if site == own => (site, short),
-                (_, Some((site, _))) => (site, cluster.as_str()),
-                (Some(own), None) => (own, cluster.as_str()),
-            };
-            // One site's unreadable file must not stop its whole federation.
-            if self.site.is_some() || self.catalog.may_tell(site) {
-                self.catalog.cluster(document, place, site, cluster);
+            if let Some(local) = self.cluster(origin.file, &path, cluster) {
+                matcher_on
+                    .insert(local, matcher(&mut self.files.documents[origin.file], &path, matches));
             }
-            // Renaming the cluster over there would make this file invalid.
-            if self.site.is_some_and(|own| own != site) {
-                self.tree.needs.insert(site.to_owned());
-            }
-            matcher_on.insert(local.to_owned(), matcher(document, &path, matches));
         }
         matcher_on
+    }
+
+    fn account(&mut self, origin: &Origin, spec: &AccountSpec) -> AccountTerms {
+        let mut elsewhere = Vec::new();
+        for (cluster, own) in &spec.account_on {
+            let path = origin.path.at("account_on").at(cluster);
+            elsewhere
+                .extend(self.cluster(origin.file, &path, cluster).map(|local| (local, path, own)));
+        }
+        let groups = &self.tree.groups;
+        let delegated_qos = origin.delegated_by.map(|by| {
+            let mut above = [by].into_iter().chain(Group::ancestors(groups, by));
+            let list = above.find_map(|at| groups[at].account.fields.get(QOS));
+            list.into_iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+        });
+        let mut checker =
+            AccountChecker { document: &mut self.files.documents[origin.file], delegated_qos };
+        let mut terms = checker.terms(&origin.path, spec);
+        for (cluster, path, own) in elsewhere {
+            terms.fields_on.insert(cluster, checker.fields(&path, &own.association));
+        }
+        terms
+    }
+
+    /// What this file's site calls the cluster that the key at `path` names.
+    fn cluster(&mut self, file: usize, path: &Path, cluster: &str) -> Option<String> {
+        let document = &mut self.files.documents[file];
+        let place = document.key_place(path);
+        let (site, local) = match (self.site, cluster.split_once('/')) {
+            (None, None) => {
+                let hint = format!("write `SITE/{cluster}`");
+                document.key_error(path, "a federation has no clusters of its own", hint);
+                return None;
+            }
+            (Some(own), Some((site, short))) if site == own => (site, short),
+            (_, Some((site, _))) => (site, cluster),
+            (Some(own), None) => (own, cluster),
+        };
+        // One site's unreadable file must not stop its whole federation.
+        if self.site.is_some() || self.catalog.may_tell(site) {
+            self.catalog.cluster(document, place, site, cluster);
+        }
+        // Renaming the cluster over there would make this file invalid.
+        if self.site.is_some_and(|own| own != site) {
+            self.tree.needs.insert(site.to_owned());
+        }
+        Some(local.to_owned())
     }
 
     fn delegate(&mut self, name: &str, origin: &Origin, parent: usize) {

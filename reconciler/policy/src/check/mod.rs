@@ -1,7 +1,9 @@
 //! What a schema cannot check: that names resolve, and that the parts fit together.
 
+mod account;
 mod apel;
 mod catalog;
+mod ceding;
 mod checker;
 mod clashes;
 mod clusters;
@@ -28,6 +30,7 @@ mod window;
 mod written;
 
 pub use catalog::Catalog;
+pub use ceding::unfit_share;
 pub use checker::Checker;
 pub use draft::Draft;
 pub use files::{Files, Role};

@@ -9,7 +9,8 @@ impl Checker<'_> {
     pub(super) fn rule(&mut self, written: &WrittenRule) -> Option<Rule> {
         let WrittenRule { path, common, own, .. } = written;
         if let Some(kind) = common.kind {
-            let because = format!("in a {} rule", kind.name());
+            let article = if kind.name().starts_with('a') { "an" } else { "a" };
+            let because = format!("in {article} {} rule", kind.name());
             common.own.forbid_others(kind.key_set(), self.document, path, &because);
         }
         let cluster_kind = self.target(written);
@@ -19,7 +20,7 @@ impl Checker<'_> {
             target: written.target.map(|name| &**name),
             all_targets: written.all_targets,
             takes_tree_shares: false,
-            set: common.set.as_deref(),
+            set: written.set(),
             on_remove: common.on_remove,
             cluster_kind,
             spec,

@@ -32,7 +32,13 @@ impl Checker<'_> {
         kind: ClusterKind,
     ) -> Option<SettingSpec> {
         let (path, rule) = (&written.path, written.common);
-        let name = &rule.set.as_ref()?.0;
+        let name = written.set()?;
+        if let Some((needed, _)) = written.own.own_setting().filter(|&(needed, _)| needed != kind) {
+            let message =
+                format!("this kind of rule works on {needed}, and its target is a {kind} cluster");
+            self.document.error(&written.target_path, message, "take the cluster out of `target`");
+            return None;
+        }
         let Some(setting) = kind.setting(name) else {
             let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
             let message = format!("a {kind} cluster has no setting `{name}`");

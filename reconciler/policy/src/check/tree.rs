@@ -1,6 +1,7 @@
 //! The tree of groups while it is checked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use crate::document::Path;
 use crate::{Group, Place};
@@ -35,11 +36,10 @@ impl Tree {
         let prefix = format!("{site}/");
         let mut tree = self.clone();
         for group in &mut tree.groups {
-            let local = |(name, matcher): (String, _)| {
-                (name.strip_prefix(&prefix).unwrap_or(&name).to_owned(), matcher)
-            };
-            group.matcher_on =
-                std::mem::take(&mut group.matcher_on).into_iter().map(local).collect();
+            shorten(&mut group.matcher_on, &prefix);
+            if !group.account.fields_on.is_empty() {
+                shorten(&mut Arc::make_mut(&mut group.account).fields_on, &prefix);
+            }
         }
         tree
     }
@@ -47,4 +47,10 @@ impl Tree {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
+}
+
+fn shorten<T>(by_cluster: &mut BTreeMap<String, T>, prefix: &str) {
+    let local =
+        |(name, own): (String, T)| (name.strip_prefix(prefix).unwrap_or(&name).to_owned(), own);
+    *by_cluster = std::mem::take(by_cluster).into_iter().map(local).collect();
 }

@@ -19,6 +19,13 @@ pub struct WrittenRule<'a> {
     pub all_targets: &'a [Name],
 }
 
+impl<'a> WrittenRule<'a> {
+    /// The setting that it writes.
+    pub fn set(&self) -> Option<&'a str> {
+        self.own.own_setting().map(|(_, name)| name).or(self.common.set.as_deref())
+    }
+}
+
 impl Checker<'_> {
     pub(super) fn written_rules<'f>(&mut self, file: &'f SiteFile) -> Vec<WrittenRule<'f>> {
         let mut written = Vec::new();
@@ -30,6 +37,11 @@ impl Checker<'_> {
             if is_map && !self.document.mentions(&path.at(key)) {
                 let hint = "add `target`. The cluster on which the rule sets values.";
                 self.document.key_error(&path, "`target` is missing", hint);
+            }
+            if is_map && own.own_setting().is_none() && !self.document.mentions(&path.at("set")) {
+                let hint =
+                    "add `set`. The setting to write, such as partition.priority_job_factor.";
+                self.document.key_error(&path, "`set` is missing", hint);
             }
             let all_targets =
                 common.target.as_ref().or(common.obs.as_ref()).map_or(&[][..], |all| &all.0);

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::kind::{KindKeys, MemberNote, Terms};
-use crate::check::{Checker, Draft, FormKeys, GuardKeys, ShareKeys, one_each};
+use crate::check::{Checker, Draft, FormKeys, GuardKeys, ShareKeys, one_each, unfit_share};
 use crate::digest::DigestText;
 use crate::document::{Named, Number};
-use crate::{Dated, Form, Member, Metering, Shares, Window};
+use crate::{Form, Metering, Shares, Window};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -72,17 +72,7 @@ fn takes_shares_as_they_are(checker: &mut Checker, rule: &Draft) -> bool {
     if !is_fairshare || !rule.takes_tree_shares || FormKeys::is_given(checker, rule) {
         return false;
     }
-    let groups = &checker.tree.groups;
-    let is_unfit = |member: &&Member| {
-        let due = &groups[member.position].due;
-        due.pledge.is_some()
-            || due.share.iter().flat_map(Dated::values).any(|share| !share.is_whole())
-    };
-    if let Some(member) = rule.members.iter().find(is_unfit) {
-        let message = format!(
-            "`{}` has a pledge or a fractional share, and Slurm takes whole shares",
-            member.group
-        );
+    if let Some(message) = unfit_share(&checker.tree.groups, &rule.members) {
         checker.document.error(
             rule.path,
             message,

@@ -1,6 +1,6 @@
 //! What a kind's file says: of its keys as they are written, and of its terms once they are checked.
 
-use fairsync_model::Setting;
+use fairsync_model::{ClusterKind, Setting};
 use std::fmt::Display;
 
 use crate::check::{Checker, Draft};
@@ -39,6 +39,11 @@ pub trait KindKeys {
 
     /// The groups that it covers, if a key of its own lists them.
     fn listed_groups(&self) -> Option<&[Name]> {
+        None
+    }
+
+    /// For a kind that takes no `set`: the clusters that it works on, and what it writes there.
+    fn own_setting(&self) -> Option<(ClusterKind, &'static str)> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! The kinds of rule. Each has one file, and one line in the list below.
 
+mod accounts;
 mod balance;
 mod budget;
 mod contribution;
@@ -11,6 +12,7 @@ mod sharing;
 mod softmax;
 mod unknown;
 
+pub use accounts::Accounts;
 pub use balance::Basis;
 pub use budget::Budget;
 pub use fairshare::Fairshare;
@@ -26,4 +28,5 @@ list::rule_kinds! {
     softmax => Softmax(terms: Softmax),
     budget => Budget(terms: Budget),
     fairshare => Fairshare(terms: Fairshare),
+    accounts => Accounts(terms: Accounts),
 }

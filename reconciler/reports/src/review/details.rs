@@ -32,7 +32,11 @@ pub fn blocks(review: &Review) -> Vec<Block> {
     section("What changes in the policy", list(&review.changes));
     let title =
         if review.base.is_some() { "What this change does" } else { "What applying it does" };
-    section(title, comparisons.chunk_by(same_block).flat_map(effects).collect());
+    let of_settings = comparisons.chunk_by(same_block).flat_map(effects);
+    section(
+        title,
+        crate::objects::blocks(&head.plan.objects).into_iter().chain(of_settings).collect(),
+    );
     section("APEL totals that move", review.apel.iter().map(super::accounting::table).collect());
     section("What new usage would do anyway", vec![anyway(&comparisons)]);
     section("Drift, which is repaired anyway", vec![drift(&comparisons)]);

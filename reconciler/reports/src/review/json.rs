@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fairsync_model::accounts::PlannedObject;
 use fairsync_model::{Effect, PlannedRule, PlannedSetting, Review, Side, Summary, Time, Value};
 use serde::Serialize;
 
@@ -34,6 +35,7 @@ pub struct Site<'a> {
     scheduled: &'a [fairsync_model::Scheduled],
     summary: Summary,
     settings: Vec<Setting<'a>>,
+    objects: &'a [PlannedObject],
 }
 
 #[derive(Serialize)]
@@ -96,5 +98,6 @@ fn site(review: &Review) -> Site<'_> {
         scheduled: plan.map_or(&[], |plan| &plan.scheduled),
         summary: plan.map(|plan| plan.summary()).unwrap_or_default(),
         settings: settings.collect(),
+        objects: plan.map_or(&[], |plan| &plan.objects),
     }
 }

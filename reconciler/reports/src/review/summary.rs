@@ -13,7 +13,9 @@ use crate::document::{Line, name, own, some_of, text};
 pub fn headline(reviews: &[Review]) -> String {
     let all: Vec<Comparison> = reviews.iter().flat_map(Review::comparisons).collect();
     let with = |effects: &[Effect]| all.iter().filter(|one| effects.contains(&one.effect)).count();
+    let heads = reviews.iter().filter_map(|review| review.head.valid());
     let parts = [
+        ("changes", heads.map(|head| head.plan.objects.len()).sum(), "Slurm object"),
         ("moves", with(&[Effect::Gains, Effect::Loses, Effect::Changes]), "setting"),
         ("adopts", with(&[Effect::Adopted]), "setting"),
         ("releases", with(&[Effect::Released]), "setting"),
@@ -83,6 +85,9 @@ pub fn points(review: &Review) -> Vec<Line> {
     for (rule, lack) in review.unknown() {
         points.push(vec![own("Rule "), name(rule), own(" cannot be previewed: "), text(lack)]);
     }
+    points.extend(
+        review.head.valid().into_iter().flat_map(|head| crate::objects::points(&head.plan.objects)),
+    );
     let comparisons = review.comparisons();
     points.extend(comparisons.chunk_by(same_block).filter_map(|block| rule_point(review, block)));
     points.extend(review.apel.iter().map(super::accounting::point));

@@ -1,5 +1,6 @@
 //! Slurm, through `scontrol` and `sacctmgr`. The calls of an observation do not grow with the site.
 
+mod accounts;
 mod billing;
 mod config;
 mod keys;

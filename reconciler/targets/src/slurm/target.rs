@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use fairsync_model::SlurmSetting::{
     self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
 };
-use fairsync_model::{ClusterSnapshot, Fault, Reading};
+use fairsync_model::accounts::{ACCOUNTS, Inventory, PlannedObject};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Fault, Reading};
 
 use super::config::Config;
-use super::parse;
 use super::update::{command, setting_named};
+use super::{accounts, parse};
 use crate::process::Runner;
 use crate::target::Driver;
 use crate::{Scope, Write};
@@ -128,7 +129,13 @@ impl Driver for Slurm {
             ["squeue", "--local", "--all", "--noheader", "--states=PD,R", "--format=%a|%t|%C|%r"];
         let show_usage = ["sshare", "-nP", "--all", "--format=Account,User,RawUsage"];
         let needs_usage = scope.demand && scope.settings.contains(Fairshare.name());
-        let (partitions, accounts, qos, priorities, pool_cores, demand, usage) = tokio::join!(
+        let inventory = async {
+            let seen =
+                accounts::observe(&self.runner, &config.cluster, scope.accounts.as_ref()?).await;
+            Some(seen.map(|seen| Inventory { no_effect: config.defeats(MaxCores.name()), ..seen }))
+        };
+        let (inventory, partitions, accounts, qos, priorities, pool_cores, demand, usage) = tokio::join!(
+            inventory,
             self.read(scope, &[JobFactor, Tier], "scontrol", &["-a", "-o", "show", "partition"]),
             self.read(scope, &[Fairshare, MaxCores], "sacctmgr", &show_accounts),
             self.read(
@@ -177,6 +184,7 @@ impl Driver for Slurm {
             multifactor: config.multifactor(),
             identity: Some(config.cluster),
             settings,
+            accounts: inventory,
             pool_cores,
             demand,
             ..ClusterSnapshot::default()
@@ -188,7 +196,23 @@ impl Driver for Slurm {
         self.runner.try_each(writes.iter().map(|write| command(cluster, write)).collect()).await
     }
 
+    async fn alter(
+        &self,
+        before: &ClusterSnapshot,
+        changes: &[&PlannedObject],
+    ) -> Vec<Result<(), Fault>> {
+        let cluster =
+            before.identity.as_deref().filter(|name| ClusterKind::Slurm.check_object(name).is_ok());
+        match cluster.zip(before.accounts.iter().flatten().next()) {
+            Some((cluster, seen)) => accounts::send(&self.runner, cluster, seen, changes).await,
+            None => {
+                vec![Err(Fault::passing("the cluster's accounts were not observed")); changes.len()]
+            }
+        }
+    }
+
     async fn may_write(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), Fault> {
+        let setting = if setting == ACCOUNTS { Fairshare.name() } else { setting };
         let needed = match setting_named(setting)? {
             Fairshare | MaxCores | AccountPriority => "Operator",
             JobFactor | Tier | QosPriority => "Administrator",

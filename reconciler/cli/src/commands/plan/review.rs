@@ -62,9 +62,15 @@ fn has_invalid_head(reviews: &[Review]) -> bool {
     reviews.iter().any(|review| matches!(review.head, Side::Invalid(_)))
 }
 
-/// Fails if the change makes any setting fail.
+/// Fails if the change makes any setting or object fail.
 fn check_settings(reviews: &[Review]) -> Result<()> {
     let comparisons = reviews.iter().flat_map(Review::comparisons);
+    let heads = reviews.iter().filter_map(|review| review.head.valid());
+    let mut refused =
+        heads.flat_map(|head| &head.plan.objects).filter(|one| one.approval.is_none());
+    if let Some((key, error)) = refused.find_map(|one| Some((one.key(), one.error.as_ref()?))) {
+        bail!("{key} would fail: {error}");
+    }
     let errors: Vec<String> = comparisons.filter_map(|one| one.new_error().cloned()).collect();
     match errors.first() {
         Some(first) => bail!("{} would fail; the first: {first}", count(errors.len(), "setting")),
