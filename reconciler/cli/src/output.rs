@@ -18,6 +18,14 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ReportFormat {
+    Text,
+    Csv,
+    Json,
+    Html,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
 pub struct Logging {

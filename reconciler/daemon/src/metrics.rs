@@ -55,6 +55,7 @@ pub fn render(board: &Board, spooled: usize) -> Result<String> {
             values(&scrape, plan)?;
             figures(&scrape, plan)?;
             usage(&scrape, plan)?;
+            grants(&scrape, plan)?;
             let mut standings = board.standings.iter().filter(|of| of.revision == plan.revision);
             standings.try_for_each(|standings| shares(&scrape, standings))?;
         }
@@ -166,6 +167,20 @@ fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
                 Entry::Vacant(new) => new.insert(scrape.gauge(name, help, &labels)?),
             };
             gauge.with_label_values(&of).set(value.to_f64());
+        }
+    }
+    Ok(())
+}
+
+fn grants(scrape: &Scrape, plan: &Plan) -> Result<()> {
+    let labels = ["rule", "group"];
+    let granted = scrape.gauge("granted_hours", "Of a group's grants in force.", &labels)?;
+    let used = scrape.gauge("granted_hours_used", "What it has used of them, and beyond.", &labels)?;
+    let left = scrape.gauge("granted_hours_left", "What is left of them.", &labels)?;
+    for balance in &plan.balances {
+        let Some(amounts) = &balance.amounts else { continue };
+        for (gauge, hours) in [(&granted, amounts.granted), (&used, amounts.used), (&left, amounts.left)] {
+            gauge.with_label_values(&[&balance.rule, &balance.group]).set(hours.to_f64());
         }
     }
     Ok(())

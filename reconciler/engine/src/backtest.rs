@@ -25,6 +25,7 @@ const NOTES: [&str; 2] = [
     "It starts with no values and no suspensions. Every write succeeds, late records count from the start, and so does each override, up to its end.",
 ];
 
+const NO_VALUES: &str = "it only acts on spent grants; `fairsync statement --at` gives a past balance";
 const NO_HISTORY: &str =
     "it follows the cluster's size, nodes, queues or capacity, of which there is no history";
 
@@ -110,7 +111,7 @@ impl History<'_> {
         copies: &BTreeMap<String, Ledger>,
     ) -> Result<Replay> {
         let (live, rules): (Vec<_>, Vec<_>) =
-            policy.rules.iter().cloned().partition(Rule::follows_cluster);
+            policy.rules.iter().cloned().partition(|rule| rule.follows_cluster() || rule.grants().is_some());
         let plain = rules.into_iter().map(|rule| {
             let is_terse = rule.accounts().is_some();
             Rule { accept_surplus: None, is_terse, ..rule }
@@ -148,7 +149,10 @@ impl History<'_> {
             note(&policy, &plan, &usage, &mut rules);
             (state, _) = advance(state, None, plan);
         }
-        let unreplayed = |rule: Rule| Unreplayed { rule: rule.name, reason: NO_HISTORY.to_owned() };
+        let unreplayed = |rule: Rule| {
+            let reason = if rule.grants().is_some() { NO_VALUES } else { NO_HISTORY };
+            Unreplayed { rule: rule.name, reason: reason.to_owned() }
+        };
         Ok(Replay {
             revision: policy.revision,
             rules,

@@ -8,7 +8,7 @@ pub use fairsync_base::findings::{Finding, Findings, Verdict};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::accounts::ACCOUNTS;
 use fairsync_model::text::{count, short};
-use fairsync_model::{Mode, Plan, PlannedSetting, Snapshot, Value, now};
+use fairsync_model::{Mode, Plan, PlannedSetting, SettingKey, Snapshot, Value, now};
 use fairsync_policy::{Policy, Rule};
 
 use crate::config::{Auth, HostConfig, Proof};
@@ -217,9 +217,16 @@ fn rules(policy: &Policy, plan: &Plan, snapshot: &Snapshot, findings: &mut Findi
             let is_new = setting.observed.as_ref().is_some_and(Value::is_new);
             setting.error.clone().or(snapshot.covers(&setting.key()).err().filter(|_| !is_new))
         };
+        // A sanction is written only once a grant is spent, and must be allowed by then.
+        let sanctions = rule.grants().into_iter().flat_map(|terms| &terms.sanctions);
+        let mut keys = sanctions.flat_map(|sanction| {
+            let key = |member| SettingKey { setting: sanction.setting.clone(), ..rule.key(member) };
+            rule.members.iter().map(key).filter(|key| snapshot.value(key).is_ok())
+        });
+        let barred = keys.find_map(|key| snapshot.covers(&key).err());
         let mut objects = plan.objects.iter().filter(|object| object.rule == rule.name);
         let fault =
-            objects.find_map(|object| object.error.clone()).or_else(|| settings.find_map(fault));
+            objects.find_map(|object| object.error.clone()).or(barred).or_else(|| settings.find_map(fault));
         let named = rule.accounts().map_or(rule.members.len(), |terms| terms.names.len());
         let outcome =
             fault.map_or(Ok(format!("{} found and allowed", count(named, "object"))), Err);

@@ -36,6 +36,11 @@ impl Intake {
         }
     }
 
+    /// The answers to any queries that end at `at`, each from the ledger of its cluster.
+    pub async fn answers(ledger: &Ledger, peers: &Peers, needed: Vec<(String, UsageQuery)>, at: Time) -> Usage {
+        read(ledger, peers, needed, at).await
+    }
+
     /// Builds the sums that `policy` needs, which may take long. What fails here fails the intake.
     pub(crate) async fn prepare(ledger: &Ledger, peers: &Peers, policy: &Policy, at: Time) {
         let own =

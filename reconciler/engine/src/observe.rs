@@ -1,6 +1,7 @@
 //! Asking the clusters what a survey wants to know.
 
-use fairsync_model::{ClusterSnapshot, Fault, Permit, Snapshot, Time};
+use fairsync_model::{ClusterKind, ClusterSnapshot, Fault, Permit, SlurmSetting, Snapshot, State, Time};
+use fairsync_policy::Policy;
 use fairsync_targets::openstack;
 use futures_util::future::{join, join_all};
 
@@ -12,6 +13,16 @@ impl Clusters {
     /// Observes all clusters at once, so that one that hangs costs its time limit and no more.
     pub async fn observe(&self, survey: &Survey, taken_at: Time) -> Snapshot {
         self.observe_but(survey, taken_at, &Retries::default()).await
+    }
+
+    /// The queues of the clusters that a policy writes to, with the order of Slurm's accounts.
+    pub async fn observe_queues(&self, policy: &Policy, taken_at: Time) -> Snapshot {
+        let mut survey = Survey::of(policy, &State::default());
+        for (kind, scope) in survey.scopes.values_mut() {
+            (scope.demand, scope.accounts) = (true, None);
+            scope.settings.extend((*kind == ClusterKind::Slurm).then(|| SlurmSetting::Fairshare.name().to_owned()));
+        }
+        self.observe(&survey, taken_at).await
     }
 
     /// Like [`Clusters::observe`], but a cluster that failed a moment ago is not called.

@@ -6,7 +6,7 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{
     Action, Plan, PlannedSetting, Prospect, Review, Side, Snapshot, State, Time, Usage,
 };
-use fairsync_planner::{Inputs, forecast, objects_of_change, plan, queries, queries_of};
+use fairsync_planner::{Inputs, forecast, objects_of_change, plan, queries, queries_of_rule};
 use fairsync_policy::{Policy, PolicySet, SiteError, changes};
 
 use crate::survey::Survey;
@@ -139,7 +139,7 @@ impl Evidence<'_> {
     /// A rule that holds for want of our data would not hold at the site, and must not seem to.
     fn unknown(&self, policy: &Policy, usage: &Usage) -> BTreeMap<String, String> {
         let lacks = policy.rules.iter().filter_map(|rule| {
-            let mut needed = rule.kind.meterings().flat_map(|m| queries_of(policy, m, usage.at));
+            let mut needed = queries_of_rule(policy, rule, usage.at).into_iter();
             let no_usage =
                 needed.find_map(|query| usage.tables.get(&query)?.as_ref().err().cloned());
             let key = rule.key(rule.members.first()?);

@@ -154,6 +154,7 @@ impl Rollback<'_> {
             scheduled: Vec::new(),
             objects: Vec::new(),
             strangers: Vec::new(),
+            balances: Vec::new(),
             claims: None,
             site: self.site.to_owned(),
             revision: "rollback".to_owned(),

@@ -31,6 +31,8 @@ impl Survey {
             let is_quota = rule.reads_demand() && rule.cluster_kind == ClusterKind::Htcondor;
             scope.settings.extend(is_quota.then(|| ACCEPT_SURPLUS.to_owned()));
             scope.settings.extend(rule.accept_surplus.map(|_| ACCEPT_SURPLUS.to_owned()));
+            let sanctions = rule.grants().into_iter().flat_map(|terms| &terms.sanctions);
+            scope.settings.extend(sanctions.map(|sanction| sanction.setting.clone()));
             if let Some(name) = rule.property() {
                 survey.properties.entry(rule.cluster.clone()).or_default().insert(name.to_owned());
             }

@@ -3,6 +3,7 @@
 mod accounting;
 pub mod accounts;
 mod backtest;
+mod balance;
 pub mod bytes;
 mod cluster_kind;
 mod collector;
@@ -35,6 +36,7 @@ mod value;
 
 pub use accounting::{Accounted, AccountingMove, AccountingReview};
 pub use backtest::{Backtest, Replay, ReplayedGroup, ReplayedRule, Standing, Unreplayed};
+pub use balance::{Amounts, Balance, GrantInForce, Notice};
 pub use cluster_kind::ClusterKind;
 pub use collector::{CollectorSetup, FieldMatch, JobSource, MetaRule, ScoreRule};
 pub use decimal::{Decimal, MILLION};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::{Claims, PlannedObject, Stranger};
 use crate::{
-    Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Span,
+    Balance, Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Span,
     Time, Value,
 };
 
@@ -31,6 +31,9 @@ pub struct Plan {
     pub objects: Vec<PlannedObject>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub strangers: Vec<Stranger>,
+    /// For each grants rule, those of the groups that have grants.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub balances: Vec<Balance>,
     /// By cluster, what to remember before `objects` are sent. Absent where the state's stay.
     #[serde(skip)]
     pub claims: Option<BTreeMap<String, Claims>>,

@@ -106,6 +106,8 @@ settings! {
         QosPriority = ("qos.priority", rank(u32::MAX as i64 - 2, true), Written),
         /// Of an account's association, which its users inherit.
         AccountPriority = ("account.priority", rank(INT_MAX, true), Written),
+        /// An account's QOS with its default one, which Slurm changes only together. Its values are words.
+        AccountQos = ("account.qos", amount(0, true), Written),
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::accounts::Inventory;
 use crate::{
     Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey,
-    SlurmSetting, State, Time, Value,
+    State, Time, Value,
 };
 
 /// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
@@ -47,6 +47,9 @@ pub struct ClusterSnapshot {
     /// By group; one without jobs need not be listed. Absent when it is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<BTreeMap<String, Demand>>,
+    /// By group and by the scheduler's word for why, how many jobs wait.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub waiting: BTreeMap<String, BTreeMap<String, u64>>,
     /// Of the properties of the cloud's project that were asked for, those that are set.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, Value>,
@@ -145,15 +148,17 @@ impl ClusterSnapshot {
         Self { error: Some(error), ..Self::default() }
     }
 
-    /// Whether leave for `accounts` covers the key: a share that has no entry of its own in `allow`.
+    /// Whether leave for `accounts` covers the key: a field of an account below `under`, where its
+    /// setting has no entry of its own in `allow`.
     pub fn goes_with_accounts(&self, key: &SettingKey) -> bool {
-        let (Some(permit), Some(Ok(inventory))) = (&self.permit, &self.accounts) else {
+        let Some((permit, reading)) = self.permit.as_ref().zip(self.settings.get(&key.setting)) else {
             return false;
         };
-        key.setting == SlurmSetting::Fairshare.name()
-            && permit.allow.iter().all(|permission| permission.set != key.setting)
-            && (permit.accounts.iter())
-                .any(|own| inventory.above(&key.object).any(|above| above == own.under))
+        // Only accounts have parents on Slurm. A file may hold a circle.
+        let parent = |name: &String| reading.parents.get(name);
+        let above = || std::iter::successors(parent(&key.object), |name| parent(name)).take(64);
+        permit.allow.iter().all(|permission| permission.set != key.setting)
+            && permit.accounts.as_ref().is_some_and(|own| above().any(|above| *above == own.under))
     }
 
     /// Shows a value as a cluster would once it has taken a write.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::price::dearest;
-use crate::{CORES, Component, Decimal, MILLION, Meta, Price, Record, Span, Time};
+use crate::{CORES, Component, Decimal, MILLION, Meta, Price, Record, Span, TIME_LIMIT, Time};
 
 /// The largest rate, in millionths, that keeps sums over any window within 128 bits.
 const LARGEST_RATE: i128 = 1_000_000_000_000_000 * MILLION;
@@ -255,6 +255,9 @@ pub struct OpenRecord {
     pub class: Class,
     pub per_second: Decimal,
     pub start_time: Time,
+    /// When it reaches its time limit, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends_by: Option<Time>,
 }
 
 impl OpenRecord {
@@ -262,7 +265,9 @@ impl OpenRecord {
         let flow = measure.flow(&record.components, None);
         let (class, per_second) =
             (Class::new(&record.meta, keys, flow.lack), Decimal::from_millionths(flow.per_second));
-        Self { record_id: record.record_id, class, per_second, start_time: record.start_time }
+        let limit = record.meta.get(TIME_LIMIT).and_then(|values| values.first()?.parse().ok());
+        let ends_by = limit.map(|seconds| record.start_time + Span::from_seconds(seconds).delta());
+        Self { record_id: record.record_id, class, per_second, start_time: record.start_time, ends_by }
     }
 }
 

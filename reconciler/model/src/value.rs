@@ -16,6 +16,8 @@ pub const INHERITED: &str = "inherited";
 /// The share of an account that the same plan makes.
 pub const NEW: &str = "new";
 
+const WITH_DEFAULT: &str = " with default ";
+
 /// A setting's value. Rules give numbers; a system may also hold a word, such as `unlimited`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
@@ -46,6 +48,19 @@ impl Value {
     /// Whether its object is yet to be made, so that it has no value to go back to.
     pub fn is_new(&self) -> bool {
         matches!(self, Self::Word(word) if word == NEW)
+    }
+
+    /// The value of `account.qos`, from sacctmgr's two fields.
+    pub fn of_qos(list: &str, default: &str) -> Self {
+        let list = if list.is_empty() { INHERITED } else { list };
+        Self::Word(if default.is_empty() { list.to_owned() } else { format!("{list}{WITH_DEFAULT}{default}") })
+    }
+
+    /// Those two fields, each empty where it is inherited.
+    pub fn qos(&self) -> Option<(&str, &str)> {
+        let Self::Word(word) = self else { return None };
+        let (list, default) = word.split_once(WITH_DEFAULT).unwrap_or((word, ""));
+        Some((if list == INHERITED { "" } else { list }, default))
     }
 
     pub fn number(&self) -> Option<Decimal> {

@@ -3,14 +3,25 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, PARTITION, QOS, SITE_ID, Time, UsageQuery};
-use fairsync_policy::{Metering, Policy};
+use fairsync_policy::{Metering, Policy, Rule};
 
+use crate::history;
 use crate::terms::{Term, terms};
 
 /// What a plan at `at` needs from the ledger of each cluster.
 pub fn queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
-    let meterings = policy.rules.iter().flat_map(|rule| rule.kind.meterings());
-    meterings.flat_map(|metering| queries_of(policy, metering, at)).collect()
+    policy.rules.iter().flat_map(|rule| queries_of_rule(policy, rule, at)).collect()
+}
+
+/// One rule's part of that.
+pub fn queries_of_rule(policy: &Policy, rule: &Rule, at: Time) -> Vec<(String, UsageQuery)> {
+    let mut all: Vec<_> = rule.kind.meterings().flat_map(|own| queries_of(policy, own, at)).collect();
+    if let Some(terms) = rule.grants() {
+        for date in history::dates(policy, rule, at) {
+            all.extend(queries_of(policy, &terms.spent.since(date), at));
+        }
+    }
+    all
 }
 
 /// A metering's queries, each with the cluster that it is put to.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use fairsync_model::Plan;
 
 use crate::kinds::accounts::{Objects, look_ahead};
+use crate::kinds::grants::Sanctions;
 use crate::{Inputs, release, rule, tree_warnings, warnings};
 
 /// Every managed setting, what it should be, and why.
@@ -32,22 +33,26 @@ pub fn plan(inputs: Inputs) -> Plan {
         warnings,
         objects: Vec::new(),
         strangers: Vec::new(),
+        balances: Vec::new(),
         claims: None,
         rules: Vec::new(),
         settings: Vec::new(),
         scheduled: inputs.policy.scheduled(inputs.at),
         apel_mapping: inputs.policy.apel.iter().flat_map(|mapping| mapping.facts()).collect(),
     };
+    let mut sanctions = Sanctions::new(inputs, &mut plan.warnings);
     for rule in &inputs.policy.rules {
-        let (planned, settings) = rule::plan(inputs, rule, &mut plan.warnings);
+        let (planned, settings) = rule::plan(inputs, &sanctions.over(rule), &mut plan.warnings);
         plan.rules.push(planned);
         plan.settings.extend(settings);
         if let Some(surplus) = rule.surplus_rule() {
-            plan.settings.extend(rule::plan(inputs, &surplus, &mut plan.warnings).1);
+            plan.settings.extend(rule::plan(inputs, &sanctions.over(&surplus), &mut plan.warnings).1);
         }
     }
+    plan.settings.extend(sanctions.settings(inputs, &mut plan.warnings));
     let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
     plan.settings.extend(released);
+    sanctions.join(&mut plan);
     objects.join(&mut plan);
     if let Some(snapshot) = inputs.snapshot {
         plan.warnings.extend(warnings::about_clusters(snapshot, &plan.settings));

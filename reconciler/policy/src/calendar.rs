@@ -30,7 +30,8 @@ impl Policy {
             let overrides = rule.members.iter().flat_map(|member| member.overrides());
             rule.dates.iter().copied().chain(overrides.flat_map(|given| given.lifetime().dates()))
         });
-        of_rules.chain(periods).filter(|&date| date > at).min()
+        let grants = self.groups.iter().flat_map(|group| group.grants.iter()).filter_map(|grant| grant.next_date(at));
+        of_rules.chain(periods).chain(grants).filter(|&date| date > at).min()
     }
 }
 
@@ -40,6 +41,10 @@ fn of_group(group: &Group, groups: &[Group]) -> Vec<(Time, String)> {
     for (what, number) in [("share", &group.due.share), ("pledge", &group.due.pledge)] {
         let steps = number.iter().filter(|_| !group.due.passes_through).flat_map(|n| n.changes());
         changes.extend(steps.map(|(at, to)| (at, format!("the {what} of {name} becomes {to}"))));
+    }
+    for grant in group.grants.iter() {
+        changes.push((grant.from, format!("{name} is granted {grant}")));
+        changes.extend(grant.until.map(|at| (at, format!("a grant of {name} ends"))));
     }
     // A date that it has from its parent is listed there.
     let above = group.parent.map(|parent| groups[parent].lifetime).unwrap_or_default();

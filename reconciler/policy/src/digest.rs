@@ -159,7 +159,7 @@ digested! {
     };
     <Matcher> |Matcher(conditions), text| text.tuple("Matcher", &[conditions]);
     // What a group is due, and when, is written by the rules that it bears on.
-    <Group> |Group { name, matcher, matcher_on, parent, path: _, due: _, lifetime: _, account: _ }, text| {
+    <Group> |Group { name, matcher, matcher_on, parent, path: _, due: _, lifetime: _, account: _, grants: _ }, text| {
         text.record("Group", &[("name", name), ("matcher", matcher), ("matcher_on", matcher_on)]);
         text.addition("parent", *parent);
     };

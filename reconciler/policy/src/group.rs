@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fairsync_model::{Decimal, Time};
 
-use crate::{AccountTerms, Dated, Lifetime, Matcher};
+use crate::{AccountTerms, Dated, Grant, Lifetime, Matcher};
 
 /// The most levels that a tree may have.
 pub const DEEPEST_TREE: usize = 10;
@@ -24,6 +24,7 @@ pub struct Group {
     /// Within that of its parent.
     pub lifetime: Lifetime,
     pub account: Arc<AccountTerms>,
+    pub grants: Arc<[Grant]>,
 }
 
 /// What a group is entitled to among its siblings.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::account_syntax::AccountSpec;
 use crate::document::{Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp, WordOr};
+use crate::grant_syntax::GrantSpec;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -38,6 +39,9 @@ pub struct GroupSpec {
     pub subgroups: IndexMap<String, GroupSpec>,
     /// A file of this directory whose `groups` are its subgroups.
     pub subgroups_from: Option<Name>,
+    /// For a grants rule: the hours that it is given, which cover its subgroups too.
+    #[schemars(extend("x-often-called" = ["budget", "allocation", "allocations"]))]
+    pub grants: Vec<GrantSpec>,
     #[serde(flatten)]
     pub account: AccountSpec,
 }

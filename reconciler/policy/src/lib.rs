@@ -10,6 +10,8 @@ mod dated;
 mod digest;
 mod energy;
 mod facts;
+mod grant;
+mod grant_syntax;
 mod group;
 mod group_index;
 mod group_syntax;
@@ -33,6 +35,7 @@ pub use fairsync_yaml as document;
 pub use fairsync_yaml::{
     Diagnostic, OnRemoveSchema, Place, Severity, did_you_mean, hybrid_schema, with_schema,
 };
+pub use grant::{Deadline, Grant, Instalment, UseBy};
 pub use group::{DEEPEST_TREE, Due, Group};
 pub use group_index::GroupIndex;
 pub use kinds::*;

@@ -39,6 +39,12 @@ pub struct Metering {
 }
 
 impl Metering {
+    /// The same, for all usage from `start` on.
+    pub fn since(&self, start: Time) -> Self {
+        let window = Window::Grant(Schedule::Once { start, end: Time::MAX_UTC });
+        Self { window, lookahead: None, ..self.clone() }
+    }
+
     /// Plain core-seconds.
     pub(crate) fn cores(sources: Vec<Source>, window: Window) -> Self {
         let (measure, default_scores) = (Measure::cores(None), vec![None]);

@@ -103,6 +103,14 @@ impl Rule {
         }
     }
 
+    /// Its terms, if it sets values only while a group's grants are spent.
+    pub fn grants(&self) -> Option<&crate::Grants> {
+        match &self.kind {
+            RuleKind::Grants(terms) => Some(terms),
+            _ => None,
+        }
+    }
+
     /// Words for a plan's reader, or none if the rule is terse.
     pub fn explain<T: Default>(&self, words: impl FnOnce() -> T) -> T {
         if self.is_terse { T::default() } else { words() }
@@ -261,9 +269,14 @@ impl Policy {
 
     /// The charge on the site's own clusters, if any of them has prices.
     pub fn charge(&self, window: Window) -> Option<Metering> {
-        let sources: Vec<_> = self.clusters.iter().map(|cluster| cluster.source.clone()).collect();
-        let is_priced = sources.iter().any(|source| source.tariff.is_some());
-        is_priced.then(|| Metering::charge(sources, window, self.unit.as_deref()))
+        let is_priced = self.clusters.iter().any(|cluster| cluster.source.tariff.is_some());
+        is_priced.then(|| self.own_usage(window))
+    }
+
+    /// What the site's own clusters charge, which without prices is their cores.
+    pub fn own_usage(&self, window: Window) -> Metering {
+        let sources = self.clusters.iter().map(|cluster| cluster.source.clone()).collect();
+        Metering::charge(sources, window, self.unit.as_deref())
     }
 
     /// The first, if it has several targets.

@@ -20,7 +20,7 @@ pub enum Period {
 
 impl Period {
     /// Counted from `start`, so that a short month does not shift the later ones.
-    fn nth(self, start: Time, count: i64) -> Time {
+    pub(crate) fn nth(self, start: Time, count: i64) -> Time {
         let time = match self {
             Self::Months(months) => {
                 let months = u32::try_from(count.abs() * i64::from(months)).ok().map(Months::new);
@@ -40,6 +40,12 @@ impl Period {
 
     /// The period that holds `at`, be that before `start`.
     pub fn holding(self, start: Time, at: Time) -> Range<Time> {
+        let count = self.count(start, at);
+        self.nth(start, count)..self.nth(start, count + 1)
+    }
+
+    /// How many whole periods lie between the two.
+    pub(crate) fn count(self, start: Time, at: Time) -> i64 {
         let guess = match self {
             Self::Months(months) => {
                 let number = |time: Time| i64::from(time.year()) * 12 + i64::from(time.month());
@@ -47,8 +53,22 @@ impl Period {
             }
             Self::Span(span) => (at - start).num_seconds().div_euclid(span.seconds()),
         };
-        let count = guess - i64::from(self.nth(start, guess) > at);
-        self.nth(start, count)..self.nth(start, count + 1)
+        guess - i64::from(self.nth(start, guess) > at)
+    }
+}
+
+impl std::str::FromStr for Period {
+    type Err = String;
+
+    /// Whole months and years follow the calendar.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let months = |unit, months| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(months);
+        match text {
+            "month" => Ok(Self::Months(1)),
+            "quarter" => Ok(Self::Months(3)),
+            "year" => Ok(Self::Months(12)),
+            _ => text.parse().map(|span| months("mo", 1).or(months("y", 12)).map_or(Self::Span(span), Self::Months)),
+        }
     }
 }
 

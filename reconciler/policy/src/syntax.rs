@@ -106,7 +106,7 @@ pub struct RuleSpec {
     pub target: Option<OneOrMany<Name>>,
     /// Another word for `target`.
     pub obs: Option<OneOrMany<Name>>,
-    /// The setting to write, such as partition.priority_job_factor. An accounts rule has none.
+    /// The setting to write, such as partition.priority_job_factor. An accounts or grants rule needs none.
     pub set: Option<Name>,
     /// The partition, account or other object of each group. Default: the group's name, or on HTCondor its dotted path.
     #[schemars(with = "Named<Name>")]

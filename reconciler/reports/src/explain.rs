@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use fairsync_model::{
-    Action, Outcome, Plan, PlannedRule, PlannedSetting, RecordShare, Time, stamp,
+    Action, Balance, Outcome, Plan, PlannedRule, PlannedSetting, RecordShare, Time, stamp,
 };
 use serde::Serialize;
 
@@ -19,6 +19,8 @@ pub struct Explanation<'a> {
     /// Taken from the journal, and not computed now.
     recorded: bool,
     settings: Vec<&'a PlannedSetting>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    balances: Vec<&'a Balance>,
     largest_records: &'a [RecordShare],
     warnings: &'a [String],
     #[serde(skip)]
@@ -39,6 +41,7 @@ impl<'a> Explanation<'a> {
             group,
             recorded,
             settings: plan.settings.iter().filter(|setting| setting.group == group).collect(),
+            balances: plan.balances.iter().filter(|balance| balance.group == group).collect(),
             largest_records,
             warnings: &plan.warnings,
             plan,
@@ -50,7 +53,11 @@ impl<'a> Explanation<'a> {
         if self.recorded {
             out += "From the journal: what was known then. --recompute uses today's policy and records.\n\n";
         }
-        if self.settings.is_empty() {
+        for balance in &self.balances {
+            let words = format!("  {}; `fairsync statement` has each grant", balance.in_words());
+            out += &format!("{} (grants)\n{}\n\n", paint(BOLD, &format!("Rule {}", balance.rule)), paint(Style::new(), &words));
+        }
+        if self.settings.is_empty() && self.balances.is_empty() {
             out += &paint(Style::new(), &format!("No rule covers {}.", self.group));
             out += "\n\n";
         }

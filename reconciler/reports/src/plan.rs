@@ -1,8 +1,8 @@
 //! A plan, or the outcome of applying one.
 
 use anstyle::Style;
-use fairsync_model::text::short;
-use fairsync_model::{Action, Outcome, Plan, PlannedSetting, Summary, Value, day_or_stamp, stamp};
+use fairsync_model::text::{count, short};
+use fairsync_model::{Action, Amounts, Balance, Outcome, Plan, PlannedSetting, Summary, Value, day_or_stamp, stamp};
 use serde::Serialize;
 
 use crate::table::Table;
@@ -84,7 +84,23 @@ fn body(plan: &Plan) -> String {
         plan.apel_mapping.iter().for_each(|(name, value)| table.row(DIM, [name, value]));
         out += &format!("{}\n{}\n", paint(BOLD, "APEL mapping"), table.render("     "));
     }
-    out + &scheduled(plan) + &warnings(&plan.warnings)
+    out + &balances(plan) + &scheduled(plan) + &warnings(&plan.warnings)
+}
+
+/// Of many, only those that are spent or unknown.
+fn balances(plan: &Plan) -> String {
+    const FEW: usize = 12;
+    let mut out = String::new();
+    for all in plan.balances.chunk_by(|a, b| a.rule == b.rule) {
+        let is_spent = |one: &&Balance| one.amounts.as_ref().is_some_and(Amounts::is_spent);
+        let mut table = Table::new("ll");
+        for one in all.iter().filter(|one| all.len() <= FEW || is_spent(one) || one.amounts.is_none()) {
+            table.row(if is_spent(&one) { NOTICE } else { DIM }, [&one.group, &one.in_words()]);
+        }
+        let (title, spent) = (paint(BOLD, &format!("Rule {}", all[0].rule)), all.iter().filter(is_spent).count());
+        out += &format!("{title} (grants): spent by {spent} of {}\n{}\n", count(all.len(), "group"), table.render("     "));
+    }
+    out
 }
 
 fn scheduled(plan: &Plan) -> String {

@@ -76,6 +76,8 @@ struct Tally {
     /// Up to then.
     amount: f64,
     rate: i128,
+    /// Over the running jobs, each one's rate times the end of its time limit.
+    rate_by_end: i128,
     started: u64,
     stopped: u64,
 }
@@ -150,8 +152,10 @@ impl<'a> Sums<'a> {
         }
         let tally = &mut cursor.tallies[class];
         (tally.amount, tally.since) = (tally.amount_at(edge.time, subject.half_life), edge.time);
+        let limit = i128::from(entry.limit.max(entry.runtime.unwrap_or(0)));
         if edge.starts {
             tally.rate += flow.per_second;
+            tally.rate_by_end += flow.per_second * (i128::from(edge.time) + limit);
             tally.started += 1;
             if subject.measure.is_cumulative() {
                 cursor.unfinished.insert(edge.job, (class, flow.per_second, edge.time));
@@ -160,6 +164,7 @@ impl<'a> Sums<'a> {
             tally.rate -= flow.per_second;
             tally.amount += flow.at_stop as f64;
             tally.stopped += 1;
+            tally.rate_by_end -= flow.per_second * (i128::from(edge.time - runtime.unwrap_or(0)) + limit);
             cursor.unfinished.remove(&edge.job);
         }
     }
@@ -203,6 +208,7 @@ impl Series {
                 class: old.map_or_else(|| class.clone(), |(_, class)| class),
                 per_second: Decimal::from_millionths(rate),
                 start_time: query.to - Span::SECOND.delta(),
+                ends_by: (now.rate_by_end.checked_div(rate)).and_then(|end| Time::from_timestamp(end.try_into().ok()?, 0)),
             }));
         }
     }

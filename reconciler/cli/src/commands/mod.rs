@@ -23,6 +23,7 @@ pub mod run;
 pub mod schema;
 pub mod simulate;
 pub mod snapshot;
+pub mod statement;
 pub mod status;
 pub mod suspend;
 pub mod usage;

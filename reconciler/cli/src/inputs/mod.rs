@@ -5,11 +5,12 @@ mod observe;
 mod policy;
 
 use anyhow::{Result, bail};
+use fairsync_engine::remote::Peers;
 use fairsync_engine::source::Accepted;
 use fairsync_engine::{Clusters, Cycle, Intake, SavedSnapshot};
 use fairsync_ledger::{Access, Ledger};
 use fairsync_model::text::count;
-use fairsync_model::{Plan, Time, now};
+use fairsync_model::{Plan, Snapshot, Time, Usage, UsageQuery, now};
 
 pub use data::{DataArgs, or_empty};
 pub use observe::ObserveArgs;
@@ -40,6 +41,8 @@ pub struct Gathered {
     pub records: Ledger,
     pub intake: Intake,
     saved: Option<SavedSnapshot>,
+    /// Absent where no ledger was given, so that `records` is an empty stand-in.
+    peers: Option<Peers>,
     clusters: Clusters,
     clock: Box<dyn Fn() -> Time + Sync>,
 }
@@ -70,6 +73,7 @@ impl Inputs {
         let given = self.data.open(config.as_ref(), &accepted.policy, access).await?;
         let published =
             saved.as_ref().and_then(|saved| saved.usage.as_ref()).filter(|_| given.is_none());
+        let has_records = given.is_some();
         let records = or_empty(given, published.is_none() && accepted.policy.needs_usage()).await?;
         // Files of records replace the host's usage, but never its suspensions, lock and journal.
         let own = config.as_ref().filter(|_| !self.data.records.is_empty() || peers.all.is_some());
@@ -93,6 +97,7 @@ impl Inputs {
             records,
             intake,
             saved,
+            peers: has_records.then_some(peers),
             clusters: host::clusters(config.as_ref()),
             clock,
         })
@@ -133,6 +138,25 @@ impl Gathered {
             None => self.ledger.state(&self.accepted.policy.site).await?,
         };
         Ok(cycle.plan_on(self.saved.as_ref().map(|saved| &saved.snapshot), &state))
+    }
+
+    /// Further usage, up to the same time. Without a ledger, only what the plan had.
+    pub async fn answers(&self, needed: Vec<(String, UsageQuery)>) -> Usage {
+        let known = &self.intake.usage;
+        match &self.peers {
+            Some(peers) if !needed.iter().all(|one| known.tables.contains_key(one)) => {
+                Intake::answers(&self.records, peers, needed, known.at).await
+            }
+            _ => known.clone(),
+        }
+    }
+
+    /// Those of the live clusters, or else of the saved snapshot if there is one.
+    pub async fn queues(&self, is_live: bool) -> Option<Snapshot> {
+        match is_live {
+            true => Some(self.clusters.observe_queues(&self.accepted.policy, (self.clock)()).await),
+            false => self.saved.as_ref().map(|saved| saved.snapshot.clone()),
+        }
     }
 
     /// Fails if usage could not be read or a setting cannot be brought in line.

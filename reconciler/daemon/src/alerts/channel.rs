@@ -52,28 +52,30 @@ impl Channel<'_> {
                 Ok(())
             }
             Self::Webhook(url) => {
-                post(&url.reveal()?, alert).await.map_err(fairsync_engine::web::describe)
+                post(url, &format!("{}\n{}", alert.subject(), alert.body()), alert).await
             }
             Self::Mail(mail) => send_mail(mail, alert).await,
         }
     }
 }
 
-async fn post(url: &str, alert: &Alert<'_>) -> reqwest::Result<()> {
+pub async fn post(url: &Secret, text: &str, fields: &(impl Serialize + Sync)) -> Result<(), String> {
     #[derive(Serialize)]
-    struct Payload<'a> {
+    struct Payload<T> {
         /// What Slack, Mattermost and their kin show.
         text: String,
         #[serde(flatten)]
-        alert: &'a Alert<'a>,
+        fields: T,
     }
     // In a code block, and without its markup characters, a name cannot mention or link.
-    let plain =
-        format!("{}\n{}", alert.subject(), alert.body()).replace('`', "'").replace('<', "‹");
-    let payload = Payload { text: format!("```\n{plain}```"), alert };
-    let response =
-        fairsync_engine::web::client(TIME_LIMIT).build()?.post(url).json(&payload).send().await?;
-    response.error_for_status().map(drop)
+    let plain = text.replace('`', "'").replace('<', "‹");
+    let (url, payload) = (url.reveal()?, Payload { text: format!("```
+{plain}```"), fields });
+    let posting = async {
+        let client = fairsync_engine::web::client(TIME_LIMIT).build()?;
+        client.post(url).json(&payload).send().await?.error_for_status()
+    };
+    posting.await.map(drop).map_err(fairsync_engine::web::describe)
 }
 
 async fn send_mail(mail: &Mail, alert: &Alert<'_>) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 mod alert;
 mod channel;
+mod notices;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use fairsync_engine::Backoff;
 use fairsync_engine::config::HostConfig;
 use fairsync_model::{Problem, Status};
+use futures_util::future::{join, join_all};
 
 pub use channel::examine;
 
@@ -18,7 +20,8 @@ use channel::{Channel, channels};
 
 pub async fn run(context: Arc<Context>) {
     let all = channels(&context.config).chain([Channel::Log]);
-    futures_util::future::join_all(all.map(|channel| keep_alerting(&context, channel))).await;
+    let both = |channel| join(keep_alerting(&context, channel), notices::keep_telling(&context, channel));
+    join_all(all.map(both)).await;
 }
 
 /// What a channel was told is stored, so that a restart repeats nothing and loses nothing.

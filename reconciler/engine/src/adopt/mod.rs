@@ -10,7 +10,7 @@ mod tree;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
-use fairsync_model::SlurmSetting::{AccountPriority, Fairshare, MaxCores};
+use fairsync_model::SlurmSetting::{AccountPriority, AccountQos, Fairshare, MaxCores};
 use fairsync_model::accounts::ACCOUNTS;
 use fairsync_model::text::some_of;
 use fairsync_model::{
@@ -45,7 +45,7 @@ pub fn adoptable(
 ) -> impl Iterator<Item = &'static (&'static str, SettingSpec)> + Clone {
     kind.settings()
         .iter()
-        .filter(move |(name, _)| kind.setting(name) != Some(Setting::SHARED_GROUPS))
+        .filter(move |(name, _)| !matches!(kind.setting(name), Some(Setting::SHARED_GROUPS | Setting::Slurm(AccountQos))))
 }
 
 /// Reads these settings, or all, from the cluster that this shell's clients reach.

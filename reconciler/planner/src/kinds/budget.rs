@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fairsync_model::text::{grouped, hours};
+use fairsync_model::text::{grouped, hours, some_of};
 use fairsync_model::{Decimal, Figure, Figures, MILLION, Time, Value, stamp};
 use fairsync_policy::{Budget, Rule};
 
@@ -35,6 +35,19 @@ pub fn plan(case: &mut Case, terms: &Budget) -> Settled {
     let (spent, cores) =
         spent.map_or_else(|why| (Err(why), None), |(spent, cores)| (Ok(spent), cores));
     let verdict = judge(case.inputs, case.rule, terms, spent, cores.as_ref());
+    let is_not_over = terms.schedule.period(case.inputs.at).end > case.inputs.at;
+    let is_idle = |wanted: &Wanted| {
+        wanted.value == Decimal::ZERO && is_not_over && wanted.figures.get(&Figure::BudgetLeftCoreHours) != Some(&Decimal::ZERO)
+    };
+    let members = case.rule.members.iter().zip(&verdict.members);
+    let idle = Vec::from_iter(members.filter(|(_, own)| own.as_ref().is_some_and(is_idle)).map(|(member, _)| &member.group));
+    if !idle.is_empty() {
+        case.warnings.push(format!(
+            "rule {} allows {} no core, although the grant is not spent: a budget paces cores evenly from its start; to let a group spend its hours when it likes, use the kind `grants`",
+            case.rule.name,
+            some_of(&idle)
+        ));
+    }
     case.settle(verdict).headed("Budget", "Core limit")
 }
 
@@ -69,6 +82,8 @@ fn judge(
         let mut wanted = match spending.why_stopped(inputs.at, parts.is_some()) {
             Some(why) => stop(why),
             None if doubt.is_none() => spending.pace(inputs.at),
+            // Not even a part of the usage is known, as when it is in the archive.
+            None if parts.is_none() => return None,
             None => spending.ceiling(inputs.at, inputs.standing_value(&rule.key(member))?)?,
         };
         if let Some(parts) = parts {

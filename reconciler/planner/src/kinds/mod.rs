@@ -6,6 +6,7 @@ mod budget;
 mod contribution;
 mod fairshare;
 mod fixed;
+pub mod grants;
 mod sharing;
 mod softmax;
 
@@ -23,5 +24,6 @@ pub fn plan(case: &mut Case) -> Settled {
         RuleKind::Budget(terms) => budget::plan(case, terms),
         RuleKind::Fairshare(terms) => fairshare::plan(case, terms),
         RuleKind::Accounts(_) => fixed::plan(case, &[]),
+        RuleKind::Grants(_) => grants::plan(case),
     }
 }

@@ -6,9 +6,11 @@ mod prices;
 mod reading;
 mod slips;
 mod sums;
+mod totals;
 mod warnings;
 
 pub use amounts::{SCALE, mean_rate};
 pub use attribution::{Attribution, group_and_cluster};
 pub use prices::Prices;
 pub use sums::{Metered, meter, unit};
+pub use totals::{ClusterUsage, by_cluster, to_limits};

@@ -3,20 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fairsync_model::text::{excerpt, printable, some_of};
-use fairsync_model::{Class, GROUP_ID, Lack, Measure, Span, Time, UsageQuery, UsageTable};
-use fairsync_policy::{GroupIndex, Metering, Policy, Rule, Source};
+use fairsync_model::{Class, GROUP_ID, Lack, Measure, Span, Time, Usage, UsageQuery, UsageTable};
+use fairsync_policy::{GroupIndex, Metering, Policy, Source};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
 use super::amounts::scored;
-use crate::terms::Term;
+use crate::queries::query;
+use crate::terms::{Term, terms};
 
-/// One metering of one rule, and what the ledgers were asked for it.
+/// One metering, and what the ledgers were asked for it.
 pub struct Meter<'a> {
     pub policy: &'a Policy,
-    pub rule: &'a Rule,
     pub metering: &'a Metering,
     pub query: UsageQuery,
+    /// Running records count up to their time limit, which for one that has none is this.
+    pub to_limit: Option<Span>,
 }
 
 /// A term, and what the ledger answered to its queries.
@@ -63,7 +65,29 @@ pub struct Reading {
 /// What the records of one class add to a term, in millionths, and how many they are.
 type Row<'a> = (&'a Class, i128, u64);
 
-impl Meter<'_> {
+impl<'a> Meter<'a> {
+    pub(super) fn new(policy: &'a Policy, metering: &'a Metering, at: Time) -> Self {
+        Self { policy, metering, query: query(policy, metering, at), to_limit: None }
+    }
+
+    /// For each source. Fails when one could not be read.
+    pub(super) fn answers(&self, usage: &'a Usage) -> Result<Vec<(&'a Source, Vec<Answer<'a>>)>, String> {
+        let of_source = |source: &'a Source| {
+            let table = |query: &UsageQuery| match usage.tables.get(&(source.name.clone(), query.clone())) {
+                Some(Ok(table)) => Ok(&**table),
+                Some(Err(error)) => Err(format!("no usage of {}: {error}", source.name)),
+                None => Err(format!("no usage of {} was read", source.name)),
+            };
+            let answer = |term: Term| {
+                let later = term.later.as_ref().map(table).transpose()?;
+                Ok(Answer { table: table(&term.query)?, later, term })
+            };
+            let all = terms(self.metering, source, &self.query).into_iter().map(answer);
+            Ok((source, all.collect::<Result<_, String>>()?))
+        };
+        self.metering.sources.iter().map(of_source).collect()
+    }
+
     /// There is at least one answer.
     pub(super) fn read(
         &self,
@@ -113,14 +137,18 @@ impl Meter<'_> {
             let since = later.get(&row.class).copied().unwrap_or_default();
             (&row.class, row.amount.millionths().saturating_sub(since), row.records)
         });
-        let (max_open, lookahead) = (source.max_open, self.metering.lookahead);
+        let (max_open, lookahead, to_limit) = (source.max_open, self.metering.lookahead, self.to_limit);
         let open = table.open.iter().filter_map(move |open| {
             let start = open.start_time.timestamp();
             let expiry = start + max_open.seconds();
             let stop = expiry.min(term.query.to.timestamp());
-            let stop = match &term.later {
-                Some(later) => stop.min(later.from.timestamp()),
-                None => stop + lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds),
+            let stop = match (&term.later, to_limit) {
+                (Some(later), _) => stop.min(later.from.timestamp()),
+                (None, Some(usual)) => {
+                    let end = open.ends_by.map_or(start + usual.seconds(), |end| end.timestamp());
+                    end.clamp(stop, expiry)
+                }
+                (None, None) => stop + lookahead.filter(|_| stop < expiry).map_or(0, Span::seconds),
             };
             let start = start.max(term.query.from.timestamp());
             let amount = term.query.accrued(open.per_second.millionths(), start, stop);

@@ -13,8 +13,6 @@ use num_traits::Zero;
 use super::amounts::{in_seconds, mean_rate, weighted};
 use super::reading::{Answer, Meter, Part, Reading};
 use crate::exact::{big, small};
-use crate::queries::query;
-use crate::terms::{Term, terms};
 
 /// One metering's result for the members of a rule.
 pub struct Metered {
@@ -55,32 +53,18 @@ pub fn meter(
     usage: &Usage,
     warnings: &mut Vec<String>,
 ) -> Result<Metered, String> {
-    let meter = Meter { policy, rule, metering, query: query(policy, metering, usage.at) };
-    let mut answers: Vec<(&Source, Vec<Answer>)> = Vec::new();
-    for source in &metering.sources {
-        let table =
-            |query: &UsageQuery| match usage.tables.get(&(source.name.clone(), query.clone())) {
-                Some(Ok(table)) => Ok(&**table),
-                Some(Err(error)) => Err(format!("no usage of {}: {error}", source.name)),
-                None => Err(format!("no usage of {} was read", source.name)),
-            };
-        let answer = |term: Term| {
-            let later = term.later.as_ref().map(table).transpose()?;
-            Ok(Answer { table: table(&term.query)?, later, term })
-        };
-        let all = terms(metering, source, &meter.query).into_iter().map(answer);
-        answers.push((source, all.collect::<Result<_, String>>()?));
-    }
-    let mut metered = meter.start();
+    let meter = Meter::new(policy, metering, usage.at);
+    let answers = meter.answers(usage)?;
+    let mut metered = meter.start(rule);
     let mut unassigned = BigUint::zero();
     for (position, (source, own)) in answers.iter().enumerate() {
         let reading = meter.read(source, own, &answers[..position]);
-        meter.warn(source, own[0].table, &reading, &metered.report, warnings);
+        meter.warn(rule, source, own[0].table, &reading, &metered.report, warnings);
         unassigned += weighted(&reading.unassigned, source);
         if reading.last_seen.is_none() {
             metered.doubt = metered.doubt.or_else(|| meter.slip(source, own[0].table, usage));
         }
-        meter.add(source, own, &reading, &mut metered);
+        meter.add(rule, source, own, &reading, &mut metered);
     }
     metered.report.unassigned = in_seconds(&unassigned);
     let named = rule.members.iter().zip(&metered.sums);
@@ -101,8 +85,8 @@ pub fn unit(metering: &Metering) -> String {
 }
 
 impl Meter<'_> {
-    fn start(&self) -> Metered {
-        let members = self.rule.members.len();
+    fn start(&self, rule: &Rule) -> Metered {
+        let members = rule.members.len();
         Metered {
             sums: vec![BigUint::zero(); members],
             here: vec![BigUint::zero(); members],
@@ -113,7 +97,7 @@ impl Meter<'_> {
                 from: self.query.from,
                 to: self.query.to,
                 unit: unit(self.metering),
-                parents: self.rule.parents(),
+                parents: rule.parents(),
                 half_life: self.query.half_life,
                 cumulative: self.metering.measure.is_cumulative(),
                 groups: BTreeMap::new(),
@@ -124,12 +108,12 @@ impl Meter<'_> {
         }
     }
 
-    fn add(&self, source: &Source, answers: &[Answer], reading: &Reading, metered: &mut Metered) {
-        for (index, member) in self.rule.members.iter().enumerate() {
+    fn add(&self, rule: &Rule, source: &Source, answers: &[Answer], reading: &Reading, metered: &mut Metered) {
+        for (index, member) in rule.members.iter().enumerate() {
             let Part { amounts, records } = &reading.parts[member.position];
             let amount: BigUint = amounts.iter().sum();
             let weighted = weighted(&amount, source);
-            let step = self.rule.explain(|| {
+            let step = rule.explain(|| {
                 let show = |amount| metered.report.show(Decimal::from_millionths(small(amount)));
                 let mut step =
                     format!("{} on {} in {}", show(&amount), source.name, count(records, "record"));
@@ -153,7 +137,7 @@ impl Meter<'_> {
                 Some(step)
             });
             metered.steps[index].extend(step);
-            if source.name == self.rule.cluster {
+            if source.name == rule.cluster {
                 metered.here[index].clone_from(&weighted);
             }
             metered.sums[index] += weighted;
@@ -162,7 +146,7 @@ impl Meter<'_> {
         metered.report.last_seen.insert(source.name.clone(), reading.last_seen);
         let unmeasurable =
             reading.unmeasurable.then(|| format!("no record of {} can be measured", source.name));
-        let stale = self.staleness(source, reading.last_seen);
+        let stale = self.staleness(rule, source, reading.last_seen);
         metered.doubt = metered.doubt.take().or(stale).or(unmeasurable);
     }
 
@@ -185,8 +169,8 @@ impl Meter<'_> {
         items.collect::<Vec<_>>().join(", ")
     }
 
-    fn staleness(&self, source: &Source, last_seen: Option<Time>) -> Option<String> {
-        let limit = self.rule.guards.stale_after?;
+    fn staleness(&self, rule: &Rule, source: &Source, last_seen: Option<Time>) -> Option<String> {
+        let limit = rule.guards.stale_after?;
         match last_seen {
             None => Some(format!("{} has never shown life (stale_after: {limit})", source.name)),
             Some(seen) if self.query.to - seen >= limit.delta() => Some(format!(

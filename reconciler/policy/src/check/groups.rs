@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::account::AccountChecker;
 use super::dates::{dated, lifetime};
+use super::grants::grant;
 use super::matches::matcher;
 use super::tree::Origin;
 use super::{Catalog, Files, Tree};
@@ -158,8 +159,10 @@ impl Builder<'_, '_> {
             let hint = "a group is in force only while its parent is; mend its dates, or remove it";
             document.warn(at, format!("`{name}` is never in force"), hint);
         }
+        let grants = spec.grants.iter().enumerate();
+        let grants = grants.filter_map(|(index, own)| grant(document, &at.at("grants").at(index), own)).collect();
         let due = Due { share, pledge, passes_through };
-        Group { name: name.to_owned(), matcher, matcher_on, parent, path, due, lifetime, account }
+        Group { name: name.to_owned(), matcher, matcher_on, parent, path, due, lifetime, account, grants }
     }
 
     fn matches_on(&mut self, origin: &Origin, spec: &GroupSpec) -> BTreeMap<String, Matcher> {

@@ -49,7 +49,7 @@ impl Checker<'_> {
             let hint = "define some under `groups`, such as `atlas: {}`";
             self.document.error(path, "the rule covers no group", hint);
         }
-        let setting = kind.zip(written.set()).and_then(|(kind, name)| kind.setting(name));
+        let setting = kind.zip(written.set(kind)).and_then(|(kind, name)| kind.setting(name));
         let is_fairshare = setting == Some(Setting::Slurm(SlurmSetting::Fairshare));
         let mut members = Vec::new();
         let (groups, covered) = (&self.tree.groups, self.covered(written));

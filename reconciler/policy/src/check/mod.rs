@@ -12,6 +12,7 @@ mod draft;
 mod energy;
 mod files;
 mod form;
+mod grants;
 mod groups;
 mod guards;
 mod matches;

@@ -20,7 +20,7 @@ impl Checker<'_> {
             target: written.target.map(|name| &**name),
             all_targets: written.all_targets,
             takes_tree_shares: false,
-            set: written.set(),
+            set: written.set(cluster_kind),
             on_remove: common.on_remove,
             cluster_kind,
             spec,

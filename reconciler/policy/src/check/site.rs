@@ -68,6 +68,7 @@ impl Checker<'_> {
             (written.iter()).filter_map(|rule| Some((rule.index, self.rule(rule)?))).collect();
         self.report_shared_settings(file, written);
         self.report_rival_rules(written);
+        self.report_stray_grants(file);
         self.cede_shares(&mut rules);
         self.attach_overrides(file, &mut rules);
         let groups = &self.tree.groups;

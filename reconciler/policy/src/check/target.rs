@@ -32,13 +32,11 @@ impl Checker<'_> {
         kind: ClusterKind,
     ) -> Option<SettingSpec> {
         let (path, rule) = (&written.path, written.common);
-        let name = written.set()?;
-        if let Some((needed, _)) = written.own.own_setting().filter(|&(needed, _)| needed != kind) {
-            let message =
-                format!("this kind of rule works on {needed}, and its target is a {kind} cluster");
-            self.document.error(&written.target_path, message, "take the cluster out of `target`");
-            return None;
+        let is_left_to_kind = written.own.has_own_setting() && !self.document.mentions(&path.at("set"));
+        if let Some((message, hint)) = written.own.own_setting(kind).err().filter(|_| is_left_to_kind) {
+            self.document.error(&written.target_path, message, hint);
         }
+        let name = written.set(Some(kind))?;
         let Some(setting) = kind.setting(name) else {
             let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
             let message = format!("a {kind} cluster has no setting `{name}`");

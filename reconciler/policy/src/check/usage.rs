@@ -55,7 +55,7 @@ pub struct UsageKeys {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MeasureKeys {
-    /// What is summed over time: `charge`, or a component. The entries of a list multiply. Default: Cores, unscored; for fairshare, charge.
+    /// What is summed over time: `charge`, or a component. The entries of a list multiply. Default: Cores, unscored; for fairshare and grants, charge.
     measure: Option<MeasureSpec>,
     /// The score of a record that has none.
     default_score: Option<Number>,

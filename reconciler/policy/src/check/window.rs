@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::Checker;
 use crate::document::{Duration, Path, Timestamp};
-use crate::{Period, Window, with_schema};
+use crate::grant_syntax::PeriodSpec;
+use crate::{Period, Window};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -29,37 +30,14 @@ pub struct PeriodKeys {
     start: Option<Timestamp>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct PeriodSpec(String);
-
-with_schema!(PeriodSpec, {
-    "type": "string", "pattern": "^(month|quarter|year|([0-9]+(mo|[ywdhms]))+)$",
-    "x-expects": "month, quarter, year, or a duration such as 30d"
-});
-
 impl PeriodKeys {
     pub fn start(&self, checker: &mut Checker, rule: &Path) -> Option<Time> {
         Timestamp::read(self.start.as_ref(), checker.document, &rule.at("start"))
     }
 
-    /// Whole months and years follow the calendar.
     pub fn period(&self, checker: &mut Checker, rule: &Path) -> Option<Period> {
-        let text = self.period.as_ref()?.0.as_str();
-        let months =
-            |unit, months| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(months);
-        let period = match text {
-            "month" => Ok(Period::Months(1)),
-            "quarter" => Ok(Period::Months(3)),
-            "year" => Ok(Period::Months(12)),
-            _ => text.parse().map(|span| {
-                months("mo", 1).or(months("y", 12)).map_or(Period::Span(span), Period::Months)
-            }),
-        };
-        period
-            .map_err(|problem| {
-                checker.document.error(&rule.at("period"), problem, "choose another")
-            })
-            .ok()
+        let report = |problem| checker.document.error(&rule.at("period"), problem, "choose another");
+        self.period.as_ref()?.0.parse().map_err(report).ok()
     }
 }
 

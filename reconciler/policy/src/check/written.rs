@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use fairsync_model::ClusterKind;
+
 use super::Checker;
 use crate::document::{Name, Path};
 use crate::kinds::AnyKeys;
@@ -21,8 +23,8 @@ pub struct WrittenRule<'a> {
 
 impl<'a> WrittenRule<'a> {
     /// The setting that it writes.
-    pub fn set(&self) -> Option<&'a str> {
-        self.own.own_setting().map(|(_, name)| name).or(self.common.set.as_deref())
+    pub fn set(&self, kind: Option<ClusterKind>) -> Option<&'a str> {
+        self.common.set.as_deref().or_else(|| self.own.own_setting(kind?).ok())
     }
 }
 
@@ -38,7 +40,7 @@ impl Checker<'_> {
                 let hint = "add `target`. The cluster on which the rule sets values.";
                 self.document.key_error(&path, "`target` is missing", hint);
             }
-            if is_map && own.own_setting().is_none() && !self.document.mentions(&path.at("set")) {
+            if is_map && !own.has_own_setting() && !self.document.mentions(&path.at("set")) {
                 let hint =
                     "add `set`. The setting to write, such as partition.priority_job_factor.";
                 self.document.key_error(&path, "`set` is missing", hint);

@@ -55,8 +55,13 @@ impl KindKeys for Keys {
         Some(Accounts { names: names.collect(), removes_strangers })
     }
 
-    fn own_setting(&self) -> Option<(ClusterKind, &'static str)> {
-        Some((ClusterKind::Slurm, SlurmSetting::Fairshare.name()))
+    fn has_own_setting(&self) -> bool {
+        true
+    }
+
+    fn own_setting(&self, kind: ClusterKind) -> Result<&'static str, Mistake> {
+        let mistake = || (format!("an accounts rule works on slurm, and not on {kind}"), "take the cluster out of `target`");
+        (kind == ClusterKind::Slurm).then_some(SlurmSetting::Fairshare.name()).ok_or_else(mistake)
     }
 
     fn rivalry(&self, cluster: &str) -> Option<Mistake> {

@@ -42,9 +42,14 @@ pub trait KindKeys {
         None
     }
 
-    /// For a kind that takes no `set`: the clusters that it works on, and what it writes there.
-    fn own_setting(&self) -> Option<(ClusterKind, &'static str)> {
-        None
+    /// Whether it needs no `set`. Such a kind settles by itself what it shares with other rules.
+    fn has_own_setting(&self) -> bool {
+        false
+    }
+
+    /// What it then writes on a kind of cluster.
+    fn own_setting(&self, _kind: ClusterKind) -> Result<&'static str, Mistake> {
+        Err(("`set` is missing".to_owned(), "add it"))
     }
 
     /// Whether it is a setting that only this kind can write.

@@ -6,6 +6,7 @@ mod budget;
 mod contribution;
 mod fairshare;
 mod fixed;
+mod grants;
 mod kind;
 mod list;
 mod sharing;
@@ -16,6 +17,7 @@ pub use accounts::Accounts;
 pub use balance::Basis;
 pub use budget::Budget;
 pub use fairshare::Fairshare;
+pub use grants::{Grants, Sanction};
 pub use sharing::{Claim, Nodes, Owner, Rate};
 pub use softmax::{Capacity, Headroom, Order, Softmax};
 
@@ -29,4 +31,5 @@ list::rule_kinds! {
     budget => Budget(terms: Budget),
     fairshare => Fairshare(terms: Fairshare),
     accounts => Accounts(terms: Accounts),
+    grants => Grants(terms: Grants),
 }

@@ -3,8 +3,9 @@
 use fairsync_simulator::{GroupOutcome, Outcome, Report};
 use maud::html;
 
-use crate::document::{Block, Inline};
-use crate::html::{self, Bar, BarChart, LineChart, Markup, Series, list, table, text};
+use crate::document::Block;
+use crate::document_html::blocks;
+use crate::html::{self, Bar, BarChart, LineChart, Markup, Series, text};
 
 /// The tables have all groups.
 const MOST_PLOTTED: usize = 24;
@@ -17,32 +18,6 @@ pub fn page(report: &Report, summary: &[Block], details: &[Block]) -> String {
         (blocks(details))
     };
     html::page(&format!("Forecast for {}", report.site), body)
-}
-
-fn blocks(blocks: &[Block]) -> Markup {
-    let join = |line: &[Inline]| line.iter().map(Inline::plain).collect::<String>();
-    // A page would drop the spaces that show a group's depth.
-    let cell = |cell: &Inline| text(&cell.plain().replace("  ", "\u{2003}"));
-    let mut title = String::new();
-    let mut render = |block: &Block| {
-        let caption = std::mem::take(&mut title);
-        match block {
-            Block::Heading(_, line) => {
-                title = join(line);
-                Markup::default()
-            }
-            Block::Paragraph(line) => html! { p.dim { (text(&join(line))) } },
-            Block::List(lines) => html! {
-                @if !caption.is_empty() { h3 { (text(&caption)) } }
-                (list(&Vec::from_iter(lines.iter().map(|line| join(line)))))
-            },
-            Block::Table { alignment, header, rows } => {
-                let rows: Vec<_> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
-                table(&caption, alignment, header, &rows)
-            }
-        }
-    };
-    html! { @for block in blocks { (render(block)) } }
 }
 
 /// The forecast, and what it is set against.

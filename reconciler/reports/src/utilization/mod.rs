@@ -8,6 +8,7 @@ mod tally;
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use fairsync_ledger::Ledger;
 use fairsync_model::{Field, Operator, Record, Search, Time, stamp};
+use fairsync_planner::Attribution;
 use fairsync_policy::{Energy, Policy, Schedule, Window};
 
 use figures::{FORMULAS, Totals};
@@ -83,6 +84,15 @@ impl Report {
         asked: Period,
         now: Time,
     ) -> Result<Self, String> {
+        Self::of_group(ledger, policy, asked, now, None).await
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
+    /// The same, of one group's records and its subgroups' if one is named.
+    pub async fn of_group(ledger: &Ledger, policy: &Policy, asked: Period, now: Time, group: Option<&str>) -> Result<Self, String> {
         let period = Period { to: asked.to.min(now), ..asked };
         if asked.from >= now {
             return Err(format!("the period from {} has not begun", stamp(asked.from)));
@@ -98,10 +108,13 @@ impl Report {
         let (sender, mut batches) = tokio::sync::mpsc::channel::<Vec<Record>>(2);
         let whole = Schedule::Once { start: period.from, end: period.to };
         let charge = &policy.charge(Window::Grant(whole));
+        let own = &policy.own_usage(Window::Grant(whole));
         let counting = async move {
+            let only = group.map(|group| (group, Attribution::new(policy, own, period.to)));
+            let is_asked = |record: &&Record| only.as_ref().is_none_or(|(group, all)| all.counts_for(record, group));
             let mut tally = Tally::new(policy, charge.as_ref(), period);
             while let Some(batch) = batches.recv().await {
-                batch.iter().for_each(|record| tally.add(record));
+                batch.iter().filter(is_asked).for_each(|record| tally.add(record));
                 if batch
                     .last()
                     .and_then(|last| last.stop_time)
@@ -123,6 +136,7 @@ impl Report {
             ));
         }
         let mut report = tally.finish();
+        report.notes.extend(group.map(|group| format!("It covers only {group} and its subgroups.")));
         if period != asked {
             report
                 .notes

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fairsync_model::SlurmSetting::{
-    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+    self, AccountPriority, AccountQos, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
 };
 use fairsync_model::{Multifactor, Span};
 
@@ -49,7 +49,10 @@ impl Config {
             MaxCores if !self.lists("AccountingStorageEnforce", &["limits", "safe", "all"]) => {
                 return Some("limits are not enforced; add `limits` to AccountingStorageEnforce in slurm.conf".into());
             }
-            MaxCores | Tier => return None,
+            AccountQos if !self.lists("AccountingStorageEnforce", &["qos", "all"]) => {
+                return Some("an account's QOS are not enforced; add `qos` to AccountingStorageEnforce in slurm.conf".into());
+            }
+            MaxCores | Tier | AccountQos => return None,
         };
         if self.get("PriorityType") == "priority/basic" {
             Some(
@@ -92,7 +95,7 @@ impl Config {
             JobFactor => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_PART"]),
             QosPriority => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_QOS"]),
             AccountPriority => !self.lists("PriorityFlags", &["NO_NORMAL_ALL", "NO_NORMAL_ASSOC"]),
-            Tier | Fairshare | MaxCores => false,
+            Tier | Fairshare | MaxCores | AccountQos => false,
         })
     }
 }

@@ -91,6 +91,24 @@ pub(super) fn account_priorities(text: &str, cluster: &str) -> Result<Values, St
     })
 }
 
+/// Of rows that have the QOS and the default one in place of the last two fields.
+pub(super) fn account_qos(text: &str, cluster: &str) -> Result<Values, String> {
+    accounts(text, cluster, |_, list, default| Some(Value::of_qos(list, default)))
+}
+
+/// By account and by reason, the pending jobs among the lines that [`demand`] reads.
+pub(super) fn reasons(text: &str) -> BTreeMap<String, BTreeMap<String, u64>> {
+    let mut all = BTreeMap::<String, BTreeMap<String, u64>>::new();
+    for line in lines(text) {
+        if let [account, "PD", _, reason] = line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..] {
+            // After a comma come the names of nodes.
+            let reason = excerpt(reason.split(',').next().unwrap_or(reason), 60);
+            *all.entry(account.to_lowercase()).or_default().entry(reason).or_default() += 1;
+        }
+    }
+    all
+}
+
 /// Each account's RawUsage, from sshare's lines of `account|user|usage`.
 pub(super) fn raw_usage(text: &str) -> Result<BTreeMap<String, Decimal>, String> {
     let row = |line: &str| match line.split('|').map(str::trim).collect::<Vec<_>>()[..] {

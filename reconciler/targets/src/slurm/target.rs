@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use fairsync_model::SlurmSetting::{
-    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+    self, AccountPriority, AccountQos, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
 };
 use fairsync_model::accounts::{ACCOUNTS, Inventory, PlannedObject};
 use fairsync_model::{ClusterKind, ClusterSnapshot, Fault, Reading};
@@ -122,6 +122,8 @@ impl Driver for Slurm {
         let show_accounts = ["-nP", "show", "assoc", &cluster, format];
         let format = "format=Cluster,Account,User,Partition,ParentName,Priority,GrpTRES";
         let show_priorities = ["-nP", "show", "assoc", &cluster, format, "WOPLimits"];
+        let format = "format=Cluster,Account,User,Partition,ParentName,QOS,DefaultQOS";
+        let show_qos = ["-nP", "show", "assoc", &cluster, format, "WOPLimits", "WithRawQOSLevel"];
         // Under `fed_display`, only `--local` keeps the federation's other clusters out.
         let format = "--Format=NodeList:|,CPUsState:|,StateComplete:";
         let show_nodes = ["sinfo", "--local", "--all", "--noheader", "--Node", format];
@@ -134,7 +136,7 @@ impl Driver for Slurm {
                 accounts::observe(&self.runner, &config.cluster, scope.accounts.as_ref()?).await;
             Some(seen.map(|seen| Inventory { no_effect: config.defeats(MaxCores.name()), ..seen }))
         };
-        let (inventory, partitions, accounts, qos, priorities, pool_cores, demand, usage) = tokio::join!(
+        let (inventory, partitions, accounts, qos, priorities, own_qos, pool_cores, queue, usage) = tokio::join!(
             inventory,
             self.read(scope, &[JobFactor, Tier], "scontrol", &["-a", "-o", "show", "partition"]),
             self.read(scope, &[Fairshare, MaxCores], "sacctmgr", &show_accounts),
@@ -145,8 +147,9 @@ impl Driver for Slurm {
                 &["-nP", "show", "qos", "format=Name,Priority"]
             ),
             self.read(scope, &[AccountPriority], "sacctmgr", &show_priorities),
+            self.read(scope, &[AccountQos], "sacctmgr", &show_qos),
             self.extra(scope.pool, &show_nodes, parse::usable_cores),
-            self.extra(scope.demand, &show_jobs, parse::demand),
+            self.extra(scope.demand, &show_jobs, |text| Ok((parse::demand(text)?, parse::reasons(text)))),
             self.extra(needs_usage, &show_usage, parse::raw_usage),
         );
         let values = |name: &str| {
@@ -158,6 +161,7 @@ impl Driver for Slurm {
                 AccountPriority => {
                     parse::account_priorities(printed(&priorities)?, &config.cluster)
                 }
+                AccountQos => parse::account_qos(printed(&own_qos)?, &config.cluster),
                 QosPriority => parse::qos_priorities(printed(&qos)?),
             };
             parsed.map_err(Fault::refused)
@@ -166,8 +170,10 @@ impl Driver for Slurm {
             Some(Fairshare | MaxCores) => {
                 parse::parents(accounts.as_deref().ok()?, &config.cluster).ok()
             }
+            Some(AccountQos) => parse::parents(own_qos.as_deref().ok()?, &config.cluster).ok(),
             _ => None,
         };
+        let (demand, waiting) = queue.unzip();
         let reading = |name: &String| {
             let read = |values| Reading { values, ..Reading::default() };
             let reading = Reading {
@@ -187,6 +193,7 @@ impl Driver for Slurm {
             accounts: inventory,
             pool_cores,
             demand,
+            waiting: waiting.unwrap_or_default(),
             ..ClusterSnapshot::default()
         })
     }
@@ -214,7 +221,7 @@ impl Driver for Slurm {
     async fn may_write(&self, _: &ClusterSnapshot, setting: &str) -> Result<(), Fault> {
         let setting = if setting == ACCOUNTS { Fairshare.name() } else { setting };
         let needed = match setting_named(setting)? {
-            Fairshare | MaxCores | AccountPriority => "Operator",
+            Fairshare | MaxCores | AccountPriority | AccountQos => "Operator",
             JobFactor | Tier | QosPriority => "Administrator",
         };
         match self.admin_level().await? {

@@ -1,7 +1,7 @@
 //! The command line that sets one value.
 
 use fairsync_model::SlurmSetting::{
-    self, AccountPriority, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
+    self, AccountPriority, AccountQos, Fairshare, JobFactor, MaxCores, QosPriority, Tier,
 };
 use fairsync_model::{ClusterKind, Fault, INHERITED, PARENT, UNLIMITED, Value};
 
@@ -21,6 +21,7 @@ pub fn command(cluster: &str, write: &Write) -> Result<Vec<String>, Fault> {
         .map_err(|_| Fault::refused("the cluster's name is not known"))?;
     let setting = setting_named(name)?;
     let text = match value {
+        _ if setting == AccountQos => qos_fields(value)?,
         Value::Number(number) if setting.spec().accepts(*number) => number.to_string(),
         Value::Word(word) if setting == Fairshare && word == PARENT => PARENT.to_owned(),
         Value::Word(word) if setting == MaxCores && word == UNLIMITED => "-1".to_owned(),
@@ -36,11 +37,22 @@ pub fn command(cluster: &str, write: &Write) -> Result<Vec<String>, Fault> {
         Tier => format!("scontrol update PartitionName={object} PriorityTier={text}"),
         Fairshare => format!("{account} fairshare={text}"),
         AccountPriority => format!("{account} priority={text}"),
+        AccountQos => format!("{account} {text}"),
         MaxCores => format!("{account} GrpTRES=cpu={text}"),
         QosPriority => format!("sacctmgr -i modify qos where name={object} set priority={text}"),
     };
     // The checks above leave no space in any name.
     Ok(line.split(' ').map(str::to_owned).collect())
+}
+
+fn qos_fields(value: &Value) -> Result<String, Fault> {
+    let (list, default) = value.qos().ok_or_else(|| Fault::refused(format!("{value} is no QOS")))?;
+    let mut names = list.split_terminator(',').chain(default.split_terminator(' '));
+    names.try_for_each(|name| ClusterKind::Slurm.check_object(name)).map_err(Fault::refused)?;
+    if default.contains(' ') {
+        return Err(Fault::refused(format!("{value} has two default QOS")));
+    }
+    Ok(format!("QOS={list} DefaultQOS={}", if default.is_empty() { "-1" } else { default }))
 }
 
 #[cfg(test)]
@@ -78,6 +90,8 @@ mod tests {
             (FAIRSHARE, "a,b", "1"),
             (FAIRSHARE, "a cluster=x", "1"),
             (TIER, "", "1"),
+            (AccountQos.name(), "a", "low parent=root"),
+            (AccountQos.name(), "a", "low with default low parent"),
         ] {
             assert!(line(setting, object, value).is_err(), "{setting} {object} {value}");
         }

@@ -1,6 +1,6 @@
 //! What the clusters and the state will be, once changes to objects have been read back.
 
-use fairsync_model::SlurmSetting::{AccountPriority, Fairshare, MaxCores};
+use fairsync_model::SlurmSetting::{AccountPriority, AccountQos, Fairshare, MaxCores};
 use fairsync_model::accounts::{ObjectAction, ObjectKind, PlannedObject, field};
 use fairsync_model::{INHERITED, NEW, Snapshot, State, UNLIMITED, Value};
 
@@ -13,7 +13,7 @@ pub fn look_ahead(snapshot: &mut Snapshot, changes: &[PlannedObject]) {
             continue;
         }
         for (setting, first) in
-            [(Fairshare, NEW), (MaxCores, UNLIMITED), (AccountPriority, INHERITED)]
+            [(Fairshare, NEW), (MaxCores, UNLIMITED), (AccountPriority, INHERITED), (AccountQos, INHERITED)]
         {
             let Some(reading) = cluster.settings.get_mut(setting.name()) else { continue };
             if let Some(parent) = change.sets(field::PARENT).filter(|_| setting != AccountPriority)

@@ -8,7 +8,7 @@ use fairsync_model::accounts::{
     PlannedObject,
 };
 use fairsync_model::text::some_of;
-use fairsync_model::{Cause, SlurmSetting};
+use fairsync_model::{Cause, SettingKey, SlurmSetting};
 use fairsync_policy::Rule;
 
 use crate::Inputs;
@@ -46,7 +46,7 @@ impl<'a> Draft<'a> {
         let host = inputs.cluster(rule).and_then(|cluster| cluster.permit.as_ref());
         let permit = host.and_then(|host| host.accounts.clone());
         let limiting = (inputs.policy.rules.iter()).filter(|other| {
-            other.cluster == rule.cluster && other.setting == SlurmSetting::MaxCores.name()
+            other.grants().is_none() && other.cluster == rule.cluster && other.setting == SlurmSetting::MaxCores.name()
         });
         Self {
             inputs,
@@ -155,6 +155,18 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Whether another rule has the field, as a grants rule does while a grant is spent.
+    fn is_ceded(&self, key: &ObjectKey, field: &str) -> bool {
+        let setting = match field {
+            CORE_LIMIT if self.limited.contains(&*key.name) => return true,
+            CORE_LIMIT => SlurmSetting::MaxCores,
+            field::QOS | field::DEFAULT_QOS => SlurmSetting::AccountQos,
+            _ => return false,
+        };
+        let (cluster, object) = (self.rule.cluster.clone(), key.name.clone());
+        self.inputs.state.owned.contains_key(&SettingKey { cluster, setting: setting.name().to_owned(), object })
+    }
+
     /// Gives an object these fields, and unsets those that it had from an earlier policy.
     /// `refusal` is why it must not be changed.
     pub fn converge(
@@ -165,7 +177,7 @@ impl<'a> Draft<'a> {
         refusal: Option<String>,
     ) {
         let (old, present) = (self.claim(key), self.after.objects.get(key));
-        let is_ceded = |field: &str| field == CORE_LIMIT && self.limited.contains(&*key.name);
+        let is_ceded = |field: &str| self.is_ceded(key, field);
         fields.retain(|field, _| !is_ceded(field));
         let dropped = old.iter().flat_map(|old| old.fields.keys()).filter(|field| {
             present.is_some()
