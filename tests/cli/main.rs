@@ -22,6 +22,7 @@ mod daemon_loop;
 mod damage;
 mod demo;
 mod examples;
+mod grants;
 mod host_config;
 mod htcondor_faults;
 mod importing;

@@ -35,6 +35,7 @@ mod sharing;
 mod slow;
 mod slurm;
 mod slurm_accounts;
+mod slurm_grants;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "shared with the other suite")]
 mod support;

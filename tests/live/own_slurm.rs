@@ -14,6 +14,10 @@ pub struct OwnSlurm(pub Site);
 impl OwnSlurm {
     /// It also takes the 29 ports after `port`. `accounts` is for `sacctmgr load`.
     pub fn start(port: u16, config: &str, accounts: &str) -> Self {
+        Self::named("lab", port, config, accounts)
+    }
+
+    pub fn named(name: &str, port: u16, config: &str, accounts: &str) -> Self {
         let lab = Self(Site::new());
         std::fs::set_permissions(lab.0.path(""), PermissionsExt::from_mode(0o755)).unwrap();
         // Slurm counts a GPU for each file.
@@ -24,9 +28,10 @@ impl OwnSlurm {
         lab.0.write("gres.conf", gres);
         lab.0.write("extra.conf", format!("{GPUS}{config}"));
         let mut up = lab.lab("up");
+        up.env("LAB_CLUSTER", name);
         Ran::from(up.env("LAB_PORT", port.to_string()).env("LAB_CPUS", "16").output().unwrap())
             .exits(0);
-        lab.0.write("accounts", format!("Cluster - 'lab'\n{accounts}"));
+        lab.0.write("accounts", format!("Cluster - '{name}'\n{accounts}"));
         lab.sh("sacctmgr -iQ load file=accounts");
         lab
     }

@@ -175,11 +175,14 @@ fn figures(scrape: &Scrape, plan: &Plan) -> Result<()> {
 fn grants(scrape: &Scrape, plan: &Plan) -> Result<()> {
     let labels = ["rule", "group"];
     let granted = scrape.gauge("granted_hours", "Of a group's grants in force.", &labels)?;
-    let used = scrape.gauge("granted_hours_used", "What it has used of them, and beyond.", &labels)?;
+    let used =
+        scrape.gauge("granted_hours_used", "What it has used of them, and beyond.", &labels)?;
     let left = scrape.gauge("granted_hours_left", "What is left of them.", &labels)?;
     for balance in &plan.balances {
         let Some(amounts) = &balance.amounts else { continue };
-        for (gauge, hours) in [(&granted, amounts.granted), (&used, amounts.used), (&left, amounts.left)] {
+        for (gauge, hours) in
+            [(&granted, amounts.granted), (&used, amounts.used), (&left, amounts.left)]
+        {
             gauge.with_label_values(&[&balance.rule, &balance.group]).set(hours.to_f64());
         }
     }

@@ -92,6 +92,26 @@ pub async fn run(
 fn log(context: &Context, plan: &Plan) {
     let before = context.board.borrow().plan.clone();
     let shown = |value: &Option<Value>| value.as_ref().map(Value::to_string);
+    for object in &plan.objects {
+        let is_new = || before.as_ref().is_none_or(|before| !before.objects.contains(object));
+        let event = match object.outcome {
+            Some(Outcome::Applied | Outcome::Released) => "did",
+            Some(Outcome::Failed | Outcome::Pending) => "could not",
+            None if object.error.is_none() && is_new() => "would",
+            None => continue,
+        };
+        tracing::info!(
+            rule = object.rule,
+            changes = object.in_words(),
+            cause = object.cause.name(),
+            reason = object.error.as_ref().unwrap_or(&object.reason),
+            revision = fairsync_model::text::short(&plan.revision),
+            "{event} {} {} on {}",
+            object.action.name(),
+            object.key(),
+            object.cluster
+        );
+    }
     for (index, setting) in plan.settings.iter().enumerate() {
         let repeats = || {
             let earlier = before.as_ref().and_then(|before| before.settings.get(index));

@@ -25,7 +25,8 @@ const NOTES: [&str; 2] = [
     "It starts with no values and no suspensions. Every write succeeds, late records count from the start, and so does each override, up to its end.",
 ];
 
-const NO_VALUES: &str = "it only acts on spent grants; `fairsync statement --at` gives a past balance";
+const NO_VALUES: &str =
+    "it only acts on spent grants; `fairsync statement --at` gives a past balance";
 const NO_HISTORY: &str =
     "it follows the cluster's size, nodes, queues or capacity, of which there is no history";
 
@@ -110,8 +111,11 @@ impl History<'_> {
         since: Time,
         copies: &BTreeMap<String, Ledger>,
     ) -> Result<Replay> {
-        let (live, rules): (Vec<_>, Vec<_>) =
-            policy.rules.iter().cloned().partition(|rule| rule.follows_cluster() || rule.grants().is_some());
+        let (live, rules): (Vec<_>, Vec<_>) = policy
+            .rules
+            .iter()
+            .cloned()
+            .partition(|rule| rule.follows_cluster() || rule.grants().is_some());
         let plain = rules.into_iter().map(|rule| {
             let is_terse = rule.accounts().is_some();
             Rule { accept_surplus: None, is_terse, ..rule }

@@ -225,8 +225,10 @@ fn rules(policy: &Policy, plan: &Plan, snapshot: &Snapshot, findings: &mut Findi
         });
         let barred = keys.find_map(|key| snapshot.covers(&key).err());
         let mut objects = plan.objects.iter().filter(|object| object.rule == rule.name);
-        let fault =
-            objects.find_map(|object| object.error.clone()).or(barred).or_else(|| settings.find_map(fault));
+        let fault = objects
+            .find_map(|object| object.error.clone())
+            .or(barred)
+            .or_else(|| settings.find_map(fault));
         let named = rule.accounts().map_or(rule.members.len(), |terms| terms.names.len());
         let outcome =
             fault.map_or(Ok(format!("{} found and allowed", count(named, "object"))), Err);

@@ -37,7 +37,12 @@ impl Intake {
     }
 
     /// The answers to any queries that end at `at`, each from the ledger of its cluster.
-    pub async fn answers(ledger: &Ledger, peers: &Peers, needed: Vec<(String, UsageQuery)>, at: Time) -> Usage {
+    pub async fn answers(
+        ledger: &Ledger,
+        peers: &Peers,
+        needed: Vec<(String, UsageQuery)>,
+        at: Time,
+    ) -> Usage {
         read(ledger, peers, needed, at).await
     }
 

@@ -1,6 +1,8 @@
 //! Asking the clusters what a survey wants to know.
 
-use fairsync_model::{ClusterKind, ClusterSnapshot, Fault, Permit, SlurmSetting, Snapshot, State, Time};
+use fairsync_model::{
+    ClusterKind, ClusterSnapshot, Fault, Permit, SlurmSetting, Snapshot, State, Time,
+};
 use fairsync_policy::Policy;
 use fairsync_targets::openstack;
 use futures_util::future::{join, join_all};
@@ -20,7 +22,9 @@ impl Clusters {
         let mut survey = Survey::of(policy, &State::default());
         for (kind, scope) in survey.scopes.values_mut() {
             (scope.demand, scope.accounts) = (true, None);
-            scope.settings.extend((*kind == ClusterKind::Slurm).then(|| SlurmSetting::Fairshare.name().to_owned()));
+            scope.settings.extend(
+                (*kind == ClusterKind::Slurm).then(|| SlurmSetting::Fairshare.name().to_owned()),
+            );
         }
         self.observe(&survey, taken_at).await
     }

@@ -88,17 +88,31 @@ impl Balance {
     /// One sentence, without the group's name.
     pub fn in_words(&self) -> String {
         let Some(amounts) = &self.amounts else {
-            return format!("its balance is unknown: {}", self.doubt.as_deref().unwrap_or_default());
+            return format!(
+                "its balance is unknown: {}",
+                self.doubt.as_deref().unwrap_or_default()
+            );
         };
         if amounts.grants.is_empty() && amounts.borrowable == Decimal::ZERO {
             return "it has no grant in force".to_owned();
         }
         let Amounts { used, granted, left, .. } = *amounts;
-        let mut words = format!("{} of {} used, {} left", Self::number(used), self.show(granted), Self::number(left));
-        for (amount, what) in [(amounts.borrowable, "may be borrowed"), (amounts.held, "held for running jobs")] {
-            words.extend((amount > Decimal::ZERO).then(|| format!(", {} {what}", Self::number(amount))));
+        let mut words = format!(
+            "{} of {} used, {} left",
+            Self::number(used),
+            self.show(granted),
+            Self::number(left)
+        );
+        for (amount, what) in
+            [(amounts.borrowable, "may be borrowed"), (amounts.held, "held for running jobs")]
+        {
+            words.extend(
+                (amount > Decimal::ZERO).then(|| format!(", {} {what}", Self::number(amount))),
+            );
         }
-        let end = amounts.runs_out.and_then(|time| Some(time.date_naive().and_hms_opt(0, 0, 0)?.and_utc()));
+        let end = amounts
+            .runs_out
+            .and_then(|time| Some(time.date_naive().and_hms_opt(0, 0, 0)?.and_utc()));
         words.extend(end.map(|day| format!("; at this pace it runs out on {}", day_or_stamp(day))));
         words
     }

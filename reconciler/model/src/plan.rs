@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::{Claims, PlannedObject, Stranger};
 use crate::{
-    Balance, Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey, Span,
-    Time, Value,
+    Balance, Cause, ClusterKind, Decimal, FaultKind, Figures, Outcome, Owned, Setting, SettingKey,
+    Span, Time, Value,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::Inventory;
 use crate::{
-    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey,
-    State, Time, Value,
+    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey, State,
+    Time, Value,
 };
 
 /// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
@@ -151,7 +151,8 @@ impl ClusterSnapshot {
     /// Whether leave for `accounts` covers the key: a field of an account below `under`, where its
     /// setting has no entry of its own in `allow`.
     pub fn goes_with_accounts(&self, key: &SettingKey) -> bool {
-        let Some((permit, reading)) = self.permit.as_ref().zip(self.settings.get(&key.setting)) else {
+        let Some((permit, reading)) = self.permit.as_ref().zip(self.settings.get(&key.setting))
+        else {
             return false;
         };
         // Only accounts have parents on Slurm. A file may hold a circle.

@@ -267,7 +267,13 @@ impl OpenRecord {
             (Class::new(&record.meta, keys, flow.lack), Decimal::from_millionths(flow.per_second));
         let limit = record.meta.get(TIME_LIMIT).and_then(|values| values.first()?.parse().ok());
         let ends_by = limit.map(|seconds| record.start_time + Span::from_seconds(seconds).delta());
-        Self { record_id: record.record_id, class, per_second, start_time: record.start_time, ends_by }
+        Self {
+            record_id: record.record_id,
+            class,
+            per_second,
+            start_time: record.start_time,
+            ends_by,
+        }
     }
 }
 

@@ -53,7 +53,11 @@ impl Value {
     /// The value of `account.qos`, from sacctmgr's two fields.
     pub fn of_qos(list: &str, default: &str) -> Self {
         let list = if list.is_empty() { INHERITED } else { list };
-        Self::Word(if default.is_empty() { list.to_owned() } else { format!("{list}{WITH_DEFAULT}{default}") })
+        Self::Word(if default.is_empty() {
+            list.to_owned()
+        } else {
+            format!("{list}{WITH_DEFAULT}{default}")
+        })
     }
 
     /// Those two fields, each empty where it is inherited.

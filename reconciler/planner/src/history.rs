@@ -37,13 +37,20 @@ impl<'a> History<'a> {
     }
 
     fn from(grants: &[&'a Grant], since: Time, at: Time) -> Option<Self> {
-        let instalments = grants.iter().flat_map(|&grant| grant.instalments(since, at).map(move |one| (grant, one)));
+        let instalments = grants
+            .iter()
+            .flat_map(|&grant| grant.instalments(since, at).map(move |one| (grant, one)));
         let instalments: Vec<_> = instalments.take(MOST_DATES + 1).collect();
         let is_taken = |grant: &&Grant| grant.is_withdrawal() && (since..=at).contains(&grant.from);
         let withdrawals: Vec<_> = grants.iter().copied().filter(is_taken).collect();
         let dates = instalments.iter().flat_map(|(_, one)| one.clone().dates());
-        let dates: BTreeSet<_> = dates.chain(withdrawals.iter().map(|one| one.from)).filter(|&date| date < at).collect();
-        (instalments.len().max(dates.len()) <= MOST_DATES).then_some(Self { instalments, withdrawals, dates })
+        let dates: BTreeSet<_> =
+            dates.chain(withdrawals.iter().map(|one| one.from)).filter(|&date| date < at).collect();
+        (instalments.len().max(dates.len()) <= MOST_DATES).then_some(Self {
+            instalments,
+            withdrawals,
+            dates,
+        })
     }
 }
 
@@ -51,6 +58,7 @@ impl<'a> History<'a> {
 pub fn dates(policy: &Policy, rule: &Rule, at: Time) -> BTreeSet<Time> {
     let Some(terms) = rule.grants() else { return BTreeSet::new() };
     let groups = rule.members.iter().map(|member| &policy.groups[member.position]);
-    let histories = groups.filter_map(|group| History::new(&grants_of(group, rule), terms.repays_debt, at));
+    let histories =
+        groups.filter_map(|group| History::new(&grants_of(group, rule), terms.repays_debt, at));
     histories.flat_map(|history| history.dates).collect()
 }

@@ -15,7 +15,8 @@ pub fn queries(policy: &Policy, at: Time) -> BTreeSet<(String, UsageQuery)> {
 
 /// One rule's part of that.
 pub fn queries_of_rule(policy: &Policy, rule: &Rule, at: Time) -> Vec<(String, UsageQuery)> {
-    let mut all: Vec<_> = rule.kind.meterings().flat_map(|own| queries_of(policy, own, at)).collect();
+    let mut all: Vec<_> =
+        rule.kind.meterings().flat_map(|own| queries_of(policy, own, at)).collect();
     if let Some(terms) = rule.grants() {
         for date in history::dates(policy, rule, at) {
             all.extend(queries_of(policy, &terms.spent.since(date), at));

@@ -46,7 +46,8 @@ pub fn plan(inputs: Inputs) -> Plan {
         plan.rules.push(planned);
         plan.settings.extend(settings);
         if let Some(surplus) = rule.surplus_rule() {
-            plan.settings.extend(rule::plan(inputs, &sanctions.over(&surplus), &mut plan.warnings).1);
+            plan.settings
+                .extend(rule::plan(inputs, &sanctions.over(&surplus), &mut plan.warnings).1);
         }
     }
     plan.settings.extend(sanctions.settings(inputs, &mut plan.warnings));

@@ -21,6 +21,8 @@ pub struct AccountTerms {
     pub fields_on: BTreeMap<String, Fields>,
     /// By name in lower case, or [`EVERY_MEMBER`].
     pub users: BTreeMap<String, MemberTerms>,
+    /// The position of the group whose `subgroups_from` names the file that it is written in.
+    pub delegated_by: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -30,7 +30,11 @@ impl Policy {
             let overrides = rule.members.iter().flat_map(|member| member.overrides());
             rule.dates.iter().copied().chain(overrides.flat_map(|given| given.lifetime().dates()))
         });
-        let grants = self.groups.iter().flat_map(|group| group.grants.iter()).filter_map(|grant| grant.next_date(at));
+        let grants = self
+            .groups
+            .iter()
+            .flat_map(|group| group.grants.iter())
+            .filter_map(|grant| grant.next_date(at));
         of_rules.chain(periods).chain(grants).filter(|&date| date > at).min()
     }
 }

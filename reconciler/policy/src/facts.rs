@@ -63,7 +63,13 @@ fn of_group(group: &Group, groups: &[Group]) -> Properties {
     }
     group.account.describe(&mut notes);
     for grant in group.grants.iter() {
-        let name = |nth| format!("grant{} from {}", if nth > 1 { format!(" {nth}") } else { String::new() }, day_or_stamp(grant.from));
+        let name = |nth| {
+            format!(
+                "grant{} from {}",
+                if nth > 1 { format!(" {nth}") } else { String::new() },
+                day_or_stamp(grant.from)
+            )
+        };
         let free = (1..).map(name).find(|name| !notes.0.contains_key(name));
         notes.add(free.unwrap_or_default(), grant);
     }

@@ -71,16 +71,24 @@ impl Grant {
         let (carry, borrow) = (i64::from(self.carry), i64::from(self.borrow));
         let present = self.period.map_or(0, |period| period.count(self.from, first));
         ((present - carry).max(0)..)
-            .take_while(move |&nth| !self.is_withdrawal() && start(nth) < end && start(nth - borrow) <= last)
+            .take_while(move |&nth| {
+                !self.is_withdrawal() && start(nth) < end && start(nth - borrow) <= last
+            })
             .map(move |nth| {
                 let ends = start(nth + 1 + carry);
-                Instalment { opens: start(nth - borrow), begins: start(nth), ends, parts: self.parts(start(nth)..start(nth + 1), ends) }
+                Instalment {
+                    opens: start(nth - borrow),
+                    begins: start(nth),
+                    ends,
+                    parts: self.parts(start(nth)..start(nth + 1), ends),
+                }
             })
             .filter(move |instalment| instalment.ends > first)
     }
 
     fn parts(&self, period: Range<Time>, ends: Time) -> Vec<(Time, i128)> {
-        let (all, seconds) = (self.hours.millionths(), |to: Time| i128::from((to - period.start).num_seconds()));
+        let (all, seconds) =
+            (self.hours.millionths(), |to: Time| i128::from((to - period.start).num_seconds()));
         let mut checks: Vec<(Time, i128)> = match &self.use_by {
             None => Vec::new(),
             Some(UseBy::Evenly(every)) => (1..)
@@ -89,7 +97,9 @@ impl Grant {
                 .map(|time| (time, all * seconds(time) / seconds(period.end)))
                 .collect(),
             Some(UseBy::Percent(deadlines)) => (deadlines.iter())
-                .map(|(deadline, percent)| (deadline.after(period.start), all * percent.millionths() / (100 * MILLION)))
+                .map(|(deadline, percent)| {
+                    (deadline.after(period.start), all * percent.millionths() / (100 * MILLION))
+                })
                 .filter(|&(time, _)| period.start < time && time < ends)
                 .collect(),
         };
@@ -108,13 +118,19 @@ impl Grant {
         let dates = self.instalments(at, at).flat_map(Instalment::dates);
         let period = self.period.map(|period| period.around(self.from, at).end);
         let period = period.filter(|&end| self.until.is_none_or(|until| end <= until));
-        dates.chain(period).chain([self.from]).filter(|&date| at < date && date < Time::MAX_UTC).min()
+        dates
+            .chain(period)
+            .chain([self.from])
+            .filter(|&date| at < date && date < Time::MAX_UTC)
+            .min()
     }
 }
 
 impl Instalment {
     pub fn dates(self) -> impl Iterator<Item = Time> {
-        [self.opens, self.begins].into_iter().chain(self.parts.into_iter().map(|(lapses, _)| lapses))
+        [self.opens, self.begins]
+            .into_iter()
+            .chain(self.parts.into_iter().map(|(lapses, _)| lapses))
     }
 }
 

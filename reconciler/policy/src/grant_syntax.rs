@@ -44,7 +44,8 @@ impl GrantSpec {
     /// `use_by`, where it is a map.
     pub fn deadlines(&self) -> IndexMap<String, Decimal> {
         let all = self.use_by.iter().filter_map(|value| value.as_object()).flatten();
-        all.filter_map(|(when, percent)| Some((when.clone(), Number::deserialize(percent).ok()?.0))).collect()
+        all.filter_map(|(when, percent)| Some((when.clone(), Number::deserialize(percent).ok()?.0)))
+            .collect()
     }
 }
 

@@ -62,12 +62,15 @@ impl std::str::FromStr for Period {
 
     /// Whole months and years follow the calendar.
     fn from_str(text: &str) -> Result<Self, String> {
-        let months = |unit, months| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(months);
+        let months =
+            |unit, months| text.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(months);
         match text {
             "month" => Ok(Self::Months(1)),
             "quarter" => Ok(Self::Months(3)),
             "year" => Ok(Self::Months(12)),
-            _ => text.parse().map(|span| months("mo", 1).or(months("y", 12)).map_or(Self::Span(span), Self::Months)),
+            _ => text.parse().map(|span| {
+                months("mo", 1).or(months("y", 12)).map_or(Self::Span(span), Self::Months)
+            }),
         }
     }
 }

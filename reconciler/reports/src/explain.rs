@@ -55,7 +55,11 @@ impl<'a> Explanation<'a> {
         }
         for balance in &self.balances {
             let words = format!("  {}; `fairsync statement` has each grant", balance.in_words());
-            out += &format!("{} (grants)\n{}\n\n", paint(BOLD, &format!("Rule {}", balance.rule)), paint(Style::new(), &words));
+            out += &format!(
+                "{} (grants)\n{}\n\n",
+                paint(BOLD, &format!("Rule {}", balance.rule)),
+                paint(Style::new(), &words)
+            );
         }
         if self.settings.is_empty() && self.balances.is_empty() {
             out += &paint(Style::new(), &format!("No rule covers {}.", self.group));

@@ -2,7 +2,9 @@
 
 use anstyle::Style;
 use fairsync_model::text::{count, short};
-use fairsync_model::{Action, Amounts, Balance, Outcome, Plan, PlannedSetting, Summary, Value, day_or_stamp, stamp};
+use fairsync_model::{
+    Action, Amounts, Balance, Outcome, Plan, PlannedSetting, Summary, Value, day_or_stamp, stamp,
+};
 use serde::Serialize;
 
 use crate::table::Table;
@@ -94,11 +96,18 @@ fn balances(plan: &Plan) -> String {
     for all in plan.balances.chunk_by(|a, b| a.rule == b.rule) {
         let is_spent = |one: &&Balance| one.amounts.as_ref().is_some_and(Amounts::is_spent);
         let mut table = Table::new("ll");
-        for one in all.iter().filter(|one| all.len() <= FEW || is_spent(one) || one.amounts.is_none()) {
+        for one in
+            all.iter().filter(|one| all.len() <= FEW || is_spent(one) || one.amounts.is_none())
+        {
             table.row(if is_spent(&one) { NOTICE } else { DIM }, [&one.group, &one.in_words()]);
         }
-        let (title, spent) = (paint(BOLD, &format!("Rule {}", all[0].rule)), all.iter().filter(is_spent).count());
-        out += &format!("{title} (grants): spent by {spent} of {}\n{}\n", count(all.len(), "group"), table.render("     "));
+        let (title, spent) =
+            (paint(BOLD, &format!("Rule {}", all[0].rule)), all.iter().filter(is_spent).count());
+        out += &format!(
+            "{title} (grants): spent by {spent} of {}\n{}\n",
+            count(all.len(), "group"),
+            table.render("     ")
+        );
     }
     out
 }

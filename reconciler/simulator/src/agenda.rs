@@ -19,7 +19,10 @@ impl Agenda {
             matches!(rule.kind, RuleKind::Fixed(_))
                 && rule.is_terse
                 && rule.guards == Guards::default()
-                && rivals.filter(|other| other.setting == rule.setting || other.grants().is_some()).count() == 1
+                && rivals
+                    .filter(|other| other.setting == rule.setting || other.grants().is_some())
+                    .count()
+                    == 1
         };
         let rules = all.rules.iter().filter(|rule| !can_rest(rule)).cloned().collect();
         Self { restless: Policy { rules, ..all.clone() }, all, next_date: Time::MIN_UTC }

@@ -164,7 +164,8 @@ impl<'a> Sums<'a> {
             tally.rate -= flow.per_second;
             tally.amount += flow.at_stop as f64;
             tally.stopped += 1;
-            tally.rate_by_end -= flow.per_second * (i128::from(edge.time - runtime.unwrap_or(0)) + limit);
+            tally.rate_by_end -=
+                flow.per_second * (i128::from(edge.time - runtime.unwrap_or(0)) + limit);
             cursor.unfinished.remove(&edge.job);
         }
     }
@@ -203,12 +204,15 @@ impl Series {
             });
             let old = old_open.next_if(|(old, _)| *old == index);
             sheet.running.extend(is_running.then_some(index));
-            open.extend(is_running.then(|| OpenRecord {
-                record_id: String::new(),
-                class: old.map_or_else(|| class.clone(), |(_, class)| class),
-                per_second: Decimal::from_millionths(rate),
-                start_time: query.to - Span::SECOND.delta(),
-                ends_by: (now.rate_by_end.checked_div(rate)).and_then(|end| Time::from_timestamp(end.try_into().ok()?, 0)),
+            open.extend(is_running.then(|| {
+                OpenRecord {
+                    record_id: String::new(),
+                    class: old.map_or_else(|| class.clone(), |(_, class)| class),
+                    per_second: Decimal::from_millionths(rate),
+                    start_time: query.to - Span::SECOND.delta(),
+                    ends_by: (now.rate_by_end.checked_div(rate))
+                        .and_then(|end| Time::from_timestamp(end.try_into().ok()?, 0)),
+                }
             }));
         }
     }

@@ -63,7 +63,11 @@ enum By {
 
 /// Such as 2027-Q2.
 fn quarter(text: &str) -> Result<Period, String> {
-    let (year, number) = text.to_uppercase().split_once("-Q").map(|(year, nth)| (year.to_owned(), nth.parse::<u32>())).unzip();
+    let (year, number) = text
+        .to_uppercase()
+        .split_once("-Q")
+        .map(|(year, nth)| (year.to_owned(), nth.parse::<u32>()))
+        .unzip();
     match year.zip(number) {
         Some((year, Ok(nth @ 1..=4))) => months(&format!("{year}-{:02}", nth * 3 - 2), 3),
         _ => Err("write a year and a quarter, such as 2027-Q2".to_owned()),
@@ -71,7 +75,8 @@ fn quarter(text: &str) -> Result<Period, String> {
 }
 
 fn pledge_year(year: &str) -> Result<Period, String> {
-    months(&format!("{year}-04"), 12).map_err(|_| "write the year in which it begins, such as 2027".to_owned())
+    months(&format!("{year}-04"), 12)
+        .map_err(|_| "write the year in which it begins, such as 2027".to_owned())
 }
 
 fn months(first: &str, count: usize) -> Result<Period, String> {
@@ -94,7 +99,9 @@ impl Args {
             (None, Some(from)) => Period { from, to: self.to.unwrap_or(now) },
             (None, None) => match self.quarter.or(self.pledge_year) {
                 Some(period) => period,
-                None if self.pledges => bail!("say which time to cover, such as --quarter 2027-Q2 or --pledge-year 2027"),
+                None if self.pledges => bail!(
+                    "say which time to cover, such as --quarter 2027-Q2 or --pledge-year 2027"
+                ),
                 None => Period::week_before(now),
             },
         };
@@ -107,16 +114,26 @@ impl Args {
         let others: Vec<&str> = set.site_names().filter(|site| *site != policy.site).collect();
         if self.pledges {
             let span = period.from..period.to.min(now);
-            ensure!(span.start < span.end, "the period from {} has not begun, or ends before that", stamp(span.start));
-            let (valid, invalid): (Vec<_>, Vec<_>) = others.iter().partition(|site| set.site(Some(site)).is_ok());
-            let valid = Vec::from_iter(valid.into_iter().filter_map(|site: &&str| set.site(Some(site)).ok()));
+            ensure!(
+                span.start < span.end,
+                "the period from {} has not begun, or ends before that",
+                stamp(span.start)
+            );
+            let (valid, invalid): (Vec<_>, Vec<_>) =
+                others.iter().partition(|site| set.site(Some(site)).is_ok());
+            let valid = Vec::from_iter(
+                valid.into_iter().filter_map(|site: &&str| set.site(Some(site)).ok()),
+            );
             let request = Request::new(&policy, &valid, span.clone(), group);
             let usage = Intake::answers(&ledger, &peers, request.queries(), span.end).await;
             ledger.close().await;
             let mut delivery = request.answer(&usage).map_err(Error::msg)?;
-            invalid.iter().for_each(|site| delivery.note(format!("It leaves out {site}, whose policy is not valid.")));
+            invalid.iter().for_each(|site| {
+                delivery.note(format!("It leaves out {site}, whose policy is not valid."))
+            });
             if span.end < period.to {
-                delivery.note(format!("The period is not over: it runs until {}.", stamp(period.to)));
+                delivery
+                    .note(format!("The period is not over: it runs until {}.", stamp(period.to)));
             }
             return match self.format {
                 Format::Text => output::text(&delivery.text()),
@@ -125,7 +142,9 @@ impl Args {
                 Format::Html => output::raw(&delivery.html()),
             };
         }
-        let mut report = Report::of_group(&ledger, &policy, period, now, self.group.as_deref()).await.map_err(Error::msg)?;
+        let mut report = Report::of_group(&ledger, &policy, period, now, self.group.as_deref())
+            .await
+            .map_err(Error::msg)?;
         ledger.close().await;
         if !others.is_empty() {
             let (own, others) = (&policy.site, some_of(&others));

@@ -32,12 +32,15 @@ impl Args {
         let gathered = self.inputs.gather_for(&self.observe).await?;
         let (policy, at) = (&gathered.accepted.policy, gathered.intake.usage.at);
         let plan = gathered.plan(gathered.cycle(), false).await?;
-        let mut statement = Statement::new(policy, &plan, at, &self.group, self.rule.as_deref()).map_err(Error::msg)?;
+        let mut statement = Statement::new(policy, &plan, at, &self.group, self.rule.as_deref())
+            .map_err(Error::msg)?;
         let needed = queries_of(policy, statement.metering(), at).collect();
         statement.add_usage(policy, &gathered.answers(needed).await);
         statement.add_users(policy, &gathered.records).await?;
         // Today's queue says nothing of another time.
-        if let Some(snapshot) = gathered.queues(self.observe.is_live() && self.inputs.at.is_none()).await {
+        if let Some(snapshot) =
+            gathered.queues(self.observe.is_live() && self.inputs.at.is_none()).await
+        {
             statement.add_queues(policy, &snapshot);
         }
         gathered.ledger.close().await;
@@ -47,7 +50,10 @@ impl Args {
             ReportFormat::Json => output::json(&statement),
             ReportFormat::Html => output::raw(&statement.html()),
         }?;
-        ensure!(!statement.is_incomplete(), "some of the usage is not known, as the statement says");
+        ensure!(
+            !statement.is_incomplete(),
+            "some of the usage is not known, as the statement says"
+        );
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -59,7 +59,11 @@ impl Channel<'_> {
     }
 }
 
-pub async fn post(url: &Secret, text: &str, fields: &(impl Serialize + Sync)) -> Result<(), String> {
+pub async fn post(
+    url: &Secret,
+    text: &str,
+    fields: &(impl Serialize + Sync),
+) -> Result<(), String> {
     #[derive(Serialize)]
     struct Payload<T> {
         /// What Slack, Mattermost and their kin show.
@@ -69,8 +73,16 @@ pub async fn post(url: &Secret, text: &str, fields: &(impl Serialize + Sync)) ->
     }
     // In a code block, and without its markup characters, a name cannot mention or link.
     let plain = text.replace('`', "'").replace('<', "‹");
-    let (url, payload) = (url.reveal()?, Payload { text: format!("```
-{plain}```"), fields });
+    let (url, payload) = (
+        url.reveal()?,
+        Payload {
+            text: format!(
+                "```
+{plain}```"
+            ),
+            fields,
+        },
+    );
     let posting = async {
         let client = fairsync_engine::web::client(TIME_LIMIT).build()?;
         client.post(url).json(&payload).send().await?.error_for_status()

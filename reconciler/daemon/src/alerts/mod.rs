@@ -20,7 +20,8 @@ use channel::{Channel, channels};
 
 pub async fn run(context: Arc<Context>) {
     let all = channels(&context.config).chain([Channel::Log]);
-    let both = |channel| join(keep_alerting(&context, channel), notices::keep_telling(&context, channel));
+    let both =
+        |channel| join(keep_alerting(&context, channel), notices::keep_telling(&context, channel));
     join_all(all.map(both)).await;
 }
 

@@ -46,13 +46,30 @@ pub async fn keep_telling(context: &Context, channel: Channel<'_>) {
 }
 
 /// `told` has the time of each notice that went out. It is stored, so a restart repeats none.
-async fn tell(context: &Context, channel: Channel<'_>, balances: &[Balance], policy: &Policy, told: &mut Option<BTreeMap<String, Time>>) -> Result<(), String> {
+async fn tell(
+    context: &Context,
+    channel: Channel<'_>,
+    balances: &[Balance],
+    policy: &Policy,
+    told: &mut Option<BTreeMap<String, Time>>,
+) -> Result<(), String> {
     let (site, document) = (&context.config.site, format!("warned by {}", channel.name()));
     let told = match told {
         Some(told) => told,
-        None => told.insert(context.ledger.document(site, &document).await.map_err(|error| error.to_string())?.unwrap_or_default()),
+        None => told.insert(
+            context
+                .ledger
+                .document(site, &document)
+                .await
+                .map_err(|error| error.to_string())?
+                .unwrap_or_default(),
+        ),
     };
-    let all = || balances.iter().flat_map(|balance| balance.notices.iter().map(move |notice| (balance, notice)));
+    let all = || {
+        balances
+            .iter()
+            .flat_map(|balance| balance.notices.iter().map(move |notice| (balance, notice)))
+    };
     let (mut failure, mut is_changed) = (None, false);
     for (balance, notice) in all() {
         if told.contains_key(&notice.id) {
@@ -66,14 +83,26 @@ async fn tell(context: &Context, channel: Channel<'_>, balances: &[Balance], pol
         }
     }
     if is_changed {
-        told.retain(|id, time| now() - *time < REMEMBERED.delta() || all().any(|(_, notice)| notice.id == *id));
-        context.ledger.put_document(site, &document, told).await.map_err(|error| error.to_string())?;
+        told.retain(|id, time| {
+            now() - *time < REMEMBERED.delta() || all().any(|(_, notice)| notice.id == *id)
+        });
+        context
+            .ledger
+            .put_document(site, &document, told)
+            .await
+            .map_err(|error| error.to_string())?;
     }
     failure.map_or(Ok(()), Err)
 }
 
 /// Gives whether there was anybody to tell.
-async fn send(context: &Context, channel: Channel<'_>, policy: &Policy, balance: &Balance, notice: &Notice) -> Result<bool, String> {
+async fn send(
+    context: &Context,
+    channel: Channel<'_>,
+    policy: &Policy,
+    balance: &Balance,
+    notice: &Notice,
+) -> Result<bool, String> {
     let (site, text) = (&context.config.site, printable(&notice.text));
     let subject = format!("fairsync at {site}: the grants of {}", balance.group);
     match channel {
@@ -84,12 +113,22 @@ async fn send(context: &Context, channel: Channel<'_>, policy: &Policy, balance:
         }
         Channel::Mail(mail) => {
             let position = policy.groups.iter().position(|group| group.name == balance.group);
-            let mut upwards = position.into_iter().flat_map(|own| [own].into_iter().chain(Group::ancestors(&policy.groups, own)));
-            let Some(to) = upwards.find_map(|at| context.config.alerts.contacts.get(&policy.groups[at].name)) else {
+            let mut upwards = position
+                .into_iter()
+                .flat_map(|own| [own].into_iter().chain(Group::ancestors(&policy.groups, own)));
+            let Some(to) =
+                upwards.find_map(|at| context.config.alerts.contacts.get(&policy.groups[at].name))
+            else {
                 return Ok(false);
             };
             let mail = Mail { to: to.clone(), ..mail.clone() };
-            sendmail(&mail, envelope(&mail, &subject).header(ContentType::TEXT_PLAIN).body(format!("{text}.\n"))).await?;
+            sendmail(
+                &mail,
+                envelope(&mail, &subject)
+                    .header(ContentType::TEXT_PLAIN)
+                    .body(format!("{text}.\n")),
+            )
+            .await?;
         }
     }
     Ok(true)

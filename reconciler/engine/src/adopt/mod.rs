@@ -43,9 +43,9 @@ type Taken = Vec<(&'static str, Values)>;
 pub fn adoptable(
     kind: ClusterKind,
 ) -> impl Iterator<Item = &'static (&'static str, SettingSpec)> + Clone {
-    kind.settings()
-        .iter()
-        .filter(move |(name, _)| !matches!(kind.setting(name), Some(Setting::SHARED_GROUPS | Setting::Slurm(AccountQos))))
+    kind.settings().iter().filter(move |(name, _)| {
+        !matches!(kind.setting(name), Some(Setting::SHARED_GROUPS | Setting::Slurm(AccountQos)))
+    })
 }
 
 /// Reads these settings, or all, from the cluster that this shell's clients reach.

@@ -53,9 +53,15 @@ pub struct MailSpec {
 pub(super) fn alerts(checker: &mut Checker, spec: &AlertSpec) -> Alerts {
     let path = Path::root().at("alerts");
     if !spec.contacts.is_empty() && !checker.document.mentions(&path.at("mail")) {
-        checker.document.key_error(&path.at("contacts"), "contacts are told by mail", "add `mail` beside it");
+        checker.document.key_error(
+            &path.at("contacts"),
+            "contacts are told by mail",
+            "add `mail` beside it",
+        );
     }
-    let contacts = spec.contacts.iter().map(|(group, all)| (group.clone(), mailboxes(checker, &path.at("contacts").at(group), &all.0)));
+    let contacts = spec.contacts.iter().map(|(group, all)| {
+        (group.clone(), mailboxes(checker, &path.at("contacts").at(group), &all.0))
+    });
     Alerts {
         contacts: contacts.collect(),
         webhook: checker.secret(&spec.webhook, &path.at("webhook")),
@@ -74,10 +80,15 @@ pub(super) fn mail(checker: &mut Checker, spec: &MailSpec, path: &Path) -> Optio
 }
 
 fn mailboxes(checker: &mut Checker, path: &Path, all: &[Name]) -> Vec<Mailbox> {
-    all.iter().enumerate().filter_map(|(index, text)| mailbox(checker, &path.at(index), text)).collect()
+    all.iter()
+        .enumerate()
+        .filter_map(|(index, text)| mailbox(checker, &path.at(index), text))
+        .collect()
 }
 
 fn mailbox(checker: &mut Checker, path: &Path, text: &str) -> Option<Mailbox> {
-    let report = |_| checker.document.error(path, format!("`{text}` is not a mail address"), "write name@host");
+    let report = |_| {
+        checker.document.error(path, format!("`{text}` is not a mail address"), "write name@host")
+    };
     text.parse().map_err(report).ok()
 }

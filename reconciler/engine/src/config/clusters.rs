@@ -72,6 +72,8 @@ struct BoundedPermission {
     under: Option<Name>,
     /// With manage: whether what is closed may be deleted. Default: false.
     delete: Option<bool>,
+    /// With manage: how long an account or a member stays closed before it is deleted. Default: one cycle.
+    delete_after: Option<Duration>,
     /// With manage: the most accounts and members that may be due for deletion without an approval. Default: 10.
     max_deletes: Option<u32>,
     /// With manage: whether a rule's `strangers: remove` is obeyed. Default: false.
@@ -79,7 +81,7 @@ struct BoundedPermission {
 }
 
 const SETTING_KEYS: [&str; 4] = ["set", "objects", "min", "max"];
-const ACCOUNT_KEYS: [&str; 4] = ["under", "delete", "max_deletes", "strangers"];
+const ACCOUNT_KEYS: [&str; 5] = ["under", "delete", "delete_after", "max_deletes", "strangers"];
 
 impl PermissionSpec {
     fn setting(&self) -> &str {
@@ -165,6 +167,11 @@ fn accounts(checker: &mut Checker, path: &Path, spec: &PermissionSpec) -> Accoun
     AccountPermit {
         under: given.under.map_or(plain.under, |name| name.to_lowercase()),
         delete: given.delete.unwrap_or(plain.delete),
+        delete_after: Duration::read(
+            given.delete_after.as_ref(),
+            &mut checker.document,
+            &path.at("delete_after"),
+        ),
         max_deletes: given.max_deletes.map_or(plain.max_deletes, |most| most as usize),
         strangers: given.strangers.unwrap_or(plain.strangers),
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{ObjectAction, PlannedObject};
 use super::field::Fields;
 use super::key::{ObjectKey, ObjectKind};
+use crate::Time;
 
 /// Those on one cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +36,9 @@ pub struct Claim {
     /// A limit of someone else's that closing replaced, and reopening puts back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before_closing: Option<String>,
+    /// When it was first found to be leaving.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Time>,
     /// It counts towards `max_deletes`. Only a plan knows that.
     #[serde(skip)]
     pub is_leaving: bool,

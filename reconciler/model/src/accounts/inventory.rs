@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::change::{ABSENT, BETWEEN_FIELDS, ObjectAction, PlannedObject};
 use super::field::{self, Fields};
 use super::key::{ObjectKey, ObjectKind, ROOT};
-use crate::Value;
+use crate::{Span, Value};
 
 /// A snapshot may come from a file, and hold a circle.
 const DEEPEST: usize = 64;
@@ -26,6 +26,8 @@ pub struct Inventory {
     pub jobs: Option<BTreeMap<String, usize>>,
     /// Of the users that were asked for, those that the host knows, by their names in lower case.
     pub users: Option<BTreeMap<String, String>>,
+    /// The users who are Operators or Administrators.
+    pub admins: BTreeSet<String>,
     /// Of the Unix groups that were asked for, the members of those that the host knows.
     pub unix_groups: BTreeMap<String, BTreeSet<String>>,
     /// Why the host's users and groups could not be looked up.
@@ -43,6 +45,8 @@ pub struct AccountPermit {
     pub under: String,
     pub delete: bool,
     pub max_deletes: usize,
+    /// How long something stays closed at least.
+    pub delete_after: Option<Span>,
     /// Strangers may be closed, and with `delete` deleted.
     pub strangers: bool,
 }
@@ -50,7 +54,13 @@ pub struct AccountPermit {
 impl AccountPermit {
     /// What plain `accounts` allows.
     pub fn plain() -> Self {
-        Self { under: ROOT.to_owned(), delete: false, max_deletes: 10, strangers: false }
+        Self {
+            under: ROOT.to_owned(),
+            delete: false,
+            max_deletes: 10,
+            delete_after: None,
+            strangers: false,
+        }
     }
 }
 
@@ -154,6 +164,7 @@ impl Inventory {
     pub fn drop_names(&mut self) {
         self.objects.retain(|key, _| key.kind == ObjectKind::Account);
         self.jobs.iter_mut().for_each(|jobs| jobs.retain(|name, _| !name.contains('/')));
+        self.admins.clear();
         (self.users, self.unix_groups, self.is_nameless) = (None, BTreeMap::new(), true);
     }
 }

@@ -37,10 +37,16 @@ pub fn plan(case: &mut Case, terms: &Budget) -> Settled {
     let verdict = judge(case.inputs, case.rule, terms, spent, cores.as_ref());
     let is_not_over = terms.schedule.period(case.inputs.at).end > case.inputs.at;
     let is_idle = |wanted: &Wanted| {
-        wanted.value == Decimal::ZERO && is_not_over && wanted.figures.get(&Figure::BudgetLeftCoreHours) != Some(&Decimal::ZERO)
+        wanted.value == Decimal::ZERO
+            && is_not_over
+            && wanted.figures.get(&Figure::BudgetLeftCoreHours) != Some(&Decimal::ZERO)
     };
     let members = case.rule.members.iter().zip(&verdict.members);
-    let idle = Vec::from_iter(members.filter(|(_, own)| own.as_ref().is_some_and(is_idle)).map(|(member, _)| &member.group));
+    let idle = Vec::from_iter(
+        members
+            .filter(|(_, own)| own.as_ref().is_some_and(is_idle))
+            .map(|(member, _)| &member.group),
+    );
     if !idle.is_empty() {
         case.warnings.push(format!(
             "rule {} allows {} no core, although the grant is not spent: a budget paces cores evenly from its start; to let a group spend its hours when it likes, use the kind `grants`",

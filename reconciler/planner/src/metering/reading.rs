@@ -71,9 +71,15 @@ impl<'a> Meter<'a> {
     }
 
     /// For each source. Fails when one could not be read.
-    pub(super) fn answers(&self, usage: &'a Usage) -> Result<Vec<(&'a Source, Vec<Answer<'a>>)>, String> {
+    pub(super) fn answers(
+        &self,
+        usage: &'a Usage,
+    ) -> Result<Vec<(&'a Source, Vec<Answer<'a>>)>, String> {
         let of_source = |source: &'a Source| {
-            let table = |query: &UsageQuery| match usage.tables.get(&(source.name.clone(), query.clone())) {
+            let table = |query: &UsageQuery| match usage
+                .tables
+                .get(&(source.name.clone(), query.clone()))
+            {
                 Some(Ok(table)) => Ok(&**table),
                 Some(Err(error)) => Err(format!("no usage of {}: {error}", source.name)),
                 None => Err(format!("no usage of {} was read", source.name)),
@@ -137,7 +143,8 @@ impl<'a> Meter<'a> {
             let since = later.get(&row.class).copied().unwrap_or_default();
             (&row.class, row.amount.millionths().saturating_sub(since), row.records)
         });
-        let (max_open, lookahead, to_limit) = (source.max_open, self.metering.lookahead, self.to_limit);
+        let (max_open, lookahead, to_limit) =
+            (source.max_open, self.metering.lookahead, self.to_limit);
         let open = table.open.iter().filter_map(move |open| {
             let start = open.start_time.timestamp();
             let expiry = start + max_open.seconds();

@@ -108,7 +108,14 @@ impl Meter<'_> {
         }
     }
 
-    fn add(&self, rule: &Rule, source: &Source, answers: &[Answer], reading: &Reading, metered: &mut Metered) {
+    fn add(
+        &self,
+        rule: &Rule,
+        source: &Source,
+        answers: &[Answer],
+        reading: &Reading,
+        metered: &mut Metered,
+    ) {
         for (index, member) in rule.members.iter().enumerate() {
             let Part { amounts, records } = &reading.parts[member.position];
             let amount: BigUint = amounts.iter().sum();

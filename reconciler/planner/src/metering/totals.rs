@@ -17,12 +17,21 @@ pub struct ClusterUsage {
 }
 
 /// Fails when a cluster's usage is not among `usage`, or could not be read.
-pub fn by_cluster(policy: &Policy, metering: &Metering, usage: &Usage) -> Result<Vec<ClusterUsage>, String> {
+pub fn by_cluster(
+    policy: &Policy,
+    metering: &Metering,
+    usage: &Usage,
+) -> Result<Vec<ClusterUsage>, String> {
     to_limits(policy, metering, usage, None)
 }
 
 /// With `to_limit`, running jobs count up to their time limit, which is that where they have none.
-pub fn to_limits(policy: &Policy, metering: &Metering, usage: &Usage, to_limit: Option<Span>) -> Result<Vec<ClusterUsage>, String> {
+pub fn to_limits(
+    policy: &Policy,
+    metering: &Metering,
+    usage: &Usage,
+    to_limit: Option<Span>,
+) -> Result<Vec<ClusterUsage>, String> {
     let meter = Meter { to_limit, ..Meter::new(policy, metering, usage.at) };
     let answers = meter.answers(usage)?;
     let cluster = |position: usize| {

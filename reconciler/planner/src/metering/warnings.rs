@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fairsync_model::text::{count, printable, some_of};
 use fairsync_model::{Lack, PARTITION, QOS, RuleUsage, SITE_ID, UsageTable};
-use fairsync_policy::Source;
+use fairsync_policy::{Rule, Source};
 
 use super::amounts::{in_seconds, weighted};
 use super::reading::{Meter, Reading, seen};
@@ -12,6 +12,7 @@ use super::reading::{Meter, Reading, seen};
 impl Meter<'_> {
     pub(super) fn warn(
         &self,
+        rule: &Rule,
         source: &Source,
         table: &UsageTable,
         reading: &Reading,
@@ -19,7 +20,7 @@ impl Meter<'_> {
         warnings: &mut Vec<String>,
     ) {
         let cluster = &source.name;
-        let mut warn = |text: String| warnings.push(format!("rule {}: {text}", self.rule.name));
+        let mut warn = |text: String| warnings.push(format!("rule {}: {text}", rule.name));
         if reading.last_seen.is_none() {
             let classes =
                 table.closed.iter().map(|r| &r.class).chain(table.open.iter().map(|r| &r.class));

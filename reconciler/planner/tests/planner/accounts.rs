@@ -17,8 +17,13 @@ fn text(groups: &str, keys: &str) -> String {
 /// On a cluster that has only `root` and `uni`, whose host allows all below `uni`.
 fn site(groups: &str) -> Campus {
     let mut site = Campus::new(&text(groups, ""));
-    let permit =
-        AccountPermit { under: "uni".into(), delete: true, max_deletes: 2, strangers: false };
+    let permit = AccountPermit {
+        under: "uni".into(),
+        delete: true,
+        max_deletes: 2,
+        delete_after: None,
+        strangers: false,
+    };
     let cluster = ClusterSnapshot {
         settings: [("account.fairshare".to_owned(), Reading::default())].into(),
         permit: Some(Permit { accounts: Some(permit), ..Permit::default() }),
@@ -142,7 +147,10 @@ fn an_ended_group_is_closed_and_goes_after_its_jobs_and_defaults() {
     site.apply();
     site.by_hand("user ann", "DefaultAccount=hep").by_hand("user bo", "DefaultAccount=hep");
     site.at = day("2027-06-30");
-    assert_eq!(site.steps(), ["close account hep GrpSubmitJobs unset → 0"]);
+    assert_eq!(
+        site.steps(),
+        ["close account hep GrpSubmitJobs unset → 0", "update user ann DefaultAccount hep → med"]
+    );
     for jobs in [Some([("hep".to_owned(), 1)].into()), None] {
         site.seen().jobs = jobs;
         assert_eq!(site.steps(), NOTHING);
@@ -151,13 +159,10 @@ fn an_ended_group_is_closed_and_goes_after_its_jobs_and_defaults() {
     site.host().delete = false;
     site.warns("deleting needs `delete: true` in the host config: hep");
     assert_eq!(site.steps(), NOTHING);
-    site.host().delete = true;
-    let gone = [
-        "update user ann DefaultAccount hep → med",
-        "delete member hep/ann",
-        "delete member hep/bo",
-        "delete account hep",
-    ];
+    (site.host().delete, site.host().delete_after) = (true, Some(Span::days(7)));
+    assert_eq!(site.steps(), NOTHING);
+    site.at = day("2027-07-07");
+    let gone = ["delete member hep/ann", "delete member hep/bo", "delete account hep"];
     assert_eq!(site.steps(), gone);
     assert_eq!(site.plan().summary(), Summary { unchanged: 3, ..Summary::default() });
 }
@@ -336,4 +341,63 @@ fn a_preview_shows_only_what_the_change_does_also_offline_and_without_names() {
         let changes = ["create member hep/cy", "close member hep/bo GrpSubmitJobs unset → 0"];
         assert_eq!(lines(&objects_of_change(&base, inputs)), changes);
     }
+}
+
+#[test]
+fn what_was_closed_and_then_let_go_is_still_reopened() {
+    let (base, without) = ("a: {members: [ann, bo]}, b: {}", "a: {members: [ann]}");
+    let no_rule = "groups: {a: {}}\nclusters: {c: {kind: slurm}}\nrules: []".to_owned();
+    for meanwhile in [no_rule, text("a: {}, b: {}", ", groups: [a]")] {
+        let mut site = site(base);
+        site.apply();
+        site.regroup(without).apply();
+        assert_eq!(site.edit(&meanwhile).steps(), NOTHING);
+        let reopened = [
+            "update account b GrpSubmitJobs 0 → unset",
+            "update member a/bo GrpSubmitJobs 0 → unset",
+        ];
+        assert_eq!(site.regroup(base).steps(), reopened);
+    }
+}
+
+#[test]
+fn an_operators_last_association_stays() {
+    let mut site = site("a: {members: [ann]}, b: {}");
+    site.seen().admins.insert("ann".into());
+    site.apply();
+    site.regroup("b: {}").apply();
+    site.warns("would delete an Operator or Administrator");
+    assert_eq!(site.steps(), NOTHING);
+}
+
+#[test]
+fn a_delegated_file_takes_over_no_account_and_no_default_from_elsewhere() {
+    let mut site = site("a: {}");
+    site.by_hand("account victim", "Parent=uni")
+        .by_hand("member victim/zoe", "")
+        .by_hand("user zoe", "DefaultAccount=victim");
+    let below = "groups: {victim: {members: [ann], subgroups: {sub: {}}}, own: {members: [zoe], users: {zoe: {default: true}}}}";
+    let top = format!("version: 1\nsite: s\n{}", text("a: {subgroups_from: a.yaml}", ""));
+    let files = [("s.yaml".into(), top), ("a.yaml".into(), below.into())].into();
+    let revision = Revision { id: "1".into(), author: None, subject: None, files };
+    site.policy =
+        fairsync_policy::PolicySet::new(&revision, Vec::new()).site(None).unwrap().clone();
+    site.warns("cannot take over an account");
+    assert_eq!(
+        site.steps()[1..],
+        ["create account own Fairshare 1; Parent a", "create member own/zoe"]
+    );
+}
+
+#[test]
+fn a_preview_shows_a_unix_group_go_without_knowing_its_members() {
+    let mut site = site("a: {members: {unix_group: g}}");
+    let base = site.policy.clone();
+    site.regroup("a: {members: []}");
+    let (policy, usage, state) = (&site.policy, &site.usage(), &site.state);
+    let inputs = Inputs { policy, usage, snapshot: None, state, at: site.at, ignore_guards: false };
+    assert_eq!(
+        lines(&objects_of_change(&base, inputs)),
+        ["close member a/(all of the unix group g) GrpSubmitJobs unset → 0"]
+    );
 }

@@ -6,6 +6,7 @@ mod campus;
 mod charge;
 mod dates;
 mod fairshare;
+mod grants;
 mod guards;
 mod pools;
 mod properties;

@@ -158,7 +158,7 @@ impl AccountChecker<'_> {
                 _ if name.ends_with("Wall") => {
                     "write whole minutes, such as 90, 36h, 2d or 2-00:00:00"
                 }
-                _ => "write a whole number",
+                _ => "write a whole number below 2147483647",
             };
             match field::limit(&own, text)
                 .filter(|_| fits)

@@ -16,7 +16,8 @@ impl Checker<'_> {
                 continue;
             }
             let others = rules.iter().map(|(_, other)| other).filter(|other| {
-                other.accounts().is_none() && other.grants().is_none()
+                other.accounts().is_none()
+                    && other.grants().is_none()
                     && (&other.cluster, &other.setting) == (&own.cluster, &own.setting)
             });
             let taken: HashSet<_> =

@@ -42,11 +42,12 @@ impl Checker<'_> {
     pub(super) fn report_shared_settings(&mut self, file: &SiteFile, rules: &[WrittenRule]) {
         let path = |index: usize| Path::root().at("rules").at(index);
         let mut writers = HashMap::<SettingKey, (usize, String)>::new();
-        let writes = rules.iter().filter(|written| !written.own.has_own_setting()).flat_map(|written| {
-            let rule = written.common;
-            let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
-            settings.into_iter().flatten().map(move |setting| (written, setting))
-        });
+        let writes =
+            rules.iter().filter(|written| !written.own.has_own_setting()).flat_map(|written| {
+                let rule = written.common;
+                let settings = [rule.set.as_deref(), rule.accept_surplus.map(|_| ACCEPT_SURPLUS)];
+                settings.into_iter().flatten().map(move |setting| (written, setting))
+            });
         for (written, setting) in writes {
             let Some(cluster) = written.target else { continue };
             let (index, cluster) = (written.index, self.local_name(cluster));

@@ -59,7 +59,7 @@ impl<'a> Checker<'a> {
     }
 
     /// One of this site's clusters, if there is one of that name.
-    pub(super) fn own_source(&self, name: &str) -> Option<Source> {
+    pub fn own_source(&self, name: &str) -> Option<Source> {
         self.catalog.source(self.site, self.local_name(name)).cloned()
     }
 

@@ -21,7 +21,11 @@ pub(super) fn grant(document: &mut Document, at: &Path, spec: &GrantSpec) -> Opt
     let span = lifetime(document, at, spec.from.as_ref(), spec.until.as_ref());
     let (hours, from) = (spec.hours?.0, span.from?);
     if hours < Decimal::ZERO {
-        document.forbid(at, &["until", "period", "carry", "borrow", "use_by"], "in a withdrawal, which happens once, at `from`");
+        document.forbid(
+            at,
+            &["until", "period", "carry", "borrow", "use_by"],
+            "in a withdrawal, which happens once, at `from`",
+        );
     } else if !document.mentions(&at.at("period")) {
         document.forbid(at, &["carry", "borrow"], "without `period`");
     }
@@ -32,7 +36,8 @@ pub(super) fn grant(document: &mut Document, at: &Path, spec: &GrantSpec) -> Opt
         Some(text) => {
             let every = self::period(document, &path, text)?;
             if end.is_none_or(|end| every.count(from, end) > MOST_CHECKS) {
-                let message = format!("an even pace needs an end that is at most {MOST_CHECKS} checks away");
+                let message =
+                    format!("an even pace needs an end that is at most {MOST_CHECKS} checks away");
                 document.error(&path, message, "add `until`, or check less often");
                 return None;
             }
@@ -40,15 +45,30 @@ pub(super) fn grant(document: &mut Document, at: &Path, spec: &GrantSpec) -> Opt
         }
         None => {
             let deadline = |(when, percent): (String, Decimal)| {
-                let deadline = parse_time(&when).map(Deadline::At).or(when.parse().map(Deadline::After));
+                let deadline =
+                    parse_time(&when).map(Deadline::At).or(when.parse().map(Deadline::After));
                 let (message, hint) = match deadline {
-                    _ if percent > Decimal::whole(100) => (format!("{percent} is more than 100"), "write a percentage"),
-                    Ok(Deadline::At(_)) if period.is_some() => {
-                        ("a date would hold for one period only".to_owned(), "write how far into each, such as 6w")
+                    _ if percent > Decimal::whole(100) => {
+                        (format!("{percent} is more than 100"), "write a percentage")
                     }
-                    Ok(own) if from < own.after(from) && end.is_none_or(|end| own.after(from) <= end) => return Some((own, percent)),
-                    Ok(_) => (format!("`{when}` is not within the grant"), "mend it, or `from` and `until`"),
-                    Err(_) => (format!("`{when}` is neither a date nor a duration"), "write 2027-07-01 or 6mo"),
+                    Ok(Deadline::At(_)) if period.is_some() => (
+                        "a date would hold for one period only".to_owned(),
+                        "write how far into each, such as 6w",
+                    ),
+                    Ok(own)
+                        if from < own.after(from)
+                            && end.is_none_or(|end| own.after(from) <= end) =>
+                    {
+                        return Some((own, percent));
+                    }
+                    Ok(_) => (
+                        format!("`{when}` is not within the grant"),
+                        "mend it, or `from` and `until`",
+                    ),
+                    Err(_) => (
+                        format!("`{when}` is neither a date nor a duration"),
+                        "write 2027-07-01 or 6mo",
+                    ),
                 };
                 document.key_error(&path.at(&when), message, hint);
                 None
@@ -81,28 +101,45 @@ impl Checker<'_> {
         let names: BTreeSet<&str> = rules.filter_map(|rule| rule.name.as_deref()).collect();
         let having = |is_stray: &dyn Fn(&Grant) -> bool| {
             let groups = self.tree.groups.iter().filter(|group| group.grants.iter().any(is_stray));
-            Some(Vec::from_iter(groups.map(|group| &group.name))).filter(|all| !all.is_empty()).map(|all| some_of(&all))
+            Some(Vec::from_iter(groups.map(|group| &group.name)))
+                .filter(|all| !all.is_empty())
+                .map(|all| some_of(&all))
         };
         let at = Path::root().at("rules");
         // A federation's grants may be for the rules of other sites.
         let is_shared = file.uses.is_some();
         if names.is_empty() {
             if let Some(groups) = having(&|_| !is_shared) {
-                self.document.warn(&at, format!("no rule counts the grants of {groups}"), "add one of the kind `grants`");
+                self.document.warn(
+                    &at,
+                    format!("no rule counts the grants of {groups}"),
+                    "add one of the kind `grants`",
+                );
             }
             return;
         }
         if let Some(groups) = having(&|grant| grant.rule.is_none() && names.len() > 1) {
             let hint = format!("give each a `rule`: {}", some_of(&Vec::from_iter(&names)));
-            self.document.error(&at, format!("there are several grants rules, and grants of {groups} name none"), hint);
+            self.document.error(
+                &at,
+                format!("there are several grants rules, and grants of {groups} name none"),
+                hint,
+            );
         }
         let named = self.tree.groups.iter().flat_map(|group| group.grants.iter());
         let named: BTreeSet<&str> = named.filter_map(|grant| grant.rule.as_deref()).collect();
         for unknown in named.difference(&names) {
-            let groups = having(&|grant| grant.rule.as_deref() == Some(unknown)).unwrap_or_default();
-            let message = format!("grants of {groups} name `{unknown}`, which is no grants rule of this site");
+            let groups =
+                having(&|grant| grant.rule.as_deref() == Some(unknown)).unwrap_or_default();
+            let message = format!(
+                "grants of {groups} name `{unknown}`, which is no grants rule of this site"
+            );
             let hint = did_you_mean(unknown, names.iter().copied());
-            if is_shared { self.document.warn(&at, message, hint) } else { self.document.error(&at, message, hint) }
+            if is_shared {
+                self.document.warn(&at, message, hint)
+            } else {
+                self.document.error(&at, message, hint)
+            }
         }
     }
 }

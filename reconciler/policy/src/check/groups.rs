@@ -160,9 +160,21 @@ impl Builder<'_, '_> {
             document.warn(at, format!("`{name}` is never in force"), hint);
         }
         let grants = spec.grants.iter().enumerate();
-        let grants = grants.filter_map(|(index, own)| grant(document, &at.at("grants").at(index), own)).collect();
+        let grants = grants
+            .filter_map(|(index, own)| grant(document, &at.at("grants").at(index), own))
+            .collect();
         let due = Due { share, pledge, passes_through };
-        Group { name: name.to_owned(), matcher, matcher_on, parent, path, due, lifetime, account, grants }
+        Group {
+            name: name.to_owned(),
+            matcher,
+            matcher_on,
+            parent,
+            path,
+            due,
+            lifetime,
+            account,
+            grants,
+        }
     }
 
     fn matches_on(&mut self, origin: &Origin, spec: &GroupSpec) -> BTreeMap<String, Matcher> {
@@ -192,7 +204,8 @@ impl Builder<'_, '_> {
         });
         let mut checker =
             AccountChecker { document: &mut self.files.documents[origin.file], delegated_qos };
-        let mut terms = checker.terms(&origin.path, spec);
+        let mut terms =
+            AccountTerms { delegated_by: origin.delegated_by, ..checker.terms(&origin.path, spec) };
         for (cluster, path, own) in elsewhere {
             terms.fields_on.insert(cluster, checker.fields(&path, &own.association));
         }

@@ -50,7 +50,11 @@ impl Checker<'_> {
 
     fn attach(&mut self, path: &Path, rule: &mut Rule, group: &str, given: Override) {
         if rule.grants().is_some() {
-            return self.document.error(&path.at("rule"), "a grants rule has no values to override", "give the group a grant with a `reason`");
+            return self.document.error(
+                &path.at("rule"),
+                "a grants rule has no values to override",
+                "give the group a grant with a `reason`",
+            );
         }
         self.check_step(&path.at("value"), given.value, Some(rule.spec));
         if let Form::Split(Total::Number(total)) = rule.form

@@ -32,8 +32,11 @@ impl Checker<'_> {
         kind: ClusterKind,
     ) -> Option<SettingSpec> {
         let (path, rule) = (&written.path, written.common);
-        let is_left_to_kind = written.own.has_own_setting() && !self.document.mentions(&path.at("set"));
-        if let Some((message, hint)) = written.own.own_setting(kind).err().filter(|_| is_left_to_kind) {
+        let is_left_to_kind =
+            written.own.has_own_setting() && !self.document.mentions(&path.at("set"));
+        if let Some((message, hint)) =
+            written.own.own_setting(kind).err().filter(|_| is_left_to_kind)
+        {
             self.document.error(&written.target_path, message, hint);
         }
         let name = written.set(Some(kind))?;

@@ -36,7 +36,8 @@ impl PeriodKeys {
     }
 
     pub fn period(&self, checker: &mut Checker, rule: &Path) -> Option<Period> {
-        let report = |problem| checker.document.error(&rule.at("period"), problem, "choose another");
+        let report =
+            |problem| checker.document.error(&rule.at("period"), problem, "choose another");
         self.period.as_ref()?.0.parse().map_err(report).ok()
     }
 }

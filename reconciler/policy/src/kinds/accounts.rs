@@ -60,7 +60,12 @@ impl KindKeys for Keys {
     }
 
     fn own_setting(&self, kind: ClusterKind) -> Result<&'static str, Mistake> {
-        let mistake = || (format!("an accounts rule works on slurm, and not on {kind}"), "take the cluster out of `target`");
+        let mistake = || {
+            (
+                format!("an accounts rule works on slurm, and not on {kind}"),
+                "take the cluster out of `target`",
+            )
+        };
         (kind == ClusterKind::Slurm).then_some(SlurmSetting::Fairshare.name()).ok_or_else(mistake)
     }
 

@@ -1,7 +1,8 @@
 //! `grants`: groups spend the hours that they were given, and something happens when they have.
 
 use fairsync_model::{
-    ACCEPT_SURPLUS, ClusterKind, Csv2Setting, Decimal, HtcondorSetting, POOL_MAX_CORES, Setting, SlurmSetting, Span, Value,
+    ACCEPT_SURPLUS, ClusterKind, Csv2Setting, Decimal, HtcondorSetting, POOL_MAX_CORES, Setting,
+    SlurmSetting, Span, Value,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -79,7 +80,10 @@ pub struct Sanction {
 
 impl Keys {
     fn demotion(&self) -> Demotion {
-        self.when_spent.as_ref().and_then(|given| Demotion::deserialize(given).ok()).unwrap_or_default()
+        self.when_spent
+            .as_ref()
+            .and_then(|given| Demotion::deserialize(given).ok())
+            .unwrap_or_default()
     }
 
     fn only_tells(&self) -> bool {
@@ -88,11 +92,19 @@ impl Keys {
 
     fn sanctions(&self, checker: &mut Checker, rule: &Draft) -> Option<Vec<Sanction>> {
         let (kind, set, path) = (rule.cluster_kind?, rule.set?, rule.path.at("when_spent"));
-        let sanction = |setting: &str, value, reaches_subgroups| Sanction { setting: setting.to_owned(), value, reaches_subgroups };
+        let sanction = |setting: &str, value, reaches_subgroups| Sanction {
+            setting: setting.to_owned(),
+            value,
+            reaches_subgroups,
+        };
         let (Demotion { qos, share }, mut all) = (self.demotion(), Vec::new());
         if let Some(name) = qos.as_ref().filter(|_| kind == ClusterKind::Slurm) {
             if let Err(rules) = kind.check_object(name) {
-                checker.document.error(&path.at("qos"), format!("`{}` cannot name a QOS", name.0), rules);
+                checker.document.error(
+                    &path.at("qos"),
+                    format!("`{}` cannot name a QOS", name.0),
+                    rules,
+                );
             }
             let name = name.to_lowercase();
             all.push(sanction(SlurmSetting::AccountQos.name(), Value::of_qos(&name, &name), true));
@@ -105,12 +117,23 @@ impl Keys {
             all.push(sanction(setting, share.into(), !is_tree));
         }
         if all.is_empty() && (qos.is_some() || is_qos) {
-            let message = format!("`qos` is for Slurm's {}, and says nothing for {set} on {}", SlurmSetting::AccountQos.name(), rule.target?);
-            checker.document.error(&path, message, "add a `share` for the other clusters, such as `share: 0`");
+            let message = format!(
+                "`qos` is for Slurm's {}, and says nothing for {set} on {}",
+                SlurmSetting::AccountQos.name(),
+                rule.target?
+            );
+            checker.document.error(
+                &path,
+                message,
+                "add a `share` for the other clusters, such as `share: 0`",
+            );
         } else if all.is_empty() && !self.only_tells() {
             all.push(sanction(set, Value::whole(0), true));
             // A quota of 0 stops nobody who may take what is idle.
-            all.extend((kind == ClusterKind::Htcondor).then(|| sanction(ACCEPT_SURPLUS, Value::whole(0), true)));
+            all.extend(
+                (kind == ClusterKind::Htcondor)
+                    .then(|| sanction(ACCEPT_SURPLUS, Value::whole(0), true)),
+            );
         }
         Some(all)
     }
@@ -122,27 +145,59 @@ impl KindKeys for Keys {
     fn check(&self, checker: &mut Checker, rule: &mut Draft) -> Option<Grants> {
         let path = rule.path;
         self.guards.check(checker, rule, true);
-        checker.document.forbid(path, &["on_remove", "accept_surplus", "limits"], "in a grants rule");
-        checker.document.forbid(&path.at("guards"), &["max_step", "min_change", "decrease_after"], "in a grants rule");
+        checker.document.forbid(
+            path,
+            &["on_remove", "accept_surplus", "limits"],
+            "in a grants rule",
+        );
+        checker.document.forbid(
+            &path.at("guards"),
+            &["max_step", "min_change", "decrease_after"],
+            "in a grants rule",
+        );
         self.measure.check(checker, path, None);
-        let sources = match ["spent_on", "ubs"].iter().any(|key| checker.document.mentions(&path.at(key))) {
-            true => self.sources.check(checker, rule).0,
-            false => rule.all_targets.iter().map(|target| checker.own_source(target)).collect(),
+        let sources =
+            match ["spent_on", "ubs"].iter().any(|key| checker.document.mentions(&path.at(key))) {
+                true => self.sources.check(checker, rule).0,
+                false => rule.all_targets.iter().map(|target| checker.own_source(target)).collect(),
+            };
+        let mut span = |key, found: &Option<Duration>| {
+            Duration::read(found.as_ref(), checker.document, &path.at(key))
         };
-        let mut span = |key, found: &Option<Duration>| Duration::read(found.as_ref(), checker.document, &path.at(key));
-        let (hold_running, warn_before) = (span("hold_running", &self.hold_running), span("warn_before", &self.warn_before));
-        let warn_at = self.warn_at.as_ref().map_or(vec![Decimal::whole(80), Decimal::whole(100)], |all| all.0.iter().map(|one| one.0).collect());
+        let (hold_running, warn_before) =
+            (span("hold_running", &self.hold_running), span("warn_before", &self.warn_before));
+        let warn_at =
+            self.warn_at.as_ref().map_or(vec![Decimal::whole(80), Decimal::whole(100)], |all| {
+                all.0.iter().map(|one| one.0).collect()
+            });
         if warn_at.iter().any(|percent| !(Decimal::ONE..=Decimal::whole(100)).contains(percent)) {
-            checker.document.error(&path.at("warn_at"), "`warn_at` takes percentages from 1 to 100", "write 80 for 80%");
+            checker.document.error(
+                &path.at("warn_at"),
+                "`warn_at` takes percentages from 1 to 100",
+                "write 80 for 80%",
+            );
         }
         let sanctions = self.sanctions(checker, rule);
-        let spent = self.measure.metering(checker, sources?, Window::Last(Span::days(14)), None, Some(&MeasureSpec::CHARGE))?;
+        let spent = self.measure.metering(
+            checker,
+            sources?,
+            Window::Last(Span::days(14)),
+            None,
+            Some(&MeasureSpec::CHARGE),
+        )?;
         if spent.measure.is_cumulative() {
             let hint = "measure something that is held, such as Cores or charge";
-            checker.document.error(&path.at("measure"), "hours cannot be granted of a cumulative amount", hint);
+            checker.document.error(
+                &path.at("measure"),
+                "hours cannot be granted of a cumulative amount",
+                hint,
+            );
         }
         let Demotion { qos, share } = self.demotion();
-        let words = [qos.map(|name| format!("the QOS {}", name.0)), share.map(|share| format!("a share of {}", share.0))];
+        let words = [
+            qos.map(|name| format!("the QOS {}", name.0)),
+            share.map(|share| format!("a share of {}", share.0)),
+        ];
         let when_spent = match Vec::from_iter(words.into_iter().flatten()).join(" and ") {
             _ if self.only_tells() => "nothing changes".to_owned(),
             demotion if demotion.is_empty() => "no new job starts".to_owned(),
@@ -177,7 +232,10 @@ impl KindKeys for Keys {
             ClusterKind::Csv2 => Csv2Setting::Ctl.name(),
             ClusterKind::Cobald => POOL_MAX_CORES,
             ClusterKind::Command => {
-                return Err(("a command cluster has no limit of its own".to_owned(), "name its setting under `set`"));
+                return Err((
+                    "a command cluster has no limit of its own".to_owned(),
+                    "name its setting under `set`",
+                ));
             }
         })
     }
@@ -201,7 +259,10 @@ impl<'a> Terms<'a> for &'a Grants {
         notes.add("when spent", &self.when_spent);
         notes.maybe("debt", self.repays_debt.then_some("repay"));
         notes.maybe("hold_running", self.hold_running);
-        notes.add("warn_at", Vec::from_iter(self.warn_at.iter().map(Decimal::to_string)).join(" + "));
+        notes.add(
+            "warn_at",
+            Vec::from_iter(self.warn_at.iter().map(Decimal::to_string)).join(" + "),
+        );
         notes.add("warn_before", self.warn_before);
     }
 }

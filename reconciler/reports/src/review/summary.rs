@@ -15,7 +15,7 @@ pub fn headline(reviews: &[Review]) -> String {
     let with = |effects: &[Effect]| all.iter().filter(|one| effects.contains(&one.effect)).count();
     let heads = reviews.iter().filter_map(|review| review.head.valid());
     let parts = [
-        ("changes", heads.map(|head| head.plan.objects.len()).sum(), "Slurm object"),
+        ("alters", heads.map(|head| head.plan.objects.len()).sum(), "Slurm object"),
         ("moves", with(&[Effect::Gains, Effect::Loses, Effect::Changes]), "setting"),
         ("adopts", with(&[Effect::Adopted]), "setting"),
         ("releases", with(&[Effect::Released]), "setting"),

@@ -64,21 +64,42 @@ fn in_hours(seconds: Decimal) -> Decimal {
 
 impl Statement {
     /// With all that a plan knows. `at` is when its usage was taken in.
-    pub fn new(policy: &Policy, plan: &Plan, at: Time, group: &str, rule: Option<&str>) -> Result<Self, String> {
+    pub fn new(
+        policy: &Policy,
+        plan: &Plan,
+        at: Time,
+        group: &str,
+        rule: Option<&str>,
+    ) -> Result<Self, String> {
         let names = || policy.groups.iter().map(|group| group.name.as_str());
         let position = names().position(|name| name == group);
-        let position = position.ok_or_else(|| format!("unknown group `{group}`; {}", did_you_mean(group, names())))?;
+        let position = position
+            .ok_or_else(|| format!("unknown group `{group}`; {}", did_you_mean(group, names())))?;
         let upwards = [position].into_iter().chain(Group::ancestors(&policy.groups, position));
-        let of_group = |at: usize| plan.balances.iter().filter(move |one| one.group == policy.groups[at].name);
+        let of_group =
+            |at: usize| plan.balances.iter().filter(move |one| one.group == policy.groups[at].name);
         let all: Vec<&Balance> = upwards.flat_map(of_group).collect();
         let rule = chosen(policy, &all, rule)?;
-        let balances: Vec<_> = all.into_iter().filter(|one| rule.is_some_and(|rule| rule.name == one.rule)).cloned().collect();
+        let balances: Vec<_> = all
+            .into_iter()
+            .filter(|one| rule.is_some_and(|rule| rule.name == one.rule))
+            .cloned()
+            .collect();
         let amounts = balances.first().and_then(|one| one.amounts.as_ref());
         let covers = |rule: &&Rule| rule.members.iter().any(|member| member.position == position);
-        let counted = rule.into_iter().chain(policy.rules.iter().filter(covers)).find_map(|rule| rule.kind.consumed());
+        let counted = rule
+            .into_iter()
+            .chain(policy.rules.iter().filter(covers))
+            .find_map(|rule| rule.kind.consumed());
         let since = amounts.and_then(Amounts::since).unwrap_or(at - RECENT.delta());
-        let metering = counted.cloned().unwrap_or_else(|| policy.own_usage(Window::Last(RECENT))).since(since);
-        let figure = |figure| plan.settings.iter().filter(|one| one.group == group).find_map(|one| one.figures.get(&figure).copied());
+        let metering =
+            counted.cloned().unwrap_or_else(|| policy.own_usage(Window::Last(RECENT))).since(since);
+        let figure = |figure| {
+            plan.settings
+                .iter()
+                .filter(|one| one.group == group)
+                .find_map(|one| one.figures.get(&figure).copied())
+        };
         let covered_by = balances.first().map(|one| one.group.clone()).filter(|own| own != group);
         Ok(Self {
             site: policy.site.clone(),
@@ -98,7 +119,12 @@ impl Statement {
             usage: Vec::new(),
             users: Vec::new(),
             waiting: Vec::new(),
-            notes: balances.iter().filter_map(|one| one.doubt.as_ref().filter(|_| one.amounts.is_some())).take(1).map(|why| format!("More may be used than is shown: {why}.")).collect(),
+            notes: balances
+                .iter()
+                .filter_map(|one| one.doubt.as_ref().filter(|_| one.amounts.is_some()))
+                .take(1)
+                .map(|why| format!("More may be used than is shown: {why}."))
+                .collect(),
             balances,
             position,
             metering,
@@ -117,32 +143,58 @@ impl Statement {
             Err(why) => return self.notes.push(format!("Who used what is unknown: {why}.")),
         };
         for (position, group) in policy.groups.iter().enumerate().skip(self.position) {
-            let mut upwards = [position].into_iter().chain(Group::ancestors(&policy.groups, position));
+            let mut upwards =
+                [position].into_iter().chain(Group::ancestors(&policy.groups, position));
             let Some(depth) = upwards.position(|at| at == self.position) else { break };
-            let row = |cluster: &ClusterUsage| Row { name: group.name.clone(), depth, cluster: cluster.cluster.clone(), used: in_hours(cluster.groups[position]) };
+            let row = |cluster: &ClusterUsage| Row {
+                name: group.name.clone(),
+                depth,
+                cluster: cluster.cluster.clone(),
+                used: in_hours(cluster.groups[position]),
+            };
             self.usage.extend(clusters.iter().map(row).filter(|row| row.used > Decimal::ZERO));
         }
         let silent = clusters.iter().filter(|cluster| cluster.last_seen.is_none());
-        self.notes.extend(silent.map(|cluster| format!("No record of {} is known.", cluster.cluster)));
+        self.notes
+            .extend(silent.map(|cluster| format!("No record of {} is known.", cluster.cluster)));
         if self.balances.is_empty() || self.covered_by.is_some() {
-            let own = clusters.iter().map(|cluster| cluster.groups[self.position].millionths()).sum();
+            let own =
+                clusters.iter().map(|cluster| cluster.groups[self.position].millionths()).sum();
             self.used = Some(in_hours(Decimal::from_millionths(own)));
         }
     }
 
     /// From the records of this site's clusters, which this reads one by one.
-    pub async fn add_users(&mut self, policy: &Policy, ledger: &Ledger) -> Result<(), fairsync_ledger::Error> {
+    pub async fn add_users(
+        &mut self,
+        policy: &Policy,
+        ledger: &Ledger,
+    ) -> Result<(), fairsync_ledger::Error> {
         let attribution = Attribution::new(policy, &self.metering, self.at);
         let mut users = BTreeMap::<(String, &str), i128>::new();
         let visit = ledger.visit((self.since, self.at), i64::MAX, |record| {
-            let counted = attribution.counts_for(&record, &self.group).then(|| attribution.of(&record)).flatten();
-            if let Some((_, cluster, amount)) = counted.filter(|(_, cluster, _)| !cluster.contains('/')) {
-                let user = record.meta.get("user_id").and_then(|names| names.first()).map_or("(unknown)", String::as_str);
+            let counted = attribution
+                .counts_for(&record, &self.group)
+                .then(|| attribution.of(&record))
+                .flatten();
+            if let Some((_, cluster, amount)) =
+                counted.filter(|(_, cluster, _)| !cluster.contains('/'))
+            {
+                let user = record
+                    .meta
+                    .get("user_id")
+                    .and_then(|names| names.first())
+                    .map_or("(unknown)", String::as_str);
                 *users.entry((user.to_owned(), cluster)).or_default() += amount.millionths();
             }
         });
         visit.await?;
-        let row = |((name, cluster), used): ((String, &str), i128)| Row { name, depth: 0, cluster: cluster.to_owned(), used: in_hours(Decimal::from_millionths(used)) };
+        let row = |((name, cluster), used): ((String, &str), i128)| Row {
+            name,
+            depth: 0,
+            cluster: cluster.to_owned(),
+            used: in_hours(Decimal::from_millionths(used)),
+        };
         self.users = users.into_iter().map(row).filter(|row| row.used > Decimal::ZERO).collect();
         self.users.sort_by_key(|row| std::cmp::Reverse(row.used));
         Ok(())
@@ -161,21 +213,31 @@ impl Statement {
 fn due_by_tree(policy: &Policy, position: usize, at: Time) -> Option<Decimal> {
     let has_pledges = policy.groups.iter().any(|group| group.due.pledge.is_some());
     let speaks = policy.rules.iter().any(|rule| rule.takes_tree_shares) && !has_pledges;
-    speaks.then(|| tree_dues(&policy.groups, at, None)).and_then(|dues| *dues.get(position)?)
+    speaks.then(|| tree_dues(&policy.groups, Decimal::ONE, at)[position])
 }
 
 /// The grants rule that was asked for, or else the only one that bears on the group.
-fn chosen<'a>(policy: &'a Policy, balances: &[&Balance], asked: Option<&str>) -> Result<Option<&'a Rule>, String> {
+fn chosen<'a>(
+    policy: &'a Policy,
+    balances: &[&Balance],
+    asked: Option<&str>,
+) -> Result<Option<&'a Rule>, String> {
     let mut names: Vec<&str> = balances.iter().map(|one| one.rule.as_str()).collect();
     names.sort();
     names.dedup();
     let known = || policy.rules.iter().filter(|rule| rule.grants().is_some());
     match (asked, &names[..]) {
         (Some(name), _) => known().find(|rule| rule.name == name).map(Some).ok_or_else(|| {
-            format!("there is no grants rule `{name}`; {}", did_you_mean(name, known().map(|rule| rule.name.as_str())))
+            format!(
+                "there is no grants rule `{name}`; {}",
+                did_you_mean(name, known().map(|rule| rule.name.as_str()))
+            )
         }),
         (None, []) => Ok(None),
         (None, [only]) => Ok(policy.rule(only)),
-        (None, several) => Err(format!("the group has grants under several rules; choose with --rule: {}", several.join(", "))),
+        (None, several) => Err(format!(
+            "the group has grants under several rules; choose with --rule: {}",
+            several.join(", ")
+        )),
     }
 }

@@ -92,7 +92,13 @@ impl Report {
     }
 
     /// The same, of one group's records and its subgroups' if one is named.
-    pub async fn of_group(ledger: &Ledger, policy: &Policy, asked: Period, now: Time, group: Option<&str>) -> Result<Self, String> {
+    pub async fn of_group(
+        ledger: &Ledger,
+        policy: &Policy,
+        asked: Period,
+        now: Time,
+        group: Option<&str>,
+    ) -> Result<Self, String> {
         let period = Period { to: asked.to.min(now), ..asked };
         if asked.from >= now {
             return Err(format!("the period from {} has not begun", stamp(asked.from)));
@@ -111,7 +117,9 @@ impl Report {
         let own = &policy.own_usage(Window::Grant(whole));
         let counting = async move {
             let only = group.map(|group| (group, Attribution::new(policy, own, period.to)));
-            let is_asked = |record: &&Record| only.as_ref().is_none_or(|(group, all)| all.counts_for(record, group));
+            let is_asked = |record: &&Record| {
+                only.as_ref().is_none_or(|(group, all)| all.counts_for(record, group))
+            };
             let mut tally = Tally::new(policy, charge.as_ref(), period);
             while let Some(batch) = batches.recv().await {
                 batch.iter().filter(is_asked).for_each(|record| tally.add(record));
@@ -136,7 +144,9 @@ impl Report {
             ));
         }
         let mut report = tally.finish();
-        report.notes.extend(group.map(|group| format!("It covers only {group} and its subgroups.")));
+        report
+            .notes
+            .extend(group.map(|group| format!("It covers only {group} and its subgroups.")));
         if period != asked {
             report
                 .notes

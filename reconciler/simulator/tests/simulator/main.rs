@@ -2,6 +2,7 @@
 
 mod closed_loop;
 mod federations;
+mod grants;
 mod max_min;
 mod quotas;
 mod site;

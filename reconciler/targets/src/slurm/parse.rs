@@ -100,7 +100,9 @@ pub(super) fn account_qos(text: &str, cluster: &str) -> Result<Values, String> {
 pub(super) fn reasons(text: &str) -> BTreeMap<String, BTreeMap<String, u64>> {
     let mut all = BTreeMap::<String, BTreeMap<String, u64>>::new();
     for line in lines(text) {
-        if let [account, "PD", _, reason] = line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..] {
+        if let [account, "PD", _, reason] =
+            line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..]
+        {
             // After a comma come the names of nodes.
             let reason = excerpt(reason.split(',').next().unwrap_or(reason), 60);
             *all.entry(account.to_lowercase()).or_default().entry(reason).or_default() += 1;

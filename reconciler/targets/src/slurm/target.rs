@@ -149,7 +149,10 @@ impl Driver for Slurm {
             self.read(scope, &[AccountPriority], "sacctmgr", &show_priorities),
             self.read(scope, &[AccountQos], "sacctmgr", &show_qos),
             self.extra(scope.pool, &show_nodes, parse::usable_cores),
-            self.extra(scope.demand, &show_jobs, |text| Ok((parse::demand(text)?, parse::reasons(text)))),
+            self.extra(scope.demand, &show_jobs, |text| Ok((
+                parse::demand(text)?,
+                parse::reasons(text)
+            ))),
             self.extra(needs_usage, &show_usage, parse::raw_usage),
         );
         let values = |name: &str| {

@@ -46,7 +46,8 @@ pub fn command(cluster: &str, write: &Write) -> Result<Vec<String>, Fault> {
 }
 
 fn qos_fields(value: &Value) -> Result<String, Fault> {
-    let (list, default) = value.qos().ok_or_else(|| Fault::refused(format!("{value} is no QOS")))?;
+    let (list, default) =
+        value.qos().ok_or_else(|| Fault::refused(format!("{value} is no QOS")))?;
     let mut names = list.split_terminator(',').chain(default.split_terminator(' '));
     names.try_for_each(|name| ClusterKind::Slurm.check_object(name)).map_err(Fault::refused)?;
     if default.contains(' ') {

@@ -12,9 +12,12 @@ pub fn look_ahead(snapshot: &mut Snapshot, changes: &[PlannedObject]) {
         if change.kind != ObjectKind::Account {
             continue;
         }
-        for (setting, first) in
-            [(Fairshare, NEW), (MaxCores, UNLIMITED), (AccountPriority, INHERITED), (AccountQos, INHERITED)]
-        {
+        for (setting, first) in [
+            (Fairshare, NEW),
+            (MaxCores, UNLIMITED),
+            (AccountPriority, INHERITED),
+            (AccountQos, INHERITED),
+        ] {
             let Some(reading) = cluster.settings.get_mut(setting.name()) else { continue };
             if let Some(parent) = change.sets(field::PARENT).filter(|_| setting != AccountPriority)
             {

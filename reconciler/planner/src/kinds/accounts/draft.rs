@@ -46,7 +46,9 @@ impl<'a> Draft<'a> {
         let host = inputs.cluster(rule).and_then(|cluster| cluster.permit.as_ref());
         let permit = host.and_then(|host| host.accounts.clone());
         let limiting = (inputs.policy.rules.iter()).filter(|other| {
-            other.grants().is_none() && other.cluster == rule.cluster && other.setting == SlurmSetting::MaxCores.name()
+            other.grants().is_none()
+                && other.cluster == rule.cluster
+                && other.setting == SlurmSetting::MaxCores.name()
         });
         Self {
             inputs,
@@ -146,6 +148,25 @@ impl<'a> Draft<'a> {
                 "{cluster} has no QOS `{name}`, and fairsync makes none; run `sacctmgr add qos {name}`"
             ));
         }
+        if let Some(name) =
+            change.sets(field::DEFAULT_QOS).filter(|_| !change.changes.contains_key(field::QOS))
+        {
+            let key = change.key();
+            let start = change.sets(field::PARENT).unwrap_or(key.account());
+            let upwards =
+                [start].into_iter().chain(self.after.above(start)).map(ObjectKey::of_account);
+            let list = [key.clone()]
+                .into_iter()
+                .chain(upwards)
+                .find_map(|at| self.after.field(&at, field::QOS));
+            if let Some(list) = list.filter(|list| {
+                !list.starts_with(['+', '-']) && list.split(',').all(|one| one != name)
+            }) {
+                return Err(format!(
+                    "its default QOS `{name}` is not among those that it may use ({list}); add it to `qos`"
+                ));
+            }
+        }
         let mut tres = change.changes.keys().filter_map(|field| Some(field.split_once('.')?.1));
         match tres.find(|name| lacks(&self.after.tres, name)) {
             Some(name) => Err(format!(
@@ -164,7 +185,11 @@ impl<'a> Draft<'a> {
             _ => return false,
         };
         let (cluster, object) = (self.rule.cluster.clone(), key.name.clone());
-        self.inputs.state.owned.contains_key(&SettingKey { cluster, setting: setting.name().to_owned(), object })
+        self.inputs.state.owned.contains_key(&SettingKey {
+            cluster,
+            setting: setting.name().to_owned(),
+            object,
+        })
     }
 
     /// Gives an object these fields, and unsets those that it had from an earlier policy.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use fairsync_model::accounts::field::{self, Fields};
 use fairsync_model::accounts::{
-    Claims, FieldChange, Inventory, ObjectAction, ObjectKey, ObjectKind, PlannedObject, ROOT,
+    Claim, Claims, FieldChange, Inventory, ObjectAction, ObjectKey, ObjectKind, PlannedObject, ROOT,
 };
 use fairsync_model::text::count;
 use fairsync_model::{Plan, SlurmSetting, Snapshot};
@@ -37,11 +37,25 @@ pub struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     pub fn plan(inputs: Inputs<'a>, warnings: &mut Vec<String>) -> Self {
+        Self::new(inputs, false, warnings)
+    }
+
+    fn new(inputs: Inputs<'a>, is_preview: bool, warnings: &mut Vec<String>) -> Self {
         let mut all = Self::default();
+        // A rule that has left may come back, and must then reopen what it closed.
+        for (cluster, kept) in &inputs.state.accounts {
+            let closed = kept.objects.iter().filter(|(_, claim)| is_closed(claim));
+            let objects: BTreeMap<_, _> =
+                closed.map(|(key, claim)| (key.clone(), claim.clone())).collect();
+            let identity = kept.identity.clone();
+            all.claims.extend(
+                (!objects.is_empty()).then(|| (cluster.clone(), Claims { identity, objects })),
+            );
+        }
         for rule in inputs.policy.rules.iter().filter(|rule| !rule.is_terse) {
             let Some(terms) = rule.accounts() else { continue };
             let kept = inputs.state.accounts.get(&rule.cluster);
-            let draft = match draft(inputs, rule, terms) {
+            let draft = match draft(inputs, rule, terms, is_preview) {
                 Ok(draft) => Some(draft),
                 Err(why) => {
                     warnings.push(format!("rule {} holds: {why}", rule.name));
@@ -114,6 +128,7 @@ fn draft<'a>(
     inputs: Inputs<'a>,
     rule: &'a Rule,
     terms: &Accounts,
+    is_preview: bool,
 ) -> Result<(Draft<'a>, Vec<ObjectKey>), String> {
     let cluster = inputs
         .snapshot
@@ -130,11 +145,21 @@ fn draft<'a>(
     };
     let mut draft = Draft::new(inputs, rule, seen, claims);
     draft.claims.identity = identity;
-    let wanted = Wanted::new(&mut draft, terms);
+    let wanted = Wanted::new(&mut draft, terms, is_preview);
     wanted.converge(&mut draft);
     let (leaving, strangers) = leaving::find(&mut draft, &wanted, terms);
     removal::plan(&mut draft, leaving);
-    Ok((draft, strangers))
+    for (key, claim) in draft.earlier_claims().filter(|(_, claim)| is_closed(claim)) {
+        if draft.after.field(key, field::CLOSING) == Some("0") {
+            draft.claims.objects.entry(key.clone()).or_insert_with(|| claim.clone());
+        }
+    }
+    let is_observed = cluster.is_some_and(|cluster| cluster.accounts.is_some());
+    Ok((draft, if is_observed { strangers } else { Vec::new() }))
+}
+
+fn is_closed(claim: &Claim) -> bool {
+    claim.fields.get(field::CLOSING).is_some_and(|most| most == "0")
 }
 
 /// Where nothing is observed, a cluster is taken to be as fairsync last saw it.
@@ -169,16 +194,18 @@ pub fn objects_of_change(base: &Policy, inputs: Inputs) -> Vec<PlannedObject> {
             .for_each(|seen| seen.is_nameless = false);
     }
     let mut state = fairsync_model::State { suspensions: Vec::new(), ..inputs.state.clone() };
-    let Objects { changes, claims, .. } = Objects::plan(
+    let Objects { changes, claims, .. } = Objects::new(
         Inputs { policy: base, snapshot: snapshot.as_ref(), state: &state, ..inputs },
+        true,
         &mut Vec::new(),
     );
     state.accounts = claims;
     remember(&mut state, &changes);
     snapshot.iter_mut().for_each(|snapshot| look_ahead(snapshot, &changes));
     let next = |policy| {
-        Objects::plan(
+        Objects::new(
             Inputs { policy, snapshot: snapshot.as_ref(), state: &state, ..inputs },
+            true,
             &mut Vec::new(),
         )
         .changes

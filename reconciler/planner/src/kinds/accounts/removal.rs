@@ -24,12 +24,20 @@ pub fn plan(draft: &mut Draft, leaving: Leaving) {
         claim.group = (key.kind == ObjectKind::Account).then(|| leaver.group.clone());
         let goes_alone = key.kind != ObjectKind::Coordinator && !goes_with_account(key);
         claim.is_leaving = goes_alone && !leaver.is_early;
+        claim.closed_at = claim.is_leaving.then(|| claim.closed_at.unwrap_or(draft.inputs.at));
         draft.claims.objects.insert(key.clone(), claim);
         if goes_alone && close(draft, key, leaver) {
             closed.push(key);
         }
     }
     revoke_coordinators(draft, &leaving);
+    // Jobs that name no account would be refused, although the user has an open one.
+    let is_over = |key: &ObjectKey| {
+        leaving.get(key).is_some_and(|own| !own.is_stranger)
+            && leaving.get(&ObjectKey::of_account(key.account())).is_none_or(|own| !own.is_early)
+    };
+    let over = leaving.keys().filter(|key| key.kind == ObjectKind::Member && is_over(key));
+    move_defaults(draft, &leaving, over, |other| !leaving.contains_key(other));
     // Those that wait count too, or many could go a few at a time.
     let counted = draft
         .claims
@@ -68,7 +76,7 @@ fn close(draft: &mut Draft, key: &ObjectKey, leaver: &Leaver) -> bool {
     let is_closed = old.as_deref() == Some("0");
     let Some(claim) = draft.claims.objects.get_mut(key) else { return false };
     if !claim.fields.contains_key(field::CLOSING) {
-        claim.before_closing.clone_from(&old);
+        claim.before_closing = old.as_ref().and_then(|old| field::limit(field::CLOSING, old));
     }
     let confirmed = claim.fields.entry(field::CLOSING.to_owned()).or_default();
     let cause = if confirmed == "0" { Cause::Drift } else { Cause::Policy };
@@ -133,12 +141,32 @@ fn ready<'k>(
                 .within(ObjectKind::Member, &key.name)
                 .any(|(member, _)| !leaving.contains_key(member))
         };
+        let is_last_of_admin = |member: &ObjectKey| {
+            let mut all = draft.after.of_kind(ObjectKind::Member).map(|(other, _)| other);
+            draft.after.admins.contains(member.user())
+                && all.all(|other| other.user() != member.user() || leaving.contains_key(other))
+        };
+        let takes_an_admin = || match key.kind {
+            ObjectKind::Member => is_last_of_admin(key),
+            _ => draft
+                .after
+                .within(ObjectKind::Member, &key.name)
+                .any(|(member, _)| is_last_of_admin(member)),
+        };
+        let closed_at = draft.claims.objects.get(key).and_then(|claim| claim.closed_at);
+        let is_recent = closed_at
+            .zip(draft.permit.delete_after)
+            .is_some_and(|(at, wait)| draft.inputs.at < at + wait.delta());
         let obstacle = match &draft.after.jobs {
             _ if !draft.permit.delete => "deleting needs `delete: true` in the host config",
+            _ if is_recent => "the host's `delete_after` has not passed",
             None => "the queue is not known",
             Some(jobs) if jobs.contains_key(&key.name) => "jobs have yet to end",
             _ if children.get(&key.name).is_some_and(|&left| left > 0) => {
                 "there are accounts below"
+            }
+            _ if takes_an_admin() => {
+                "Slurm would delete an Operator or Administrator with their last association"
             }
             _ if has_strangers() => "there are users that the policy never named",
             _ => {
@@ -174,14 +202,27 @@ fn delete(draft: &mut Draft, leaving: &Leaving, ready: Vec<&ObjectKey>) {
     });
     let within = accounts.iter().flat_map(|key| draft.after.within(ObjectKind::Member, &key.name));
     let members: BTreeSet<ObjectKey> = within.map(|(key, _)| key).chain(members).cloned().collect();
-    for key in &members {
+    move_defaults(draft, leaving, members.iter(), |other| !members.contains(other));
+    for key in members.iter().chain(accounts) {
+        draft.propose(deletion(draft, key, leaving));
+    }
+}
+
+/// Where one of `members` is its user's default, another membership that `will_do` takes its place.
+fn move_defaults<'k>(
+    draft: &mut Draft,
+    leaving: &Leaving,
+    members: impl Iterator<Item = &'k ObjectKey>,
+    will_do: impl Fn(&ObjectKey) -> bool,
+) {
+    for key in members {
         let user = ObjectKey::new(ObjectKind::User, key.user());
         if draft.after.field(&user, field::DEFAULT_ACCOUNT) != Some(key.account()) {
             continue;
         }
-        let left = draft.after.of_kind(ObjectKind::Member).map(|(other, _)| other);
-        let left = left.filter(|other| other.user() == key.user() && !members.contains(other));
-        let Some(new) = left.min_by_key(|other| leaving.contains_key(other)) else { continue };
+        let is_next = |other: &&ObjectKey| other.user() == key.user() && will_do(other);
+        let new = draft.after.of_kind(ObjectKind::Member).map(|(other, _)| other).find(is_next);
+        let Some(new) = new else { continue };
         let change = FieldChange {
             old: Some(key.account().to_owned()),
             new: Some(new.account().to_owned()),
@@ -190,10 +231,7 @@ fn delete(draft: &mut Draft, leaving: &Leaving, ready: Vec<&ObjectKey>) {
         let changes = [(field::DEFAULT_ACCOUNT.to_owned(), change)].into();
         draft.propose(PlannedObject {
             changes,
-            ..draft.change(&user, group, ObjectAction::Update, "the present one is deleted")
+            ..draft.change(&user, group, ObjectAction::Update, "the present one ends")
         });
-    }
-    for key in members.iter().chain(accounts) {
-        draft.propose(deletion(draft, key, leaving));
     }
 }

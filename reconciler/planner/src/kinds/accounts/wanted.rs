@@ -20,14 +20,32 @@ pub struct Account<'a> {
     pub group: &'a Group,
     /// Absent at the top of the policy's tree.
     parent: Option<String>,
+    /// For a group of a delegated file: the account that the file divides.
+    delegate_of: Option<String>,
     /// Why the group is not in force.
     pub absence: Option<String>,
     /// In lower case. Absent where the policy names none, or the host cannot tell them.
     pub members: Option<BTreeSet<String>>,
 }
 
+impl Account<'_> {
+    /// Whether its file has a say in an account.
+    fn reaches(&self, draft: &Draft, account: &str) -> bool {
+        self.delegate_of
+            .as_ref()
+            .is_none_or(|top| draft.after.above(account).any(|above| above == top))
+    }
+
+    /// Whether a delegated file names an account that is somebody else's.
+    fn trespasses(&self, draft: &Draft) -> bool {
+        let is_known =
+            draft.claim(&ObjectKey::of_account(&self.name)).is_some_and(|claim| !claim.is_stranger);
+        draft.after.has_account(&self.name) && !is_known && !self.reaches(draft, &self.name)
+    }
+}
+
 impl<'a> Wanted<'a> {
-    pub fn new(draft: &mut Draft<'a>, terms: &Accounts) -> Self {
+    pub fn new(draft: &mut Draft<'a>, terms: &Accounts, is_preview: bool) -> Self {
         let groups = &draft.inputs.policy.groups;
         let mut names: Vec<String> = groups.iter().map(|group| group.name.to_lowercase()).collect();
         terms.names.iter().for_each(|(position, name)| names[*position].clone_from(name));
@@ -38,13 +56,27 @@ impl<'a> Wanted<'a> {
                 group,
                 parent: group.parent.map(|parent| names[parent].clone()),
                 absence: group.lifetime.absence(draft.inputs.at),
-                members: members(draft, group),
+                members: members(draft, group, is_preview),
+                delegate_of: group.account.delegated_by.map(|by| names[by].clone()),
             }
         };
-        Self {
-            accounts: terms.names.iter().map(account).collect(),
-            tree: names.into_iter().collect(),
+        let mut accounts: Vec<Account> = terms.names.iter().map(account).collect();
+        let barred: Vec<_> = accounts
+            .iter()
+            .filter(|own| own.trespasses(draft))
+            .map(|own| own.name.clone())
+            .collect();
+        for name in &barred {
+            draft.note("a delegated file cannot take over an account from elsewhere in the tree; move it there by hand, or give the group another name", name);
         }
+        let is_barred = |position: usize| barred.contains(&names[position]);
+        let mut positions = terms.names.iter().map(|&(position, _)| position);
+        accounts.retain(|_| {
+            positions
+                .next()
+                .is_some_and(|own| !is_barred(own) && !Group::ancestors(groups, own).any(is_barred))
+        });
+        Self { accounts, tree: names.into_iter().collect() }
     }
 
     /// From the top down, so that a parent is in its place before anything comes below it.
@@ -120,9 +152,13 @@ impl<'a> Wanted<'a> {
     }
 }
 
-fn members(draft: &mut Draft, group: &Group) -> Option<BTreeSet<String>> {
+fn members(draft: &mut Draft, group: &Group, is_preview: bool) -> Option<BTreeSet<String>> {
     let users = match group.account.members.as_ref()? {
         Members::Listed(users) => users,
+        // One name stands for them all, so that a preview shows them come and go.
+        Members::OfUnixGroup(name) if is_preview && draft.after.users.is_none() => {
+            &[format!("(all of the Unix group {name})")].into()
+        }
         Members::OfUnixGroup(name) => match draft.after.unix_groups.get(name) {
             Some(users) if !users.is_empty() => users,
             found => {
@@ -171,6 +207,12 @@ fn default_account(draft: &mut Draft, user: &str, accounts: &[&Account], is_only
         draft.note("the first in the tree counts where users have several default accounts", user);
     }
     let key = ObjectKey::new(ObjectKind::User, user);
+    let present =
+        draft.after.field(&key, field::DEFAULT_ACCOUNT).filter(|present| *present != account.name);
+    if present.is_some_and(|present| !draft.is_inside(present) || !account.reaches(draft, present))
+    {
+        return draft.note("default accounts stay where they are beyond the reach of the host's `under`, or of a delegated file", user);
+    }
     // Slurm makes a first account the default by itself.
     if !is_only || draft.after.objects.contains_key(&key) {
         let fields = [(field::DEFAULT_ACCOUNT.to_owned(), account.name.clone())].into();
@@ -179,7 +221,21 @@ fn default_account(draft: &mut Draft, user: &str, accounts: &[&Account], is_only
 }
 
 fn coordinators(draft: &mut Draft, account: &Account, memberships: &BTreeMap<String, usize>) {
-    for user in &account.group.account.coordinators {
+    let terms = &account.group.account;
+    let is_strange = |key: &&ObjectKey| {
+        let at = |above| ObjectKey::within(ObjectKind::Coordinator, above, key.user());
+        terms.coordinators.iter().all(|user| !user.eq_ignore_ascii_case(key.user()))
+            && draft.claim(key).is_none()
+            && draft
+                .after
+                .above(key.account())
+                .all(|above| !draft.after.objects.contains_key(&at(above)))
+    };
+    let shown = draft.after.within(ObjectKind::Coordinator, &account.name).map(|(key, _)| key);
+    for name in Vec::from_iter(shown.filter(is_strange).map(|key| key.name.clone())) {
+        draft.note("coordinators that the policy never named are left alone", &name);
+    }
+    for user in &terms.coordinators {
         let key = ObjectKey::within(ObjectKind::Coordinator, &account.name, user);
         let is_new = !draft.after.objects.contains_key(&key);
         if is_new && !memberships.contains_key(key.user()) {

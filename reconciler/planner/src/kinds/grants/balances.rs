@@ -14,18 +14,26 @@ use crate::metering::{to_limits, unit};
 type Hours = Result<Vec<i128>, String>;
 
 /// For each member, unless it has no grant of its own. `doubt` is that about recent usage.
-pub fn balances(inputs: Inputs, rule: &Rule, terms: &Grants, doubt: Option<&String>) -> Vec<Option<Balance>> {
+pub fn balances(
+    inputs: Inputs,
+    rule: &Rule,
+    terms: &Grants,
+    doubt: Option<&String>,
+) -> Vec<Option<Balance>> {
     let (policy, at) = (inputs.policy, inputs.usage.at);
     let hours = |metering: &Metering, to_limit| -> Hours {
         let clusters = to_limits(policy, metering, inputs.usage, to_limit)?;
         if let Some(blind) = clusters.iter().find(|cluster| cluster.is_unmeasurable) {
             return Err(format!("no record of {} can be measured", blind.cluster));
         }
-        let seconds = |group: usize| clusters.iter().map(|one| one.groups[group].millionths()).fold(0, i128::saturating_add);
+        let seconds = |group: usize| {
+            clusters.iter().map(|one| one.groups[group].millionths()).fold(0, i128::saturating_add)
+        };
         Ok((0..policy.groups.len()).map(|group| seconds(group) / 3_600).collect())
     };
     let since = |date| (date, hours(&terms.spent.since(date), None));
-    let used: BTreeMap<Time, Hours> = history::dates(policy, rule, at).into_iter().map(since).collect();
+    let used: BTreeMap<Time, Hours> =
+        history::dates(policy, rule, at).into_iter().map(since).collect();
     let held: Option<Hours> = terms.hold_running.map(|usual| {
         let (with, without) = (hours(&terms.spent, Some(usual))?, hours(&terms.spent, None)?);
         Ok(with.iter().zip(without).map(|(with, without)| with - without).collect())
@@ -48,9 +56,18 @@ pub fn balances(inputs: Inputs, rule: &Rule, terms: &Grants, doubt: Option<&Stri
     rule.members.iter().map(balance).collect()
 }
 
-fn amounts(grants: &[&Grant], terms: &Grants, at: Time, group: usize, used: &BTreeMap<Time, Hours>, held: Option<&Hours>) -> Result<Amounts, String> {
+fn amounts(
+    grants: &[&Grant],
+    terms: &Grants,
+    at: Time,
+    group: usize,
+    used: &BTreeMap<Time, Hours>,
+    held: Option<&Hours>,
+) -> Result<Amounts, String> {
     let history = History::new(grants, terms.repays_debt, at);
-    let history = history.ok_or_else(|| format!("its grants chain more than {MOST_DATES} dates; use longer periods"))?;
+    let history = history.ok_or_else(|| {
+        format!("its grants chain more than {MOST_DATES} dates; use longer periods")
+    })?;
     let own = |all: &Hours| all.as_ref().map(|all| all[group]).map_err(String::clone);
     let since = |date: &Time| Ok((*date, own(used.get(date).ok_or("no usage was read")?)?));
     let since: BTreeMap<_, _> = history.dates.iter().map(since).collect::<Result<_, String>>()?;
@@ -72,18 +89,27 @@ fn notices(balance: &Balance, grants: &[&Grant], terms: &Grants, at: Time) -> Ve
     };
     let is_reached = |percent: &&Decimal| {
         amounts.granted > Decimal::ZERO
-            && amounts.used.millionths() * 100 * MILLION >= amounts.granted.millionths().saturating_mul(percent.millionths())
+            && amounts.used.millionths() * 100 * MILLION
+                >= amounts.granted.millionths().saturating_mul(percent.millionths())
     };
     // A new period or a refund begins the count anew.
     let newest = amounts.grants.iter().map(|grant| grant.from.timestamp()).max().unwrap_or(0);
     let given: i128 = amounts.grants.iter().map(|grant| grant.hours.millionths()).sum();
     let threshold = terms.warn_at.iter().filter(is_reached).max().map(|percent| {
-        let mut own = notice(format!("{newest} {given} {percent}%"), format!("has used {percent}% of its grants"));
+        let mut own = notice(
+            format!("{newest} {given} {percent}%"),
+            format!("has used {percent}% of its grants"),
+        );
         own.text += &format!(". While they are spent, {}", terms.when_spent);
         own
     });
     let ends = grants.iter().filter(|grant| grant.from <= at).filter_map(|grant| grant.until);
     let soon = ends.filter(|&until| at < until && until <= at + terms.warn_before.delta());
-    let ending = soon.map(|until| notice(format!("{} ends", until.timestamp()), format!("has a grant that ends at {}", day_or_stamp(until))));
+    let ending = soon.map(|until| {
+        notice(
+            format!("{} ends", until.timestamp()),
+            format!("has a grant that ends at {}", day_or_stamp(until)),
+        )
+    });
     threshold.into_iter().chain(ending).collect()
 }

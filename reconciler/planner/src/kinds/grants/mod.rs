@@ -10,7 +10,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
-use fairsync_model::{Action, Balance, Cause, Memory, OnRemove, Plan, PlannedSetting, SettingKey, Value};
+use fairsync_model::{
+    Action, Balance, Cause, Memory, OnRemove, Plan, PlannedSetting, SettingKey, Value,
+};
 use fairsync_policy::{Grants, Member, Override, Rule, Sanction};
 
 use crate::Inputs;
@@ -60,7 +62,11 @@ impl<'a> Sanctions<'a> {
     pub fn new(inputs: Inputs<'a>, warnings: &mut Vec<String>) -> Self {
         let mut all = Self::default();
         for targets in inputs.policy.rules.chunk_by(|a, b| a.name == b.name) {
-            let Some((first, terms)) = targets.first().and_then(|rule| Some((rule, rule.grants()?))) else { continue };
+            let Some((first, terms)) =
+                targets.first().and_then(|rule| Some((rule, rule.grants()?)))
+            else {
+                continue;
+            };
             let recent = meter(inputs.policy, first, &terms.spent, inputs.usage, &mut Vec::new());
             let doubt = recent.map_or_else(Some, |recent| recent.doubt);
             let balances = balances::balances(inputs, first, terms, doubt.as_ref());
@@ -72,38 +78,80 @@ impl<'a> Sanctions<'a> {
         all
     }
 
-    fn judge(&mut self, inputs: Inputs<'a>, rule: &'a Rule, terms: &Grants, balances: &[Option<Balance>], warnings: &mut Vec<String>) {
+    fn judge(
+        &mut self,
+        inputs: Inputs<'a>,
+        rule: &'a Rule,
+        terms: &Grants,
+        balances: &[Option<Balance>],
+        warnings: &mut Vec<String>,
+    ) {
         let is_suspended = inputs.state.suspension(&rule.name, inputs.at).is_some();
         let others = inputs.policy.rules.iter().filter(|other| other.cluster == rule.cluster);
-        let dynamic = others.filter(|other| other.setting == DynamicQuota.name()).flat_map(|other| &other.members);
+        let dynamic = others
+            .filter(|other| other.setting == DynamicQuota.name())
+            .flat_map(|other| &other.members);
         let dynamic: HashSet<_> = dynamic.map(|member| &member.object).collect();
         for (index, member) in rule.members.iter().enumerate() {
             for Sanction { setting, value, reaches_subgroups } in &terms.sanctions {
-                let upwards = std::iter::successors(Some(index), |&at| rule.members[at].parent.filter(|_| *reaches_subgroups));
-                let Some(balance) = upwards.filter_map(|at| balances[at].as_ref()).min_by_key(|one| std::cmp::Reverse(standing(one))) else { continue };
-                let is_dynamic = setting == Quota.name() && *value == Value::whole(0) && dynamic.contains(&member.object);
-                let key = SettingKey { setting: if is_dynamic { DynamicQuota.name() } else { setting }.to_owned(), ..rule.key(member) };
+                let upwards = std::iter::successors(Some(index), |&at| {
+                    rule.members[at].parent.filter(|_| *reaches_subgroups)
+                });
+                let Some(balance) = upwards
+                    .filter_map(|at| balances[at].as_ref())
+                    .min_by_key(|one| std::cmp::Reverse(standing(one)))
+                else {
+                    continue;
+                };
+                let is_dynamic = setting == Quota.name()
+                    && *value == Value::whole(0)
+                    && dynamic.contains(&member.object);
+                let key = SettingKey {
+                    setting: if is_dynamic { DynamicQuota.name() } else { setting }.to_owned(),
+                    ..rule.key(member)
+                };
                 let owned = inputs.state.owned.get(&key);
-                let whose = if balance.group == member.group { String::new() } else { format!(" of {}", balance.group) };
-                let (value, state) = match if is_suspended { Standing::Unknown } else { standing(balance) } {
+                let whose = if balance.group == member.group {
+                    String::new()
+                } else {
+                    format!(" of {}", balance.group)
+                };
+                let (value, state) = match if is_suspended {
+                    Standing::Unknown
+                } else {
+                    standing(balance)
+                } {
                     Standing::Spent => (value, "are spent"),
-                    Standing::Unknown => match owned.filter(|own| own.rule == rule.name || own.applied == *value) {
-                        Some(owned) => (&owned.applied, "were spent when that was last known"),
-                        None => continue,
-                    },
+                    Standing::Unknown => {
+                        match owned.filter(|own| own.rule == rule.name || own.applied == *value) {
+                            Some(owned) => (&owned.applied, "were spent when that was last known"),
+                            None => continue,
+                        }
+                    }
                     Standing::Funded if owned.is_some() => {
-                        self.lifted.insert(key, format!("the grants{whose} have hours again: {}", balance.in_words()));
+                        self.lifted.insert(
+                            key,
+                            format!("the grants{whose} have hours again: {}", balance.in_words()),
+                        );
                         continue;
                     }
                     Standing::Funded => {
-                        if *setting == rule.setting && inputs.snapshot.is_some_and(|all| all.value(&key) == Ok(value)) && !is_ruled(inputs, &key) {
+                        if *setting == rule.setting
+                            && inputs.snapshot.is_some_and(|all| all.value(&key) == Ok(value))
+                            && !is_ruled(inputs, &key)
+                        {
                             warnings.push(format!("rule {}: {key} is {value} although hours are left; this ledger does not know it as fairsync's, so undo it by hand", rule.name));
                         }
                         continue;
                     }
                 };
                 let reason = format!("the grants{whose} {state}: {}", balance.in_words());
-                self.imposed.entry(key).or_insert(Imposed { rule, member, value: value.clone(), reason });
+                self.imposed.entry(key).or_insert(Imposed {
+                    rule,
+                    member,
+                    value: value.clone(),
+                    reason,
+                });
             }
         }
     }
@@ -116,9 +164,16 @@ impl<'a> Sanctions<'a> {
             return changed;
         }
         for (index, member) in rule.members.iter().enumerate() {
-            let Some(Imposed { value, reason, .. }) = self.imposed.remove(&rule.key(member)) else { continue };
+            let Some(Imposed { value, reason, .. }) = self.imposed.remove(&rule.key(member)) else {
+                continue;
+            };
             let given = value.number().filter(|_| !member.passes_through);
-            let given = given.map(|value| Override { value, from: None, until: None, reason: Some(reason) });
+            let given = given.map(|value| Override {
+                value,
+                from: None,
+                until: None,
+                reason: Some(reason),
+            });
             if given.is_some() {
                 changed.to_mut().members[index].more_overrides.extend(given);
             }
@@ -130,19 +185,38 @@ impl<'a> Sanctions<'a> {
     pub fn settings(&mut self, inputs: Inputs, warnings: &mut Vec<String>) -> Vec<PlannedSetting> {
         let mut imposed = Vec::from_iter(std::mem::take(&mut self.imposed));
         // Slurm refuses a QOS list that takes away the default of an account below.
-        imposed.sort_by_key(|(key, one)| (key.cluster.clone(), key.setting.clone(), one.rule.name.clone(), std::cmp::Reverse(one.member.position)));
+        imposed.sort_by_key(|(key, one)| {
+            (
+                key.cluster.clone(),
+                key.setting.clone(),
+                one.rule.name.clone(),
+                std::cmp::Reverse(one.member.position),
+            )
+        });
         let mut settings = Vec::new();
-        for block in imposed.chunk_by(|(a, one), (b, other)| a.setting == b.setting && std::ptr::eq(one.rule, other.rule)) {
+        for block in imposed.chunk_by(|(a, one), (b, other)| {
+            a.setting == b.setting && std::ptr::eq(one.rule, other.rule)
+        }) {
             let (key, Imposed { rule, .. }) = &block[0];
-            let rule = Rule { setting: key.setting.clone(), on_remove: Some(OnRemove::Restore), ..(*rule).clone() };
-            settings.extend(block.iter().filter_map(|(key, one)| impose(inputs, &rule, key, one, warnings)));
+            let rule = Rule {
+                setting: key.setting.clone(),
+                on_remove: Some(OnRemove::Restore),
+                ..(*rule).clone()
+            };
+            settings.extend(
+                block.iter().filter_map(|(key, one)| impose(inputs, &rule, key, one, warnings)),
+            );
         }
         settings
     }
 
     /// Gives a plan its balances, and its releases their true reason.
     pub fn join(self, plan: &mut Plan) {
-        for setting in plan.settings.iter_mut().filter(|one| one.action == Action::Release && one.error.is_none()) {
+        for setting in plan
+            .settings
+            .iter_mut()
+            .filter(|one| one.action == Action::Release && one.error.is_none())
+        {
             if let Some(reason) = self.lifted.get(&setting.key()) {
                 (setting.reason, setting.explanation) = (reason.clone(), vec![reason.clone()]);
             }
@@ -150,9 +224,13 @@ impl<'a> Sanctions<'a> {
         for rule in &mut plan.rules {
             let own = || self.balances.iter().filter(|balance| balance.rule == rule.rule);
             let unknown = own().find(|balance| balance.amounts.is_none());
-            rule.held = rule.held.take().or(unknown.map(|one| format!("for {}, {}", one.group, one.in_words())));
+            rule.held = rule
+                .held
+                .take()
+                .or(unknown.map(|one| format!("for {}, {}", one.group, one.in_words())));
             if own().next().is_some() {
-                plan.warnings.extend(rule.held.iter().map(|why| format!("rule {} holds: {why}", rule.rule)));
+                plan.warnings
+                    .extend(rule.held.iter().map(|why| format!("rule {} holds: {why}", rule.rule)));
             }
         }
         plan.balances = self.balances;
@@ -161,20 +239,37 @@ impl<'a> Sanctions<'a> {
 
 fn is_ruled(inputs: Inputs, key: &SettingKey) -> bool {
     let mut others = inputs.policy.rules.iter().filter(|rule| rule.grants().is_none());
-    others.any(|rule| rule.members.iter().any(|member| member.object == key.object) && (&rule.cluster, &rule.setting) == (&key.cluster, &key.setting))
+    others.any(|rule| {
+        rule.members.iter().any(|member| member.object == key.object)
+            && (&rule.cluster, &rule.setting) == (&key.cluster, &key.setting)
+    })
 }
 
-fn impose(inputs: Inputs, rule: &Rule, key: &SettingKey, one: &Imposed, warnings: &mut Vec<String>) -> Option<PlannedSetting> {
+fn impose(
+    inputs: Inputs,
+    rule: &Rule,
+    key: &SettingKey,
+    one: &Imposed,
+    warnings: &mut Vec<String>,
+) -> Option<PlannedSetting> {
     if inputs.snapshot.is_some_and(|all| all.reading(key).is_ok() && all.value(key).is_err()) {
         let is_in_force = inputs.policy.groups[one.member.position].lifetime.holds(inputs.at);
-        warnings.extend(is_in_force.then(|| format!("rule {}: {} is not held back on {}, which has no `{}`", rule.name, one.member.group, key.cluster, key.object)));
+        warnings.extend(is_in_force.then(|| {
+            format!(
+                "rule {}: {} is not held back on {}, which has no `{}`",
+                rule.name, one.member.group, key.cluster, key.object
+            )
+        }));
         return None;
     }
     let goal = Goal {
         value: Some(one.value.clone()),
         wanted: None,
         reason: one.reason.clone(),
-        steps: vec![one.reason.clone(), format!("until there are hours again, {} is {}", key.setting, one.value)],
+        steps: vec![
+            one.reason.clone(),
+            format!("until there are hours again, {} is {}", key.setting, one.value),
+        ],
         memory: Memory::default(),
         overridden: false,
         falls_at_once: true,
@@ -182,9 +277,13 @@ fn impose(inputs: Inputs, rule: &Rule, key: &SettingKey, one: &Imposed, warnings
         figures: Default::default(),
     };
     let mut setting = decide(inputs, rule, one.member, goal, String::new(), warnings);
-    setting.cause = setting.cause.map(|cause| if cause == Cause::Drift { cause } else { Cause::Usage });
+    setting.cause =
+        setting.cause.map(|cause| if cause == Cause::Drift { cause } else { Cause::Usage });
     // What could not be put back must not be taken away.
-    let found = setting.observed.as_ref().filter(|_| setting.last_applied.is_none() && setting.write().is_some());
+    let found = setting
+        .observed
+        .as_ref()
+        .filter(|_| setting.last_applied.is_none() && setting.write().is_some());
     let obstacle = found.and_then(|found| match found.qos() {
         Some((list, _)) if list.split(',').any(|name| name.starts_with(['+', '-'])) => {
             Some(format!("its QOS, {list}, change those of the account above, which could not be put back; list them in full"))

@@ -1,6 +1,6 @@
 //! From changes to sacctmgr's words. Changes that differ only in a name share one command.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::accounts::ObjectAction::{Close, Create, Delete, Move, Update};
 use fairsync_model::accounts::ObjectKind::{Account, Coordinator, Member, User};
@@ -20,7 +20,7 @@ pub enum Step {
     SetDefault,
     Close,
     DeleteMember,
-    /// Newer Slurms delete a user's default association only as their last.
+    /// Slurm deletes a user's default association only as their last.
     DeleteDefaultMember,
     DeleteAccount,
 }
@@ -79,6 +79,9 @@ pub fn commands(
     changes: &[(usize, &PlannedObject)],
 ) -> Vec<Command> {
     let mut groups = IndexMap::<(Step, String, Vec<String>), Vec<(usize, String)>>::new();
+    let is_moved =
+        |(_, change): &(usize, &PlannedObject)| (change.kind == User).then(|| change.key());
+    let moved: BTreeSet<_> = changes.iter().filter_map(is_moved).collect();
     for &(position, change) in changes {
         let key = change.key();
         let (account, here) = (format!("account={}", key.account()), format!("cluster={cluster}"));
@@ -122,7 +125,8 @@ pub fn commands(
             (Member, Create) => add(Step::Make, "add user", &[&account, &here], &pairs),
             (Member, Delete) => {
                 let user = ObjectKey::new(User, key.user());
-                let is_default = before.field(&user, field::DEFAULT_ACCOUNT) == Some(key.account());
+                let is_default = before.field(&user, field::DEFAULT_ACCOUNT) == Some(key.account())
+                    && !moved.contains(&user);
                 let step = if is_default { Step::DeleteDefaultMember } else { Step::DeleteMember };
                 add(step, "delete user where", &[&account, &here], &[]);
             }

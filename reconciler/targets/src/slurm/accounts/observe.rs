@@ -25,11 +25,12 @@ pub async fn observe(runner: &Runner, cluster: &str, names: &Names) -> Result<In
         LIMITS.join(",")
     );
     let defaults = format!("assoc cluster={cluster} OnlyDefaults WOPLimits format=User,Account");
-    let (associations, defaults, accounts, everywhere, qos, tres) = tokio::try_join!(
+    let (associations, defaults, accounts, everywhere, users, qos, tres) = tokio::try_join!(
         show(&own),
         show(&defaults),
         show("account WithCoord format=Account,Coordinators,Description"),
         show("assoc user= WOPLimits format=Account,Cluster"),
+        show("user format=User,AdminLevel"),
         show("qos format=Name"),
         show("tres format=Type,Name"),
     )?;
@@ -41,6 +42,11 @@ pub async fn observe(runner: &Runner, cluster: &str, names: &Names) -> Result<In
                 .map(|line| line.trim_end_matches('|').replace('|', "/").to_ascii_lowercase())
                 .collect(),
         ),
+        admins: pairs(&users)?
+            .into_iter()
+            .filter(|(_, level)| level != "none")
+            .map(|(user, _)| user)
+            .collect(),
         ..Inventory::default()
     };
     if inventory.objects.is_empty() {
