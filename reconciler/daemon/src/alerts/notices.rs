@@ -65,13 +65,12 @@ async fn tell(
                 .unwrap_or_default(),
         ),
     };
-    let all = || {
-        balances
-            .iter()
-            .flat_map(|balance| balance.notices.iter().map(move |notice| (balance, notice)))
-    };
+    let mut all = Vec::new();
+    for balance in balances {
+        all.extend(balance.notices.iter().map(|notice| (balance, notice)));
+    }
     let (mut failure, mut is_changed) = (None, false);
-    for (balance, notice) in all() {
+    for &(balance, notice) in &all {
         if told.contains_key(&notice.id) {
             continue;
         }
@@ -84,7 +83,7 @@ async fn tell(
     }
     if is_changed {
         told.retain(|id, time| {
-            now() - *time < REMEMBERED.delta() || all().any(|(_, notice)| notice.id == *id)
+            now() - *time < REMEMBERED.delta() || all.iter().any(|(_, notice)| notice.id == *id)
         });
         context
             .ledger
@@ -112,15 +111,12 @@ async fn send(
             post(url, &format!("{subject}\n{text}\n"), &fields).await?;
         }
         Channel::Mail(mail) => {
-            let position = policy.groups.iter().position(|group| group.name == balance.group);
-            let mut upwards = position
-                .into_iter()
-                .flat_map(|own| [own].into_iter().chain(Group::ancestors(&policy.groups, own)));
-            let Some(to) =
+            let nearest = |own| {
+                let mut upwards = [own].into_iter().chain(Group::ancestors(&policy.groups, own));
                 upwards.find_map(|at| context.config.alerts.contacts.get(&policy.groups[at].name))
-            else {
-                return Ok(false);
             };
+            let position = policy.groups.iter().position(|group| group.name == balance.group);
+            let Some(to) = position.and_then(nearest) else { return Ok(false) };
             let mail = Mail { to: to.clone(), ..mail.clone() };
             sendmail(
                 &mail,

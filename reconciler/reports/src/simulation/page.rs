@@ -5,7 +5,7 @@ use maud::html;
 
 use crate::document::Block;
 use crate::document_html::blocks;
-use crate::html::{self, Bar, BarChart, LineChart, Markup, Series, text};
+use crate::html::{self, Bar, BarChart, LineChart, Markup, Series};
 
 /// The tables have all groups.
 const MOST_PLOTTED: usize = 24;
