@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use fairsync_apel::Month;
 use fairsync_engine::Intake;
-use fairsync_engine::source::{Accepted, Loaded};
+use fairsync_engine::source::Accepted;
 use fairsync_model::text::some_of;
 use fairsync_model::{Time, now, stamp};
 use fairsync_policy::did_you_mean;
@@ -87,7 +87,7 @@ fn months(first: &str, count: usize) -> Result<Period, String> {
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
         let config = self.policy.config.load()?;
-        let Accepted { policy, revision, .. } = self.policy.load(config.as_ref()).await?;
+        let (Accepted { policy, .. }, all) = self.policy.load_with_others(config.as_ref()).await?;
         let peers = self.data.peers(config.as_ref());
         if !self.pledges {
             peers.check_all_local(&policy).map_err(Error::msg)?;
@@ -110,7 +110,7 @@ impl Args {
             let unknown = || anyhow!("unknown group `{group}`; {}", did_you_mean(group, names()));
             names().position(|name| name == group).ok_or_else(unknown)
         });
-        let (group, set) = (group.transpose()?, Loaded::from(revision).check());
+        let (group, set) = (group.transpose()?, all.check());
         let others: Vec<&str> = set.site_names().filter(|site| *site != policy.site).collect();
         if self.pledges {
             let span = period.from..period.to.min(now);

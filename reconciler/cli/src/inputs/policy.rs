@@ -32,16 +32,25 @@ pub struct PolicyArgs {
 impl PolicyArgs {
     /// A flag wins over the host config.
     pub async fn load(&self, config: Option<&HostConfig>) -> Result<Accepted> {
+        Ok(self.load_with_others(config).await?.0)
+    }
+
+    /// With the files of all sites. The last good revision has only those that this one reads.
+    pub async fn load_with_others(
+        &self,
+        config: Option<&HostConfig>,
+    ) -> Result<(Accepted, Loaded)> {
         let site = self.site.as_deref().or(config.map(|config| &*config.site));
         if let Some(directory) = &self.policy {
-            return accept(&directory::read(directory)?, site, directory);
+            let all = directory::read(directory)?;
+            return Ok((accept(&all, site, directory)?, all));
         }
         let config = config.context("give --config or --policy")?;
         if self.last_good {
             let ledger = Ledger::open(&config.ledger, Access::Existing).await?;
-            return last_good(&ledger, site.unwrap_or(&config.site))
-                .await?
-                .context("the ledger holds no good revision yet");
+            let accepted = last_good(&ledger, site.unwrap_or(&config.site)).await?;
+            let accepted = accepted.context("the ledger holds no good revision yet")?;
+            return Ok((accepted.clone(), accepted.revision.into()));
         }
         let source = &config
             .policy
@@ -52,7 +61,8 @@ impl PolicyArgs {
         let fetched = source.read_aside().await.map_err(|error| anyhow!("{error}; {hint}"))?;
         let directory =
             if let Source::Directory(directory) = source { directory } else { Path::new("") };
-        accept(&fetched.loaded, site, directory).map_err(|error| anyhow!("{error:#}; {hint}"))
+        let accepted = accept(&fetched.loaded, site, directory);
+        Ok((accepted.map_err(|error| anyhow!("{error:#}; {hint}"))?, fetched.loaded))
     }
 
     /// The same site's policy in what `--base` names.

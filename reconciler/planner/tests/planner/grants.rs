@@ -242,6 +242,23 @@ fn running_jobs_are_held_up_to_their_time_limits() {
 }
 
 #[test]
+fn with_holds_the_last_twentieth_is_spent_on_as_many_cores_as_it_can_hold() {
+    for (found, used, wanted) in [
+        ("unlimited", 1_900, ""),
+        ("unlimited", 1_910, "a=7"),
+        ("4", 1_910, "a=4"),
+        ("4", 1_990, "a=0"),
+    ] {
+        let mut site = site(&format!("a: {{grants: [{QUARTERLY}]}}"), ", hold_running: 12h");
+        site.observing("hpc", &[("account.max_cores", found)]).spends("a hpc", "2027-02-01", used);
+        assert_eq!(values(&site.apply()), wanted);
+        if found == "4" {
+            assert_eq!(values(&site.on("2027-04-01").apply()), "a=4");
+        }
+    }
+}
+
+#[test]
 fn in_doubt_a_block_stays_and_none_is_added_but_for_what_is_known() {
     let groups =
         |more: &str| format!("a: {{grants: [{QUARTERLY}{more}]}}, b: {{grants: [{QUARTERLY}]}}");

@@ -14,7 +14,7 @@ use crate::document::{Name, Named, Number, NumberOr, Path, Timestamp};
 use crate::notes::{Notes, clusters};
 use crate::{Form, Member, Metering, Schedule, Shares, Source, Window};
 
-const CORE_LIMITS: [Setting; 4] = [
+pub(super) const CORE_LIMITS: [Setting; 4] = [
     Setting::Csv2(Csv2Setting::Ctl),
     Setting::Slurm(SlurmSetting::MaxCores),
     Setting::Htcondor(HtcondorSetting::Quota),

@@ -7,6 +7,7 @@ use fairsync_model::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::budget::CORE_LIMITS;
 use super::kind::{KindKeys, Mistake, Terms};
 use crate::check::{Checker, Draft, GuardKeys, MeasureKeys, MeasureSpec, SpentKeys};
 use crate::digest::DigestText;
@@ -76,6 +77,18 @@ pub struct Sanction {
     pub value: Value,
     /// A share acts on all that is below its group by itself.
     pub reaches_subgroups: bool,
+}
+
+impl Grants {
+    /// Whether cores are limited near a grant's end: jobs are held, and blocked by a limit on cores.
+    pub fn tapers(&self, kind: ClusterKind) -> bool {
+        let blocks_cores = |sanction: &Sanction| {
+            let setting = kind.setting(&sanction.setting);
+            sanction.value == Value::whole(0)
+                && setting.is_some_and(|setting| CORE_LIMITS.contains(&setting))
+        };
+        self.hold_running.is_some() && self.sanctions.iter().any(blocks_cores)
+    }
 }
 
 impl Keys {

@@ -5,13 +5,15 @@
 
 mod balances;
 mod book;
+mod taper;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
 use fairsync_model::{
-    Action, Balance, Cause, Memory, OnRemove, Plan, PlannedSetting, SettingKey, Value,
+    ACCEPT_SURPLUS, Action, Balance, Cause, Decimal, Memory, OnRemove, Plan, PlannedSetting,
+    SettingKey, Value,
 };
 use fairsync_policy::{Grants, Member, Override, Rule, Sanction};
 
@@ -31,6 +33,8 @@ struct Imposed<'a> {
     member: &'a Member,
     value: Value,
     reason: String,
+    /// It is only the most that the group may have.
+    is_cap: bool,
 }
 
 #[derive(Default)]
@@ -97,9 +101,14 @@ impl<'a> Sanctions<'a> {
                 let upwards = std::iter::successors(Some(index), |&at| {
                     rule.members[at].parent.filter(|_| *reaches_subgroups)
                 });
-                let Some(balance) = upwards
-                    .filter_map(|at| balances[at].as_ref())
-                    .min_by_key(|one| std::cmp::Reverse(standing(one)))
+                let Some(balance) =
+                    upwards.filter_map(|at| balances[at].as_ref()).min_by_key(|one| {
+                        let is_near_end = one.amounts.as_ref().is_some_and(taper::is_near_end);
+                        (
+                            std::cmp::Reverse((standing(one), is_near_end)),
+                            one.amounts.as_ref().map(taper::free),
+                        )
+                    })
                 else {
                     continue;
                 };
@@ -116,11 +125,37 @@ impl<'a> Sanctions<'a> {
                 } else {
                     format!(" of {}", balance.group)
                 };
-                let (value, state) = match if is_suspended {
-                    Standing::Unknown
-                } else {
-                    standing(balance)
-                } {
+                let standing = if is_suspended { Standing::Unknown } else { standing(balance) };
+                let near_end = balance.amounts.as_ref().filter(|amounts| {
+                    // A dynamic quota is no number of cores.
+                    standing == Standing::Funded
+                        && !dynamic.contains(&member.object)
+                        && terms.tapers(rule.cluster_kind)
+                        && taper::is_near_end(amounts)
+                });
+                if let Some((cores, how)) =
+                    near_end.and_then(|amounts| taper::cores(rule, terms, amounts, inputs.at))
+                {
+                    let found =
+                        owned.map(|owned| &owned.original).or_else(|| inputs.standing_value(&key));
+                    let lower = found.and_then(Value::number).filter(|_| !is_ruled(inputs, &key));
+                    let is_cap = *setting != ACCEPT_SURPLUS;
+                    let most = if is_cap { cores } else { Decimal::ZERO };
+                    let value = lower.map_or(most, |lower| lower.min(most)).into();
+                    let reason = format!(
+                        "the grants{whose} are nearly spent: {}; {how}",
+                        balance.in_words()
+                    );
+                    self.imposed.entry(key).or_insert(Imposed {
+                        rule,
+                        member,
+                        value,
+                        reason,
+                        is_cap,
+                    });
+                    continue;
+                }
+                let (value, state) = match standing {
                     Standing::Spent => (value, "are spent"),
                     Standing::Unknown => {
                         match owned.filter(|own| own.rule == rule.name || own.applied == *value) {
@@ -151,6 +186,7 @@ impl<'a> Sanctions<'a> {
                     member,
                     value: value.clone(),
                     reason,
+                    is_cap: false,
                 });
             }
         }
@@ -164,9 +200,17 @@ impl<'a> Sanctions<'a> {
             return changed;
         }
         for (index, member) in rule.members.iter().enumerate() {
-            let Some(Imposed { value, reason, .. }) = self.imposed.remove(&rule.key(member)) else {
+            let Some(Imposed { value, reason, is_cap, .. }) =
+                self.imposed.remove(&rule.key(member))
+            else {
                 continue;
             };
+            if is_cap {
+                let limits = &mut changed.to_mut().members[index].limits;
+                limits.max = limits.max.into_iter().chain(value.number()).min();
+                limits.min = limits.min.min(limits.max);
+                continue;
+            }
             let given = value.number().filter(|_| !member.passes_through);
             let given = given.map(|value| Override {
                 value,
