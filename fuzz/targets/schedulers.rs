@@ -168,7 +168,7 @@ fn csv2(input: &[u8]) -> Option<()> {
     let cloud = Csv2::new(Canned { cookie: cookie.into(), body: body.into() }, "c".to_owned());
     let setting = "cloud.cores_softmax".to_owned();
     let scope =
-        Scope { settings: [setting.clone()].into(), pool: true, demand: true, accounts: None };
+        Scope { settings: [setting.clone()].into(), pool: true, demand: true, ..Scope::default() };
     let seen = cloud.observe(&scope).now_or_never().unwrap();
     assert_survives_json(&seen);
     let mut demand = seen.demand.iter().flatten();

@@ -1,10 +1,10 @@
 //! Capacity from a real Keystone. The cluster is the double of CSV2.
 
-use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use crate::keystone_server::Keystone;
 use crate::support::csv2::Csv2;
 use crate::support::*;
 
@@ -22,59 +22,7 @@ rules:
     guards: {decrease_after: 2h}
 ";
 
-/// It stops when dropped.
-struct Keystone {
-    files: Site,
-    port: u16,
-    admin_token: String,
-}
-
 impl Keystone {
-    fn start() -> Self {
-        let mut lab =
-            Self { files: Site::new(), port: web::free_port(), admin_token: String::new() };
-        lab.script("up").exits(0);
-        let clouds: Value = serde_saphyr::from_str(&lab.files.read("clouds.yaml")).unwrap();
-        let password = clouds["clouds"]["lab"]["auth"]["password"].as_str().unwrap();
-        lab.admin_token = lab.token("admin", password, "admin");
-        lab
-    }
-
-    fn script(&self, verb: &str) -> Ran {
-        let mut script = Command::new(repository().join("ci/labs/keystone-lab"));
-        script.arg(verb).arg(self.files.path("")).env("LAB_PORT", self.port.to_string());
-        script.output().unwrap().into()
-    }
-
-    fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
-    }
-
-    fn token(&self, user: &str, password: &str, project: &str) -> String {
-        let domain = json!({"id": "default"});
-        let user = json!({"name": user, "password": password, "domain": domain});
-        let body = json!({"auth": {
-            "identity": {"methods": ["password"], "password": {"user": user}},
-            "scope": {"project": {"name": project, "domain": domain}},
-        }});
-        let options = "-fsS -m 60 --noproxy * -o /dev/null -w %header{x-subject-token}";
-        sh(&format!("curl {options} --json {body} {}/v3/auth/tokens", self.url()))
-    }
-
-    #[track_caller]
-    fn call_as(&self, token: &str, line: &str, body: Value) -> Value {
-        let headers = [&format!("X-Auth-Token: {token}"), "Content-Type: application/json"];
-        let address = format!("127.0.0.1:{}", self.port);
-        let (status, answer) = web::request(&address, line, &headers, &body.to_string());
-        assert!((200..300).contains(&status), "{line}: {status} {answer}");
-        serde_json::from_str(&answer).unwrap_or_default()
-    }
-
-    #[track_caller]
-    fn call(&self, line: &str, body: Value) -> Value {
-        self.call_as(&self.admin_token, line, body)
-    }
-
     /// The ids of the project `hep`, and of `watcher`, who may only read it.
     fn project_with_reader(&self) -> [String; 2] {
         let id = |made: &Value| made["id"].as_str().unwrap().to_owned();
@@ -104,12 +52,6 @@ impl Keystone {
         let log = self.files.read("keystone.log");
         let since = log.rsplit_once("\"PATCH /v3/projects/").map_or("", |(_, since)| since);
         since.matches("\"GET /v3/projects/").count() >= 2
-    }
-}
-
-impl Drop for Keystone {
-    fn drop(&mut self) {
-        self.script("down");
     }
 }
 

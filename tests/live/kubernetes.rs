@@ -1,79 +1,36 @@
 //! The collector against a real API server and Prometheus. The test plays the kubelet.
 
-use std::fs::File;
-use std::process::Command;
-
 use serde_json::{Value, json};
 
+use crate::api_server::ApiServer;
 use crate::prometheus_server::Prometheus;
 use crate::support::web::free_port;
-use crate::support::*;
-use crate::tools::{openssl, tool};
+use crate::support::{Ran, eventually};
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
 struct Cluster {
-    // The servers come first, so that they end before their directory does.
-    _servers: [Process; 2],
-    site: Site,
-    url: String,
+    api: ApiServer,
     prometheus: String,
     /// Times count in seconds from here, which is an hour before the test.
     origin: i64,
 }
 
-fn command(site: &Site, line: &str) -> Command {
-    let mut words = line.split_whitespace();
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words).current_dir(site.path(""));
-    command
-}
+impl std::ops::Deref for Cluster {
+    type Target = ApiServer;
 
-#[track_caller]
-fn run(command: &mut Command) -> Ran {
-    command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")).into()
-}
-
-fn serve(site: &Site, log: &str, line: &str) -> Process {
-    let started = command(site, line).stderr(File::create(site.path(log)).unwrap()).spawn();
-    Process(started.unwrap_or_else(|error| panic!("{line}: {error}")))
+    fn deref(&self) -> &ApiServer {
+        &self.api
+    }
 }
 
 impl Cluster {
     fn start() -> Self {
-        let programs = tool("conda/bin").display().to_string();
-        let (site, port) = (Site::new(), free_port());
-        let url = format!("https://127.0.0.1:{port}");
-        let [client, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        site.write("tokens.csv", "admin-token,admin,1,system:masters\nreader-token,reader,2\n");
-        site.write("token", "reader-token\n");
-        openssl(&site, "genrsa -out accounts.key 2048");
-        let etcd = format!(
-            "{programs}/etcd --data-dir etcd --listen-client-urls {client} \
-             --advertise-client-urls {client} --listen-peer-urls {peer} \
-             --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
-        );
-        let api = format!(
-            "{programs}/kube-apiserver --etcd-servers {client} --bind-address 127.0.0.1 \
-             --advertise-address 127.0.0.1 --secure-port {port} --endpoint-reconciler-type none \
-             --cert-dir certs --token-auth-file tokens.csv --authorization-mode RBAC \
-             --service-account-key-file accounts.key --service-account-issuer {url} \
-             --service-account-signing-key-file accounts.key \
-             --service-cluster-ip-range 10.0.0.0/24 --disable-admission-plugins ServiceAccount"
-        );
         let cluster = Self {
-            _servers: [serve(&site, "etcd.log", &etcd), serve(&site, "api.log", &api)],
-            site,
-            url,
+            api: ApiServer::start(),
             prometheus: format!("127.0.0.1:{}", free_port()),
             origin: fairsync_model::now().timestamp() - 3_600,
         };
-        eventually("the API server is ready", || {
-            std::thread::sleep(std::time::Duration::from_millis(200));
-            ["/readyz", "/api/v1/namespaces/default"]
-                .iter()
-                .all(|path| cluster.ask("GET", path, None).code == 0)
-        });
         cluster.configure("");
         cluster
     }
@@ -92,17 +49,7 @@ impl Cluster {
         );
     }
 
-    fn ask(&self, method: &str, path: &str, body: Option<Value>) -> Ran {
-        let kind = if method == "PATCH" { "merge-patch+json" } else { "json" };
-        let line = format!(
-            "curl -sS --fail-with-body --noproxy * --cacert certs/apiserver.crt \
-             --oauth2-bearer admin-token -H Content-Type:application/{kind} -X {method} {}{path}",
-            self.url
-        );
-        run(command(&self.site, &line).args(body.map(|body| format!("-d{body}"))))
-    }
-
-    /// Gives the reader the one right that the collector needs.
+    /// Gives the reader the one right that the collector cannot do without.
     fn let_list_pods(&self) {
         let rbac = "/apis/rbac.authorization.k8s.io/v1";
         let role = json!({
@@ -196,18 +143,6 @@ impl Cluster {
         record["components"] =
             components.map(|one| (one["name"].as_str().unwrap(), one["amount"].clone())).collect();
         record
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        for log in
-            ["etcd.log", "api.log", "prometheus.log"].iter().filter(|_| std::thread::panicking())
-        {
-            let text = self.site.read(log);
-            let lines: Vec<_> = text.lines().collect();
-            eprintln!("--- {log}\n{}", lines[lines.len().saturating_sub(3)..].join("\n"));
-        }
     }
 }
 
@@ -351,9 +286,59 @@ fn pods_become_records_with_what_prometheus_measured() {
     );
     cluster.configure("namespace: default, selector: batch=yes");
     cluster.sends("1 record");
+    cluster.collect().exits(0).says("may not watch pods");
     let record = cluster.record(&evicted);
     assert_eq!(record["stop_time"], cluster.time(2_000));
     // It was never scraped, which is not the same as having used nothing.
     assert_eq!(record["components"], json!({"Cores": 2, "MilliCores": 2_000, "Memory": 1_024}));
     assert_eq!(cluster.export("").len(), 5);
+
+    short_pods_are_watched_and_keep_their_gpu_types(&cluster);
+}
+
+fn short_pods_are_watched_and_keep_their_gpu_types(cluster: &Cluster) {
+    cluster.site.write("token", cluster.token_of_shipped_role());
+    let node =
+        json!({"metadata": {"name": "g1", "labels": {"nvidia.com/gpu.product": "NVIDIA-A100"}}});
+    cluster.ask("POST", "/api/v1/nodes", Some(node)).exits(0);
+    let comes_and_goes = |name: &str, resource: &str, phase: &str, state: Value| {
+        let container =
+            json!({"name": "main", "image": "none", "resources": {"limits": {resource: "2"}}});
+        let id = cluster.create(
+            name,
+            json!({"batch": "yes"}),
+            json!({"nodeName": "g1", "containers": [container]}),
+        );
+        cluster.report(name, phase, state);
+        cluster.delete(name);
+        id
+    };
+    let whole = comes_and_goes("whole", "nvidia.com/gpu", "Succeeded", cluster.ended(30));
+    let before = fairsync_model::now().timestamp();
+    let forced =
+        comes_and_goes("forced", "nvidia.com/mig-1g.5gb", "Running", json!({"running": {}}));
+    cluster.sends("2 records");
+    let (whole, forced) = (cluster.record(&whole), cluster.record(&forced));
+    assert_eq!(whole["stop_time"], cluster.time(30));
+    assert_eq!([&whole["components"]["GPUs"], &whole["components"]["GPUs:nvidia-a100"]], [2, 2]);
+    assert_eq!(
+        (&forced["components"]["GPUs:mig-1g.5gb"], &forced["meta"]["state"]),
+        (&json!(2), &json!(["Deleted"]))
+    );
+    assert!(
+        fairsync_model::parse_time(forced["stop_time"].as_str().unwrap()).unwrap().timestamp()
+            >= before
+    );
+    cluster.sends("0 records");
+
+    cluster.configure("namespace: default, selector: batch=yes, interval: 3s");
+    let _collector = crate::support::Process(
+        cluster.site.command("collect kubernetes --config host.yaml").spawn().unwrap(),
+    );
+    for name in ["first", "second"] {
+        let id = comes_and_goes(name, "amd.com/gpu", "Succeeded", cluster.ended(9));
+        eventually("the pod is recorded", || {
+            cluster.export("").iter().any(|one| one["record_id"] == id)
+        });
+    }
 }

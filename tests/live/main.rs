@@ -3,6 +3,7 @@
 
 mod adopting;
 mod apel_plugin;
+mod api_server;
 mod auditor_clients;
 mod browser;
 mod chromium;
@@ -17,7 +18,9 @@ mod fairshare;
 mod federation;
 mod htcondor;
 mod keystone;
+mod keystone_server;
 mod kubernetes;
+mod kubernetes_quotas;
 mod lab;
 mod manual;
 mod own_slurm;

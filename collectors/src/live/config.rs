@@ -12,13 +12,14 @@ use serde::Deserialize;
 
 use super::kind::{KindKeys, Source};
 use super::mapping_keys::{self, MetaSpec, ScoreSpec};
-use super::{Service, htcondor, kubernetes, slurm};
+use super::{Service, htcondor, kubernetes, openstack, slurm};
 
-static KINDS: [Kind; 4] = [
+static KINDS: [Kind; 5] = [
     Kind::of::<slurm::Keys>(),
     Kind::of::<slurm::EpilogKeys>(),
     Kind::of::<htcondor::Keys>(),
     Kind::of::<kubernetes::Keys>(),
+    Kind::of::<openstack::Keys>(),
 ];
 
 struct Kind {
@@ -62,7 +63,7 @@ pub struct Configured {
 #[serde(default)]
 #[schemars(deny_unknown_fields, extend("required" = ["kind", "site_id"]))]
 pub struct CollectorSpec {
-    /// The source: slurm, slurm-epilog, htcondor or kubernetes.
+    /// The source: slurm, slurm-epilog, htcondor, kubernetes or openstack.
     #[schemars(with = "Option<Kind>")]
     kind: Option<String>,
     /// The site_id of its records.

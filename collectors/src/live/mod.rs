@@ -6,16 +6,19 @@ mod kind;
 mod kubernetes;
 mod mapping_keys;
 mod news;
+mod openstack;
 mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use fairsync_model::{CollectorSetup, JobSource, Record, Time};
 use serde::{Deserialize, Serialize};
 
 pub use config::{CollectorSpec, Configured, configure, kinds};
+pub use kubernetes::Watch;
 pub use slurm::ended_job;
 
 use crate::job::{Job, UnusableJob};
@@ -25,6 +28,8 @@ use crate::mapping::Mapping;
 pub enum Service {
     Kubernetes,
     Prometheus,
+    Keystone,
+    Nova,
 }
 
 #[async_trait]
@@ -44,6 +49,16 @@ pub trait Host: Sync {
         path: &str,
         query: &[(&str, &str)],
     ) -> Option<Result<(u16, serde_json::Value), String>>;
+
+    /// Hands over each event of a watch on Kubernetes, which the server ends after `span`. Gives the status.
+    async fn watch(
+        &self,
+        _request: (&str, &[(&str, &str)]),
+        _span: Duration,
+        _each: &mut (dyn FnMut(serde_json::Value) + Send),
+    ) -> Result<u16, String> {
+        Err("this host cannot watch".to_owned())
+    }
 }
 
 /// Where a collector stands. It is saved only once what led to it is safe.
@@ -63,6 +78,9 @@ pub struct Cursor {
     /// The warnings that were given, or that a job has disproved.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     settled_gaps: BTreeSet<String>,
+    /// What Kubernetes has told since.
+    #[serde(skip_serializing_if = "Watch::is_unused")]
+    pub watch: Watch,
 }
 
 /// What a source showed. Of two jobs with one id, the later is the newer.
@@ -74,6 +92,9 @@ struct Listing {
     marks: Vec<String>,
     /// How far it got, if not to the present.
     reached: Option<Time>,
+    watch: Watch,
+    /// Each is given once, until a poll is without it.
+    warnings: Vec<String>,
 }
 
 pub struct Poll {
@@ -91,7 +112,9 @@ pub fn environment(source: &JobSource) -> Vec<(OsString, Option<OsString>)> {
         JobSource::Slurm { slurm_conf, .. } | JobSource::SlurmEpilog { slurm_conf } => {
             slurm::environment(slurm_conf.as_ref())
         }
-        JobSource::Htcondor { .. } | JobSource::Kubernetes { .. } => Vec::new(),
+        JobSource::Htcondor { .. } | JobSource::Kubernetes { .. } | JobSource::Openstack { .. } => {
+            Vec::new()
+        }
     }
 }
 
@@ -114,14 +137,27 @@ pub async fn poll(
         JobSource::Kubernetes { namespace, selector } => {
             kubernetes::read(host, namespace.as_deref(), selector.as_deref(), cursor, now).await?
         }
+        JobSource::Openstack { .. } => openstack::read(host, cursor, from, now).await?,
         JobSource::SlurmEpilog { .. } => {
             return Err("the epilog is run by slurmctld, and does not poll".to_owned());
         }
     };
     let jobs = Vec::from_iter(listing.jobs.iter().flatten());
-    let (warnings, settled_gaps) = Mapping::new(setup)?.new_gaps(&jobs, &cursor.settled_gaps);
+    let (mut warnings, mut settled_gaps) =
+        Mapping::new(setup)?.new_gaps(&jobs, &cursor.settled_gaps);
+    warnings
+        .extend(listing.warnings.iter().filter(|one| !cursor.settled_gaps.contains(*one)).cloned());
+    settled_gaps.extend(listing.warnings.iter().cloned());
     let poll = news::compare(setup, listing, cursor, from, now)?;
     Ok(Poll { warnings, cursor: Cursor { settled_gaps, ..poll.cursor }, ..poll })
+}
+
+/// For the time between two polls: hears what a source forgets. It may end early.
+pub async fn listen(setup: &CollectorSetup, host: &dyn Host, watch: &mut Watch, span: Duration) {
+    if let JobSource::Kubernetes { namespace, selector } = &setup.source {
+        // The next poll goes on from where this ends, and reports what still fails.
+        let _ = watch.follow(host, (namespace.as_deref(), selector.as_deref()), span).await;
+    }
 }
 
 /// Whether users choose the text of this field of sacct's, so that no collector reads it.

@@ -21,6 +21,7 @@ pub fn compare(
         position: Some(listing.reached.unwrap_or(now)),
         floor: old.floor.or(Some(last_poll)),
         marks: listing.marks,
+        watch: listing.watch,
         ..Cursor::default()
     };
     let mut poll =

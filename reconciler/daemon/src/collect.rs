@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use fairsync_collectors::UnusableJob;
-use fairsync_collectors::live::{self, Cursor, Host, Service};
+use fairsync_collectors::live::{self, Cursor, Host, Service, Watch};
 use fairsync_engine::Backoff;
 use fairsync_engine::config::Collector;
 use fairsync_engine::spool::{Destination, Spool};
@@ -13,6 +13,8 @@ use fairsync_model::text::excerpt;
 use fairsync_model::{
     Change, Delivery, Heartbeat, OnClash, Record, Refused, Submission, Time, now,
 };
+
+use tokio::sync::Mutex;
 
 use crate::job_source::Clients;
 use crate::lock::try_lock;
@@ -27,6 +29,8 @@ pub struct Running<'a> {
     spool: Spool,
     cursor_file: PathBuf,
     clients: Clients<'a>,
+    /// What was heard since the saved cursor. If it is lost, the server is asked for it again.
+    heard: Mutex<Watch>,
 }
 
 #[async_trait]
@@ -63,6 +67,7 @@ impl<'a> Running<'a> {
             spool: Spool::open(state_dir, &folder)?,
             cursor_file: state_dir.join(format!("{folder}.cursor")),
             clients: Clients::of(collector),
+            heard: Mutex::default(),
         })
     }
 
@@ -83,7 +88,9 @@ impl<'a> Running<'a> {
                 backoff.next_wait()
             };
             report(outcome.err());
-            tokio::time::sleep(wait).await;
+            let mut heard = self.heard.lock().await;
+            let listening = live::listen(&self.collector.setup, &self.clients, &mut heard, wait);
+            tokio::join!(listening, tokio::time::sleep(wait));
         }
     }
 
@@ -95,13 +102,17 @@ impl<'a> Running<'a> {
         let lock = try_lock(&self.cursor_file.with_extension("lock"));
         let lock = lock.map_err(|cause| failed(&cause))?;
         let _sole_reader = lock.ok_or_else(|| failed(&"another collector is using it"))?;
-        let cursor = match state_file::read(&self.cursor_file) {
+        let mut cursor: Cursor = match state_file::read(&self.cursor_file) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 failed(&format!("{cause}; remove it to read the backlog again"))
             })?,
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Cursor::default(),
             Err(cause) => return Err(failed(&cause)),
         };
+        let heard = self.heard.lock().await.clone();
+        if !heard.is_unused() {
+            cursor.watch = heard;
+        }
         let save = |cursor: &Cursor| {
             let bytes = serde_json::to_vec(cursor).map_err(|cause| failed(&cause))?;
             write_durably(&self.cursor_file, &bytes).map_err(|cause| failed(&cause))
@@ -125,7 +136,7 @@ impl<'a> Running<'a> {
     ) -> Result<usize, String> {
         let (setup, mut news) = (&self.collector.setup, 0);
         loop {
-            let poll = live::poll(setup, self, &cursor, to).await?;
+            let poll = live::poll(setup, &self.clients, &cursor, to).await?;
             poll.warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", setup.name));
             let reached = poll.cursor.position.unwrap_or(to);
             let heartbeat = save.map(|_| Heartbeat {
@@ -143,6 +154,9 @@ impl<'a> Running<'a> {
             self.keep(records, OnClash::Overwrite, poll.set_aside, heartbeat)?;
             save.map_or(Ok(()), |save| save(&poll.cursor))?;
             cursor = poll.cursor;
+            if save.is_some() {
+                self.heard.lock().await.clone_from(&cursor.watch);
+            }
             if reached >= to {
                 return Ok(news);
             }

@@ -194,6 +194,7 @@ impl Executor<'_> {
         }
         let scope = Scope {
             settings: writes.iter().map(|write| write.setting.clone()).collect(),
+            objects: Some(writes.iter().map(|write| write.object.clone()).collect()),
             ..Scope::default()
         };
         // A new account was made with its share.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::Value;
 use fairsync_targets::openstack::Keys;
-pub use fairsync_targets::openstack::{CloudEntry, Project};
+pub use fairsync_targets::openstack::{Cloud, CloudEntry, Project, Service};
 
 use crate::remote::Endpoint;
 

@@ -26,6 +26,10 @@ impl Survey {
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             let scope = survey.add(&rule.cluster, rule.cluster_kind, &rule.setting);
             scope.pool |= rule.needs_pool();
+            scope
+                .objects
+                .get_or_insert_default()
+                .extend(rule.members.iter().map(|m| m.object.clone()));
             scope.demand |= rule.reads_demand();
             // Without surplus a quota is a cap, and must not stand idle.
             let is_quota = rule.reads_demand() && rule.cluster_kind == ClusterKind::Htcondor;
@@ -72,11 +76,16 @@ impl Survey {
                 self.add(cluster, kind, setting).pool = true;
             }
         }
+        self.scopes.values_mut().for_each(|(_, scope)| scope.objects = None);
         self
     }
 
     pub fn add_key(&mut self, key: &SettingKey, kind: ClusterKind) {
-        self.add(&key.cluster, kind, &key.setting);
+        let is_new = !self.scopes.contains_key(&key.cluster);
+        let objects = &mut self.add(&key.cluster, kind, &key.setting).objects;
+        if is_new || objects.is_some() {
+            objects.get_or_insert_default().insert(key.object.clone());
+        }
     }
 
     pub fn add(&mut self, cluster: &str, kind: ClusterKind, setting: &str) -> &mut Scope {

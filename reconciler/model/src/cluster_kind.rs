@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CobaldSetting, Csv2Setting, HtcondorSetting, Setting, SettingSpec, SlurmSetting};
+use crate::{
+    CobaldSetting, Csv2Setting, HtcondorSetting, KubernetesSetting, OpenstackSetting, Setting,
+    SettingSpec, SlurmSetting,
+};
 
 /// The system that runs a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -15,11 +18,20 @@ pub enum ClusterKind {
     Csv2,
     Cobald,
     Command,
+    Kubernetes,
+    Openstack,
 }
 
 impl ClusterKind {
-    pub const ALL: [Self; 5] =
-        [Self::Slurm, Self::Htcondor, Self::Csv2, Self::Cobald, Self::Command];
+    pub const ALL: [Self; 7] = [
+        Self::Slurm,
+        Self::Htcondor,
+        Self::Csv2,
+        Self::Cobald,
+        Self::Command,
+        Self::Kubernetes,
+        Self::Openstack,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -28,6 +40,8 @@ impl ClusterKind {
             Self::Csv2 => "csv2",
             Self::Cobald => "cobald",
             Self::Command => "command",
+            Self::Kubernetes => "kubernetes",
+            Self::Openstack => "openstack",
         }
     }
 
@@ -39,6 +53,8 @@ impl ClusterKind {
             Self::Csv2 => Csv2Setting::SPECS,
             Self::Cobald => CobaldSetting::SPECS,
             Self::Command => &[],
+            Self::Kubernetes => KubernetesSetting::SPECS,
+            Self::Openstack => OpenstackSetting::SPECS,
         }
     }
 
@@ -50,6 +66,8 @@ impl ClusterKind {
             Self::Csv2 => Csv2Setting::named(name).map(Setting::Csv2),
             Self::Cobald => CobaldSetting::named(name).map(Setting::Cobald),
             Self::Command => Some(Setting::Custom),
+            Self::Kubernetes => KubernetesSetting::named(name).map(Setting::Kubernetes),
+            Self::Openstack => OpenstackSetting::named(name).map(Setting::Openstack),
         }
     }
 
@@ -72,7 +90,8 @@ impl ClusterKind {
     pub fn check_object(self, name: &str) -> Result<(), String> {
         let punctuation = match self {
             Self::Htcondor => "_.",
-            Self::Slurm | Self::Csv2 | Self::Cobald | Self::Command => "_.-+@",
+            Self::Slurm | Self::Csv2 | Self::Cobald | Self::Command | Self::Openstack => "_.-+@",
+            Self::Kubernetes => return check_kubernetes_name(name),
         };
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
         let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
@@ -83,6 +102,18 @@ impl ClusterKind {
             "on a {self} cluster a name is up to 128 letters, digits and `{punctuation}`, and starts with a letter, a digit or `_`"
         ))
     }
+}
+
+/// Each part goes into a URL.
+fn check_kubernetes_name(name: &str) -> Result<(), String> {
+    let is_plain = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+            && part.len() <= 253
+    };
+    name.splitn(2, '/').all(is_plain).then_some(()).ok_or_else(|| {
+        "on a kubernetes cluster a name is letters, digits and `.-`, and may be followed by `/` and a quota or a flavor".to_owned()
+    })
 }
 
 /// A group's name ends `GROUP_QUOTA_…`, which must not become the name of another setting.

@@ -42,6 +42,12 @@ pub enum JobSource {
         namespace: Option<String>,
         selector: Option<String>,
     },
+    /// An entry of a clouds.yaml, which is looked for in `first_directory` unless it is named.
+    Openstack {
+        cloud: String,
+        clouds_file: Option<PathBuf>,
+        first_directory: PathBuf,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +91,7 @@ impl JobSource {
             Self::SlurmEpilog { .. } => "slurm-epilog",
             Self::Htcondor { .. } => "htcondor",
             Self::Kubernetes { .. } => "kubernetes",
+            Self::Openstack { .. } => "openstack",
         }
     }
 }

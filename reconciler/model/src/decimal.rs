@@ -58,6 +58,25 @@ impl Decimal {
         text.parse().ok().or_else(|| Self::from_f64(text.parse().ok()?))
     }
 
+    /// Reads a quantity of Kubernetes, such as `500m`, `2k`, `1.5Gi` or `129e6`.
+    pub fn from_quantity(text: &str) -> Option<Self> {
+        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..);
+        let binary = binary.map(|(unit, power)| (unit, 1_i128 << (10 * power), 1));
+        let large = ["k", "M", "G", "T", "P", "E"].into_iter().zip(1..);
+        let large = large.map(|(unit, power)| (unit, 1_000_i128.pow(power), 1));
+        let small = ["", "m", "u", "n"].into_iter().zip(0..);
+        let small = small.map(|(unit, power)| (unit, 1, 1_000_i128.pow(power)));
+        binary.chain(large).chain(small).find_map(|(unit, times, over)| {
+            let number = Self::from_any_notation(text.strip_suffix(unit)?)?;
+            Some(Self(number.0.checked_mul(times)? / over))
+        })
+    }
+
+    /// Over `divisor`, to the nearest millionth.
+    pub const fn divided(self, divisor: i128) -> Self {
+        Self(self.0.saturating_add(divisor / 2).div_euclid(divisor))
+    }
+
     /// For display and metrics only.
     pub fn to_f64(self) -> f64 {
         self.0 as f64 / MILLION as f64

@@ -59,8 +59,9 @@ pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
 pub use rule_status::{RuleState, RuleStatus};
 pub use search::{Field, Operator, Search};
 pub use setting::{
-    ACCEPT_SURPLUS, CobaldSetting, Csv2Setting, HtcondorSetting, POOL_MAX_CORES, SHARED_GROUPS,
-    Setting, SettingKey, SettingSpec, SlurmSetting,
+    ACCEPT_SURPLUS, COHORT, CobaldSetting, Csv2Setting, HtcondorSetting, KubernetesSetting,
+    OpenstackSetting, POOL_MAX_CORES, Resource, SHARED_GROUPS, Setting, SettingKey, SettingSpec,
+    SlurmSetting,
 };
 pub use sharing::{Allotment, Assignment};
 pub use snapshot::{ClusterSnapshot, Demand, Node, Reading, Snapshot, is_published};

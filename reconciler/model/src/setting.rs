@@ -44,6 +44,31 @@ const INT_MAX: i64 = i32::MAX as i64;
 
 const FRACTION: SettingSpec = SettingSpec { step: 1, ..amount(1, true) };
 
+/// In thousandths, as Kubernetes counts cores.
+const fn fine(max: i64) -> SettingSpec {
+    SettingSpec { step: MILLION / 1_000, ..amount(max, true) }
+}
+
+/// What a quota counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Cores,
+    /// In GiB.
+    Memory,
+    Gpus,
+}
+
+impl Resource {
+    /// The word after an amount of it.
+    pub const fn unit(self) -> &'static str {
+        match self {
+            Self::Cores => "cores",
+            Self::Memory => "GiB",
+            Self::Gpus => "GPUs",
+        }
+    }
+}
+
 /// How a value reaches its cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Route {
@@ -138,6 +163,31 @@ settings! {
     }
 }
 
+settings! {
+    /// Of a namespace's ResourceQuota, and of Kueue's ClusterQueues.
+    KubernetesSetting {
+        Cpu = ("namespace.cpu", fine(INT_MAX), Written),
+        Memory = ("namespace.memory", fine(INT_MAX), Written),
+        Gpus = ("namespace.gpus", amount(INT_MAX, true), Written),
+        QueueCpu = ("clusterqueue.cpu", fine(INT_MAX), Written),
+        QueueMemory = ("clusterqueue.memory", fine(INT_MAX), Written),
+        QueueGpus = ("clusterqueue.gpus", amount(INT_MAX, true), Written),
+        /// Of a ClusterQueue, or of a Cohort, whose object starts with [`COHORT`].
+        Weight = ("clusterqueue.weight", fine(INT_MAX), Written),
+    }
+}
+
+settings! {
+    /// Of an OpenStack project. Nova holds memory as an integer of MiB.
+    OpenstackSetting {
+        Cores = ("project.cores", amount(INT_MAX, false), Written),
+        Memory = ("project.memory", amount(INT_MAX >> 10, false), Written),
+        Gpus = ("project.gpus", amount(INT_MAX, false), Written),
+    }
+}
+
+/// Before the name of one of Kueue's Cohorts, which a ClusterQueue may have too.
+pub const COHORT: &str = "cohort/";
 /// The name of [`HtcondorSetting::AcceptSurplus`].
 pub const ACCEPT_SURPLUS: &str = HtcondorSetting::AcceptSurplus.name();
 /// The name of [`Setting::SHARED_GROUPS`].
@@ -152,6 +202,8 @@ pub enum Setting {
     Htcondor(HtcondorSetting),
     Csv2(Csv2Setting),
     Cobald(CobaldSetting),
+    Kubernetes(KubernetesSetting),
+    Openstack(OpenstackSetting),
     /// One that the host config defines for a `command` cluster, whatever its name.
     Custom,
 }
@@ -169,8 +221,41 @@ impl Setting {
             Self::Htcondor(setting) => setting.spec(),
             Self::Csv2(setting) => setting.spec(),
             Self::Cobald(setting) => setting.spec(),
+            Self::Kubernetes(setting) => setting.spec(),
+            Self::Openstack(setting) => setting.spec(),
             Self::Custom => amount(1_000_000_000_000, false),
         }
+    }
+
+    /// What it counts, if it is a quota of a namespace, a queue or a project. Those form no tree, so
+    /// a group with subgroups has none of its own.
+    pub fn flat_quota(self) -> Option<Resource> {
+        use {KubernetesSetting as K, OpenstackSetting as O};
+        match self {
+            Self::Kubernetes(K::Cpu | K::QueueCpu) | Self::Openstack(O::Cores) => {
+                Some(Resource::Cores)
+            }
+            Self::Kubernetes(K::Memory | K::QueueMemory) | Self::Openstack(O::Memory) => {
+                Some(Resource::Memory)
+            }
+            Self::Kubernetes(K::Gpus | K::QueueGpus) | Self::Openstack(O::Gpus) => {
+                Some(Resource::Gpus)
+            }
+            Self::Kubernetes(K::Weight)
+            | Self::Slurm(_)
+            | Self::Htcondor(_)
+            | Self::Csv2(_)
+            | Self::Cobald(_)
+            | Self::Custom => None,
+        }
+    }
+
+    /// What it counts, if the system refuses work beyond it and lends nothing by itself. Its reading
+    /// then says how much is in use.
+    pub fn hard_quota(self) -> Option<Resource> {
+        use KubernetesSetting::{QueueCpu, QueueGpus, QueueMemory};
+        self.flat_quota()
+            .filter(|_| !matches!(self, Self::Kubernetes(QueueCpu | QueueMemory | QueueGpus)))
     }
 
     /// It is not sent to its cluster: it stands in the state, and the cluster pulls it.
@@ -180,6 +265,8 @@ impl Setting {
             Self::Htcondor(setting) => setting.route(),
             Self::Csv2(setting) => setting.route(),
             Self::Cobald(setting) => setting.route(),
+            Self::Kubernetes(setting) => setting.route(),
+            Self::Openstack(setting) => setting.route(),
             Self::Custom => Route::Written,
         };
         route == Route::Pulled

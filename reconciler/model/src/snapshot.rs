@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::Inventory;
 use crate::{
-    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, Multifactor, Permit, SettingKey, State,
-    Time, Value,
+    Assignment, ClusterKind, Csv2Setting, Fault, FaultKind, KubernetesSetting, Multifactor, Permit,
+    Setting, SettingKey, State, Time, Value,
 };
 
 /// Whether the built-in setting of this name is pulled. [`ClusterKind::pulls`] is right for a
@@ -103,13 +103,14 @@ pub struct Reading {
     /// The value of any other object, where a write creates it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unlisted: Option<Value>,
-    /// By object, what keeps its value from working as meant.
+    /// By object, what keeps its value from working as meant, or why it has none.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub caveats: BTreeMap<String, String>,
     /// Where the objects form a tree: by object, the one above it. Only the root has no entry.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parents: BTreeMap<String, String>,
-    /// By object, the usage that the scheduler itself holds against its value: Slurm's RawUsage.
+    /// By object, the usage that the scheduler itself holds against its value: Slurm's RawUsage, or
+    /// what is in use of a quota.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub usage: BTreeMap<String, crate::Decimal>,
 }
@@ -175,13 +176,21 @@ impl ClusterSnapshot {
     pub fn value(&self, key: &SettingKey) -> Result<&Value, String> {
         let reading = self.reading(key)?;
         reading.values.get(&key.object).or(reading.unlisted.as_ref()).ok_or_else(|| {
+            if let Some(why) = reading.caveats.get(&key.object) {
+                return format!("{key}: {why}");
+            }
+            let lacks = match KubernetesSetting::named(&key.setting).map(Setting::Kubernetes) {
+                Some(setting) if setting.hard_quota().is_some() => ", or has no such ResourceQuota",
+                Some(setting) if setting.flat_quota().is_some() => ", or has no such flavor with that resource",
+                _ => "",
+            };
             let noun = match key.setting.split_once('.') {
                 // The cloud is the cluster, and its objects are groups.
                 _ if Csv2Setting::named(&key.setting).is_some() => "group",
                 parts => parts.map_or("object", |(noun, _)| noun),
             };
             format!(
-                "{noun} `{}` does not exist on {}; create it, or name the right one under `objects`",
+                "{noun} `{}` does not exist on {}{lacks}; create it, or name the right one under `objects`",
                 key.object, key.cluster
             )
         })

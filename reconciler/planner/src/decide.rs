@@ -8,6 +8,7 @@ use fairsync_policy::{Member, Policy, Rule};
 
 use crate::Inputs;
 use crate::goal::Goal;
+use crate::quotas::below_use;
 
 pub fn decide(
     inputs: Inputs,
@@ -34,6 +35,13 @@ pub fn decide(
         figures: goal.figures,
         ..PlannedSetting::new(&rule.name, &member.group, &key, goal.reason).on(rule.cluster_kind)
     };
+    if member.only_divides {
+        let part = goal.value.map(|part| format!("; its subgroups divide {}", part.into()));
+        setting.reason.extend(part);
+        setting.explanation.push("a group with subgroups has no quota of its own here".to_owned());
+        let observed = Some(Value::Word("none".to_owned()));
+        return PlannedSetting { action: Action::None, observed, desired: None, ..setting };
+    }
     // Renaming a rule does not free its settings from a suspension.
     let mut names = [&rule.name].into_iter().chain(owned.map(|owned| &owned.rule));
     if let Some(suspension) = names.find_map(|name| inputs.state.suspension(name, inputs.at)) {
@@ -60,6 +68,12 @@ pub fn decide(
     let Some(desired) = value.or(setting.last_applied.clone()) else {
         return setting;
     };
+    if let Some(note) =
+        rule.hard_quota().and_then(|_| rule.explain(|| below_use(inputs, &key, &desired)))
+    {
+        setting.reason += &format!("; {note}");
+        setting.explanation.push(format!("{desired} is {note}"));
+    }
     let differs = setting.current() != Some(&desired);
     match permitted(inputs.snapshot, &key, &desired) {
         Err(refusal) if differs => return fail(setting, refusal),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use fairsync_model::{Decimal, Figures, Memory, SettingSpec, Since, Time, stamp};
-use fairsync_policy::{Bounds, Form, Guards, Member, Override, Rule};
+use fairsync_policy::{Bounds, Family, Form, Guards, Member, Override, Rule};
 
 use crate::Inputs;
 use crate::guards::{self, Move, Set};
@@ -115,7 +115,13 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
     let (mut moves, mut movers, mut sets) = (Vec::<Move>::new(), Vec::new(), Vec::new());
     // For each member: its move, and whether it has moved at once, whatever the guards say.
     let (mut move_of, mut jumps) = (vec![None; goals.len()], vec![false; goals.len()]);
-    for family in rule.families() {
+    let mut families = rule.families();
+    if rule.members.iter().any(|member| member.only_divides) {
+        // Quotas that form no tree add up all together.
+        let holders = (0..goals.len()).filter(|&index| !rule.members[index].only_divides);
+        families = vec![Family { parent: None, members: holders.collect() }];
+    }
+    for family in families {
         let first = moves.len();
         let parent = family.parent.filter(|_| splits && !rule.spec.is_fraction());
         for &index in &family.members {

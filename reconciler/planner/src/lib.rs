@@ -17,6 +17,7 @@ mod inputs;
 mod kinds;
 mod metering;
 mod queries;
+mod quotas;
 mod release;
 mod rule;
 mod site;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
+use fairsync_model::KubernetesSetting::Weight;
 use fairsync_model::SlurmSetting::Fairshare;
 use fairsync_model::text::some_of;
 use fairsync_model::{
@@ -40,7 +41,11 @@ pub fn about_trees(inputs: Inputs, settings: &[PlannedSetting]) -> Vec<String> {
         for rule in rules {
             let is_among_siblings = matches!(
                 setting,
-                Some(Setting::Slurm(Fairshare) | Setting::Htcondor(DynamicQuota))
+                Some(
+                    Setting::Slurm(Fairshare)
+                        | Setting::Htcondor(DynamicQuota)
+                        | Setting::Kubernetes(Weight)
+                )
             );
             let strangers = is_among_siblings.then(|| tree.strangers(inputs.policy, rule));
             let found = strangers.into_iter().flatten().chain(tree.bypassed(inputs.policy, rule));

@@ -21,6 +21,8 @@ pub struct Member {
     pub dated_share: Option<Dated>,
     /// It takes no part of its own, and its setting says so: Slurm's `Fairshare=parent`.
     pub passes_through: bool,
+    /// Nothing is written for it: its value is only what its subgroups divide.
+    pub only_divides: bool,
 }
 
 impl Member {

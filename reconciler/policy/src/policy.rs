@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::{
-    ACCEPT_SURPLUS, ClusterKind, Decimal, OnRemove, SettingKey, SettingSpec, Time,
+    ACCEPT_SURPLUS, ClusterKind, Decimal, OnRemove, Resource, SettingKey, SettingSpec, Time,
 };
 
 use crate::digest::{self, DigestText};
@@ -111,6 +111,11 @@ impl Rule {
         }
     }
 
+    /// What its setting counts, if that is a hard quota.
+    pub fn hard_quota(&self) -> Option<Resource> {
+        self.cluster_kind.setting(&self.setting)?.hard_quota()
+    }
+
     /// Words for a plan's reader, or none if the rule is terse.
     pub fn explain<T: Default>(&self, words: impl FnOnce() -> T) -> T {
         if self.is_terse { T::default() } else { words() }
@@ -150,7 +155,12 @@ impl Rule {
 
     /// Whether its values depend on what is observed of the cluster, such as its size.
     pub fn follows_cluster(&self) -> bool {
-        self.needs_pool() || self.kind.ask(|terms| terms.follows_cluster())
+        let lends = match &self.kind {
+            RuleKind::Softmax(_) => self.hard_quota().is_some(),
+            RuleKind::Fairshare(terms) => terms.lending_headroom.is_some(),
+            _ => false,
+        };
+        lends || self.needs_pool() || self.kind.ask(|terms| terms.follows_cluster())
     }
 
     /// Whether the cluster's queue should be observed.

@@ -108,7 +108,7 @@ pub struct RuleSpec {
     pub obs: Option<OneOrMany<Name>>,
     /// The setting to write, such as partition.priority_job_factor. An accounts or grants rule needs none.
     pub set: Option<Name>,
-    /// The partition, account or other object of each group. Default: the group's name, or on HTCondor its dotted path.
+    /// The partition, account or other object of each group. Default: the group's name, or on HTCondor its dotted path. `"*": team-*` gives all others a pattern.
     #[schemars(with = "Named<Name>")]
     pub objects: IndexMap<String, Name>,
     /// For an HTCondor quota: whether groups may run past it on cores that others leave idle. Default: as the pool has it.

@@ -132,6 +132,14 @@ impl<'a> Control<'a> {
                 let usage = scheduler.usage(at.timestamp()).into_iter().enumerate();
                 reading.usage = usage.filter_map(raw).collect();
             }
+            // Refused work waits in no queue, so only use can be seen.
+            if let Some(reading) = rule.hard_quota().and(seen.settings.get_mut(&rule.setting)) {
+                let used = |(group, demand): (usize, &Demand)| {
+                    Some((objects.of(group)?.to_owned(), Decimal::whole(demand.running)))
+                };
+                reading.usage = pool.demand.iter().enumerate().filter_map(used).collect();
+                continue;
+            }
             // HTCondor counts a subgroup's jobs for the groups above it too.
             let demand = |group: usize| match rule.cluster_kind {
                 ClusterKind::Htcondor => {

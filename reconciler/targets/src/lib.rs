@@ -4,6 +4,7 @@ pub mod cobald;
 pub mod command;
 pub mod csv2;
 pub mod htcondor;
+mod kubernetes;
 pub mod openstack;
 mod section;
 pub mod slurm;

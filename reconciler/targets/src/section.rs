@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::Target;
+use crate::openstack::Project;
 
 /// What the keys that all clusters share have said, and where a system adds its own findings.
 pub struct Section<'a> {
@@ -23,6 +24,8 @@ pub struct Section<'a> {
     pub allowed: &'a [&'a str],
     /// The settings that the cluster has: the built-in ones, and any that its keys define.
     pub settings: &'a mut Vec<String>,
+    /// What its `openstack` key names.
+    pub openstack: Option<Arc<Project>>,
     /// The secrets that `doctor` is to check, each with what it calls it.
     pub secrets: &'a mut Vec<(String, Secret)>,
 }

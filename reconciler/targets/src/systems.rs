@@ -7,7 +7,7 @@ use fairsync_model::ClusterKind;
 use fairsync_yaml::{Document, KeySet, Kinds, OwnKeys, Path};
 
 use crate::section::HostKeys;
-use crate::{Section, Target, cobald, command, csv2, htcondor, slurm};
+use crate::{Section, Target, cobald, command, csv2, htcondor, kubernetes, openstack, slurm};
 
 fn system(kind: ClusterKind) -> &'static System {
     macro_rules! of {
@@ -22,6 +22,8 @@ fn system(kind: ClusterKind) -> &'static System {
         ClusterKind::Csv2 => of!(csv2::Keys),
         ClusterKind::Cobald => of!(cobald::Keys),
         ClusterKind::Command => of!(command::Keys),
+        ClusterKind::Kubernetes => of!(kubernetes::Keys),
+        ClusterKind::Openstack => of!(openstack::TargetKeys),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use fairsync_model::accounts::PlannedObject;
-use fairsync_model::{ClusterSnapshot, Fault, Value};
+use fairsync_model::{ClusterSnapshot, Fault, FaultKind, Value};
 
 /// What to observe.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Scope {
     pub demand: bool,
     /// So are the accounts, with what the host knows of these names.
     pub accounts: Option<Names>,
+    /// The only objects that are needed, for a system that takes a call for each.
+    pub objects: Option<BTreeSet<String>>,
 }
 
 /// What to look up on the host.
@@ -118,6 +120,28 @@ impl<D: Driver> Target for D {
     async fn check_rights(&self, before: &ClusterSnapshot, setting: &str) -> Result<(), String> {
         Ok(self.may_write(before, setting).await?)
     }
+}
+
+/// Makes one call after another. Once three in a row have failed in a way that may pass, the system
+/// is taken to be down, and the rest are not tried.
+pub(crate) async fn until_down(
+    calls: Vec<impl Future<Output = Result<(), Fault>>>,
+) -> Vec<Result<(), Fault>> {
+    let mut outcomes: Vec<Result<(), Fault>> = Vec::new();
+    let mut down = None;
+    for call in calls {
+        if let Some(fault) = &down {
+            outcomes.push(Err(Fault::passing(format!("not tried, since {fault}"))));
+            continue;
+        }
+        outcomes.push(call.await);
+        if let [.., Err(first), Err(second), Err(third)] = &outcomes[..]
+            && [first, second, third].iter().all(|fault| fault.kind == FaultKind::Passing)
+        {
+            down = Some(third.clone());
+        }
+    }
+    outcomes
 }
 
 fn no_objects(changes: &[&PlannedObject]) -> Vec<Result<(), Fault>> {

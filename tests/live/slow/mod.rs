@@ -3,4 +3,5 @@
 mod auditor;
 mod charge;
 mod kills;
+mod nova;
 mod slurm_accounts;

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use fairsync_model::{
-    CORES, Component, GROUP_ID, MILLION, Record, SUBMIT_TIME, TIME_LIMIT, parse_time, stamp,
+    CORES, Component, GROUP_ID, MILLION, Record, SUBMIT_TIME, TIME_LIMIT, Time, parse_time, stamp,
 };
 use serde_json::Value;
 
 use super::requests::request;
-use super::{list, text};
+use super::{gpus, list, text};
 use crate::job::{Job, Nodes};
 use crate::table;
 
-/// Nothing for a pod that has not run.
-pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
+/// Nothing for a pod that has not run. `gone_by` is for a deleted one, and `model` is that of its GPUs.
+pub fn job(
+    pod: &Value,
+    id: &str,
+    gone_by: Option<Time>,
+    model: Option<&str>,
+) -> Result<Option<Job>, String> {
     let (metadata, status) = (&pod["metadata"], &pod["status"]);
     let Some(start) = status["startTime"].as_str() else { return Ok(None) };
     let containers =
@@ -39,7 +44,11 @@ pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
             };
             Some(end)
         }
-        _ => None,
+        _ => gone_by.map(|latest| {
+            let asked =
+                time(&metadata["deletionTimestamp"]).map_or(latest, |asked| asked.min(latest));
+            asked.max(parse_time(start).unwrap_or(asked))
+        }),
     };
     let (cores, memory) = (request(pod, "cpu")?, request(pod, "memory")?);
     let up = |amount: i128, unit: i128| {
@@ -51,11 +60,7 @@ pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
         Component::unscored("MilliCores", up(cores, 1_000)?),
         Component::unscored("Memory", up(memory, MILLION << 20)?),
     ];
-    components.extend(
-        Some(up(request(pod, "nvidia.com/gpu")?, MILLION)?)
-            .filter(|&gpus| gpus > 0)
-            .map(|gpus| Component::unscored("GPUs", gpus)),
-    );
+    components.extend(gpus::components(pod, model)?);
     let (namespace, node) = (text(&metadata["namespace"]), text(&pod["spec"]["nodeName"]));
     let plain = [
         ("namespace", namespace),
@@ -77,7 +82,14 @@ pub fn job(pod: &Value, id: &str) -> Result<Option<Job>, String> {
         (SUBMIT_TIME, &*submitted.unwrap_or_default()),
         (TIME_LIMIT, &limit.unwrap_or_default()),
         (GROUP_ID, namespace),
-        ("state", if stop_time.is_some() { text(&status["phase"]) } else { "Running" }),
+        (
+            "state",
+            match text(&status["phase"]) {
+                ended @ ("Succeeded" | "Failed") => ended,
+                _ if gone_by.is_some() => "Deleted",
+                _ => "Running",
+            },
+        ),
     ])?;
     let record = Record {
         record_id: id.to_owned(),
@@ -100,7 +112,7 @@ mod tests {
             "spec": {"activeDeadlineSeconds": 600},
             "status": {"phase": "Running", "startTime": "2026-01-15T10:00:00Z"},
         });
-        let meta = job(&pod, "k8s-1").unwrap().unwrap().record.meta;
+        let meta = job(&pod, "k8s-1", None, None).unwrap().unwrap().record.meta;
         assert_eq!([&meta[SUBMIT_TIME][0], &meta[TIME_LIMIT][0]], ["2026-01-15T09:59:00Z", "600"]);
     }
 }

@@ -28,23 +28,8 @@ pub fn request(pod: &Value, resource: &str) -> Result<i128, String> {
 
 /// A quantity such as `500m`, `2k`, `1.5Gi` or `129e6`, in millionths.
 fn quantity(text: &str) -> Result<i128, String> {
-    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-        .into_iter()
-        .zip(1..)
-        .map(|(unit, power)| (unit, 1_i128 << (10 * power), 1));
-    let large = ["k", "M", "G", "T", "P", "E"]
-        .into_iter()
-        .zip(1..)
-        .map(|(unit, power)| (unit, 1_000_i128.pow(power), 1));
-    let small = ["", "m", "u", "n"]
-        .into_iter()
-        .zip(0..)
-        .map(|(unit, power)| (unit, 1, 1_000_i128.pow(power)));
-    let scaled = binary.chain(large).chain(small).find_map(|(unit, times, over)| {
-        let number = Decimal::from_any_notation(text.strip_suffix(unit)?)?;
-        Some(number.millionths().checked_mul(times)? / over)
-    });
-    scaled
+    Decimal::from_quantity(text)
+        .map(Decimal::millionths)
         .filter(|amount| (0..1 << 100).contains(amount))
         .ok_or_else(|| format!("`{text}` is not a quantity"))
 }

@@ -77,6 +77,17 @@ impl Endpoint {
         }
     }
 
+    /// The API server of the pod that fairsync runs in.
+    pub fn of_own_kubernetes() -> Self {
+        const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+        Self {
+            url: "https://kubernetes.default.svc".to_owned(),
+            token: Some(Secret::File(format!("{ACCOUNT}/token").into())),
+            ca_file: Some(format!("{ACCOUNT}/ca.crt").into()),
+            ..Self::default()
+        }
+    }
+
     pub fn name(&self) -> String {
         web::shown(&self.url).trim_end_matches('/').to_owned()
     }
@@ -149,6 +160,20 @@ impl Endpoint {
             excerpt(String::from_utf8_lossy(&said).trim(), 300)
         );
         Err(Failure { status: Some(status), kind: kind_of(status), message })
+    }
+
+    /// The status and the body, which is null unless it is JSON.
+    pub async fn json(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<(StatusCode, serde_json::Value), Fault> {
+        let response = self.reach(request).await?;
+        let status = response.status();
+        let body = self.body(response, 256 << 20).await;
+        let body = body.and_then(|body| web::check_values(&body).map(|()| body));
+        let body =
+            body.map_err(|why| Fault::passing(format!("cannot reach {}: {why}", self.name())))?;
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 
     /// Like [`web::body`]. A refusal gets quoted, so it loses any credential of ours that it repeats.

@@ -32,7 +32,7 @@ pub struct ClusterSpec {
     on_remove: Option<OnRemove>,
     /// How long one call to the cluster may take. Default: 30s.
     timeout: Option<Duration>,
-    /// The OpenStack project whose properties rules may read.
+    /// The cloud of an openstack cluster, and the project whose properties rules may read.
     openstack: Option<OpenstackSpec>,
     #[serde(flatten)]
     own: SystemKeys,
@@ -135,7 +135,9 @@ fn cluster(
         .or_else(|| ClusterKind::with_built_in(allowed.first()?))
         .unwrap_or(DEFAULT_KIND);
     let mut known: Vec<_> = kind.settings().iter().map(|(name, _)| name.to_string()).collect();
+    let openstack = spec.openstack.as_ref().and_then(|spec| spec.project(checker, time_limit));
     let section = Section {
+        openstack: openstack.clone(),
         checker,
         name,
         path,
@@ -157,7 +159,6 @@ fn cluster(
             checker.document.error(&path, "accounts are allowed twice", "keep one entry");
         }
     }
-    let openstack = spec.openstack.as_ref().and_then(|spec| spec.project(checker, time_limit));
     Connection { kind, target, permit: Some(permit), openstack }
 }
 

@@ -7,8 +7,8 @@ use fairsync_model::{ClusterSnapshot, Decimal, Figure, Value};
 use fairsync_policy::{Capacity, Family, Headroom, Order, Rule, Softmax};
 
 use super::fairshare::{Leads, precedence};
-use crate::Inputs;
 use crate::case::{Case, Settled, Verdict};
+use crate::quotas::beside_others;
 use crate::values::Wanted;
 use crate::weights::Weights;
 
@@ -22,7 +22,9 @@ struct Size {
 
 pub fn plan(case: &mut Case, terms: &Softmax) -> Settled {
     let ranking = ranking(case, &terms.order);
-    let verdict = judge(case.inputs, case.rule, terms, ranking, &case.pinned, case.warnings);
+    let mut warnings = Vec::new();
+    let verdict = judge(case, terms, ranking, &mut warnings);
+    case.warnings.extend(warnings);
     case.settle(verdict).headed("Cloud limits", "Core limit")
 }
 
@@ -32,7 +34,7 @@ type Ranking = (Vec<usize>, Vec<Wanted>);
 fn ranking(case: &Case, order: &Order) -> Result<Ranking, String> {
     let members = &case.rule.members;
     let mut causes = vec![Wanted::new(Decimal::ZERO, String::new(), Vec::new()); members.len()];
-    let order = match order {
+    let mut order = match order {
         Order::Listed(order) => order.clone(),
         Order::Contribution(metering) => {
             let all = Family { parent: None, members: (0..members.len()).collect() };
@@ -56,17 +58,17 @@ fn ranking(case: &Case, order: &Order) -> Result<Ranking, String> {
             order
         }
     };
+    order.retain(|&index| !members[index].only_divides);
     Ok((order, causes))
 }
 
 fn judge(
-    inputs: Inputs,
-    rule: &Rule,
+    case: &Case,
     terms: &Softmax,
     ranking: Result<Ranking, String>,
-    overrides: &[Option<Decimal>],
     warnings: &mut Vec<String>,
 ) -> Verdict {
+    let (inputs, rule, overrides) = (case.inputs, case.rule, &case.pinned);
     let cluster = inputs.cluster(rule);
     let size = match size(rule, &terms.capacity, cluster) {
         Ok(size) => size,
@@ -75,7 +77,15 @@ fn judge(
     let standing: Vec<_> = rule.members.iter().map(|m| inputs.standing(&rule.key(m))).collect();
     let exceeds = |value: &Option<Decimal>| size.provided.zip(*value).is_some_and(|(p, v)| v > p);
     let values = values_in_order(rule, terms, &size, ranking, cluster, &standing, warnings);
+    let values = values.and_then(|mut values| match rule.hard_quota() {
+        Some(_) => beside_others(case, &mut values, terms.floor).map(|()| values),
+        None => Ok(values),
+    });
     let mut verdict = Verdict::new(rule, values);
+    for (wanted, _) in verdict.members.iter_mut().zip(&rule.members).filter(|(_, m)| m.only_divides)
+    {
+        wanted.iter_mut().for_each(|wanted| wanted.value = size.cores);
+    }
     // An override above the provider's value would otherwise lift the guards of all for good.
     let is_lowered =
         overrides.iter().zip(&standing).any(|(given, value)| exceeds(value) && given != value);
@@ -137,12 +147,12 @@ fn values_in_order(
     let (order, mut values) = ranking?;
     let first = order.first().ok_or("the rule covers no group")?;
     let (headroom, why) = headroom(rule, terms.headroom, *first, cluster)?;
-    let mut above = size.cores;
+    let (mut above, (unit, harm)) = (size.cores, Softmax::words(rule.hard_quota()));
     for (place, &index) in order.iter().enumerate() {
         let Wanted { value, reason, steps, figures, .. } = &mut values[index];
         let cause = if reason.is_empty() { String::new() } else { format!(" for {reason}") };
         *reason = format!(
-            "place {} of {} on {} cores{cause}",
+            "place {} of {} on {} {unit}{cause}",
             place + 1,
             order.len(),
             grouped(size.cores)
@@ -167,7 +177,7 @@ fn values_in_order(
             None if left <= 0 && size.cores > Decimal::ZERO => {
                 *value = standing[index].unwrap_or(above).min(above);
                 warnings.push(format!(
-                    "rule {}: headroom would leave {} no cores, which retires all its VMs; it keeps {value} until the policy sets a `floor`",
+                    "rule {}: headroom would leave {} no {unit}, which {harm}; it keeps {value} until the policy sets a `floor`",
                     rule.name, rule.members[index].group
                 ));
                 Some(format!("headroom leaves it nothing, so it keeps {value}"))

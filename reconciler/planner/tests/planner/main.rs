@@ -10,6 +10,7 @@ mod grants;
 mod guards;
 mod pools;
 mod properties;
+mod quotas;
 mod rules;
 mod sharing;
 mod softmax;

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use fairsync_model::{ACCEPT_SURPLUS, SettingKey};
 
 use super::Checker;
-use super::members::object_of;
 use super::written::WrittenRule;
 use crate::document::Path;
 use crate::syntax::SiteFile;
@@ -52,9 +51,13 @@ impl Checker<'_> {
             let Some(cluster) = written.target else { continue };
             let (index, cluster) = (written.index, self.local_name(cluster));
             let kind = file.clusters.get(cluster).and_then(|cluster| cluster.kind);
-            let spec = kind.and_then(|kind| kind.spec(setting));
-            for position in self.covered(written) {
-                let object = object_of(written.common, &self.tree.groups[position], kind, spec);
+            let (typed, covered) =
+                (kind.and_then(|kind| kind.setting(setting)), self.covered(written));
+            for (slot, &position) in covered.iter().enumerate() {
+                let (object, false) = self.object_of(written.common, (&covered, slot), kind, typed)
+                else {
+                    continue;
+                };
                 let group = self.tree.groups[position].name.clone();
                 let key = SettingKey { cluster: cluster.into(), setting: setting.into(), object };
                 let Some((first, other)) = writers.insert(key.clone(), (index, group.clone()))

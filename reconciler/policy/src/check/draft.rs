@@ -21,3 +21,10 @@ pub struct Draft<'a> {
     pub guards: Guards,
     pub takes_tree_shares: bool,
 }
+
+impl Draft<'_> {
+    /// What its setting counts, if that is a hard quota.
+    pub fn hard_quota(&self) -> Option<fairsync_model::Resource> {
+        self.cluster_kind?.setting(self.set?)?.hard_quota()
+    }
+}

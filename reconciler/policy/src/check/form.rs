@@ -1,6 +1,6 @@
 //! The keys that turn a rule's weights into values.
 
-use fairsync_model::{Decimal, SettingSpec};
+use fairsync_model::{ClusterKind, Decimal, SettingSpec};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
@@ -142,6 +142,12 @@ impl FormKeys {
             TotalSpec::Number(number) => Total::Number(number),
             TotalSpec::Pool => Total::Pool,
         };
+        if let Some(kind @ (ClusterKind::Kubernetes | ClusterKind::Openstack)) = rule.cluster_kind
+            && total == Total::Pool
+        {
+            let message = format!("the size of a {kind} cluster is not observed");
+            checker.document.error(&path, message, "write the amount to divide");
+        }
         let is_fraction = spec.is_some_and(|spec| spec.is_fraction());
         if is_fraction && !matches!(total, Total::Number(number) if number <= Decimal::ONE) {
             let message =

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use fairsync_model::{ClusterKind, Setting, SettingSpec, SlurmSetting};
+use fairsync_model::{COHORT, ClusterKind, KubernetesSetting, Setting, SlurmSetting};
 
 use super::Checker;
 use super::written::WrittenRule;
@@ -10,18 +10,38 @@ use crate::document::Path;
 use crate::syntax::RuleSpec;
 use crate::{Bounds, Group, Member};
 
-pub(super) fn object_of(
-    rule: &RuleSpec,
-    group: &Group,
-    kind: Option<ClusterKind>,
-    spec: Option<SettingSpec>,
-) -> String {
-    let own = if kind == Some(ClusterKind::Htcondor) { &group.path } else { &group.name };
-    let object = rule.objects.get(&group.name).map_or(own, |name| &name.0);
-    if spec.is_some_and(|spec| spec.folds_case) { object.to_lowercase() } else { object.clone() }
-}
+/// Under `objects`, it stands for all other groups, and in its value for each one's name.
+const ANY: &str = "*";
 
 impl Checker<'_> {
+    /// The object of the group at `covered[index]`, and whether that only stands for its subgroups'.
+    pub(super) fn object_of(
+        &self,
+        rule: &RuleSpec,
+        (covered, index): (&[usize], usize),
+        kind: Option<ClusterKind>,
+        setting: Option<Setting>,
+    ) -> (String, bool) {
+        let (groups, position) = (&self.tree.groups, covered[index]);
+        let is_above = |&next: &usize| Group::ancestors(groups, next).any(|at| at == position);
+        let (group, is_parent) = (&groups[position], covered.get(index + 1).is_some_and(is_above));
+        if is_parent && setting.and_then(Setting::flat_quota).is_some() {
+            return (format!("{}/{ANY}", group.name), true);
+        }
+        let own = if kind == Some(ClusterKind::Htcondor) { &group.path } else { &group.name };
+        let is_cohort =
+            is_parent && setting == Some(Setting::Kubernetes(KubernetesSetting::Weight));
+        let object = match (rule.objects.get(&group.name), rule.objects.get(ANY)) {
+            (Some(name), _) => name.0.clone(),
+            (None, pattern) => {
+                let name = pattern.map_or_else(|| own.clone(), |pattern| pattern.replace(ANY, own));
+                if is_cohort { format!("{COHORT}{name}") } else { name }
+            }
+        };
+        let folds_case = setting.is_some_and(|setting| setting.spec().folds_case);
+        (if folds_case { object.to_lowercase() } else { object }, false)
+    }
+
     /// The positions of the known groups that a rule covers, in their order.
     pub(super) fn covered(&self, rule: &WrittenRule) -> Vec<usize> {
         let WrittenRule { path, common, own, .. } = rule;
@@ -39,7 +59,6 @@ impl Checker<'_> {
         &mut self,
         written: &WrittenRule,
         kind: Option<ClusterKind>,
-        spec: Option<SettingSpec>,
     ) -> Vec<Member> {
         let (path, rule) = (&written.path, written.common);
         for (index, name) in rule.groups.iter().flatten().enumerate() {
@@ -53,10 +72,12 @@ impl Checker<'_> {
         let is_fairshare = setting == Some(Setting::Slurm(SlurmSetting::Fairshare));
         let mut members = Vec::new();
         let (groups, covered) = (&self.tree.groups, self.covered(written));
-        for &position in &covered {
-            let object = object_of(rule, &groups[position], kind, spec);
+        for (index, &position) in covered.iter().enumerate() {
+            let (object, only_divides) = self.object_of(rule, (&covered, index), kind, setting);
             let group = groups[position].name.clone();
-            if let Some(Err(rules)) = kind.map(|kind| kind.check_object(&object)) {
+            if let Some(Err(rules)) =
+                kind.filter(|_| !only_divides).map(|kind| kind.check_object(&object))
+            {
                 let message = format!("`{object}` cannot name an object");
                 let hint = format!("{rules}; set `objects: {{{group}: NAME}}`");
                 self.document.error(&path.at("objects").at(&group), message, hint);
@@ -72,15 +93,21 @@ impl Checker<'_> {
                 more_overrides: Vec::new(),
                 dated_share: None,
                 passes_through: groups[position].due.passes_through && is_fairshare,
+                only_divides,
             });
         }
-        self.check_group_keys(&path.at("objects"), &members);
+        let mut named = self.document.keys(&path.at("objects"));
+        named.retain(|name| name != ANY);
+        self.check_names(&path.at("objects"), named, &members);
         members
     }
 
     /// Reports the keys under `section` that name none of `members`.
     pub fn check_group_keys(&mut self, section: &Path, members: &[Member]) {
-        let names = self.document.keys(section);
+        self.check_names(section, self.document.keys(section), members);
+    }
+
+    fn check_names(&mut self, section: &Path, names: Vec<String>, members: &[Member]) {
         if names.is_empty() {
             return;
         }

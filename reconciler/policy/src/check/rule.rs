@@ -24,7 +24,7 @@ impl Checker<'_> {
             on_remove: common.on_remove,
             cluster_kind,
             spec,
-            members: self.members(written, cluster_kind, spec),
+            members: self.members(written, cluster_kind),
             form: Some(Form::AsGiven),
             guards: Guards::default(),
         };

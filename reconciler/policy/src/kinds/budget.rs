@@ -1,7 +1,8 @@
 //! `budget`: a grant of core-hours, and the time that it must last.
 
 use fairsync_model::{
-    Csv2Setting, Decimal, HtcondorSetting, Measure, Setting, SlurmSetting, stamp,
+    Csv2Setting, Decimal, HtcondorSetting, KubernetesSetting, Measure, OpenstackSetting, Setting,
+    SlurmSetting, stamp,
 };
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -14,11 +15,13 @@ use crate::document::{Name, Named, Number, NumberOr, Path, Timestamp};
 use crate::notes::{Notes, clusters};
 use crate::{Form, Member, Metering, Schedule, Shares, Source, Window};
 
-pub(super) const CORE_LIMITS: [Setting; 4] = [
+pub(super) const CORE_LIMITS: [Setting; 6] = [
     Setting::Csv2(Csv2Setting::Ctl),
     Setting::Slurm(SlurmSetting::MaxCores),
     Setting::Htcondor(HtcondorSetting::Quota),
     Setting::POOL_MAX_CORES,
+    Setting::Kubernetes(KubernetesSetting::Cpu),
+    Setting::Openstack(OpenstackSetting::Cores),
 ];
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -119,7 +122,7 @@ impl KindKeys for Keys {
         accept_surplus: Option<bool>,
     ) -> Option<Mistake> {
         if setting != Setting::Custom && !CORE_LIMITS.contains(&setting) {
-            let hint = "set cloud.cores_ctl, account.max_cores, group.quota or pool.max_cores";
+            let hint = "set cloud.cores_ctl, account.max_cores, group.quota or pool.max_cores, or else namespace.cpu or project.cores";
             return Some((format!("`{name}` does not limit a group's cores"), hint));
         }
         let message = "a group that accepts surplus runs past its quota, and so past its grant";

@@ -1,6 +1,8 @@
 //! `fairshare`: each group gets its due over all clusters, as far as demand and placement allow.
 
-use fairsync_model::{Csv2Setting, Decimal, HtcondorSetting, Setting, SlurmSetting, Span};
+use fairsync_model::{
+    Csv2Setting, Decimal, HtcondorSetting, KubernetesSetting, Setting, SlurmSetting, Span,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -9,8 +11,9 @@ use crate::check::{
     Checker, ConsumedKeys, Draft, FormKeys, GuardKeys, MeasureSpec, SourceKeys, UsageKeys,
 };
 use crate::digest::DigestText;
-use crate::document::Name;
-use crate::{Form, Metering, Period, Total, Window};
+use crate::document::{Name, Number};
+use crate::notes::Notes;
+use crate::{Form, Member, Metering, Period, Total, Window};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -21,6 +24,16 @@ pub struct Keys {
     form: FormKeys,
     #[serde(flatten)]
     guards: GuardKeys,
+    /// For fairshare on a namespace's or a project's quota: lends what groups leave idle to those that fill theirs.
+    lend: Option<LendSpec>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields, extend("required" = ["headroom"]))]
+struct LendSpec {
+    /// What stays free for each group beyond its use. Make it at least the largest pod or server.
+    headroom: Option<Number>,
 }
 
 /// What decides who is ahead. A softmax that goes by that has these keys too.
@@ -43,6 +56,8 @@ pub struct Fairshare {
     pub consumed: Metering,
     /// The same with a short memory: the pace at which each group consumes now, and where.
     pub recent: Metering,
+    /// If idle quota is lent: what stays free for each group beyond its use.
+    pub lending_headroom: Option<Decimal>,
 }
 
 impl KindKeys for Keys {
@@ -59,7 +74,12 @@ impl KindKeys for Keys {
         let terms = self.counted.check(checker, rule);
         self.form.check_or(checker, rule, default_form(rule));
         self.guards.check(checker, rule, true);
-        terms
+        if rule.hard_quota().is_none() || matches!(rule.form, Some(Form::Range { .. })) {
+            let because = "unless the rule divides a `total` into namespaces' or projects' quotas";
+            checker.document.forbid(rule.path, &["lend"], because);
+        }
+        let lending_headroom = self.lend.as_ref().and_then(|lend| Some(lend.headroom?.0));
+        Some(Fairshare { lending_headroom, ..terms? })
     }
 
     fn clusters(&self) -> Vec<&Name> {
@@ -89,7 +109,7 @@ impl CountedKeys {
         };
         let consumed = measure.metering(checker, consumed_on?, window?, own_measure, charge)?;
         let recent = Metering { window: Window::HalfLife(lately(window?)), ..consumed.clone() };
-        Some(Fairshare { contributed, consumed, recent })
+        Some(Fairshare { contributed, consumed, recent, lending_headroom: None })
     }
 
     pub fn clusters(&self) -> Vec<&Name> {
@@ -126,14 +146,27 @@ fn default_form(rule: &Draft) -> Option<Form> {
         }
         setting if setting.spec().is_rank => range(1, 10_000),
         Setting::Slurm(_) | Setting::Htcondor(_) => Form::Split(Total::Pool),
+        Setting::Kubernetes(KubernetesSetting::Weight) => {
+            Form::Split(Total::Number(Decimal::whole(100)))
+        }
         // Nothing tells how large these are.
-        Setting::Csv2(_) | Setting::Cobald(_) | Setting::Custom => return None,
+        Setting::Csv2(_)
+        | Setting::Cobald(_)
+        | Setting::Kubernetes(_)
+        | Setting::Openstack(_)
+        | Setting::Custom => return None,
     })
 }
 
 impl<'a> Terms<'a> for &'a Fairshare {
     fn digest(&self, text: &mut DigestText) {
         text.tuple("Fairshare", &[&self.contributed, &self.consumed]);
+        text.addition("lend", self.lending_headroom);
+    }
+
+    fn describe(&self, _: &[Member], notes: &mut Notes) {
+        notes.usage(self.contributed(), self.consumed());
+        notes.maybe("lend.headroom", self.lending_headroom);
     }
 
     fn contributed(&self) -> Option<&'a Metering> {

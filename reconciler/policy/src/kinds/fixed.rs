@@ -1,6 +1,6 @@
 //! `fixed`: weights or values are declared in the policy.
 
-use fairsync_model::{Decimal, Setting, SlurmSetting, Span};
+use fairsync_model::{Decimal, KubernetesSetting, Setting, SlurmSetting, Span};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,11 +65,13 @@ impl KindKeys for Keys {
     }
 }
 
-/// Slurm's Fairshare is a share among siblings itself, so the tree's need no range or total.
+/// Slurm's Fairshare and Kueue's weight are shares among siblings, so the tree's need no range or total.
 fn takes_shares_as_they_are(checker: &mut Checker, rule: &Draft) -> bool {
     let setting = rule.cluster_kind.zip(rule.set).and_then(|(kind, name)| kind.setting(name));
     let is_fairshare = setting == Some(Setting::Slurm(SlurmSetting::Fairshare));
-    if !is_fairshare || !rule.takes_tree_shares || FormKeys::is_given(checker, rule) {
+    let is_weight = setting == Some(Setting::Kubernetes(KubernetesSetting::Weight));
+    if !(is_fairshare || is_weight) || !rule.takes_tree_shares || FormKeys::is_given(checker, rule)
+    {
         return false;
     }
     if let Some(message) = unfit_share(&checker.tree.groups, &rule.members) {

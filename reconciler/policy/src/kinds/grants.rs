@@ -1,8 +1,8 @@
 //! `grants`: groups spend the hours that they were given, and something happens when they have.
 
 use fairsync_model::{
-    ACCEPT_SURPLUS, ClusterKind, Csv2Setting, Decimal, HtcondorSetting, POOL_MAX_CORES, Setting,
-    SlurmSetting, Span, Value,
+    ACCEPT_SURPLUS, ClusterKind, Csv2Setting, Decimal, HtcondorSetting, KubernetesSetting,
+    OpenstackSetting, POOL_MAX_CORES, Setting, SlurmSetting, Span, Value,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -244,6 +244,8 @@ impl KindKeys for Keys {
             ClusterKind::Htcondor => HtcondorSetting::Quota.name(),
             ClusterKind::Csv2 => Csv2Setting::Ctl.name(),
             ClusterKind::Cobald => POOL_MAX_CORES,
+            ClusterKind::Kubernetes => KubernetesSetting::Cpu.name(),
+            ClusterKind::Openstack => OpenstackSetting::Cores.name(),
             ClusterKind::Command => {
                 return Err((
                     "a command cluster has no limit of its own".to_owned(),

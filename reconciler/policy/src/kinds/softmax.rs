@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use fairsync_model::{Csv2Setting, Decimal, Setting};
+use fairsync_model::{Csv2Setting, Decimal, Resource, Setting};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -139,6 +139,11 @@ impl KindKeys for Keys {
         let Draft { path, ref members, spec, .. } = *rule;
         checker.require(path, "capacity", "the cloud's cores, or `capacity: {property: NAME}`");
         checker.require(path, "headroom", "how many cores less each next group gets");
+        let quota = rule.hard_quota();
+        if quota.is_some() && matches!(self.headroom, Some(NumberOr::Map(_))) {
+            let message = "work beyond this quota is refused, so no idle jobs can be seen";
+            checker.document.error(&path.at("headroom"), message, "write one number");
+        }
         let mut whole = |path: Path, value: Decimal| {
             checker.check_step(&path, value, spec);
             value
@@ -162,13 +167,15 @@ impl KindKeys for Keys {
         };
         checker.check_order(&at, headroom.min, headroom.max);
         let capacity = capacity?;
-        let below = headroom.max.millionths() * members.len().saturating_sub(1) as i128;
+        let places = members.iter().filter(|member| !member.only_divides).count();
+        let below = headroom.max.millionths() * places.saturating_sub(1) as i128;
         let starves = |most: &Decimal| (1..=below).contains(&most.millionths());
         if let Some(most) = capacity.most().filter(starves)
             && !checker.document.mentions(&path.at("floor"))
         {
+            let (unit, harm) = Softmax::words(quota);
             let message = format!(
-                "of {most} cores, a headroom of {} leaves the last group none, which retires all its VMs",
+                "of {most} {unit}, a headroom of {} leaves the last group none, which {harm}",
                 headroom.max
             );
             let hint = "lower it, or set `floor` to the least that a group keeps; that may be 0";
@@ -189,8 +196,9 @@ impl KindKeys for Keys {
     }
 
     fn misfit(&self, setting: Setting, name: &str, _: Option<bool>) -> Option<Mistake> {
-        let hint = "write `set: cloud.cores_softmax`";
-        (!matches!(setting, Setting::Custom | Setting::Csv2(Csv2Setting::Softmax)))
+        let hint = "write `set: cloud.cores_softmax`, or set a namespace's or a project's quota";
+        let is_softmax = matches!(setting, Setting::Custom | Setting::Csv2(Csv2Setting::Softmax));
+        (!is_softmax && setting.hard_quota().is_none())
             .then(|| (format!("a softmax rule cannot set `{name}`"), hint))
     }
 }
@@ -240,6 +248,13 @@ impl Keys {
 }
 
 impl Softmax {
+    /// The unit of a rule's values, and what a value of 0 does to a group.
+    pub fn words(quota: Option<Resource>) -> (&'static str, &'static str) {
+        quota.map_or(("cores", "retires all its VMs"), |quota| {
+            (quota.unit(), "lets it start nothing")
+        })
+    }
+
     pub fn fairshare(&self) -> Option<&Fairshare> {
         match &self.order {
             Order::Fairshare(terms) => Some(terms),

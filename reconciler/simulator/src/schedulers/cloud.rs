@@ -1,6 +1,7 @@
 //! A cloud under CSV2: a group starts VMs only while the cores of all are within its softmax.
+//! Or one with hard quotas alone, where whoever was refused tries again until there is room.
 
-use fairsync_model::{Csv2Setting, Time};
+use fairsync_model::{Csv2Setting, KubernetesSetting, OpenstackSetting, Time};
 
 use super::pool::{Pool, Task};
 use super::queue::Queue;
@@ -11,6 +12,8 @@ use crate::Resources;
 const SOFTMAX: &str = Csv2Setting::Softmax.name();
 const CTL: &str = Csv2Setting::Ctl.name();
 pub const SETTINGS: [&str; 2] = [SOFTMAX, CTL];
+pub const NAMESPACES: [&str; 1] = [KubernetesSetting::Cpu.name()];
+pub const PROJECTS: [&str; 1] = [OpenstackSetting::Cores.name()];
 
 pub struct Cloud {
     cores: i64,
@@ -39,7 +42,8 @@ impl Scheduler for Cloud {
                 let limit = values.number(setting, group).filter(|&limit| limit >= 0.0);
                 limit.map_or(self.cores, |limit| (limit as i64).min(self.cores))
             };
-            (tenant.softmax, tenant.ctl) = (limit(SOFTMAX), limit(CTL));
+            let own = limit(CTL).min(limit(NAMESPACES[0])).min(limit(PROJECTS[0]));
+            (tenant.softmax, tenant.ctl) = (limit(SOFTMAX), own);
         }
     }
 

@@ -25,6 +25,8 @@ pub fn settings(kind: ClusterKind) -> &'static [&'static str] {
         ClusterKind::Slurm => &slurm::SETTINGS,
         ClusterKind::Htcondor => &htcondor::SETTINGS,
         ClusterKind::Csv2 => &cloud::SETTINGS,
+        ClusterKind::Kubernetes => &cloud::NAMESPACES,
+        ClusterKind::Openstack => &cloud::PROJECTS,
         _ => &[],
     }
 }
@@ -39,7 +41,9 @@ pub fn new<'a>(
     Some(match kind {
         ClusterKind::Slurm => Box::new(slurm::Slurm::new(scene, place, cluster, objects)),
         ClusterKind::Htcondor => Box::new(htcondor::Htcondor::new(groups, cluster.capacity.cores)),
-        ClusterKind::Csv2 => Box::new(cloud::Cloud::new(groups.len(), cluster.capacity.cores)),
+        ClusterKind::Csv2 | ClusterKind::Kubernetes | ClusterKind::Openstack => {
+            Box::new(cloud::Cloud::new(groups.len(), cluster.capacity.cores))
+        }
         _ => return None,
     })
 }

@@ -108,25 +108,10 @@ pub fn parse(text: &str) -> Result<BTreeMap<String, Value>, String> {
     if values.is_empty() { Err("printed nothing".to_owned()) } else { Ok(values) }
 }
 
-/// Systems rewrite what they are given: 1000 comes back as `1k` or `1e3`.
+/// Systems rewrite what they are given: 1000 comes back as `1k`, `1K` or `1e3`, and 0.5 as `500m`.
 fn quantity(text: &str) -> Value {
-    let units = [
-        ("k", 1_000),
-        ("K", 1_000),
-        ("M", 1_000_000),
-        ("G", 1_000_000_000),
-        ("Ki", 1 << 10),
-        ("Mi", 1 << 20),
-        ("Gi", 1 << 30),
-        ("", 1),
-    ];
-    let scaled = units.into_iter().find_map(|(unit, factor)| {
-        Decimal::from_any_notation(text.strip_suffix(unit)?)?.millionths().checked_mul(factor)
-    });
-    scaled.map_or_else(
-        || Value::Word(excerpt(text, 128)),
-        |millionths| Value::Number(Decimal::from_millionths(millionths)),
-    )
+    let usual = text.strip_suffix('K').map_or(text.to_owned(), |number| format!("{number}k"));
+    Decimal::from_quantity(&usual).map_or_else(|| Value::Word(excerpt(text, 128)), Value::Number)
 }
 
 #[cfg(test)]
@@ -159,9 +144,10 @@ mod tests {
     #[test]
     fn values_are_compared_as_numbers() {
         let values =
-            parse("# quota\na 1k\nb=0.33333333\nc\t1.5Ki\nd 1e3\ne none\nf NaN\n").unwrap();
+            parse("# quota\na 1k\nb=0.33333333\nc\t1.5Ki\nd 1e3\ne none\nf NaN\ng 102800m\nh 2K\n")
+                .unwrap();
         let shown: Vec<String> = values.values().map(Value::to_string).collect();
-        assert_eq!(shown, ["1000", "0.333333", "1536", "1000", "none", "NaN"]);
+        assert_eq!(shown, ["1000", "0.333333", "1536", "1000", "none", "NaN", "102.8", "2000"]);
     }
 
     #[test]

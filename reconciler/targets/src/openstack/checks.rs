@@ -16,7 +16,7 @@ pub async fn login(cluster: &str, project: &Project, findings: &mut Findings) {
         format!("the project `{name}` can be read")
     });
     findings.add(&check, outcome.map_err(String::from));
-    let Ok(keys) = project.entry.read() else { return };
+    let Ok(keys) = project.cloud.entry.read() else { return };
     let holders = ["password", "application_credential_secret"].map(|key| keys.file_of(key));
     for file in holders.into_iter().flatten().collect::<BTreeSet<_>>() {
         if is_world_readable(file) {

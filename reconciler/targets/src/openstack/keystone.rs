@@ -1,4 +1,4 @@
-//! The two calls to Keystone. No error quotes an answer, which may repeat the request's secret.
+//! A login to Keystone. No error quotes its answer, which may repeat the request's secret.
 
 use std::time::Instant;
 
@@ -8,14 +8,17 @@ use fairsync_model::{Fault, FaultKind, now, parse_time};
 use reqwest::header::HeaderValue;
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::login::Login;
 
 const LARGEST_ANSWER: usize = 4 << 20;
 
 pub struct Session {
-    login: Login,
-    token: HeaderValue,
+    pub login: Login,
+    pub token: HeaderValue,
+    /// Read when a service is first called.
+    pub catalog: OnceCell<Value>,
     renew_at: Instant,
     /// Absent when the token is for a domain, or the whole system.
     project_id: Option<String>,
@@ -49,7 +52,13 @@ impl Session {
         let life =
             (expires_at - time("issued_at").unwrap_or_else(now)).to_std().unwrap_or_default();
         let project_id = details["project"]["id"].as_str().map(str::to_owned);
-        Ok(Self { login, token, renew_at: asked_at + life * 4 / 5, project_id })
+        Ok(Self {
+            login,
+            token,
+            catalog: OnceCell::new(),
+            renew_at: asked_at + life * 4 / 5,
+            project_id,
+        })
     }
 
     pub fn serves(&self, login: &Login) -> bool {

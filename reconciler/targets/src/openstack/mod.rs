@@ -1,13 +1,18 @@
-//! Reads the properties of an OpenStack project from Keystone. It never writes there.
+//! OpenStack: logging in, a project's properties, and projects' quotas.
 
 pub mod checks;
+mod cloud;
 mod files;
 mod keys;
 mod keystone;
+mod limits;
 mod login;
 mod project;
+mod target;
 
+pub use cloud::{Cloud, Service};
 pub use files::{CloudEntry, Keys};
 pub use keys::OpenstackSpec;
+pub(crate) use keys::TargetKeys;
 pub use login::Login;
 pub use project::{Project, properties};

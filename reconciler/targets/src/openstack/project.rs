@@ -1,61 +1,31 @@
-//! One project, and the session in which it is read.
+//! One project's properties.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{Fault, Value};
-use reqwest::StatusCode;
 use serde_json::Value as Json;
-use tokio::sync::Mutex;
 
+use super::cloud::{Cloud, Service};
 use super::files::CloudEntry;
-use super::keystone::Session;
-use super::login::Login;
 
 pub struct Project {
-    pub(super) entry: CloudEntry,
+    pub(super) cloud: Cloud,
     id: Option<String>,
-    /// For one reading, with any login that it takes.
-    time_limit: Duration,
-    session: Mutex<Option<Session>>,
 }
 
 impl Project {
     pub fn new(entry: CloudEntry, id: Option<String>, time_limit: Duration) -> Self {
-        Self { entry, id, time_limit, session: Mutex::default() }
+        Self { cloud: Cloud::new(entry, time_limit), id }
     }
 
     pub(super) async fn read(&self) -> Result<Json, Fault> {
-        tokio::time::timeout(self.time_limit, self.ask()).await.unwrap_or_else(|_| {
-            let (cloud, seconds) = (&self.entry.name, self.time_limit.as_secs());
-            Err(Fault::passing(format!(
-                "Keystone of the cloud `{cloud}` did not answer within {seconds}s"
-            )))
-        })
-    }
-
-    /// The files are read each time, so credentials can be rotated.
-    async fn ask(&self) -> Result<Json, Fault> {
-        let keys = self.entry.read().map_err(Fault::misconfigured)?;
-        let mut login = Login::new(&keys).map_err(|fault| {
-            Fault::misconfigured(format!(
-                "the cloud `{}` in {}: {fault}",
-                self.entry.name,
-                keys.file.display()
-            ))
-        })?;
-        // The limit on the whole reading must end first, to give its plainer message.
-        login.keystone.time_limit = Some(self.time_limit * 2);
-        let mut kept = self.session.lock().await;
-        if let Some(session) = kept.as_ref().filter(|session| session.serves(&login)) {
-            match session.project(self.id.as_deref()).await {
-                Err(failure) if failure.status == Some(StatusCode::UNAUTHORIZED) => *kept = None,
-                outcome => return Ok(outcome?),
-            }
-        }
-        let session = kept.insert(Session::open(login).await?);
-        Ok(session.project(self.id.as_deref()).await?)
+        let id = self.id.as_deref();
+        let reading = self
+            .cloud
+            .in_session(Service::Keystone, |session, _| async move { session.project(id).await });
+        Ok(reading.await?)
     }
 }
 

@@ -3,13 +3,14 @@
 //! Each group is given what it runs here now, times a factor that falls with its lead. The cluster
 //! itself then remembers the correction, so no error needs to last, and no state is kept.
 
-use fairsync_model::{ACCEPT_SURPLUS, HtcondorSetting, Setting, Value};
+use fairsync_model::{ACCEPT_SURPLUS, Decimal, HtcondorSetting, Setting, Value};
 use fairsync_policy::Family;
 use num_bigint::BigUint;
 use num_traits::FromPrimitive;
 
 use super::lead::{Leads, percent, upper_mean};
 use crate::case::{Case, Weighed};
+use crate::quotas::lend;
 use crate::weights::{Weight, Weights};
 
 /// A lead of 1% takes a fifth off the factor.
@@ -21,8 +22,16 @@ const MOST_FACTOR_IF_IDLE: f64 = 1.15;
 /// The part of its due that a group is offered where it does not run, so that it can begin.
 const FOOTHOLD: f64 = 0.01;
 
-pub fn values(case: &Case, leads: &Leads) -> Weighed {
-    case.weighed_near(Some(&case.standing()), &|family, _| Ok(weigh(case, leads, family)))
+pub fn values(case: &Case, leads: &Leads, lending_headroom: Option<Decimal>) -> Weighed {
+    // A value that stands may hold a loan.
+    let standing = lending_headroom.is_none().then(|| case.standing());
+    let mut weighed =
+        case.weighed_near(standing.as_deref(), &|family, _| Ok(weigh(case, leads, family)));
+    if let Some(headroom) = lending_headroom {
+        weighed.values =
+            weighed.values.and_then(|mut parts| lend(case, &mut parts, headroom).map(|()| parts));
+    }
+    weighed
 }
 
 fn weigh(case: &Case, leads: &Leads, family: &Family) -> Weights {
@@ -91,6 +100,7 @@ fn is_cap(case: &Case, index: usize) -> bool {
             rule.accept_surplus.map_or(is_refused, |accepts| !accepts)
         }
         Some(Setting::Slurm(_) | Setting::Csv2(_) | Setting::Cobald(_)) => true,
+        Some(Setting::Kubernetes(_) | Setting::Openstack(_)) => rule.hard_quota().is_some(),
         Some(Setting::Htcondor(_) | Setting::Custom) | None => false,
     }
 }

@@ -18,13 +18,13 @@ pub use order::precedence;
 
 pub fn plan(case: &mut Case, terms: &Fairshare) -> Settled {
     let weighed = match Leads::new(case, terms) {
-        Ok(leads) => values(case, leads),
+        Ok(leads) => values(case, terms, leads),
         Err(why) => Err(why).into(),
     };
     case.settle_weighed(weighed).headed("Fairshare", "Value")
 }
 
-fn values(case: &Case, leads: Leads) -> Weighed {
+fn values(case: &Case, terms: &Fairshare, leads: Leads) -> Weighed {
     let rule = case.rule;
     let is_fair_tree =
         rule.cluster_kind.setting(&rule.setting) == Some(Setting::Slurm(SlurmSetting::Fairshare));
@@ -33,7 +33,7 @@ fn values(case: &Case, leads: Leads) -> Weighed {
         Form::Range { min, max, .. } if rule.spec.is_rank => {
             Ok(order::ranks(case, &leads, min, max)).into()
         }
-        _ => divide::values(case, &leads),
+        _ => divide::values(case, &leads, terms.lending_headroom),
     };
     let members = weighed.values.iter_mut().flatten().zip(leads.members);
     rule.explain(|| members.for_each(|(wanted, lead)| lead.explain(wanted)));

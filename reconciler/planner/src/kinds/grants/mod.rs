@@ -96,7 +96,8 @@ impl<'a> Sanctions<'a> {
             .filter(|other| other.setting == DynamicQuota.name())
             .flat_map(|other| &other.members);
         let dynamic: HashSet<_> = dynamic.map(|member| &member.object).collect();
-        for (index, member) in rule.members.iter().enumerate() {
+        for (index, member) in rule.members.iter().enumerate().filter(|(_, one)| !one.only_divides)
+        {
             for Sanction { setting, value, reaches_subgroups } in &terms.sanctions {
                 let upwards = std::iter::successors(Some(index), |&at| {
                     rule.members[at].parent.filter(|_| *reaches_subgroups)
