@@ -34,7 +34,7 @@ NOTHING = ["ports", "networks", "extensions", "security_groups", "floatingips", 
 def doubles(request: dict[str, Any], respond: Callable[..., Any]) -> list[bytes]:
     path = request["PATH_INFO"]
     if "/schemas/" in path:
-        answer: dict[str, Any] = {"name": "image", "properties": {}, "additionalProperties": True}
+        answer: dict[str, Any] = {"name": "image", "properties": {key: {} for key in IMAGE}}
     elif "/images" in path:
         answer = IMAGE
     else:

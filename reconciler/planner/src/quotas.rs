@@ -8,7 +8,7 @@ use crate::apportion::{Claim, apportion};
 use crate::case::Case;
 use crate::values::Wanted;
 
-/// A quota with a loan stays while it is within this many percent of what is wanted.
+/// A quota with a loan stays while it is at most this many percent below what is wanted.
 const NEAR: i128 = 4;
 
 /// For each member, in millionths. A namespace without a limit is not counted by its cluster, and
@@ -75,7 +75,10 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
     let part = |index: usize| case.pinned[index].unwrap_or(values[index].value).millionths();
     let spare = |index: usize| part(index) - used[index] - headroom.millionths();
     let holders = || (0..used.len()).filter(|&index| !rule.members[index].only_divides);
-    let idle: i128 = holders().map(|index| spare(index).max(0)).sum();
+    // An owner that has filled its headroom wants more, and would else get only that much a cycle.
+    let is_full =
+        holders().map(|index| part(index) - used[index]).sum::<i128>() < headroom.millionths();
+    let idle: i128 = holders().filter(|_| !is_full).map(|index| spare(index).max(0)).sum();
     let may_grow = |&index: &usize| {
         let upwards = std::iter::successors(Some(index), |&at| rule.members[at].parent);
         upwards.into_iter().all(|at| {
@@ -112,15 +115,13 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
         ));
     }
     for index in holders() {
-        let (wanted, max) = (&mut values[index], rule.members[index].limits.max);
+        let (wanted, least) = (&mut values[index], rule.members[index].limits.min);
+        // One that is too high would take what is kept free.
         let is_near = |from: &Decimal| {
-            let offset = (from.millionths() - wanted.value.millionths()).abs();
-            let is_within = rule.members[index].limits.min.is_none_or(|min| min <= *from)
-                && max.is_none_or(|max| *from <= max);
-            offset > 0
-                && offset * 100 <= wanted.value.millionths() * NEAR
+            let lack = wanted.value.millionths() - from.millionths();
+            (1..=wanted.value.millionths() * NEAR / 100).contains(&lack)
                 && rule.spec.accepts(*from)
-                && is_within
+                && least <= Some(*from)
         };
         if let Some(from) = standing[index].filter(is_near) {
             wanted.value = from;

@@ -42,6 +42,8 @@ fn idle_quota_is_lent_and_its_owner_keeps_its_part() {
     assert_eq!(lent("lend: {headroom: 4}", [50, 0, 27]), [43, 30, 43]);
     assert_eq!(lent("lend: {headroom: 4}, limits: {a: {max: 35}}", [50, 0, 27]), [35, 30, 51]);
     assert_eq!(lent("lend: {headroom: 4}", [30; 3]), [30; 3]);
+    // b has filled the room that was kept for it, so the loan is called in.
+    assert_eq!(lent("lend: {headroom: 4}", [59, 4, 27]), [30; 3]);
 }
 
 #[test]
