@@ -40,7 +40,7 @@ mode: dry-run
 #>   listen: "127.0.0.1:8000"
 #>   auth:
 #>     tokens:
-#>       - {name: prometheus, token: {file: /etc/fairsync/prometheus.token}}
+#>       - {name: prometheus, token: {file: /etc/fairsync/prometheus.token}, role: metrics}
 #>       - {name: batch, token: {file: /etc/fairsync/batch.token}, role: write, sites: [batch]}
 
 # Under systemd, mail needs a drop-in: see the manual's install.md.

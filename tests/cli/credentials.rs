@@ -99,3 +99,45 @@ fn a_writer_can_touch_only_its_own_sites_records() {
     assert_eq!(send("POST /record", record("own", "nemo", "atlher")).0, 200);
     assert_eq!(site.exported().len(), 2);
 }
+
+#[test]
+fn a_narrow_role_opens_its_own_routes_and_no_other() {
+    let roles = [
+        ("node", "GET /api/v1/nodes/{node} GET /api/v1/pools/{cluster}/{pool}"),
+        ("usage", "POST /api/v1/usage"),
+        ("metrics", "GET /metrics"),
+        ("preview", "GET /api/v1/snapshot"),
+        ("report", "PUT /api/v1/pools/{cluster}/{pool}/report"),
+    ];
+    let tokens =
+        roles.map(|(role, _)| format!("{{name: {role}, role: {role}, token: {{file: {role}}}}}"));
+    let (site, address) =
+        Site::ledger_server(&format!("auth: {{tokens: [{}]}}", tokens.join(", ")));
+    roles.iter().for_each(|(role, _)| site.write(role, role));
+    let daemon = site.start();
+    daemon.address();
+    let ask = |role: &str, line: &str, body: &str| {
+        request(&address, line, &[JSON, &format!("Authorization: Bearer {role}")], body)
+    };
+    let described: Value =
+        serde_json::from_str(include_str!("../../schemas/openapi.json")).unwrap();
+    for (role, own) in roles {
+        let mut opened = Vec::new();
+        for (path, methods) in described["paths"].as_object().unwrap() {
+            let lines = methods
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(|method| format!("{} {path}", method.to_uppercase()));
+            let is_guarded = !["/public", "/health_check"].contains(&&**path);
+            opened.extend(lines.filter(|line| is_guarded && ask(role, line, "{}").0 != 403));
+        }
+        assert_eq!(opened.join(" "), own);
+    }
+    let sums_by = |key: &str| {
+        let measure = json!([{"component": "Cores", "cumulative": false}]);
+        let query = json!({"keys": ["collector_type", key], "measure": measure, "from": "2026-01-01T00:00:00Z", "to": AT});
+        ask("usage", "POST /api/v1/usage", &query.to_string()).0
+    };
+    assert_eq!(["group_id", "user_id", &"k".repeat(257)].map(sums_by), [200, 403, 400]);
+}

@@ -14,6 +14,7 @@ mod collecting;
 mod command_clusters;
 mod commenting;
 mod condor_ads;
+mod control;
 mod credentials;
 mod csv2;
 mod daemon_git;

@@ -21,6 +21,8 @@ fn a_grant_spent_on_both_lowers_the_qos_or_blocks_on_both_until_a_refund() {
         DIRECTORY,
         &format!("clusters: {{east: {}, west: {}}}", cluster(&labs[0]), cluster(&labs[1])),
     );
+    site.write("records", lent([1; 4]));
+    site.operate("import records").exits(0);
     let apply = |grants: &str, when_spent: &str| {
         site.write("policy/lab.yaml", format!(
             "version: 1\nsite: lab\ngroups: {{hep: {{members: [root], qos: [normal, low], default_qos: normal, grants: [{grants}]}}}}
@@ -70,7 +72,7 @@ rules: [{{name: accounts, kind: accounts, target: [east, west]}}, {{name: bank, 
     });
     let blocked = submit();
     eventually("it waits", || state(&blocked) == "PENDING AssocGrpCpuLimit\n");
-    site.operate("statement hep").exits(0).says("while a spent grant blocks it");
+    site.operate("statement hep").exits(0).says("which grants lower when they are spent");
     assert!(state(&running).starts_with("RUNNING"));
     apply(&refunded, "block");
     eventually("it starts", || state(&blocked).starts_with("RUNNING"));

@@ -53,4 +53,10 @@ fn tls_admits_known_certificates_and_tokens_and_nothing_plain() {
     };
     assert_eq!(plan(&site.read("token")).column("desired"), serde_json::json!([65533, 1, 1, 1]));
     plan("wrong").says("401");
+
+    // A certificate that the authority has not signed takes the server's place, and then gives it back.
+    run("cp server.crt old.crt; cp server.key old.key; cp forged.crt server.crt; cp forged.key server.key".into()).exits(0);
+    eventually("the new certificate is shown", || post("https", None) == "000");
+    run("cp old.crt server.crt; cp old.key server.key".into()).exits(0);
+    eventually("the renewed certificate is shown", || post("https", None) == "401");
 }

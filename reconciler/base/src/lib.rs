@@ -3,6 +3,7 @@
 mod backoff;
 pub mod config;
 pub mod findings;
+mod halt;
 pub mod process;
 mod secret;
 pub mod small_file;
@@ -11,4 +12,5 @@ pub mod web;
 pub mod whole_file;
 
 pub use backoff::Backoff;
+pub use halt::Halt;
 pub use secret::Secret;

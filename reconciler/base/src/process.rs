@@ -155,6 +155,7 @@ impl Runner {
         let mut outcomes = Vec::new();
         let mut stuck: Option<Fault> = None;
         for command in commands {
+            let command = crate::Halt::check().and(command);
             outcomes.push(match (stuck.clone(), command.as_deref()) {
                 (Some(fault), _) => Err(fault.reworded(|why| format!("not tried, because {why}"))),
                 (None, Err(fault)) => Err(fault.clone()),

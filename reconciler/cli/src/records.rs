@@ -124,6 +124,7 @@ pub async fn import(
         import.file(path, spooled, reading).await?;
     }
     import.writer.commit().await?;
+    ledger.recall_archives().await?;
     Ok(import.counts)
 }
 

@@ -12,6 +12,7 @@ use crate::batching::PollCount;
 use crate::board::Board;
 use crate::inbox::Inbox;
 use crate::order_cache::OrderCache;
+use crate::readers::Readers;
 
 /// How a route gets the context.
 pub type Shared = State<Arc<Context>>;
@@ -23,6 +24,7 @@ pub struct Context {
     pub board: watch::Sender<Board>,
     pub orders: OrderCache,
     pub polls: PollCount,
+    pub readers: Readers,
     /// The public page and when it is due again. A failure is kept too, so that anyone's requests
     /// cost one reading a minute at most.
     pub public_page: Mutex<Option<(Instant, Option<String>)>>,
@@ -40,6 +42,7 @@ impl Context {
             inbox,
             orders: OrderCache::default(),
             polls: PollCount::default(),
+            readers: Readers::default(),
             public_page: Mutex::default(),
             nudge: Notify::new(),
             stopping: watch::Sender::new(false),

@@ -22,6 +22,7 @@ mod notifier;
 mod order_cache;
 mod page;
 mod preview;
+mod readers;
 mod reconcile;
 mod report;
 mod retention;
@@ -52,7 +53,7 @@ use error::crashed;
 use inbox::Inbox;
 use signals::{Signal, Signals};
 
-/// Runs until SIGTERM or SIGINT. A cycle that is under way is finished first.
+/// Runs until SIGTERM or SIGINT. A cycle that is under way sends no further write, and reads back those that it sent.
 pub async fn run(config: HostConfig) -> Result<(), Error> {
     let mut signals = Signals::listen().map_err(Error::io("cannot handle signals"))?;
     if config.policy.is_none() && config.http.is_none() && config.collectors.is_empty() {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use fairsync_engine::source::{Accepted, last_good};
-use fairsync_engine::{Backoff, Reconciler};
+use fairsync_engine::{Backoff, Halt, Reconciler};
 use fairsync_model::{Mode, Outcome, Plan, Value, now};
 use tokio::sync::watch::Receiver;
 
@@ -60,7 +60,11 @@ pub async fn run(
             board.cycle_began = Some(Instant::now());
             board.status.in_force.clone_from(&began_with);
         });
-        let outcome = reconciler.cycle(&now).await;
+        let stop = async {
+            context.stopped().await;
+            "the daemon is stopping".to_owned()
+        };
+        let outcome = Halt::default().watch(reconciler.cycle(&now), stop).await;
         let ended = chrono::Utc::now();
         // The clock gives whole seconds, and may be set back.
         let until_due = (reconciler.next_wake(began, now()) - ended).to_std().unwrap_or_default();

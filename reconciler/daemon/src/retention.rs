@@ -3,21 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_engine::Backoff;
 use fairsync_engine::config::Retention;
-use fairsync_model::now;
+use fairsync_engine::ledger::Result;
+use fairsync_engine::{Backoff, Intake};
+use fairsync_model::{Mode, Span, Time, now, stamp};
 
 use crate::Context;
 
 const DAY: Duration = Duration::from_secs(86_400);
+/// A site's document with the time of the last run.
+const LAST_RUN: &str = "retention ran";
+/// A clock that is further than this from the last run is believed only a day later.
+const JUMP: Span = Span::days(3);
 
-pub async fn run(context: Arc<Context>, Retention { keep, archive }: Retention) {
-    let mut backoff = Backoff::new(Duration::from_secs(5), DAY / 24);
+pub async fn run(context: Arc<Context>, retention: Retention) {
+    if context.config.mode == Mode::DryRun {
+        return std::future::pending().await;
+    }
+    if context.config.policy.is_some() {
+        // The sender lives as long as the context.
+        let _ = context.board.subscribe().wait_for(|board| board.policy.is_some()).await;
+    }
+    let (mut backoff, mut doubted) = (Backoff::new(Duration::from_secs(5), DAY / 24), None);
     loop {
-        let outcome = context.ledger.prune(now() - keep.delta(), &archive).await;
-        if let Ok(moved @ 1..) = outcome {
-            tracing::info!("{moved} records were moved to {}", archive.display());
-        }
+        let outcome = prune(&context, &retention, &mut doubted).await;
         let wait = if outcome.is_ok() {
             backoff.reset();
             DAY
@@ -27,4 +36,38 @@ pub async fn run(context: Arc<Context>, Retention { keep, archive }: Retention) 
         context.note_task("retention", outcome.err().map(|error| error.to_string()));
         tokio::time::sleep(wait).await;
     }
+}
+
+/// `doubted` is when this process last left out a run.
+async fn prune(
+    context: &Context,
+    Retention { keep, archive }: &Retention,
+    doubted: &mut Option<Time>,
+) -> Result<()> {
+    let (ledger, site, now) = (&context.ledger, &context.config.site, now());
+    let last = doubted.take().or(ledger.document(site, LAST_RUN).await?);
+    if let Some(last) = last.filter(|&last| now - last > JUMP.delta()) {
+        tracing::warn!(
+            "retention last ran at {}, so the clock may have jumped; it waits for a day",
+            stamp(last)
+        );
+        *doubted = Some(now);
+        return Ok(());
+    }
+    // Counted from the newest record, which a clock that is ahead has not dated.
+    let Some(newest) = ledger.last_stop(now).await? else { return Ok(()) };
+    let mut cutoff = newest - keep.delta();
+    let policy = context.board.borrow().policy.clone();
+    let needed = policy.and_then(|policy| Intake::earliest(&policy, newest));
+    if let Some(needed) = needed.filter(|&needed| needed < cutoff) {
+        tracing::warn!(
+            "the policy reads usage since {}, so retention keeps more than {keep}",
+            stamp(needed)
+        );
+        cutoff = needed;
+    }
+    if let moved @ 1.. = ledger.prune(cutoff, archive).await? {
+        tracing::info!("{moved} records were moved to {}", archive.display());
+    }
+    ledger.put_document(site, LAST_RUN, &now).await
 }

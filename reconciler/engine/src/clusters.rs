@@ -45,7 +45,9 @@ impl Clusters {
         match self {
             Self::AtKeyboard => systems::without_config(kind, DEFAULT_TIME_LIMIT)
                 .map(|target| Connection::unrestricted(kind, target))
-                .ok_or_else(|| format!("a {kind} cluster needs a host config; give --config")),
+                .ok_or_else(|| {
+                    format!("{} cluster needs a host config; give --config", kind.with_article())
+                }),
             Self::Configured(all) => match all.get(name) {
                 Some(connection) if connection.kind == kind => Ok(connection.clone()),
                 Some(other) => Err(format!(

@@ -19,6 +19,9 @@ const ORPHAN_GRACE: Duration = Duration::from_secs(1);
 /// After this long there is no such client to wait for.
 const ORPHANS_GONE: Span = Span::from_seconds(600);
 
+/// How often a cycle that is writing looks for a new suspension.
+const LOOK_AGAIN: Duration = Duration::from_millis(400);
+
 /// Everything that one cycle works with.
 #[derive(Clone, Copy)]
 pub struct Cycle<'a> {
@@ -82,6 +85,7 @@ impl Cycle<'_> {
         let mut survey = Survey::of(self.policy, &ledger.state(site).await?);
         let (snapshot, mut state) =
             observe_and_settle(ledger, clusters, site, &mut survey, retries, self.clock).await?;
+        let known = state.suspensions.clone();
         // An operator may set the clock, but that is no way around a suspension.
         if self.operator.is_some() {
             let is_outrun = |order: &&mut Suspension| {
@@ -106,7 +110,8 @@ impl Cycle<'_> {
             operator: self.operator,
             usage_at: Some(self.intake.usage.at),
         };
-        executor.execute(&mut plan).await?;
+        let order = new_suspension(ledger, site, &known);
+        crate::Halt::current().watch(executor.execute(&mut plan), order).await?;
         retries.written(&plan);
         Ok(plan)
     }
@@ -115,6 +120,18 @@ impl Cycle<'_> {
     pub async fn record(&self, plan: &Plan) -> Result<()> {
         self.ledger.keep_revision(&plan.site, self.revision).await?;
         Ok(self.ledger.keep_plan(plan, self.intake.last_record).await?)
+    }
+}
+
+/// Waits for an order that is not among `known`, and describes it.
+async fn new_suspension(ledger: &Ledger, site: &str, known: &[Suspension]) -> String {
+    loop {
+        tokio::time::sleep(LOOK_AGAIN).await;
+        // A ledger that fails here fails the cycle's own next write too.
+        let orders = ledger.suspensions(site).await.unwrap_or_default();
+        if let Some(order) = orders.iter().find(|order| !known.contains(order)) {
+            return order.describe();
+        }
     }
 }
 

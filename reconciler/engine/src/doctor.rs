@@ -211,7 +211,12 @@ async fn accounts(config: &HostConfig, rule: &Rule, snapshot: &Snapshot) -> Resu
 
 fn rules(policy: &Policy, plan: &Plan, snapshot: &Snapshot, findings: &mut Findings) {
     for rule in &policy.rules {
-        let mut settings = plan.settings.iter().filter(|setting| setting.rule == rule.name);
+        let dividing = rule.members.iter().filter(|member| member.only_divides);
+        let dividing: BTreeSet<_> = dividing.map(|member| &member.object).collect();
+        let mut settings = plan
+            .settings
+            .iter()
+            .filter(|one| one.rule == rule.name && !dividing.contains(&one.object));
         // A held rule writes nothing yet, but its objects must be allowed once it does.
         let fault = |setting: &PlannedSetting| {
             let is_new = setting.observed.as_ref().is_some_and(Value::is_new);
@@ -229,7 +234,8 @@ fn rules(policy: &Policy, plan: &Plan, snapshot: &Snapshot, findings: &mut Findi
             .find_map(|object| object.error.clone())
             .or(barred)
             .or_else(|| settings.find_map(fault));
-        let named = rule.accounts().map_or(rule.members.len(), |terms| terms.names.len());
+        let named =
+            rule.accounts().map_or(rule.members.len() - dividing.len(), |terms| terms.names.len());
         let outcome =
             fault.map_or(Ok(format!("{} found and allowed", count(named, "object"))), Err);
         findings.add(&format!("rule {}", rule.name), outcome);

@@ -174,6 +174,7 @@ impl Executor<'_> {
         before: Option<&ClusterSnapshot>,
         entries: &[&JournalEntry],
     ) -> Result<(Vec<Result<(), Fault>>, ClusterSnapshot), Fault> {
+        crate::Halt::check()?;
         let known = self.survey.kind(cluster).zip(before);
         let (kind, before) = known.ok_or_else(|| Fault::passing("the cluster was not observed"))?;
         let connection = self.clusters.connect(cluster, kind).map_err(Fault::misconfigured)?;

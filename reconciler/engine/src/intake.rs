@@ -57,6 +57,11 @@ impl Intake {
         }
     }
 
+    /// The earliest time whose usage a plan at `at` reads.
+    pub fn earliest(policy: &Policy, at: Time) -> Option<Time> {
+        queries(policy, at).into_iter().map(|(_, query)| query.from).min()
+    }
+
     /// Why some usage is missing, if any is.
     pub fn failure(&self) -> Option<&String> {
         self.usage.tables.values().find_map(|table| table.as_ref().err())

@@ -29,7 +29,7 @@ mod suspension;
 
 pub use clusters::Clusters;
 pub use cycle::Cycle;
-pub use fairsync_base::{Backoff, process, state_file, web};
+pub use fairsync_base::{Backoff, Halt, process, state_file, web};
 pub use fairsync_ledger as ledger;
 pub use fairsync_policy::Policy;
 pub use fairsync_remote::{self as remote, spool};

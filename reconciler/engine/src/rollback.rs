@@ -13,7 +13,7 @@ use crate::execute::Executor;
 use crate::objects::object_of;
 use crate::survey::Survey;
 use crate::suspension::suspend;
-use crate::{Clusters, Result, Retries};
+use crate::{Clusters, Error, Result, Retries};
 
 /// Puts back the values that stood at a past time.
 pub struct Rollback<'a> {
@@ -36,6 +36,8 @@ impl Rollback<'_> {
     /// Suspends first, so that nothing moves the values again in between.
     pub async fn apply(&self) -> Result<Plan> {
         let (ledger, site) = (self.ledger, self.site);
+        // One that is refused suspends nothing.
+        self.past_values().await?;
         suspend(ledger, site, self.order.clone()).await?;
         let _lock = ledger.lock_site(site, LOCK_PATIENCE).await?;
         let mut survey = self.survey(&self.past_values().await?, &ledger.state(site).await?);
@@ -73,7 +75,22 @@ impl Rollback<'_> {
             ..JournalFilter::default()
         };
         let mut past = BTreeMap::new();
-        for entry in self.ledger.journal(self.site, &filter).await? {
+        let mut entries = self.ledger.numbered_journal(self.site, &filter).await?;
+        entries.sort_by_key(|&(number, _)| number);
+        let now = fairsync_model::now().max(self.order.since);
+        let [before, after] = self.ledger.journal_around(self.site, self.to, now).await?;
+        for (number, entry) in entries {
+            // Its clock was ahead, so only its place among the others says when it was written.
+            if entry.time > now && before.is_some_and(|before| number < before) {
+                continue;
+            } else if entry.time > now && after.is_none_or(|after| number < after) {
+                return Err(Error::Other(format!(
+                    "a change of {} is dated {}, in the future, so it may be from before {} or after; choose a time at which `fairsync history` shows another change",
+                    entry.key(),
+                    stamp(entry.time),
+                    stamp(self.to)
+                )));
+            }
             // Accounts go back by reverting their commit, and a new one had no share before.
             if object_of(&entry, self.clusters.kind(&entry.cluster)).is_some()
                 || entry.old.as_ref().is_some_and(Value::is_new)

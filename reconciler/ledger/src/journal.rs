@@ -1,6 +1,6 @@
 //! A site's state and its journal, which change together.
 
-use fairsync_model::{Cause, JournalEntry, Outcome, Owned, State, Time};
+use fairsync_model::{Cause, JournalEntry, Outcome, Owned, State, Suspension, Time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{Any, AnyConnection, Row, Transaction};
@@ -90,6 +90,16 @@ impl Ledger {
         Ok(self.document(site, STATE).await?.unwrap_or_default())
     }
 
+    /// Reads no more of the state than these.
+    pub async fn suspensions(&self, site: &str) -> Result<Vec<Suspension>> {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        struct Part {
+            suspensions: Vec<Suspension>,
+        }
+        Ok(self.document::<Part>(site, STATE).await?.unwrap_or_default().suspensions)
+    }
+
     pub async fn change_state(&self, site: &str) -> Result<StateChange> {
         let mut transaction = self.begin_write().await?;
         let state = get(&mut transaction, site, STATE).await?.unwrap_or_default();
@@ -137,6 +147,35 @@ impl Ledger {
 
     /// Matching entries, oldest first.
     pub async fn journal(&self, site: &str, filter: &JournalFilter) -> Result<Vec<JournalEntry>> {
+        Ok(self.numbered_journal(site, filter).await?.into_iter().map(|(_, entry)| entry).collect())
+    }
+
+    /// The numbers of the last entry up to a time, and of the first after it up to `now`. Entries are
+    /// numbered as they are written, whatever the clock says.
+    pub async fn journal_around(
+        &self,
+        site: &str,
+        time: Time,
+        now: Time,
+    ) -> Result<[Option<i64>; 2]> {
+        let mut connection = self.connection().await?;
+        let of = |select: &str| Statement::new(format!("{select} AND site = ?"));
+        let last = of("SELECT MAX(id) FROM journal WHERE time <= ?").bind(time.timestamp());
+        let first = of("SELECT MIN(id) FROM journal WHERE time > ? AND time <= ?")
+            .bind(time.timestamp())
+            .bind(now.timestamp());
+        Ok([
+            last.bind(site.to_owned()).number(&mut connection).await?,
+            first.bind(site.to_owned()).number(&mut connection).await?,
+        ])
+    }
+
+    /// [`Ledger::journal`], with each entry's number.
+    pub async fn numbered_journal(
+        &self,
+        site: &str,
+        filter: &JournalFilter,
+    ) -> Result<Vec<(i64, JournalEntry)>> {
         let mut connection = self.connection().await?;
         let limit = filter.limit.unwrap_or(usize::MAX);
         let mut before = (filter.until.map_or(i64::MAX, |until| until.timestamp()), i64::MAX);
@@ -155,7 +194,7 @@ impl Ledger {
             before = (last.try_get(0)?, last.try_get(1)?);
             for row in &rows {
                 let entry = json(row, 2)?;
-                entries.extend(filter.accepts(&entry).then_some(entry));
+                entries.extend(filter.accepts(&entry).then_some((row.try_get(1)?, entry)));
             }
         }
         entries.truncate(limit);

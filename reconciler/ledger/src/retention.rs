@@ -6,7 +6,9 @@ use std::path::Path;
 use fairsync_base::whole_file::{self, Access};
 use fairsync_model::{Record, Time};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use sqlx::AnyConnection;
 
 use crate::journal::{get, put};
 use crate::sql::Statement;
@@ -16,8 +18,79 @@ use crate::{Error, Ledger, Result, rows};
 const PER_FILE: usize = 20_000;
 /// A document of the ledger as a whole, which no site's name can be.
 const HORIZON: (&str, &str) = ("", "pruned before");
+/// Likewise.
+const ARCHIVED: (&str, &str) = ("", "archived");
+
+/// One archive file, by which to tell that its records are back.
+#[derive(Serialize, Deserialize)]
+struct Batch {
+    /// The horizon without it.
+    horizon_before: Option<Time>,
+    stops: [Time; 2],
+    ids: [String; 2],
+    records: i64,
+}
+
+impl Batch {
+    async fn is_back(&self, connection: &mut AnyConnection) -> Result<bool> {
+        let count = |condition: &str| {
+            let select = format!(
+                "SELECT COUNT(*) FROM records WHERE stop_us >= ? AND stop_us <= ?{condition}"
+            );
+            self.stops
+                .iter()
+                .fold(Statement::new(select), |select, stop| select.bind(stop.timestamp_micros()))
+        };
+        // Late records could make up the number alone.
+        for id in &self.ids {
+            if count(" AND record_id = ?").bind(id.clone()).number(connection).await? == Some(0) {
+                return Ok(false);
+            }
+        }
+        Ok(count("").number(connection).await? >= Some(self.records))
+    }
+}
 
 impl Ledger {
+    /// The latest stop of any record, up to `now`.
+    pub async fn last_stop(&self, now: Time) -> Result<Option<Time>> {
+        let select = Statement::new("SELECT MAX(stop_us) FROM records WHERE stop_us <= ?")
+            .bind(now.timestamp_micros());
+        Ok(select
+            .number(&mut *self.connection().await?)
+            .await?
+            .and_then(Time::from_timestamp_micros))
+    }
+
+    /// Moves the horizon back past the newest archives whose records have been imported again.
+    pub async fn recall_archives(&self) -> Result<()> {
+        if self.horizon().await?.is_none() {
+            return Ok(());
+        }
+        let mut transaction = self.begin_write().await?;
+        let mut batches: Vec<Batch> =
+            get(&mut transaction, ARCHIVED.0, ARCHIVED.1).await?.unwrap_or_default();
+        while let Some(last) = batches.last()
+            && last.is_back(&mut transaction).await?
+        {
+            match last.horizon_before {
+                Some(horizon) => put(&mut transaction, HORIZON.0, HORIZON.1, &horizon).await?,
+                None => {
+                    let delete =
+                        Statement::new("DELETE FROM documents WHERE site = ? AND name = ?");
+                    delete
+                        .bind(HORIZON.0.to_owned())
+                        .bind(HORIZON.1.to_owned())
+                        .execute(&mut transaction)
+                        .await?;
+                }
+            }
+            batches.pop();
+        }
+        put(&mut transaction, ARCHIVED.0, ARCHIVED.1, &batches).await?;
+        Ok(transaction.commit().await?)
+    }
+
     /// Usage before this time is no longer known.
     pub async fn horizon(&self) -> Result<Option<Time>> {
         get(&mut *self.connection().await?, HORIZON.0, HORIZON.1).await
@@ -50,6 +123,16 @@ impl Ledger {
             let (site, name) = HORIZON;
             let before: Option<Time> = get(&mut writer.transaction, site, name).await?;
             put(&mut writer.transaction, site, name, &before.unwrap_or(last).max(last)).await?;
+            let mut batches: Vec<Batch> =
+                get(&mut writer.transaction, ARCHIVED.0, ARCHIVED.1).await?.unwrap_or_default();
+            let ends = [&old[0].1, &old[old.len() - 1].1];
+            batches.push(Batch {
+                horizon_before: before,
+                stops: ends.map(|record| record.stop_time.unwrap_or(last)),
+                ids: ends.map(|record| record.record_id.clone()),
+                records: old.len() as i64,
+            });
+            put(&mut writer.transaction, ARCHIVED.0, ARCHIVED.1, &batches).await?;
             writer.commit().await?;
             moved += old.len();
         }

@@ -26,6 +26,13 @@ impl Ledger {
         Ok(UsageTable { origin: self.name(), closed: closed.pop().unwrap_or_default(), open })
     }
 
+    /// Like [`Ledger::usage`], but it builds no sums: without them it reads all records.
+    pub async fn usage_as_kept(&self, query: &UsageQuery) -> Result<UsageTable> {
+        self.check_not_pruned(query.from).await?;
+        let (mut closed, open) = self.read_usage(query, &[query.from]).await?;
+        Ok(UsageTable { origin: self.name(), closed: closed.pop().unwrap_or_default(), open })
+    }
+
     /// The closed records' usage for several windows that end together, and the open records.
     pub async fn usage_since(
         &self,
@@ -45,12 +52,20 @@ impl Ledger {
         query: &UsageQuery,
         starts: &[Time],
     ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
-        let (wanted, to) = (Definition::from(query), query.to);
-        self.check_not_pruned(starts.iter().copied().min().unwrap_or(to)).await?;
+        self.check_not_pruned(starts.iter().copied().min().unwrap_or(query.to)).await?;
         // A full disk or a long import must not keep a reader from its answer.
         if let Err(error) = self.prepare(query).await {
             tracing::warn!("cannot keep sums of usage: {error}");
         }
+        self.read_usage(query, starts).await
+    }
+
+    async fn read_usage(
+        &self,
+        query: &UsageQuery,
+        starts: &[Time],
+    ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
+        let (wanted, to) = (Definition::from(query), query.to);
         let beats = self.life_signs(&query.keys, to).await?;
         let mut transaction = self.begin_read().await?;
         let ends = starts.iter().chain([&to]).map(Time::timestamp).collect();

@@ -34,6 +34,9 @@ pub struct Amounts {
     pub borrowable: Decimal,
     /// Usage that no grant covered.
     pub overdraft: Decimal,
+    /// What a withdrawal asked for beyond what was left.
+    #[serde(default)]
+    pub not_withdrawn: Decimal,
     /// What running jobs may yet use.
     pub held: Decimal,
     /// At the average pace since the first of `grants` began. Absent if they last, or are spent.
@@ -103,9 +106,15 @@ impl Balance {
             self.show(granted),
             Self::number(left)
         );
-        for (amount, what) in
-            [(amounts.borrowable, "may be borrowed"), (amounts.held, "held for running jobs")]
-        {
+        for (amount, what) in [
+            (amounts.borrowable, "may be borrowed"),
+            (amounts.held, "held for running jobs"),
+            (
+                if left > Decimal::ZERO { amounts.overdraft } else { Decimal::ZERO },
+                "used beyond the grants before",
+            ),
+            (amounts.not_withdrawn, "too few were left for a withdrawal"),
+        ] {
             words.extend(
                 (amount > Decimal::ZERO).then(|| format!(", {} {what}", Self::number(amount))),
             );

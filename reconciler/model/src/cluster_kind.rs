@@ -45,6 +45,11 @@ impl ClusterKind {
         }
     }
 
+    /// Its name after "a" or "an".
+    pub fn with_article(self) -> String {
+        format!("{} {self}", if self == Self::Openstack { "an" } else { "a" })
+    }
+
     /// The built-in settings. A `command` cluster has whichever its host config defines.
     pub fn settings(self) -> &'static [(&'static str, SettingSpec)] {
         match self {
@@ -99,7 +104,8 @@ impl ClusterKind {
             return if self == Self::Htcondor { check_group(name) } else { Ok(()) };
         }
         Err(format!(
-            "on a {self} cluster a name is up to 128 letters, digits and `{punctuation}`, and starts with a letter, a digit or `_`"
+            "on {} cluster a name is up to 128 letters, digits and `{punctuation}`, and starts with a letter, a digit or `_`",
+            self.with_article()
         ))
     }
 }

@@ -113,6 +113,12 @@ pub struct Reading {
     /// what is in use of a quota.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub usage: BTreeMap<String, crate::Decimal>,
+    /// By object, its full name, where the system has a short one too.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub full_names: BTreeMap<String, String>,
+    /// By object, the lowest value that the system takes for it, and why.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub least: BTreeMap<String, (crate::Decimal, String)>,
 }
 
 impl Reading {
@@ -257,8 +263,22 @@ impl Snapshot {
         self.permit(key).map_or(Ok(()), |permit| permit.permissions(key).map(drop))
     }
 
-    /// Says why the host would refuse this write, if it would.
+    /// The key's object by its full name.
+    pub fn full_name<'a>(&'a self, key: &'a SettingKey) -> &'a str {
+        self.reading(key)
+            .ok()
+            .and_then(|all| all.full_names.get(&key.object))
+            .unwrap_or(&key.object)
+    }
+
+    /// Says why the host or the system would refuse this write, if it would.
     pub fn permits(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+        let least = self.reading(key).ok().and_then(|all| all.least.get(&key.object));
+        if let Some((_, why)) =
+            least.filter(|(least, _)| value.number().is_some_and(|number| number < *least))
+        {
+            return Err(why.clone());
+        }
         self.permit(key).map_or(Ok(()), |permit| permit.check(key, value))
     }
 

@@ -1,5 +1,8 @@
 //! From the value that a rule arrived at to what is done about it.
 
+use std::collections::HashMap;
+
+use fairsync_model::text::grouped;
 use fairsync_model::{
     Action, Cause, ClusterSnapshot, Owned, PARENT, PlannedSetting, SettingKey, Snapshot, Time,
     Value,
@@ -8,7 +11,6 @@ use fairsync_policy::{Member, Policy, Rule};
 
 use crate::Inputs;
 use crate::goal::Goal;
-use crate::quotas::below_use;
 
 pub fn decide(
     inputs: Inputs,
@@ -38,6 +40,7 @@ pub fn decide(
     if member.only_divides {
         let part = goal.value.map(|part| format!("; its subgroups divide {}", part.into()));
         setting.reason.extend(part);
+        setting.reason = setting.reason.trim_start_matches("; ").to_owned();
         setting.explanation.push("a group with subgroups has no quota of its own here".to_owned());
         let observed = Some(Value::Word("none".to_owned()));
         return PlannedSetting { action: Action::None, observed, desired: None, ..setting };
@@ -102,6 +105,7 @@ pub fn decide(
         _ => (rule.digest_at(inputs.at), overrides_digest),
     };
     let original = owned
+        .or_else(|| under_other_name(inputs, &key))
         .map(|owned| &owned.original)
         .or(setting.observed.as_ref().filter(|found| !found.is_new()));
     setting.next = Some(Owned {
@@ -117,6 +121,50 @@ pub fn decide(
     });
     setting.desired = Some(desired);
     setting
+}
+
+/// Words for a quota that is below what is in use.
+fn below_use(inputs: Inputs, key: &SettingKey, quota: &Value) -> Option<String> {
+    let used = *inputs.snapshot?.reading(key).ok()?.usage.get(&key.object)?;
+    (quota.number()? < used).then(|| {
+        format!("below the {} in use: nothing is ended, and new work is refused", grouped(used))
+    })
+}
+
+/// What is known of the same object from before the policy spelt it differently.
+fn under_other_name<'a>(inputs: Inputs<'a>, key: &SettingKey) -> Option<&'a Owned> {
+    let snapshot = inputs.snapshot?;
+    let (names, full) = (&snapshot.reading(key).ok()?.full_names, snapshot.full_name(key));
+    let short = names.iter().filter(|(_, own)| *own == full).map(|(short, _)| short.as_str());
+    short.chain([full]).find_map(|object| {
+        inputs.state.owned.get(&SettingKey { object: object.to_owned(), ..key.clone() })
+    })
+}
+
+/// Fails the settings that reach one object by two names, which only the cluster knows to be one.
+pub fn refuse_twins(snapshot: &Snapshot, settings: &mut [PlannedSetting]) {
+    let mut readings = snapshot.clusters.values().flat_map(|cluster| cluster.settings.values());
+    if readings.all(|reading| reading.full_names.is_empty()) {
+        return;
+    }
+    let mut first = HashMap::new();
+    for index in 0..settings.len() {
+        let key = settings[index].key();
+        let full = SettingKey { object: snapshot.full_name(&key).to_owned(), ..key.clone() };
+        let other = *first.entry(full).or_insert(index);
+        if other != index {
+            let error = format!(
+                "`{}` and `{}` are the same object; give each group its own",
+                settings[other].object, key.object
+            );
+            for twin in [other, index] {
+                settings[twin] = fail(
+                    PlannedSetting { cause: None, next: None, ..settings[twin].clone() },
+                    error.clone(),
+                );
+            }
+        }
+    }
 }
 
 /// Turns a setting into a hold that says what went wrong.

@@ -1,9 +1,8 @@
 //! Hard quotas, which lend nothing by themselves: what is in use, and who may take what is idle.
 
 use fairsync_model::text::grouped;
-use fairsync_model::{Decimal, SettingKey, Value};
+use fairsync_model::{Decimal, Value};
 
-use crate::Inputs;
 use crate::apportion::{Claim, apportion};
 use crate::case::Case;
 use crate::values::Wanted;
@@ -25,9 +24,9 @@ fn in_use(case: &Case) -> Result<Vec<i128>, String> {
         match (reading.usage.get(&key.object), reading.values.get(&key.object)) {
             // A snapshot may come from a file, and hold any number.
             (Some(used), _) => Ok((*used).clamp(Decimal::ZERO, rule.spec.max).millionths()),
-            (None, Some(Value::Number(_))) => {
-                Err(format!("the cluster does not say how much of {key} is in use"))
-            }
+            (None, Some(Value::Number(_))) => Err(format!(
+                "the cluster does not say how much of {key} is in use; on Kubernetes the quota controller fills in `status.used`"
+            )),
             (None, _) => Ok(0),
         }
     };
@@ -104,9 +103,10 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
         }
         let part = wanted.value;
         wanted.value = Decimal::from_millionths(part.millionths() + loan);
-        wanted.reason += &format!("; borrows {}", shown(loan));
+        wanted.reason +=
+            &format!("{}borrows {}", if wanted.reason.is_empty() { "" } else { "; " }, shown(loan));
         wanted.steps.push(format!(
-            "it uses {}, and others leave {} idle beyond a headroom of {headroom}; by their parts, {} share that, so its quota = {part} + {} = {}",
+            "it uses {}, and others leave {} idle beyond a headroom of {headroom}; that is divided by parts among {}, so its quota = {part} + {} = {}",
             shown(used[index]),
             shown(idle),
             fairsync_model::text::count(borrowers.len(), "busy group"),
@@ -115,13 +115,17 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
         ));
     }
     for index in holders() {
-        let (wanted, least) = (&mut values[index], rule.members[index].limits.min);
-        // One that is too high would take what is kept free.
+        let (wanted, limits) = (&mut values[index], rule.members[index].limits);
+        // All that are too high must together leave most of the headroom free.
+        let below = wanted.value.millionths() * NEAR / 100;
+        let above = below.min(headroom.millionths() / (4 * used.len() as i128));
         let is_near = |from: &Decimal| {
-            let lack = wanted.value.millionths() - from.millionths();
-            (1..=wanted.value.millionths() * NEAR / 100).contains(&lack)
+            let offset = from.millionths() - wanted.value.millionths();
+            let is_within = limits.min <= Some(*from) && limits.max.is_none_or(|max| *from <= max);
+            offset != 0
+                && (-below..=above).contains(&offset)
                 && rule.spec.accepts(*from)
-                && least <= Some(*from)
+                && is_within
         };
         if let Some(from) = standing[index].filter(is_near) {
             wanted.value = from;
@@ -129,12 +133,4 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
         }
     }
     Ok(())
-}
-
-/// Words for a quota that is below what is in use.
-pub fn below_use(inputs: Inputs, key: &SettingKey, quota: &Value) -> Option<String> {
-    let used = *inputs.snapshot?.reading(key).ok()?.usage.get(&key.object)?;
-    (quota.number()? < used).then(|| {
-        format!("below the {} in use: nothing is ended, and new work is refused", grouped(used))
-    })
 }

@@ -21,7 +21,7 @@ pub fn plan(
     let leaving = inputs.state.owned.iter().filter(|(key, _)| !is_covered(key));
     leaving
         .map(|(key, owned)| {
-            // A renamed cluster must not restore what a rule now sets under the new name.
+            // A renamed cluster or object must not restore what a rule now sets under the new name.
             let taken_over = real.contains(&by_identity(inputs, key));
             release(inputs, key, owned, taken_over, warnings)
         })
@@ -31,7 +31,9 @@ pub fn plan(
 fn by_identity(inputs: Inputs, key: &SettingKey) -> SettingKey {
     let identity =
         inputs.snapshot.and_then(|snapshot| snapshot.cluster(key).ok()?.identity.clone());
-    SettingKey { cluster: identity.unwrap_or_else(|| key.cluster.clone()), ..key.clone() }
+    let object =
+        inputs.snapshot.map_or(&*key.object, |snapshot| snapshot.full_name(key)).to_owned();
+    SettingKey { cluster: identity.unwrap_or_else(|| key.cluster.clone()), object, ..key.clone() }
 }
 
 fn release(

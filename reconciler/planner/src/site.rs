@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use fairsync_model::Plan;
 
+use crate::decide::refuse_twins;
 use crate::kinds::accounts::{Objects, look_ahead};
 use crate::kinds::grants::Sanctions;
 use crate::{Inputs, release, rule, tree_warnings, warnings};
@@ -51,6 +52,7 @@ pub fn plan(inputs: Inputs) -> Plan {
         }
     }
     plan.settings.extend(sanctions.settings(inputs, &mut plan.warnings));
+    inputs.snapshot.inspect(|snapshot| refuse_twins(snapshot, &mut plan.settings));
     let released = release::plan(inputs, &plan.settings, &mut plan.warnings);
     plan.settings.extend(released);
     sanctions.join(&mut plan);

@@ -24,7 +24,13 @@ fn a_mistake_in_a_grant_is_named() {
         ("hours: '50,000'", "`hours` takes a number"),
         ("hours: 1, until: 2026-01-01", "`until` is not after `from`"),
         ("hours: 1, carry: 1", "`carry` has no meaning without `period`"),
-        ("hours: -1, period: month", "`period` has no meaning in a withdrawal"),
+        ("hours: -1", "has a withdrawal and no grant"),
+        ("hours: 1, period: 1m", "`1m` is less than an hour"),
+        ("hours: 1, use_by: {6m: 40}", "`6m` is less than an hour"),
+        (
+            "hours: 1}, {from: 2027-02-01, hours: -1, period: month",
+            "`period` has no meaning in a withdrawal",
+        ),
         ("hours: 1, use_by: 90d", "an even pace needs an end"),
         ("hours: 1, until: 2027-03-01, use_by: {6mo: 40}", "`6mo` is not within the grant"),
         ("hours: 1, period: year, use_by: {2027-06-01: 40}", "one period only"),
@@ -38,6 +44,7 @@ fn a_mistake_in_a_grant_is_named() {
 #[test]
 fn a_rule_must_be_able_to_act_and_to_tell_its_grants() {
     for (rule, expected) in [
+        ("kind: grants, target: c, set: account.fairshare", "blocks no job"),
         ("kind: grants, target: own", "no limit of its own"),
         ("kind: grants, target: pool, when_spent: {qos: low}", "add a `share`"),
         ("kind: grants, target: c, when_spent: kill", "block, tell"),

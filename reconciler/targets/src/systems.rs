@@ -66,7 +66,7 @@ pub fn kind_by_keys(document: &Document, path: &Path) -> Option<ClusterKind> {
 
 /// Checks a section as one of this kind, and builds its target.
 pub fn build(kind: ClusterKind, keys: &SystemKeys, section: Section) -> Arc<dyn Target> {
-    let (system, because) = (system(kind), format!("on a {kind} cluster"));
+    let (system, because) = (system(kind), format!("on {} cluster", kind.with_article()));
     keys.forbid_others(&system.keys, &mut section.checker.document, section.path, &because);
     (system.build)(keys, section)
 }

@@ -134,6 +134,10 @@ pub(crate) async fn until_down(
             outcomes.push(Err(Fault::passing(format!("not tried, since {fault}"))));
             continue;
         }
+        if let Err(halted) = fairsync_base::Halt::check() {
+            outcomes.push(Err(halted));
+            continue;
+        }
         outcomes.push(call.await);
         if let [.., Err(first), Err(second), Err(third)] = &outcomes[..]
             && [first, second, third].iter().all(|fault| fault.kind == FaultKind::Passing)

@@ -1,5 +1,6 @@
 //! Servers from Nova.
 
+mod record;
 mod server;
 mod stretches;
 
@@ -67,7 +68,8 @@ pub async fn read(
     let mut listing = Listing::default();
     for (id, shown) in &all {
         let (old, project) = (marks.get(id), names.get(text(&shown["tenant_id"])).copied());
-        let server = Server::new(id, shown, project, old)?;
+        // A project may be deleted before its last record is made.
+        let server = Server::new(id, shown, project.or(old.map(|old| &*old.project)))?;
         let mark = if server.is_changing() || (old.is_none() && !server.has_run()) {
             listing.unchanged.extend(old.and_then(Mark::open_record));
             old.cloned()
@@ -81,7 +83,7 @@ pub async fn read(
             };
             let actions = if actions.is_null() { &[] } else { list(&actions, "instanceActions")? };
             let (stretches, mark) = stretches::since(&server, old, actions, floor, now);
-            listing.jobs.extend(stretches.iter().map(|stretch| server.job(stretch)));
+            listing.jobs.extend(stretches.iter().map(|stretch| record::job(&server, stretch)));
             Some(mark)
         };
         listing.marks.extend(mark.map(|mark| serde_json::json!(mark).to_string()));

@@ -154,7 +154,7 @@ mod tests {
         let action = |&(at, what): &(&str, &str)| json!({"start_time": stamp(at), "action": what.trim_end_matches('!'), "message": what.ends_with('!').then_some("Error")});
         let actions: Vec<Value> = history.iter().rev().map(action).collect();
         let last = old.clone();
-        let server = Server::new("a1", &shown, None, None).unwrap();
+        let server = Server::new("a1", &shown, None).unwrap();
         let [floor, now] = ["2T00", now].map(|short| parse_time(&stamp(short)).unwrap());
         let (stretches, mark) = since(&server, last.as_ref(), &actions, floor, now);
         *old = Some(mark);

@@ -46,10 +46,12 @@ impl Args {
         let mut plan = gathered.plan(gathered.cycle(), self.observe.is_live()).await?;
         self.check_group(policy, &plan)?;
         // A group leader's machine often has no way to the scheduler.
-        let mut ours = plan.settings.iter().filter(|setting| setting.group == self.group);
-        if let Some(error) = ours.find_map(|setting| {
-            setting.error.as_ref().filter(|_| setting.observed.is_none() && self.observe.is_live())
-        }) {
+        let ours = plan.settings.iter().filter(|setting| setting.group == self.group);
+        let unseen = ours.map(|one| {
+            one.error.as_ref().filter(|_| one.observed.is_none() && self.observe.is_live())
+        });
+        if let Some(error) = unseen.collect::<Option<Vec<_>>>().and_then(|all| all.first().copied())
+        {
             output::warn(&format!("{error}; explaining offline"));
             plan = gathered.plan(gathered.cycle(), false).await?;
         }

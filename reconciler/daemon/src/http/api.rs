@@ -55,19 +55,36 @@ pub async fn deliver(
     Ok(Json(receipt).into_response())
 }
 
-pub async fn usage(State(context): Shared, request: Request) -> Answer {
+pub async fn usage(
+    State(context): Shared,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> Answer {
     let query: UsageQuery = body(request, LARGEST_BODY).await?;
     if !is_within_limits(&query) {
-        let why = "a query needs from before to, at most 16 keys, and 1 to 8 factors of at most 256 prices";
+        let why = "a query needs from before to, at most 16 keys, and 1 to 8 factors of at most 256 prices, with names of at most 256 bytes";
         return Err(error(StatusCode::BAD_REQUEST, why));
     }
-    let table = context.ledger.usage(&query).await;
+    if let Some(key) = query.keys.iter().find(|key| !caller.may_sum_by(key)) {
+        let why = format!("this credential may not ask for sums by `{key}`; add it to its `keys`");
+        return Err(error(StatusCode::FORBIDDEN, why));
+    }
+    let table = context.readers.usage(&context.ledger, &query).await;
     Ok(answer(table.map(|table| Some(UsageAnswer::new(query, table)))))
 }
 
 fn is_within_limits(query: &UsageQuery) -> bool {
     let can_be_summed = |time: &Time| time.timestamp().abs() <= 1 << 38;
+    let factors = query.measure.0.iter();
+    let prices = factors
+        .clone()
+        .flat_map(|factor| &factor.prices)
+        .map(|price| (&price.component, &price.score));
+    let measured = factors.map(|factor| (&factor.component, &factor.score)).chain(prices);
+    let mut names =
+        measured.flat_map(|(component, score)| score.iter().chain([component])).chain(&query.keys);
     query.from < query.to
+        && names.all(|name| name.len() <= 256)
         && [query.from, query.to].iter().all(can_be_summed)
         && query.keys.len() <= 16
         && (1..=8).contains(&query.measure.0.len())

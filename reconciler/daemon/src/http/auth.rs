@@ -26,6 +26,11 @@ pub enum Access {
     Read,
     /// As `Read`, but a browser opens it, and must be asked for a password.
     Page,
+    /// As `Read`, or with the role for just that.
+    Orders,
+    Usage,
+    Metrics,
+    Preview,
     Write,
     Report,
 }
@@ -35,6 +40,10 @@ impl Access {
         match self {
             Self::Open | Self::AnyRole => true,
             Self::Read | Self::Page => caller.may_read,
+            Self::Orders => caller.may_read || caller.parts.orders,
+            Self::Usage => caller.may_read || caller.parts.usage.is_some(),
+            Self::Metrics => caller.may_read || caller.parts.metrics,
+            Self::Preview => caller.may_read || caller.parts.preview,
             Self::Write => caller.may_write,
             Self::Report => caller.may_report,
         }

@@ -63,7 +63,7 @@ async fn wrong_method(State(context): Shared, request: Request) -> Response {
     let path = request.uri().path();
     let access = match path {
         "/health_check" => Access::AnyRole,
-        "/api/v1/usage" => Access::Read,
+        "/api/v1/usage" => Access::Usage,
         _ if matches!(*request.method(), Method::GET | Method::HEAD) => Access::Read,
         _ if path.starts_with("/api/v1/pools/") => Access::Report,
         _ => Access::Write,

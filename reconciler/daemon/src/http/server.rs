@@ -17,7 +17,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::exchange::{HangUp, PATIENCE};
 use super::routes::routes;
-use super::tls::{self, CommonName};
+use super::tls::{CommonName, Renewing};
 use crate::batching::Batching;
 use crate::{Context, Error};
 
@@ -28,11 +28,11 @@ const MOST_WAITING: u32 = 4_096;
 
 pub struct Listener {
     socket: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Renewing>,
 }
 
 pub fn bind(http: &Http) -> Result<Listener, Error> {
-    let tls = http.tls.as_ref().map(tls::acceptor).transpose().map_err(Error::Other)?;
+    let tls = http.tls.as_ref().map(Renewing::new).transpose().map_err(Error::Other)?;
     Ok(Listener {
         socket: listen(http.listen)
             .map_err(Error::io(format!("cannot listen on {}", http.listen)))?,
@@ -47,7 +47,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(MOST_WAITING)
 }
 
-pub async fn serve(context: Arc<Context>, Listener { socket, tls }: Listener) {
+pub async fn serve(context: Arc<Context>, Listener { socket, mut tls }: Listener) {
     if let Ok(address) = socket.local_addr() {
         tracing::info!("listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
     }
@@ -69,7 +69,7 @@ pub async fn serve(context: Arc<Context>, Listener { socket, tls }: Listener) {
                 continue;
             }
         };
-        let (routes, tls) = (routes.clone(), tls.clone());
+        let (routes, tls) = (routes.clone(), tls.as_mut().map(Renewing::current));
         tokio::spawn(async move {
             if let Err(error) = serve_connection(stream, tls, routes).await {
                 tracing::debug!("a connection ended: {error}");

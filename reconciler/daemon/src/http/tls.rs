@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use fairsync_engine::config::Tls;
 use fairsync_engine::web::describe_pem;
@@ -51,7 +52,7 @@ fn cheap_handshakes() -> CryptoProvider {
     provider
 }
 
-pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
+fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
     let provider = Arc::new(cheap_handshakes());
     let verifier = match &tls.client_ca_file {
         None => WebPkiClientVerifier::no_client_auth(),
@@ -78,4 +79,42 @@ pub fn acceptor(tls: &Tls) -> Result<TlsAcceptor, String> {
         .map_err(|cause| format!("cannot set up TLS: {cause}"))?;
     (server.send_tls13_tickets, server.ignore_client_order) = (1, true);
     Ok(Arc::new(server).into())
+}
+
+/// An acceptor that follows its files.
+pub struct Renewing {
+    files: Tls,
+    acceptor: TlsAcceptor,
+    changed: Vec<Option<SystemTime>>,
+    looked: Instant,
+}
+
+fn changed(tls: &Tls) -> Vec<Option<SystemTime>> {
+    let files = [&tls.cert_file, &tls.key_file].into_iter().chain(&tls.client_ca_file);
+    files.map(|file| file.metadata().and_then(|about| about.modified()).ok()).collect()
+}
+
+impl Renewing {
+    pub fn new(files: &Tls) -> Result<Self, String> {
+        Ok(Self {
+            changed: changed(files),
+            acceptor: acceptor(files)?,
+            files: files.clone(),
+            looked: Instant::now(),
+        })
+    }
+
+    /// While new files cannot be used, as when only one of a pair is there yet, the old ones serve.
+    pub fn current(&mut self) -> TlsAcceptor {
+        if self.looked.elapsed() >= Duration::from_secs(1) {
+            let before = std::mem::replace(&mut self.changed, changed(&self.files));
+            self.looked = Instant::now();
+            match (before != self.changed).then(|| acceptor(&self.files)) {
+                Some(Ok(renewed)) => self.acceptor = renewed,
+                Some(Err(why)) => tracing::warn!("{why}; the old certificate stays"),
+                None => {}
+            }
+        }
+        self.acceptor.clone()
+    }
 }

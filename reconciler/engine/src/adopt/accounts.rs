@@ -93,6 +93,8 @@ impl Reader<'_> {
                 name.split_once('.').map_or((&**name, None), |(limit, tres)| (limit, Some(tres)));
             match limit {
                 field::PARENT | field::DESCRIPTION | field::SHARE => {}
+                // A rule of its own has it, as `account.max_cores`.
+                "GrpTRES" if tres == Some("cpu") && key.kind == ObjectKind::Account => {}
                 // `+high` adds to the list of the account above.
                 field::QOS if value.split(',').all(is_plain) => {
                     text += &section("qos", &list(value.split(',')))

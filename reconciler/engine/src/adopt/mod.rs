@@ -51,7 +51,10 @@ pub fn adoptable(
 /// Reads these settings, or all, from the cluster that this shell's clients reach.
 pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
     if let Some(foreign) = settings.iter().find(|setting| kind.spec(setting).is_none()) {
-        return Err(Error::Other(format!("a {kind} cluster has no setting {foreign}")));
+        return Err(Error::Other(format!(
+            "{} cluster has no setting {foreign}",
+            kind.with_article()
+        )));
     }
     let chosen: Vec<_> = adoptable(kind)
         .map(|(name, _)| *name)
@@ -68,10 +71,7 @@ pub async fn adopt(kind: ClusterKind, settings: &[String]) -> Result<Adopted> {
         chosen.iter().map(|&name| (name, usable(&snapshot, kind, name, &mut notes))).collect();
     let mut tree = tree_of(&snapshot, kind, &taken, &mut notes);
     match &snapshot.accounts {
-        Some(Ok(seen)) => {
-            tree.accounts = accounts::keys(seen, &mut notes);
-            taken.retain(|(name, _)| *name != MaxCores.name());
-        }
+        Some(Ok(seen)) => tree.accounts = accounts::keys(seen, &mut notes),
         Some(Err(why)) => notes.push(format!("members and limits are left out: {why}")),
         None => {}
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, PARTITION, QOS, SITE_ID};
 use fairsync_yaml::Path;
 
 use super::syntax::{AuthSpec, CallerSpec, Credentials, HttpSpec, Role};
@@ -49,6 +50,19 @@ pub struct Caller {
     pub may_report: bool,
     /// The only `site_id`s that it may write.
     pub sites: Option<BTreeSet<String>>,
+    pub parts: Parts,
+}
+
+/// What a caller may read without the role `read`.
+#[derive(Clone, Default)]
+pub struct Parts {
+    /// A node's or a pool's orders.
+    pub orders: bool,
+    pub metrics: bool,
+    /// The published file.
+    pub preview: bool,
+    /// Sums of usage, by these meta keys.
+    pub usage: Option<BTreeSet<String>>,
 }
 
 /// Another name for [`Caller`], which programs may use.
@@ -63,7 +77,18 @@ impl Caller {
             may_write: true,
             may_report: true,
             sites: None,
+            parts: Parts::default(),
         }
+    }
+
+    /// Every policy asks by the kind of collector, which names nobody.
+    pub fn may_sum_by(&self, key: &str) -> bool {
+        self.may_read
+            || self
+                .parts
+                .usage
+                .as_ref()
+                .is_some_and(|keys| key == COLLECTOR_TYPE || keys.contains(key))
     }
 }
 
@@ -109,7 +134,7 @@ fn callers(checker: &mut Checker, credentials: &Credentials, http: &Path) -> Vec
         callers.extend(token_caller(checker, spec, &tokens.at(index)));
     }
     for (index, spec) in credentials.certificates.iter().enumerate() {
-        let Some(caller) = caller(spec) else { continue };
+        let Some(caller) = caller(checker, spec, &certificates.at(index)) else { continue };
         checker.document.forbid(&certificates.at(index), &["token"], "for a certificate");
         callers.push((Proof::Certificate(caller.name.clone()), caller));
     }
@@ -123,16 +148,37 @@ fn callers(checker: &mut Checker, credentials: &Credentials, http: &Path) -> Vec
 }
 
 fn token_caller(checker: &mut Checker, spec: &CallerSpec, path: &Path) -> Option<(Proof, Caller)> {
-    let caller = caller(spec)?;
+    let caller = caller(checker, spec, path)?;
     if !checker.document.mentions(&path.at("token")) {
         checker.document.error(path, "`token` is missing", "add `token: {file: PATH}`");
     }
     Some((Proof::Token(checker.secret(&spec.token, &path.at("token"))?), caller))
 }
 
-fn caller(spec: &CallerSpec) -> Option<Caller> {
+fn caller(checker: &mut Checker, spec: &CallerSpec, path: &Path) -> Option<Caller> {
     let has = |role| spec.role.as_ref().map_or(role == Role::Read, |roles| roles.0.contains(&role));
+    if spec.sites.is_some() && !has(Role::Write) {
+        let hint = "remove it, and narrow what is read with a role such as `usage`";
+        checker.document.warn(
+            &path.at("sites"),
+            "`sites` limits only writing, which this credential may not do",
+            hint,
+        );
+    }
+    if !has(Role::Usage) || has(Role::Read) {
+        checker.document.forbid(path, &["keys"], "unless the role is `usage` and not `read`");
+    }
+    let keys = match &spec.keys {
+        Some(keys) => keys.0.iter().map(|key| key.0.clone()).collect(),
+        None => [GROUP_ID, SITE_ID, PARTITION, QOS].map(str::to_owned).into(),
+    };
     Some(Caller {
+        parts: Parts {
+            orders: has(Role::Node),
+            metrics: has(Role::Metrics),
+            preview: has(Role::Preview),
+            usage: has(Role::Usage).then_some(keys),
+        },
         name: spec.name.as_ref()?.0.clone(),
         may_read: has(Role::Read),
         may_write: has(Role::Write),

@@ -132,6 +132,10 @@ pub enum Role {
     Read,
     Write,
     Report,
+    Node,
+    Usage,
+    Metrics,
+    Preview,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -142,9 +146,11 @@ pub struct CallerSpec {
     pub name: Option<Name>,
     /// The token.
     pub token: Option<SecretSpec>,
-    /// What it may do: read, write (records), report (what a pool enforces), or several. Default: read.
-    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write|report)$", "x-expects" = "read, write, report, or a list of them"))]
+    /// What it may do: read (all), node (orders), usage (sums), metrics, preview (the published file), write (records), report (what a pool enforces), or several. Default: read.
+    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write|report|node|usage|metrics|preview)$", "x-expects" = "read, write, report, node, usage, metrics, preview, or a list of them"))]
     pub role: Option<OneOrMany<Role>>,
     /// The only site_ids that it may write. Default: all.
     pub sites: Option<OneOrMany<Name>>,
+    /// With the role usage: the meta keys by which it may ask for sums. Default: group_id, site_id, partition and qos.
+    pub keys: Option<OneOrMany<Name>>,
 }

@@ -247,7 +247,7 @@ fn with_holds_the_last_twentieth_is_spent_on_as_many_cores_as_it_can_hold() {
         ("unlimited", 1_900, ""),
         ("unlimited", 1_910, "a=7"),
         ("4", 1_910, "a=4"),
-        ("4", 1_990, "a=0"),
+        ("4", 1_990, "a=1"),
     ] {
         let mut site = site(&format!("a: {{grants: [{QUARTERLY}]}}"), ", hold_running: 12h");
         site.observing("hpc", &[("account.max_cores", found)]).spends("a hpc", "2027-02-01", used);
@@ -256,6 +256,18 @@ fn with_holds_the_last_twentieth_is_spent_on_as_many_cores_as_it_can_hold() {
             assert_eq!(values(&site.on("2027-04-01").apply()), "a=4");
         }
     }
+}
+
+#[test]
+fn a_withdrawal_of_more_than_is_left_is_named() {
+    let mut site =
+        site(&format!("a: {{grants: [{QUARTERLY}, {{hours: -300, from: 2027-03-01}}]}}"), "");
+    let plan = site.spends("a hpc", "2027-02-01", 1_800).on("2027-03-02").plan();
+    assert!(
+        plan.warnings.iter().any(|one| one.contains("takes 100 core-hours more than a had left")),
+        "{:?}",
+        plan.warnings
+    );
 }
 
 #[test]

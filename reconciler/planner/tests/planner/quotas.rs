@@ -65,3 +65,22 @@ fn a_group_with_subgroups_has_no_quota_and_its_own_is_released() {
         [30, 50, 10, 30].map(Value::whole)
     );
 }
+
+#[test]
+fn two_names_of_one_project_are_one_setting() {
+    let rule = |objects: &str| {
+        format!(
+            "set: project.cores, kind: fixed, total: 90, on_remove: restore, objects: {{{objects}}}"
+        )
+    };
+    let mut world = site("kind: fixed, total: 90, on_remove: restore", [0; 3]);
+    world.apply();
+    let reading = world.cluster.settings.get_mut("project.cores").unwrap();
+    reading.full_names.insert("a".into(), "id1".into());
+    reading.values.insert("id1".into(), Value::whole(30));
+    world.policy = policy_on(ClusterKind::Openstack, &rule("b: id1"), "");
+    assert_eq!(actions(&world.plan())[..3], [Action::Hold, Action::Hold, Action::None]);
+    world.policy = policy_on(ClusterKind::Openstack, &rule("a: id1"), "");
+    assert!(world.apply().settings.iter().all(|one| one.write().is_none()));
+    assert!(world.state.owned.values().all(|owned| owned.original == Value::whole(1)));
+}

@@ -145,7 +145,7 @@ impl FormKeys {
         if let Some(kind @ (ClusterKind::Kubernetes | ClusterKind::Openstack)) = rule.cluster_kind
             && total == Total::Pool
         {
-            let message = format!("the size of a {kind} cluster is not observed");
+            let message = format!("the size of {} cluster is not observed", kind.with_article());
             checker.document.error(&path, message, "write the amount to divide");
         }
         let is_fraction = spec.is_some_and(|spec| spec.is_fraction());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fairsync_model::text::some_of;
-use fairsync_model::{Decimal, parse_time};
+use fairsync_model::{Decimal, Span, parse_time};
 
 use super::Checker;
 use super::dates::lifetime;
@@ -55,6 +55,9 @@ pub(super) fn grant(document: &mut Document, at: &Path, spec: &GrantSpec) -> Opt
                         "a date would hold for one period only".to_owned(),
                         "write how far into each, such as 6w",
                     ),
+                    Ok(Deadline::After(Period::Span(span))) if span < Span::HOUR => {
+                        (format!("`{when}` is less than an hour"), "write months as `mo`")
+                    }
                     Ok(own)
                         if from < own.after(from)
                             && end.is_none_or(|end| own.after(from) <= end) =>
@@ -91,7 +94,11 @@ pub(super) fn grant(document: &mut Document, at: &Path, spec: &GrantSpec) -> Opt
 
 fn period(document: &mut Document, at: &Path, text: &str) -> Option<Period> {
     let hint = "write month, quarter, year, or a duration such as 90d";
-    text.parse().map_err(|problem| document.error(at, problem, hint)).ok()
+    let period = text.parse().map_err(|problem| document.error(at, problem, hint)).ok();
+    if matches!(period, Some(Period::Span(span)) if span < Span::HOUR) {
+        document.warn(at, format!("`{text}` is less than an hour"), "write months as `mo`");
+    }
+    period
 }
 
 impl Checker<'_> {
@@ -106,6 +113,12 @@ impl Checker<'_> {
                 .map(|all| some_of(&all))
         };
         let at = Path::root().at("rules");
+        let groups = self.tree.groups.iter().filter(|group| !group.grants.is_empty());
+        for group in groups.filter(|group| group.grants.iter().all(Grant::is_withdrawal)) {
+            let message =
+                format!("`{}` has a withdrawal and no grant, which would block it", group.name);
+            self.document.error(&at, message, "give it to the group that has the grant");
+        }
         // A federation's grants may be for the rules of other sites.
         let is_shared = file.uses.is_some();
         if names.is_empty() {

@@ -75,6 +75,12 @@ impl Checker<'_> {
         for (index, &position) in covered.iter().enumerate() {
             let (object, only_divides) = self.object_of(rule, (&covered, index), kind, setting);
             let group = groups[position].name.clone();
+            if only_divides && rule.objects.contains_key(&group) {
+                let message =
+                    format!("`{group}` has subgroups in this rule, and so no quota of its own");
+                let hint = "remove this entry, or leave its subgroups out of `groups`";
+                self.document.key_error(&path.at("objects").at(&group), message, hint);
+            }
             if let Some(Err(rules)) =
                 kind.filter(|_| !only_divides).map(|kind| kind.check_object(&object))
             {

@@ -42,7 +42,7 @@ impl Checker<'_> {
         let name = written.set(Some(kind))?;
         let Some(setting) = kind.setting(name) else {
             let hint = did_you_mean(name, kind.settings().iter().map(|&(name, _)| name));
-            let message = format!("a {kind} cluster has no setting `{name}`");
+            let message = format!("{} cluster has no setting `{name}`", kind.with_article());
             self.document.error(&path.at("set"), message, hint);
             return None;
         };
@@ -60,7 +60,11 @@ impl Checker<'_> {
             );
         }
         if setting != Setting::Custom {
-            self.document.forbid(path, &["decimals"], &format!("on a {kind} cluster"));
+            self.document.forbid(
+                path,
+                &["decimals"],
+                &format!("on {} cluster", kind.with_article()),
+            );
         } else if let Some(decimals) = rule.decimals {
             return Some(SettingSpec { step: spec.step / 10_i128.pow(decimals), ..spec });
         }

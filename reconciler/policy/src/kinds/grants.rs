@@ -255,6 +255,21 @@ impl KindKeys for Keys {
         })
     }
 
+    fn misfit(&self, setting: Setting, name: &str, _: Option<bool>) -> Option<Mistake> {
+        let is_share = matches!(
+            setting,
+            Setting::Slurm(SlurmSetting::Fairshare)
+                | Setting::Kubernetes(KubernetesSetting::Weight)
+        );
+        let blocks = self.when_spent.as_ref().is_none_or(|given| given == "block");
+        (blocks && (is_share || setting.spec().is_rank)).then(|| {
+            (
+                format!("`{name}` of 0 blocks no job"),
+                "remove `set`, or write `when_spent: {share: 0}`",
+            )
+        })
+    }
+
     fn reserves(setting: Setting) -> bool {
         setting == Setting::Slurm(SlurmSetting::AccountQos)
     }

@@ -91,6 +91,15 @@ impl Statement {
                 self.unit
             ));
         }
+        let has_own = self.covered_by.is_none();
+        if let Some((spent, _)) =
+            self.known().skip(1).find(|(_, amounts)| has_own && amounts.is_spent())
+        {
+            lines.push(format!(
+                "The grants of {} are spent, which holds {} back whatever it has left itself.",
+                spent.group, self.group
+            ));
+        }
         for balance in &self.balances {
             let above = if balance.group == self.group { "" } else { ", whose grants cover it" };
             lines.push(format!("{}{above}: {}.", balance.group, balance.in_words()));

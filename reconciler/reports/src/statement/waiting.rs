@@ -92,7 +92,7 @@ fn plainly(reason: &str) -> &'static str {
         ("JobArrayTaskLimit", "its array runs as many tasks as it allows"),
         (
             "AssocGrpCpuLimit",
-            "the account is at its limit of cores, which is 0 while a spent grant blocks it",
+            "the account is at its limit of cores, which grants lower when they are spent or nearly so",
         ),
         ("Assoc", "the account or the user is at a limit"),
         ("InvalidQOS", "the account may not use its QOS now; move it with `scontrol update job`"),

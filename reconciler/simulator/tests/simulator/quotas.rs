@@ -45,11 +45,15 @@ fn a_busy_group_borrows_an_idle_cloud_and_hands_it_back() {
         let rule = format!("{{name: r, target: x, set: project.cores, {keys}}}");
         let site = Site::new("kind: openstack", 40, "a: {}, b: {}", &rule);
         (1..=7).fold(site, |site, hours| {
-            let job = |group, submit| Job { runtime: Span::from_seconds(hours * 3_777), ..job("x", group, 1, submit, 0) };
+            let job = |group, submit| Job {
+                runtime: Span::from_seconds(hours * 3_777),
+                ..job("x", group, 1, submit, 0)
+            };
             site.submit(job("b", 0), 500).submit(job("a", 48), 500)
         })
     };
-    let idle = |keys| site(keys).simulation(12, 48).run().unwrap().clusters["x"].utilization.unwrap();
+    let idle =
+        |keys| site(keys).simulation(12, 48).run().unwrap().clusters["x"].utilization.unwrap();
     let fair = "kind: fairshare, half_life: 1d, total: 40";
     let lending = format!("{fair}, lend: {{headroom: 2}}");
     let turns = "kind: softmax, order: [a, b], capacity: 40, headroom: 2";

@@ -32,6 +32,7 @@ impl Csv2 {
 
     /// In a session of its own, so that no other update's outcome can be taken for this one's.
     async fn set(&self, write: &Write) -> Result<(), Fault> {
+        fairsync_base::Halt::check()?;
         let field = match limit(&write.setting)? {
             Csv2Setting::Softmax => "cores_softmax",
             Csv2Setting::Ctl => "cores_ctl",

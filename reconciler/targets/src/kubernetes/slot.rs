@@ -143,6 +143,14 @@ impl<'a> Slot<'a> {
         }
     }
 
+    fn least(&self) -> Option<(Decimal, String)> {
+        let limit = self.lending_limit?;
+        let why = format!(
+            "Kueue takes no nominalQuota below the lendingLimit, which is {limit}; lower that, or give the group a `min` under `limits`"
+        );
+        Some((limit, why))
+    }
+
     /// Fails as a whole if the field is no longer what and where it was.
     pub fn patch(&self, value: &Value) -> Result<Json, String> {
         let held = |pointer: &String| {
@@ -159,10 +167,8 @@ impl<'a> Slot<'a> {
             operations.push(json!({"op": "remove", "path": field}));
             return Ok(operations.into());
         };
-        if let Some(limit) = self.lending_limit.filter(|&limit| number < limit) {
-            return Err(format!(
-                "Kueue takes no nominalQuota below the lendingLimit, which is {limit}; lower that, or give the group a `min` under `limits`"
-            ));
+        if let Some((_, why)) = self.least().filter(|&(least, _)| number < least) {
+            return Err(why);
         }
         let unit = if self.resource == Some(Resource::Memory) { "Gi" } else { "" };
         let (mut path, mut new) = (&self.path[..], json!(format!("{number}{unit}")));
@@ -204,6 +210,9 @@ pub fn reading(slots: &[Slot]) -> Reading {
                 reading.usage.extend(slot.used.map(|used| (object.clone(), used)));
                 reading.caveats.extend(of(slot.caveat.clone()));
                 reading.parents.extend(of(slot.parent.map(|parent| format!("{COHORT}{parent}"))));
+                reading.least.extend(slot.least().map(|least| (object.clone(), least)));
+                let part = slot.part.filter(|_| object == slot.owner);
+                reading.full_names.extend(of(part.map(|part| format!("{object}/{part}"))));
                 reading.values.insert(object, slot.value.clone());
             }
             Err(why) => reading.caveats.extend(of(Some(why))),

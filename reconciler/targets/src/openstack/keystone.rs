@@ -117,3 +117,23 @@ fn unlike(keystone: &Endpoint) -> Fault {
         keystone.name()
     ))
 }
+
+/// A list of Keystone's. A part of one would make the rest look absent.
+pub fn whole_list(mut answer: Value, key: &str) -> Result<Vec<Value>, Fault> {
+    if answer["truncated"] == true {
+        return Err(Fault::misconfigured(format!(
+            "Keystone cuts its list of {key} short; raise its `list_limit`"
+        )));
+    }
+    let list = answer.get_mut(key).and_then(Value::as_array_mut).map(std::mem::take);
+    list.ok_or_else(|| Fault::refused(format!("Keystone gave no list of {key}")))
+}
+
+/// It goes into a URL.
+pub fn id_of(item: &Value) -> Result<&str, Fault> {
+    let is_plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    item["id"]
+        .as_str()
+        .filter(is_plain)
+        .ok_or_else(|| Fault::refused("Keystone gave an id that cannot be used"))
+}

@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::cloud::{Cloud, Service};
-use super::target::{id_of, whole_list};
+use super::keystone::{id_of, whole_list};
 
 pub struct Limits<'a> {
     cloud: &'a Cloud,

@@ -12,6 +12,7 @@ use reqwest::Method;
 use serde_json::{Value as Json, json};
 
 use super::cloud::{Cloud, Service};
+use super::keystone::{id_of, whole_list};
 use super::limits::Limits;
 use super::project::Project;
 use crate::target::{Driver, until_down};
@@ -28,26 +29,6 @@ pub struct Openstack {
 
 /// By name and by id, the ids of the projects that have it.
 type Projects = BTreeMap<String, Vec<String>>;
-
-/// A list of Keystone's. A part of one would make the rest look absent.
-pub fn whole_list(mut answer: Json, key: &str) -> Result<Vec<Json>, Fault> {
-    if answer["truncated"] == true {
-        return Err(Fault::misconfigured(format!(
-            "Keystone cuts its list of {key} short; raise its `list_limit`"
-        )));
-    }
-    let list = answer.get_mut(key).and_then(Json::as_array_mut).map(std::mem::take);
-    list.ok_or_else(|| Fault::refused(format!("Keystone gave no list of {key}")))
-}
-
-/// It goes into a URL.
-pub fn id_of(item: &Json) -> Result<&str, Fault> {
-    let is_plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    item["id"]
-        .as_str()
-        .filter(is_plain)
-        .ok_or_else(|| Fault::refused("Keystone gave an id that cannot be used"))
-}
 
 async fn projects(cloud: &Cloud) -> Result<Projects, Fault> {
     let mut all = Projects::new();
@@ -135,7 +116,7 @@ impl Openstack {
         };
         let (mut reading, scaled) =
             (Reading::default(), |amount| Decimal::whole(amount).divided(per_unit));
-        for (&(object, _), (limit, used)) in found.iter().zip(pairs) {
+        for (&(object, id), (limit, used)) in found.iter().zip(pairs) {
             let value = match limit
                 .ok_or_else(|| Fault::refused(format!("Nova shows no limit for {object}")))?
             {
@@ -143,6 +124,7 @@ impl Openstack {
                 limit => scaled(limit).into(),
             };
             reading.values.insert(object.clone(), value);
+            reading.full_names.extend((object != id).then(|| (object.clone(), id.clone())));
             reading
                 .usage
                 .extend(used.filter(|&used| used >= 0).map(|used| (object.clone(), scaled(used))));

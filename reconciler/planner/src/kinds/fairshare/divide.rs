@@ -25,8 +25,9 @@ const FOOTHOLD: f64 = 0.01;
 pub fn values(case: &Case, leads: &Leads, lending_headroom: Option<Decimal>) -> Weighed {
     // A value that stands may hold a loan.
     let standing = lending_headroom.is_none().then(|| case.standing());
-    let mut weighed =
-        case.weighed_near(standing.as_deref(), &|family, _| Ok(weigh(case, leads, family)));
+    let mut weighed = case.weighed_near(standing.as_deref(), &|family, _| {
+        Ok(weigh(case, leads, family, lending_headroom.is_some()))
+    });
     if let Some(headroom) = lending_headroom {
         weighed.values =
             weighed.values.and_then(|mut parts| lend(case, &mut parts, headroom).map(|()| parts));
@@ -34,14 +35,14 @@ pub fn values(case: &Case, leads: &Leads, lending_headroom: Option<Decimal>) -> 
     weighed
 }
 
-fn weigh(case: &Case, leads: &Leads, family: &Family) -> Weights {
+fn weigh(case: &Case, leads: &Leads, family: &Family, lends: bool) -> Weights {
     let all = || family.members.iter().map(|&index| &leads.members[index]);
     let level = upper_mean(all().map(|lead| (lead.score, lead.here + FOOTHOLD * lead.due)), 0.5);
     let is_unused = all().all(|lead| lead.here == 0.0);
     let weight = |&index: &usize| {
         let lead = &leads.members[index];
         let waits = leads.demand.as_ref().map(|all| all[index].idle > 0);
-        let is_cap = is_cap(case, index);
+        let is_cap = !lends && is_cap(case, index);
         let (most, most_offer) = if is_cap && waits != Some(true) {
             (MOST_FACTOR_IF_IDLE, 1.0)
         } else {

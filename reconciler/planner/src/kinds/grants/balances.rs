@@ -89,7 +89,7 @@ fn notices(balance: &Balance, grants: &[&Grant], terms: &Grants, at: Time) -> Ve
     };
     let is_reached = |percent: &&Decimal| {
         amounts.granted > Decimal::ZERO
-            && amounts.used.millionths() * 100 * MILLION
+            && (amounts.granted.millionths() - amounts.left.millionths()) * 100 * MILLION
                 >= amounts.granted.millionths().saturating_mul(percent.millionths())
     };
     // A new period or a refund begins the count anew.

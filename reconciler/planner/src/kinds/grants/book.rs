@@ -18,6 +18,8 @@ pub struct Book<'a> {
     entries: Vec<Entry<'a>>,
     /// What no grant covered, each with the date from which it was used.
     uncovered: Vec<(Time, i128)>,
+    /// By date, what withdrawals did not find.
+    short: Vec<(Time, i128)>,
 }
 
 impl Entry<'_> {
@@ -39,6 +41,7 @@ impl<'a> Book<'a> {
         let mut book = Self {
             entries: history.instalments.iter().map(entry).collect(),
             uncovered: Vec::new(),
+            short: Vec::new(),
         };
         let dates: Vec<_> =
             history.dates.iter().map(|&date| (date, used_since(date))).chain([(at, 0)]).collect();
@@ -47,6 +50,7 @@ impl<'a> Book<'a> {
                 book.uncovered.extract_if(.., |_| repays_debt).map(|(_, hours)| hours).sum();
             let withdrawn = history.withdrawals.iter().filter(|one| one.from == date);
             let short = book.draw(date, withdrawn.map(|one| -one.hours.millionths()).sum(), false);
+            book.short.extend((short > 0).then_some((date, short)));
             // Two answers of a peer may have seen different records.
             let used = (since - dates.get(index + 1).map_or(0, |next| next.1)).max(0);
             let uncovered =
@@ -106,6 +110,9 @@ impl<'a> Book<'a> {
             borrowed: hours(borrowed),
             borrowable: hours(borrowable),
             overdraft: hours(overdraft),
+            not_withdrawn: hours(
+                self.short.iter().filter(|(date, _)| *date >= since).map(|(_, hours)| hours).sum(),
+            ),
             grants: in_force.iter().map(shown).collect(),
             ..Amounts::default()
         }

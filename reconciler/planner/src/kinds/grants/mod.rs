@@ -77,6 +77,16 @@ impl<'a> Sanctions<'a> {
             for (rule, terms) in targets.iter().filter_map(|rule| Some((rule, rule.grants()?))) {
                 all.judge(inputs, rule, terms, &balances, warnings);
             }
+            for balance in balances.iter().flatten() {
+                let short = balance
+                    .amounts
+                    .as_ref()
+                    .map(|own| own.not_withdrawn)
+                    .filter(|&short| short > Decimal::ZERO);
+                warnings.extend(short.map(|short| {
+                    format!("rule {}: a withdrawal takes {} more than {} had left; if it is a transfer, lower both sides", first.name, balance.show(short), balance.group)
+                }));
+            }
             all.balances.extend(balances.into_iter().flatten());
         }
         all

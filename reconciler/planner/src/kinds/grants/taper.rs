@@ -32,9 +32,14 @@ pub fn cores(
     let price = unweighted.millionths().checked_mul(own.weight.millionths())? / MILLION;
     let each = price.checked_mul(i128::from(limit.seconds()) * sources.len() as i128)?;
     let cores = i32::try_from((free(amounts) * 3_600).checked_div(each)?).ok()?;
+    // Or the last hours could never be spent.
+    let least = i32::from(amounts.held == Decimal::ZERO);
+    let (cores, floor) =
+        if cores < least { (least, ", and with no job running 1") } else { (cores, "") };
+    let allowed = if floor.is_empty() { cores } else { 0 };
     let [free, price] = [free(amounts), price].map(Decimal::from_millionths);
     let how = format!(
-        "{free} / ({} × {price} a core-hour × {limit}) allows {cores}",
+        "{free} / ({} × {price} a core-hour × {limit}) allows {allowed}{floor}",
         fairsync_model::text::count(sources.len(), "cluster")
     );
     Some((Decimal::whole(cores.into()), how))

@@ -1,5 +1,6 @@
 //! Sending changes, so that a failure leaves out whatever counted on it.
 
+use fairsync_base::Halt;
 use fairsync_model::accounts::{Inventory, PlannedObject};
 use fairsync_model::{Fault, FaultKind};
 
@@ -57,6 +58,7 @@ pub async fn send(
 }
 
 async fn load(runner: &Runner, file: &str) -> Result<(), Fault> {
+    Halt::check()?;
     let times = u32::try_from(1 + file.lines().count() / LINES_A_LIMIT).unwrap_or(u32::MAX);
     let patient = Runner { time_limit: runner.time_limit.saturating_mul(times), ..runner.clone() };
     Ok(patient
@@ -71,6 +73,7 @@ async fn run(
     command: &Command,
     changes: &[&PlannedObject],
 ) -> Result<(), Fault> {
+    Halt::check()?;
     // Slurm deletes all that is below an account, and something may have come since the plan.
     for name in command
         .serves
