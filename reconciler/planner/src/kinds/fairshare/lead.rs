@@ -122,6 +122,7 @@ impl Leads {
             let Some(parent) = family.parent else { continue };
             let below = family.members.iter().map(|&index| &leads.members[index]);
             let pace = upper_mean(below.map(|lead| (lead.carried, lead.here)), 0.3);
+            let pace = leads.first_in_line(family, parent).unwrap_or(pace);
             leads.members[parent].bend(pace, case.rule);
         }
         let queues = leads.members.iter_mut().zip(leads.demand.iter().flatten());
@@ -129,6 +130,13 @@ impl Leads {
             queues.for_each(|(lead, demand)| lead.note_queue(*demand, &case.rule.cluster))
         });
         Ok(leads)
+    }
+
+    /// Where none of a family runs here: the lead of the one that would get its first core.
+    fn first_in_line(&self, family: &Family, parent: usize) -> Option<f64> {
+        let demand = self.demand.as_ref().filter(|all| all[parent].running == 0)?;
+        let waiting = family.members.iter().filter(|&&index| demand[index].idle > 0);
+        waiting.map(|&index| self.members[index].carried).min_by(f64::total_cmp)
     }
 }
 
@@ -296,7 +304,7 @@ impl Lead {
         if bend.abs() >= 0.0005 && !rule.is_terse {
             let (side, way) = if bend > 0.0 { ("ahead", "higher") } else { ("behind", "lower") };
             let step = format!(
-                "those of its subgroups that run here are {side}, so here it is taken to stand {} {way}",
+                "those of its subgroups that run or wait here are {side}, so here it is taken to stand {} {way}",
                 percent(bend.abs())
             );
             self.steps.push(step);
