@@ -28,13 +28,23 @@ IMAGE = {
     "container_format": "bare",
     "visibility": "public",
 }
-NOTHING = ["ports", "networks", "extensions", "security_groups", "floatingips", "images"]
+NOTHING = [
+    "ports",
+    "networks",
+    "extensions",
+    "security_groups",
+    "floatingips",
+    "images",
+]
 
 
 def doubles(request: dict[str, Any], respond: Callable[..., Any]) -> list[bytes]:
     path = request["PATH_INFO"]
     if "/schemas/" in path:
-        answer: dict[str, Any] = {"name": "image", "properties": {key: {} for key in IMAGE}}
+        answer: dict[str, Any] = {
+            "name": "image",
+            "properties": {key: {} for key in IMAGE},
+        }
     elif "/images" in path:
         answer = IMAGE
     else:
@@ -48,11 +58,18 @@ def make_databases() -> None:
     migration.db_sync(database="api")
     if objects.CellMappingList.get_all(admin):
         return
-    cells = {objects.CellMapping.CELL0_UUID: "cell0", "22222222-2222-4222-8222-222222222222": ""}
+    cells = {
+        objects.CellMapping.CELL0_UUID: "cell0",
+        "22222222-2222-4222-8222-222222222222": "",
+    }
     for uuid, name in cells.items():
         database = cfg.CONF.database.connection.replace("nova.db", f"nova{name}.db")
         cell = objects.CellMapping(
-            admin, uuid=uuid, name=name, transport_url="fake://", database_connection=database
+            admin,
+            uuid=uuid,
+            name=name,
+            transport_url="fake://",
+            database_connection=database,
         )
         cell.create()
         with context.target_cell(admin, cell) as within:
