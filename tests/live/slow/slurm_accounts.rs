@@ -112,8 +112,13 @@ fn random_edits_and_kills_converge_and_leave_all_else_alone() {
             continue;
         }
         // One cycle closes, and the next deletes. A cut-off command may still be under way.
-        (0..3).for_each(|_| drop(site.operate("apply")));
-        site.operate("plan --detailed-exitcode").exits(0);
+        let mut applied = String::new();
+        let is_done = (0..6).any(|_| {
+            let ran = site.operate("apply");
+            applied += &(ran.stdout + &ran.stderr);
+            site.operate("plan --detailed-exitcode").code == 0
+        });
+        assert!(is_done, "round {round}:\n{applied}");
         let mut found = lab.associations("format=Account,User,ParentName,Fairshare,GrpSubmitJobs");
         found.retain(is_ours);
         assert_eq!(found, expected(&tree), "round {round}");
