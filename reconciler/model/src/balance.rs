@@ -66,9 +66,13 @@ pub struct Notice {
 }
 
 impl Amounts {
-    /// Whether new jobs have nothing to draw on.
+    /// What new jobs can draw on, in millionths of an hour.
+    pub fn free(&self) -> i128 {
+        self.left.millionths() + self.borrowable.millionths() - self.held.millionths()
+    }
+
     pub fn is_spent(&self) -> bool {
-        self.left.millionths() + self.borrowable.millionths() <= self.held.millionths()
+        self.free() <= 0
     }
 
     /// When the first of the grants in force began.

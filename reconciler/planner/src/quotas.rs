@@ -5,10 +5,7 @@ use fairsync_model::{Decimal, Value};
 
 use crate::apportion::{Claim, apportion};
 use crate::case::Case;
-use crate::values::Wanted;
-
-/// A quota with a loan stays while it is at most this many percent below what is wanted.
-const NEAR: i128 = 4;
+use crate::values::{NEAR, Wanted};
 
 /// For each member, in millionths. A namespace without a limit is not counted by its cluster, and
 /// neither is what does not exist.
@@ -79,8 +76,8 @@ pub fn lend(case: &Case, values: &mut [Wanted], headroom: Decimal) -> Result<(),
         holders().map(|index| part(index) - used[index]).sum::<i128>() < headroom.millionths();
     let idle: i128 = holders().filter(|_| !is_full).map(|index| spare(index).max(0)).sum();
     let may_grow = |&index: &usize| {
-        let upwards = std::iter::successors(Some(index), |&at| rule.members[at].parent);
-        upwards.into_iter().all(|at| {
+        let mut upwards = std::iter::successors(Some(index), |&at| rule.members[at].parent);
+        upwards.all(|at| {
             case.pinned[at].is_none()
                 && case.absences[at].is_none()
                 && (at == index || rule.members[at].limits.max.is_none())

@@ -10,6 +10,9 @@ use crate::due::{Capacity, part_of};
 use crate::exact::{big, ratio, round, show_ratio, small};
 use crate::weights::Weights;
 
+/// In percent of the value, or of its family's mean. The law makes up for so small an error by itself.
+pub const NEAR: i128 = 4;
+
 /// A member's value before any guard.
 #[derive(Clone)]
 pub struct Wanted {
@@ -98,8 +101,6 @@ pub fn from_weights(
 
 /// Puts back each standing value that is near the wanted one, as far as a total still adds up.
 fn calm(frame: &Frame, family: &Family, values: &mut [(Decimal, Vec<String>)]) {
-    /// In percent of the value, or of its family's mean. The law makes up for so small an error by itself.
-    const NEAR: i128 = 4;
     let (rule, Some(standing)) = (frame.rule, frame.standing) else { return };
     let mean = values.iter().map(|(value, _)| value.millionths()).sum::<i128>()
         / values.len().max(1) as i128;

@@ -73,7 +73,7 @@ impl Session {
                 "the login is to no project; name one in clouds.yaml, or give `project_id`",
             )
         })?;
-        if !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        if !fits_url(id) {
             return Err(Fault::misconfigured(format!(
                 "`{}` is not a project's id",
                 excerpt(id, 64)
@@ -129,11 +129,13 @@ pub fn whole_list(mut answer: Value, key: &str) -> Result<Vec<Value>, Fault> {
     list.ok_or_else(|| Fault::refused(format!("Keystone gave no list of {key}")))
 }
 
-/// It goes into a URL.
+fn fits_url(id: &str) -> bool {
+    id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
 pub fn id_of(item: &Value) -> Result<&str, Fault> {
-    let is_plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     item["id"]
         .as_str()
-        .filter(is_plain)
+        .filter(|id| fits_url(id))
         .ok_or_else(|| Fault::refused("Keystone gave an id that cannot be used"))
 }

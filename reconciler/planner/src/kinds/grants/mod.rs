@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use fairsync_model::HtcondorSetting::{DynamicQuota, Quota};
 use fairsync_model::{
-    ACCEPT_SURPLUS, Action, Balance, Cause, Decimal, Memory, OnRemove, Plan, PlannedSetting,
-    SettingKey, Value,
+    ACCEPT_SURPLUS, Action, Amounts, Balance, Cause, Decimal, Memory, OnRemove, Plan,
+    PlannedSetting, SettingKey, Value,
 };
 use fairsync_policy::{Grants, Member, Override, Rule, Sanction};
 
@@ -117,7 +117,7 @@ impl<'a> Sanctions<'a> {
                         let is_near_end = one.amounts.as_ref().is_some_and(taper::is_near_end);
                         (
                             std::cmp::Reverse((standing(one), is_near_end)),
-                            one.amounts.as_ref().map(taper::free),
+                            one.amounts.as_ref().map(Amounts::free),
                         )
                     })
                 else {

@@ -10,13 +10,8 @@ use crate::metering::Prices;
 /// In percent of what is granted.
 const LAST_PART: i128 = 5;
 
-/// Neither used nor held, in millionths of an hour.
-pub fn free(amounts: &Amounts) -> i128 {
-    amounts.left.millionths() + amounts.borrowable.millionths() - amounts.held.millionths()
-}
-
 pub fn is_near_end(amounts: &Amounts) -> bool {
-    free(amounts) * 100 < amounts.granted.millionths() * LAST_PART
+    amounts.free() * 100 < amounts.granted.millionths() * LAST_PART
 }
 
 /// The cores on the rule's cluster, with how they are worked out. Nothing where cores are free.
@@ -31,13 +26,11 @@ pub fn cores(
     let unweighted = Prices::at(own, at).rate(&Meta::new(), &[Component::unscored(CORES, 1)]);
     let price = unweighted.millionths().checked_mul(own.weight.millionths())? / MILLION;
     let each = price.checked_mul(i128::from(limit.seconds()) * sources.len() as i128)?;
-    let cores = i32::try_from((free(amounts) * 3_600).checked_div(each)?).ok()?;
+    let allowed = i32::try_from((amounts.free() * 3_600).checked_div(each)?).ok()?;
     // Or the last hours could never be spent.
-    let least = i32::from(amounts.held == Decimal::ZERO);
-    let (cores, floor) =
-        if cores < least { (least, ", and with no job running 1") } else { (cores, "") };
-    let allowed = if floor.is_empty() { cores } else { 0 };
-    let [free, price] = [free(amounts), price].map(Decimal::from_millionths);
+    let cores = allowed.max((amounts.held == Decimal::ZERO).into());
+    let floor = if cores > allowed { ", and with no job running 1" } else { "" };
+    let [free, price] = [amounts.free(), price].map(Decimal::from_millionths);
     let how = format!(
         "{free} / ({} × {price} a core-hour × {limit}) allows {allowed}{floor}",
         fairsync_model::text::count(sources.len(), "cluster")
