@@ -1,4 +1,4 @@
-# The host config of a collector that runs without the daemon. See the manual's collectors.md.
+# The host config of a collector that runs without the daemon. See the manual's reference/collectors.md.
 # A line that starts with "#> " is an example: remove those three characters to use it.
 # Each kind is a service of its own: systemctl enable --now fairsync-collector@slurm
 

@@ -1,4 +1,4 @@
-# The daemon's host config. The manual's host-config.md has every key.
+# The daemon's host config. The manual's reference/host-config.md has every key.
 # A line that starts with "#> " is an example: remove those three characters to use it.
 # As shipped, the daemon opens no port and writes to no cluster. After an edit, run:
 #   runuser -u fairsync -- fairsync doctor --config /etc/fairsync/fairsync.yaml
@@ -43,7 +43,7 @@ mode: dry-run
 #>       - {name: prometheus, token: {file: /etc/fairsync/prometheus.token}, role: metrics}
 #>       - {name: batch, token: {file: /etc/fairsync/batch.token}, role: write, sites: [batch]}
 
-# Under systemd, mail needs a drop-in: see the manual's install.md.
+# Under systemd, mail needs a drop-in: see the manual's getting-started/install.md.
 #> alerts:
 #>   webhook: {file: /etc/fairsync/alert-url}
 #>   mail: {to: ops@example.org, from: fairsync@example.org}

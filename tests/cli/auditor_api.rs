@@ -6,7 +6,7 @@ use crate::support::records::*;
 use crate::support::web::request;
 use crate::support::*;
 
-/// Where we differ on purpose, as docs/api.md lists: our status, and the ids that we return.
+/// Where we differ on purpose, as docs/reference/api.md lists: our status, and the ids that we return.
 const DIFFERENCES: &[(&str, u16, &str)] = &[
     ("add duplicate", 200, ""),
     ("get unknown", 404, ""),

@@ -205,7 +205,7 @@ fn hostile_names_and_reasons_stay_text() {
 }
 
 #[test]
-fn the_readme_shows_a_real_comment() {
+fn the_manual_shows_a_real_comment() {
     let example = repository().join("examples/freiburg");
     let policy = std::fs::read_to_string(example.join("freiburg.yaml")).unwrap();
     let site = change(
@@ -221,8 +221,10 @@ fn the_readme_shows_a_real_comment() {
     let quoted: String =
         markdown.lines().map(|line| format!("> {line}").trim_end().to_owned() + "\n").collect();
     assert!(
-        std::fs::read_to_string(repository().join("README.md")).unwrap().contains(&quoted),
-        "the README lacks:\n{quoted}"
+        std::fs::read_to_string(repository().join("docs/reference/merge-requests.md"))
+            .unwrap()
+            .contains(&quoted),
+        "the manual lacks:\n{quoted}"
     );
 }
 

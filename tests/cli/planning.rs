@@ -155,8 +155,10 @@ fn freiburg(command: &str) -> String {
 fn the_freiburg_example_is_planned_and_explained() {
     let plan = freiburg("plan --snapshot snapshot.json");
     assert!(
-        std::fs::read_to_string(repository().join("README.md")).unwrap().contains(&plan),
-        "the README shows another plan than:\n{plan}"
+        std::fs::read_to_string(repository().join("docs/guides/drones.md"))
+            .unwrap()
+            .contains(&plan),
+        "the guide shows another plan than:\n{plan}"
     );
     insta::assert_snapshot!(
         freiburg("usage") + "\n" + &freiburg("explain atlpr --snapshot snapshot.json --top 3")

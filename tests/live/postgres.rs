@@ -186,7 +186,7 @@ fn a_ledger_that_is_partitioned_as_the_manual_says_works_on() {
         site.run(&format!("import records.jsonl --ledger {}{flags}", database.url())).exits(0);
     };
     import(0..40, "atlher", "");
-    let manual = std::fs::read_to_string(repository().join("docs/scale.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/internals/scale.md")).unwrap();
     let script = manual.split_once("postgres.rs\n").unwrap().1.split_once("```").unwrap().0;
     let mut psql = std::process::Command::new("psql");
     Ran::from(psql.args([&database.url(), "-c", script]).output().unwrap()).exits(0);

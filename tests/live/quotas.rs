@@ -154,7 +154,7 @@ fn running_jobs_follow_contributions_and_a_pushed_policy() {
 
 #[test]
 fn partitionable_slots_do_too_when_configured_as_the_manual_says() {
-    let manual = std::fs::read_to_string(repository().join("docs/htcondor.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/reference/htcondor.md")).unwrap();
     let section = manual.split_once("## Partitionable slots").unwrap().1;
     let advice = section.split_once("quotas.rs\n").unwrap().1.split_once("```").unwrap().0;
     let pool = Pool::start(29_670, &format!("{UNHURRIED}NUM_CPUS = 8\n{PARTITIONABLE}{advice}"));

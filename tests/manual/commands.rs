@@ -118,13 +118,13 @@ fn the_reference_has_every_command_and_no_other() {
     };
     let named: BTreeSet<_> = listed("commands").into_iter().flatten().map(name).collect();
     let real = commands(&root()).into_iter().map(|(name, _)| name).collect();
-    assert_none(differences("docs/commands.md", &named, &real));
+    assert_none(differences("docs/reference/commands.md", &named, &real));
 }
 
 #[test]
 fn the_page_of_flags_is_current() {
     let (path, current) =
-        (page::repository().join("docs/flags.md"), flags::page(&commands(&root())));
+        (page::repository().join("docs/reference/flags.md"), flags::page(&commands(&root())));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, &current).unwrap();
     }

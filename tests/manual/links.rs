@@ -1,6 +1,6 @@
 //! Relative links lead to a file, and to a heading in it.
 
-use crate::page::{Page, assert_none, pages, repository};
+use crate::page::{Page, assert_none, markdown, pages, repository};
 
 /// As GitHub and GitLab make it.
 fn anchor(heading: &str) -> String {
@@ -27,10 +27,11 @@ fn every_link_leads_somewhere() {
 }
 
 #[test]
-fn the_readme_links_every_page() {
+fn the_index_links_every_page() {
     let pages = pages();
-    let readme = pages.iter().find(|page| page.path == "README.md").unwrap();
-    let is_linked = |page: &Page| readme.links.iter().any(|(_, link)| *link == page.path);
-    let orphans = pages.iter().filter(|page| page.path.starts_with("docs/") && !is_linked(page));
-    assert_none(orphans.map(|page| format!("add {} to the table in README.md", page.path)));
+    let index = pages.iter().find(|page| page.path == "docs/README.md").unwrap();
+    let is_linked = |path: &str| index.links.iter().any(|(_, link)| format!("docs/{link}") == path);
+    let orphans =
+        markdown("docs").into_iter().filter(|path| *path != index.path && !is_linked(path));
+    assert_none(orphans.map(|path| format!("add {path} to {}", index.path)));
 }

@@ -97,7 +97,10 @@ fn settings() {
 /// Those in the steps for contributors.
 #[test]
 fn source_files() {
-    let page = Page::parse("docs/contributing.md", &read("docs/contributing.md").unwrap());
+    let page = Page::parse(
+        "docs/internals/contributing.md",
+        &read("docs/internals/contributing.md").unwrap(),
+    );
     let locate = |path: &str| ["reconciler", "."].map(|top| repository().join(top).join(path));
     let paths = page.spans.iter().filter(|(_, span)| span.ends_with(".rs") || span.ends_with('/'));
     let gone = paths.filter(|(_, path)| !locate(path).iter().any(|path| path.exists()));

@@ -61,12 +61,21 @@ pub struct Table {
     pub rows: Vec<Vec<Vec<String>>>,
 }
 
+fn list(directory: &str) -> impl Iterator<Item = String> {
+    let entries = std::fs::read_dir(repository().join(directory)).unwrap();
+    entries.map(move |entry| format!("{directory}/{}", entry.unwrap().file_name().display()))
+}
+
+/// The Markdown files at or below this path.
+pub fn markdown(path: &str) -> Vec<String> {
+    if repository().join(path).is_dir() {
+        return list(path).flat_map(|inner| markdown(&inner)).collect();
+    }
+    Vec::from_iter(path.ends_with(".md").then(|| path.to_owned()))
+}
+
 pub fn pages() -> Vec<Page> {
-    let list = |directory: &'static str| {
-        let entries = std::fs::read_dir(repository().join(directory)).unwrap();
-        entries.map(move |entry| format!("{directory}/{}", entry.unwrap().file_name().display()))
-    };
-    let mut paths: Vec<_> = list("docs").filter(|path| path.ends_with(".md")).collect();
+    let mut paths = markdown("docs");
     paths.extend(list("examples").map(|example| example + "/README.md"));
     paths.extend(["README.md", "policies/README.md"].map(String::from));
     paths.sort();

@@ -46,7 +46,9 @@ fn setup(page: &Page) -> String {
     if let Some(example) = page.path.strip_prefix("examples/") {
         return format!("cp \"$REPOSITORY\"/examples/{}* .", example.replace("README.md", ""));
     }
-    let name = Path::new(&page.path).with_extension("sh");
+    // Guides share one script, which gives them no more than a clone has.
+    let is_guide = page.path.starts_with("docs/guides/");
+    let name = Path::new(if is_guide { "guides" } else { &page.path }).with_extension("sh");
     let script = repository().join("tests/manual/setup").join(name.file_name().unwrap());
     std::fs::read_to_string(script).unwrap_or_default()
 }

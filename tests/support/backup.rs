@@ -1,4 +1,4 @@
-//! The commands of docs/backup.md, run as they stand there.
+//! The commands of docs/reference/backup.md, run as they stand there.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,7 +12,7 @@ const DOCUMENTED_DATABASE: &str = "postgres://fairsync@db.example.org/fairsync";
 
 #[track_caller]
 fn follow(site: &Site, heading: &str, ledger: &str) {
-    let page = std::fs::read_to_string(repository().join("docs/backup.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/reference/backup.md")).unwrap();
     let section = page.split_once(&format!("## {heading}\n")).unwrap().1;
     let commands = section.split_once("backup.rs\n").unwrap().1.split_once("```").unwrap().0;
     let path = |name| site.path(name).display().to_string();

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairsync_cobald import FairsyncLimiter
 
-PAGE = (Path(__file__).parents[3] / "docs/cobald.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/cobald.md").read_text()
 SIGNATURE = inspect.signature(FairsyncLimiter.__init__)
 
 

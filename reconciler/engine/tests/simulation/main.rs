@@ -1,4 +1,4 @@
-//! Drives the real cycle through random histories on a fake clock. See docs/simulation.md.
+//! Drives the real cycle through random histories on a fake clock. See docs/internals/testing.md.
 
 #![allow(clippy::unwrap_used, reason = "tests")]
 

@@ -1,4 +1,4 @@
-//! Judges every write by docs/policy.md, from what the clusters showed and were sent. It shares no
+//! Judges every write by docs/reference/policy.md, from what the clusters showed and were sent. It shares no
 //! code with the planner, and reads no plan.
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+cp -r "$REPOSITORY/examples" .
+ln -s "$REPOSITORY/tests" tests
