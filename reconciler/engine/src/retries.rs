@@ -101,8 +101,7 @@ impl Retries {
                 }
                 Some(failing) if setting.write().is_some() && failing.waits(plan.at) => {
                     (setting.action, setting.cause, setting.next) = (Action::Hold, None, None);
-                    (setting.error, setting.desired) =
-                        (Some(failing.fault.message.clone()), setting.last_applied.clone());
+                    setting.error = Some(failing.fault.message.clone());
                     setting.fault = Some(failing.fault.kind);
                 }
                 _ => {}

@@ -209,7 +209,8 @@ pub struct PlannedSetting {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub custom: bool,
     pub observed: Option<Value>,
-    /// On a hold, the last applied value. On a release, the value to restore, if any.
+    /// On a hold, the last applied value, unless a failed write waits to be tried again. On a
+    /// release, the value to restore, if any.
     pub desired: Option<Value>,
     pub action: Action,
     pub reason: String,
