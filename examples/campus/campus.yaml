@@ -10,6 +10,7 @@ clusters:
     partition_prices:
       bigmem: {Cores: 1, Memory: 0.05}
     qos_factors: {scavenger: 0.1}
+    energy: {watts_per_core: 9.5, pue: 1.3, grams_co2_per_kwh: 360}
   gpu:
     kind: slurm
     charge: max
@@ -18,6 +19,7 @@ clusters:
       Memory: 0.25
       GPUs: 20
       "GPUs:a100": {2026-01-01: 64, 2027-04-01: 48}
+    energy: {watts_per_core: 55, pue: 1.3, grams_co2_per_kwh: 360}
 
 rules:
   # Both clusters count what a group used on either.
@@ -26,3 +28,7 @@ rules:
     target: [cpu, gpu]
     half_life: 14d
     set: account.fairshare
+  # No new job of a group starts while its grants are spent.
+  - name: bank
+    kind: grants
+    target: [cpu, gpu]

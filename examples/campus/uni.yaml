@@ -11,10 +11,16 @@ groups:
       physics:
         share: 2
         subgroups:
-          hep: {share: 3}
-          astro: {share: 1}
+          hep:
+            share: 3
+            grants: [{hours: 4000000, period: quarter, from: 2026-01-01}]
+          astro:
+            share: 1
+            grants: [{hours: 650000, period: quarter, from: 2026-01-01}]
       chemistry:
         share: 1
+        grants: [{hours: 1800000, period: quarter, from: 2026-01-01}]
   medicine:
     share: {2026-01-01: 40, 2027-04-01: 50}
+    grants: [{hours: 4000000, period: quarter, from: 2026-01-01}]
     subgroups_from: medicine.yaml

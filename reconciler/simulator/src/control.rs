@@ -117,6 +117,24 @@ impl<'a> Control<'a> {
         }
     }
 
+    /// In place of a cycle: the schedulers take the values that the clusters came with.
+    pub fn keep_values(&mut self, at: Time) {
+        for model in self.models.iter_mut().flatten() {
+            if let Some(snapshot) =
+                self.snapshot.as_ref().and_then(|all| all.clusters.get(model.name))
+            {
+                model.scheduler.configure(&Values { objects: &model.objects, snapshot }, at);
+            }
+            model.is_stirred = true;
+        }
+    }
+
+    /// What each cluster shows at the end.
+    pub fn into_clusters(mut self, at: Time) -> BTreeMap<String, ClusterSnapshot> {
+        self.observe(at);
+        self.snapshot.map(|snapshot| snapshot.clusters).unwrap_or_default()
+    }
+
     fn observe(&mut self, at: Time) {
         let Some(snapshot) = &mut self.snapshot else { return };
         snapshot.taken_at = at;

@@ -26,7 +26,7 @@ pub use fairsync_model::Multifactor;
 pub use outcome::{ClusterOutcome, GroupOutcome, Outcome};
 pub use report::{Miss, OwnError, Report};
 pub use scene::sources;
-pub use simulation::Simulation;
+pub use simulation::{Simulation, Stretch};
 pub use study::Study;
 pub use what_if::{Scale, WhatIf};
 pub use workload::{Job, Workload};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use fairsync_model::{Plan, Span, Time};
+use fairsync_model::{Span, Time};
 
 use crate::control::Control;
 use crate::scene::{Fate, Home, Scene};
@@ -20,11 +20,11 @@ struct Run<'s, 'a> {
     stops: BinaryHeap<Reverse<(i64, u32, u64)>>,
 }
 
-/// When each job started, if it did, and where the planner's side ended.
+/// When each job started, if it did, and where the planner's side ended. `cycle` sets the values.
 pub fn run<'a>(
     scene: &Scene<'a>,
     interval: Span,
-    watch: &mut dyn FnMut(&Plan),
+    cycle: &mut dyn FnMut(&mut Control<'a>, Time),
 ) -> (Vec<Option<i64>>, Control<'a>) {
     let arrival = |(job, entry, home): (usize, &Entry, Home)| match scene.fate(entry, home) {
         Fate::Recorded(time) => Some((time, None, job as u32)),
@@ -49,7 +49,7 @@ pub fn run<'a>(
             run.stop(job, f64::from_bits(rate), now);
         }
         if now == next_plan {
-            run.control.cycle(Time::from_timestamp(now, 0).unwrap_or_default(), watch);
+            cycle(&mut run.control, Time::from_timestamp(now, 0).unwrap_or_default());
             next_plan += interval.seconds();
         }
         while let Some((_, submit, job)) = arrivals.next_if(|arrival| arrival.0 == now) {

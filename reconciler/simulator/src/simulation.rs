@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fairsync_model::text::grouped;
-use fairsync_model::{Plan, Span, Time};
+use fairsync_model::{ClusterSnapshot, Plan, Span, Time};
 use fairsync_policy::Policy;
 
 use crate::judge::{fraction, judge};
@@ -31,6 +31,14 @@ pub struct Simulation<'a> {
     pub interval: Span,
 }
 
+/// What the schedulers did with values that no plan changed.
+pub struct Stretch {
+    /// For each job of the workload, in its order.
+    pub starts: Vec<Option<Time>>,
+    /// What each shows at the end, with its queue and its own count of usage.
+    pub clusters: BTreeMap<String, ClusterSnapshot>,
+}
+
 impl Simulation<'_> {
     pub fn run(&self) -> Result<Outcome, String> {
         let mut policy = self.policy.clone();
@@ -42,13 +50,24 @@ impl Simulation<'_> {
     pub fn run_watching(&self, watch: &mut dyn FnMut(&Plan)) -> Result<Outcome, String> {
         self.check()?;
         let scene = Scene::new(self.policy, self.workload, self.clusters, self.from..self.to);
-        let (starts, control) = run(&scene, self.interval, watch);
+        let (starts, control) =
+            run(&scene, self.interval, &mut |control, at| control.cycle(at, watch));
         let mut outcome = judge(&scene, self.judged(), |job| starts[job]);
         for (position, group) in outcome.groups.values_mut().enumerate() {
             let by_rule = control.dues.total(position, self.judged().start);
             group.due = by_rule.map_or(group.due, |(sum, samples)| fraction(sum, samples));
         }
         Ok(Outcome { notes: [scene.notes(), control.notes()].concat(), ..outcome })
+    }
+
+    /// Runs the schedulers alone, on each cluster's `snapshot`, for a caller that plans by itself.
+    pub fn run_unplanned(&self) -> Result<Stretch, String> {
+        self.check()?;
+        let scene = Scene::new(self.policy, self.workload, self.clusters, self.from..self.to);
+        let (starts, control) =
+            run(&scene, self.interval, &mut |control, at| control.keep_values(at));
+        let starts = starts.into_iter().map(|start| Time::from_timestamp(start?, 0)).collect();
+        Ok(Stretch { starts, clusters: control.into_clusters(self.to) })
     }
 
     /// The same figures, with each job starting when its record says.

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use fairsync_daemon::lock::try_lock;
 use fairsync_engine::config::HostConfig;
+use fairsync_model::Time;
 use tempfile::TempDir;
 
-use super::past;
+use super::example::{CAMPUS, Example, FREIBURG};
 use crate::output;
 
 /// Marks a directory as the demo's own, and is locked while one runs there.
@@ -17,6 +18,7 @@ const MARK: &str = ".fairsync-demo";
 
 pub struct Home {
     path: PathBuf,
+    pub example: &'static Example,
     _lock: File,
     temporary: Option<TempDir>,
 }
@@ -38,8 +40,10 @@ impl Home {
         if !mark.is_file() && path.read_dir().with_context(unusable)?.next().is_some() {
             bail!("{shown} is not empty, and not a demo's; name a new or empty directory");
         }
+        let is_older = path.join("policy").join(FREIBURG.files[0].0).exists();
+        let example = if is_older { &FREIBURG } else { &CAMPUS };
         match try_lock(&mark).with_context(unusable)? {
-            Some(lock) => Ok(Self { path, _lock: lock, temporary }),
+            Some(lock) => Ok(Self { path, example, _lock: lock, temporary }),
             None => bail!("a demo is running in {shown}; stop it first"),
         }
     }
@@ -49,7 +53,7 @@ impl Home {
     }
 
     pub fn policy(&self) -> PathBuf {
-        self.path.join("policy").join(past::POLICY_FILE)
+        self.path.join("policy")
     }
 
     pub fn host_config(&self) -> PathBuf {
@@ -62,13 +66,16 @@ impl Home {
 
     /// Writes the host config anew, and the policy if there is none. The config names no cluster,
     /// so no other command that is given it can reach a scheduler either.
-    pub fn configure(&self, listen: SocketAddr) -> Result<HostConfig> {
-        if !self.policy().exists() {
-            output::file(&self.policy(), &past::present_policy())?;
+    pub fn configure(&self, listen: SocketAddr, present: Time) -> Result<HostConfig> {
+        if !self.policy().join(self.example.files[0].0).exists() {
+            for (name, text) in self.example.policy(present).into_iter().rev() {
+                output::file(&self.policy().join(name), &text)?;
+            }
         }
+        let site = self.example.site;
         let config = format!(
             "# Written by `fairsync demo` at each start. Edits have no effect on it.\n\
-             site: freiburg\n\
+             site: {site}\n\
              ledger: ledger.db\n\
              state_dir: state\n\
              policy: {{dir: policy, poll: 5s}}\n\

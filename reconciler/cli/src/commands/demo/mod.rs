@@ -1,36 +1,38 @@
 //! The real daemon on a made-up site.
 
+mod example;
 mod home;
+mod jobs;
 mod past;
-mod scheduler;
-mod workload;
+mod target;
+mod world;
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fairsync_daemon::signals::Signals;
 use fairsync_engine::config::HostConfig;
 use fairsync_ledger::{Access, Ledger};
-use fairsync_model::now;
+use fairsync_model::{Time, now};
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::output;
+use example::{CAMPUS, PAST};
 use home::Home;
-use scheduler::Scheduler;
+use world::World;
 
 /// How often the made-up collectors report.
 const POLL: Duration = Duration::from_secs(10);
 
 /// Run the daemon on a synthetic site, and print the address of its status page
 ///
-/// The site is the Freiburg example, with three months of history. A stand-in in memory takes
-/// Slurm's place, so no scheduler is needed or touched. Ctrl-C ends it.
+/// The site is the campus example, with two months of history. The simulator takes the place of its
+/// two Slurm clusters, so no scheduler is needed or touched. Ctrl-C ends it.
 #[derive(clap::Args)]
 pub struct Args {
     /// A loopback address to serve on; port 0 takes a free one
@@ -58,19 +60,20 @@ impl Args {
         })?;
         let address = port.local_addr()?;
         let home = Home::open(self.dir)?;
-        let scheduler = Arc::new(Scheduler::default());
-        let config = HostConfig { clusters: scheduler.clusters(), ..home.configure(address)? };
-        let ledger = tokio::select! {
-            ledger = prepare(&home, &config, &scheduler) => ledger?,
+        let present = now();
+        let config = home.configure(address, present)?;
+        let (ledger, mut world) = tokio::select! {
+            prepared = prepare(&home, &config, present) => prepared?,
             _ = signals.receive() => return Ok(ExitCode::SUCCESS),
         };
+        let config = HostConfig { clusters: world.clusters(), ..config };
         drop(port);
         let attend = async {
             is_ready(address).await;
             output::text(&welcome(&home, address))?;
             loop {
                 tokio::time::sleep(POLL).await;
-                if let Err(error) = workload::deliver(&ledger, now()).await {
+                if let Err(error) = world.run_until(&ledger, now()).await {
                     tracing::warn!("cannot store synthetic records: {error}");
                 }
             }
@@ -92,20 +95,20 @@ impl Args {
     }
 }
 
-/// Brings the ledger and the stand-in up to the present.
-async fn prepare(home: &Home, config: &HostConfig, scheduler: &Scheduler) -> Result<Ledger> {
-    if !home.ledger().exists() {
-        tracing::info!("making {} days of synthetic history", past::DAYS);
+/// Brings the ledger and the clusters up to the present.
+async fn prepare(home: &Home, config: &HostConfig, present: Time) -> Result<(Ledger, World)> {
+    if !home.ledger().exists() && home.example.site == CAMPUS.site {
+        tracing::info!("making {PAST} of synthetic history");
         // A scratch ledger does not wait for the disk, and leaves nothing if this is cut off.
         let scratch = Ledger::scratch().await?;
-        past::replay(&scratch, config, scheduler, now()).await?;
+        past::replay(&scratch, config, present).await?;
         scratch.close().await;
         home.adopt_ledger(&scratch.name())?;
     }
-    let ledger = Ledger::open(&config.ledger, Access::Existing).await?;
-    scheduler.restore(&ledger.state(&config.site).await?);
-    workload::deliver(&ledger, now()).await?;
-    Ok(ledger)
+    let ledger = Ledger::open(&config.ledger, Access::Create).await?;
+    let mut world = World::restore(home.example, &ledger, now()).await?;
+    world.run_until(&ledger, now()).await?;
+    Ok((ledger, world))
 }
 
 /// Returns once the daemon has a plan to show.
@@ -124,11 +127,13 @@ async fn is_ready(address: SocketAddr) {
 fn welcome(home: &Home, address: SocketAddr) -> String {
     let (policy, config) = (home.policy(), home.host_config());
     let fate = if home.is_temporary() { "and removes its files" } else { "and its files stay" };
+    let (site, suggestion) = (home.example.site, home.example.suggestion);
+    let group = home.example.streams[0].group;
     format!(
         "\nStatus page: http://{address}/\n\n\
-         This is the Freiburg example. All data is synthetic, and no scheduler is touched.\n\
-         Edit the policy, and the daemon follows it at once. Try `kind: balance` in\n  {}\n\
-         Look behind the page with `status`, `history` or `explain atlpr`, as in\n  \
+         This is the {site} example. All data is synthetic, and no scheduler is touched.\n\
+         Edit the policy, and the daemon follows it at once. {suggestion}, in\n  {}\n\
+         Look behind the page with `status`, `history`, `report` or `explain {group}`, as in\n  \
          fairsync status --config {}\n\
          Ctrl-C ends the demo, {fate}.\n\n",
         policy.display(),
