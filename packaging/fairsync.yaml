@@ -35,13 +35,18 @@ mode: dry-run
 #>   - {kind: slurm, site_id: batch}
 
 # The API, the status page and metrics. Add `tls` before listening on another address.
-# Whoever may write records can move shares.
+# Whoever may write records can move shares. Give each the narrowest role: `read`, the default, lists
+# every record with its user.
 #> http:
 #>   listen: "127.0.0.1:8000"
 #>   auth:
 #>     tokens:
 #>       - {name: prometheus, token: {file: /etc/fairsync/prometheus.token}, role: metrics}
 #>       - {name: batch, token: {file: /etc/fairsync/batch.token}, role: write, sites: [batch]}
+#>       - {name: workers, token: {file: /etc/fairsync/agent.token}, role: node}
+#>       - {name: partner, token: {file: /etc/fairsync/partner.token}, role: usage}
+#>       - {name: pipeline, token: {file: /etc/fairsync/pipeline.token}, role: preview}
+#>       - {name: leader, token: {file: /etc/fairsync/leader.token}, role: view, groups: [physics]}
 
 # Under systemd, mail needs a drop-in: see the manual's getting-started/install.md.
 #> alerts:

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::records::*;
@@ -100,39 +102,83 @@ fn a_writer_can_touch_only_its_own_sites_records() {
     assert_eq!(site.exported().len(), 2);
 }
 
+const ROLES: [&str; 8] = ["read", "write", "report", "node", "usage", "metrics", "preview", "view"];
+
+/// Every route, and the roles that open it.
+const ROUTES: [(&str, &str); 27] = [
+    ("GET /", "read view"),
+    ("GET /group", "read view"),
+    ("GET /explain", "read view"),
+    ("GET /history", "read view"),
+    ("GET /statement", "read view"),
+    ("GET /metrics", "read metrics"),
+    ("GET /api/v1/openapi.json", "read"),
+    ("GET /api/v1/plan", "read"),
+    ("GET /api/v1/status", "read"),
+    ("GET /api/v1/state", "read"),
+    ("GET /api/v1/history", "read"),
+    ("GET /api/v1/nodes/{node}", "read node"),
+    ("GET /api/v1/pools/{cluster}/{pool}", "read node"),
+    ("PUT /api/v1/pools/{cluster}/{pool}/report", "report"),
+    ("GET /api/v1/snapshot", "read preview"),
+    ("POST /api/v1/usage", "read usage"),
+    ("POST /api/v1/records", "write"),
+    ("POST /record", "write"),
+    ("PUT /record", "write"),
+    ("GET /record/{id}", "read"),
+    ("GET /records", "read"),
+    ("POST /records", "write"),
+    ("GET /health_check", "read write report node usage metrics preview view"),
+    ("GET /healthz", "anyone"),
+    ("GET /readyz", "anyone"),
+    ("POST /webhook", "anyone"),
+    ("GET /public", "anyone"),
+];
+
+/// The method and path of each route in the daemon's source.
+fn served() -> BTreeSet<String> {
+    let source = include_str!("../../reconciler/daemon/src/http/routes.rs");
+    let method = regex::Regex::new(r"\b([a-z_]+)\([a-z_]+::").unwrap();
+    let mut all = BTreeSet::new();
+    for route in source.split(".route(").skip(1) {
+        let (path, before) = (route.split('"').nth(1).unwrap(), all.len());
+        let methods = method.captures_iter(route.split(';').next().unwrap());
+        all.extend(methods.map(|found| format!("{} {path}", found[1].to_uppercase())));
+        assert!(all.len() > before, "no method is known of {route}");
+    }
+    all
+}
+
 #[test]
-fn a_narrow_role_opens_its_own_routes_and_no_other() {
-    let roles = [
-        ("node", "GET /api/v1/nodes/{node} GET /api/v1/pools/{cluster}/{pool}"),
-        ("usage", "POST /api/v1/usage"),
-        ("metrics", "GET /metrics"),
-        ("preview", "GET /api/v1/snapshot"),
-        ("report", "PUT /api/v1/pools/{cluster}/{pool}/report"),
-    ];
-    let tokens =
-        roles.map(|(role, _)| format!("{{name: {role}, role: {role}, token: {{file: {role}}}}}"));
+fn every_route_is_tried_with_every_role() {
+    assert_eq!(served(), ROUTES.map(|(line, _)| line.to_owned()).into());
+    let schema = fairsync_engine::config::schema().to_string();
+    assert!(schema.contains(&format!("\"^({})$\"", ROLES.join("|"))), "a role is not tried");
+
+    let token = |role| {
+        let groups = if role == "view" { ", groups: hep" } else { "" };
+        format!("{{name: {role}, role: {role}, token: {{file: {role}}}{groups}}}")
+    };
+    let proxy = "{name: proxy, role: view, token: {file: proxy}, header: Who, viewers: {ann: hep}}";
+    let tokens = ROLES.map(token).join(", ");
     let (site, address) =
-        Site::ledger_server(&format!("auth: {{tokens: [{}]}}", tokens.join(", ")));
-    roles.iter().for_each(|(role, _)| site.write(role, role));
+        Site::ledger_server(&format!("public: true, auth: {{tokens: [{tokens}, {proxy}]}}"));
+    ROLES.iter().chain(&["proxy"]).for_each(|role| site.write(role, role));
     let daemon = site.start();
     daemon.address();
     let ask = |role: &str, line: &str, body: &str| {
-        request(&address, line, &[JSON, &format!("Authorization: Bearer {role}")], body)
+        request(&address, line, &[JSON, "Who: ann", &format!("Authorization: Bearer {role}")], body)
     };
-    let described: Value =
-        serde_json::from_str(include_str!("../../schemas/openapi.json")).unwrap();
-    for (role, own) in roles {
-        let mut opened = Vec::new();
-        for (path, methods) in described["paths"].as_object().unwrap() {
-            let lines = methods
-                .as_object()
-                .unwrap()
-                .keys()
-                .map(|method| format!("{} {path}", method.to_uppercase()));
-            let is_guarded = !["/public", "/health_check"].contains(&&**path);
-            opened.extend(lines.filter(|line| is_guarded && ask(role, line, "{}").0 != 403));
+    for (line, open_to) in ROUTES {
+        for token in ROLES.into_iter().chain(["proxy", "wrong"]) {
+            let role = token.replace("proxy", "view");
+            let status = ask(token, line, "{}").0;
+            if open_to == "anyone" || open_to.split(' ').any(|one| one == role) {
+                assert!(![0, 401, 403, 405].contains(&status), "{line} as {token}: {status}");
+            } else {
+                assert_eq!(status, if token == "wrong" { 401 } else { 403 }, "{line} as {token}");
+            }
         }
-        assert_eq!(opened.join(" "), own);
     }
     let sums_by = |key: &str| {
         let measure = json!([{"component": "Cores", "cumulative": false}]);

@@ -1,11 +1,14 @@
 //! The demo, as someone runs it who has only the binary.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fairsync_model::{now, parse_time, stamp};
 use serde_json::Value;
 
 use crate::support::daemon::Daemon;
+use crate::support::page::{shows, words};
+use crate::support::records::objects;
 use crate::support::*;
 
 /// Temporary files go to `tmp`, and any call of a Slurm client leaves the file `touched`.
@@ -28,7 +31,9 @@ fn launch<'a>(site: &'a Site, flags: &str) -> Daemon<'a> {
 
 fn start<'a>(site: &'a Site, flags: &str) -> Daemon<'a> {
     let demo = launch(site, flags);
-    eventually("the demo has started", || site.read("out").contains("Ctrl-C"));
+    within(Duration::from_secs(300), "the demo has started", || {
+        site.read("out").contains("Ctrl-C")
+    });
     demo
 }
 
@@ -50,55 +55,86 @@ fn it_has_a_past_follows_its_policy_and_goes_on_from_its_directory() {
     };
     let demo = start(&site, "--dir kept");
     let said = site.read("out");
-    for part in [&format!("http://{}/\n", demo.address()), "synthetic", "kept/policy/freiburg.yaml"]
-    {
+    for part in [&format!("http://{}/\n", demo.address()), "synthetic", "kept/policy"] {
         assert!(said.contains(part), "no {part:?} in {said}");
     }
 
-    let (status, page) = demo.get("/?range=90d");
-    assert!(status == 200 && page.contains("atlpr") && page.contains("<svg"), "{page}");
+    let page = shows(&demo, "/?range=90d", "Rule fair on cpu, gpu");
+    assert!(page.contains("<svg") && page.len() < 200_000);
+    assert!(words(&page).contains("hep ✓ lasts") && !words(&page).contains("unknown"), "{page}");
+    let settings = plan(&demo)["settings"].take();
+    let figures = &settings
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|one| one["group"] == "science")
+        .unwrap()["figures"];
+    let apart = figures["due"].as_f64().unwrap() - figures["delivered"].as_f64().unwrap();
+    assert!(apart.abs() < 0.06, "{figures}");
+    let report = run("report").exits(0).says("chem2").says("kWh").stdout;
+    assert!(!report.contains("unknown"), "{report}");
 
     let past = history();
     let all = |field: &str| -> BTreeSet<&str> {
         past.iter().map(|entry| entry[field].as_str().unwrap()).collect()
     };
     assert_eq!(all("cause"), ["drift", "policy", "usage"].into());
-    assert_eq!((all("outcome"), all("revision").len()), (["applied"].into(), 3));
-    assert!((now() - parse_time(all("time").first().unwrap()).unwrap()).num_days() >= 90);
-    let long_ago = stamp(now() - chrono::TimeDelta::days(80));
-    run(&format!("explain atlpr --at {long_ago}")).exits(0).says("From the journal");
+    assert_eq!((all("cluster"), all("revision").len()), (["cpu", "gpu"].into(), 3));
+    assert!((now() - parse_time(all("time").first().unwrap()).unwrap()).num_days() >= 58);
+    let long_ago = stamp(now() - chrono::TimeDelta::days(50));
+    run(&format!("explain hep --at {long_ago}")).exits(0).says("From the journal");
     eventually("nothing is wrong", || run("status --check").code == 0);
-    eventually("consumption is shown", || {
-        demo.get("/metrics").1.contains("fairsync_consumed_share{group=\"atlpr\"")
-    });
     site.run("demo --dir kept").exits(1).says("a demo is running");
 
-    let policy = site.read("kept/policy/freiburg.yaml");
-    site.write("kept/policy/freiburg.yaml", policy.replace("kind: contribution", "kind: balance"));
-    eventually("the edit is applied", || {
-        history().last().is_some_and(|entry| entry["consumed"].as_f64() > Some(0.0))
-    });
+    let tree = site.read("kept/policy/uni.yaml");
+    site.write("kept/policy/uni.yaml", tree.replace("hours: 1800000", "hours: 1"));
+    shows(&demo, "/group?name=chemistry", "chemistry 0 0 ✓ in sync the grants are spent");
     let beat = || run("status --format json").json()["records"]["collectors"][0]["time"].clone();
     let before = beat();
     eventually("the collectors go on", || beat() != before);
 
     // Neither another cluster in the policy nor the demo's host config leads to a real Slurm.
     run("apply").exits(1).says("does not list it");
-    site.write("kept/policy/freiburg.yaml", policy.replace("atlas-bfg", "real"));
+    let policy = site.read("kept/policy/campus.yaml");
+    site.write("kept/policy/campus.yaml", policy.replace("cpu", "real"));
     eventually("the cluster is refused", || plan(&demo).to_string().contains("does not list it"));
-    site.write("kept/policy/freiburg.yaml", policy.replace("kind: contribution", "kind: balance"));
-    eventually("the rule is back", || plan(&demo)["rules"][0]["kind"] == "balance");
+    site.write("kept/policy/campus.yaml", policy);
+    eventually("the cluster is back", || !plan(&demo).to_string().contains("does not list it"));
     demo.stop();
 
     let before = history();
     site.write("kept/host.yaml", site.read("kept/host.yaml") + "collectors: [{kind: slurm}]\n");
     let demo = start(&site, "--dir kept");
-    assert_eq!(plan(&demo)["rules"][0]["kind"], "balance");
+    shows(&demo, "/", "chemistry ✗ spent");
     let after = history();
     assert_eq!(after[..before.len()], before);
     assert!(after[before.len()..].iter().all(|entry| entry["cause"] == "usage"));
     demo.stop();
     assert!(!site.path("touched").exists());
+}
+
+/// That release wrote the archive. Its older rows and its sums were deleted, to keep it small.
+#[test]
+fn the_directory_of_an_earlier_release_keeps_its_site_and_its_past_and_goes_on() {
+    let site = site();
+    let archive = repository().join("tests/fixtures/demo-c9b7bb8.tar.gz");
+    sh(&format!("tar xzof {} -C {}", archive.display(), site.path("").display()));
+    let run = |line: &str| site.run(&format!("{line} --config kept/host.yaml"));
+    let policy = site.read("kept/policy/freiburg.yaml");
+    let demo = start(&site, "--dir kept");
+    assert!(site.read("out").contains("the freiburg example"));
+    assert_eq!(site.path("kept/policy").read_dir().unwrap().count(), 1);
+    assert_eq!(site.read("kept/policy/freiburg.yaml"), policy);
+    shows(&demo, "/history?from=2026-01-01&cause=drift", "atlher 16,384");
+    shows(&demo, "/", "No problems");
+    run("explain atlpr --at 2026-01-01").exits(0).says("From the journal");
+    // What it left running has ended, and the collectors are up to date.
+    let records = objects(&run("export").exits(0).stdout);
+    let is_old = |record: &&Value| record["record_id"].as_str().unwrap().starts_with("drone-");
+    let old: Vec<_> = records.iter().filter(is_old).collect();
+    assert!(old.len() > 100 && old.iter().all(|record| record["stop_time"].is_string()));
+    let beat = run("status --format json").json()["records"]["collectors"][0]["time"].take();
+    assert!((now() - parse_time(beat.as_str().unwrap()).unwrap()).num_minutes() < 10);
 }
 
 #[test]

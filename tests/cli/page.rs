@@ -9,30 +9,6 @@ use crate::support::*;
 
 const PUBLIC: &str = "http: {listen: '127.0.0.1:0', auth: none, public: true}";
 
-/// The words of a page, one space apart.
-fn words(page: &str) -> String {
-    let body = page.split_once("<body>").unwrap().1;
-    let texts = body.split('<').map(|part| part.split_once('>').map_or(part, |(_, text)| text));
-    texts.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
-}
-
-#[track_caller]
-fn shows(daemon: &Daemon, path: &str, text: &str) -> String {
-    let mut page = String::new();
-    eventually(&format!("{path} shows {text:?}"), || {
-        page = daemon.get(path).1;
-        words(&page).contains(text)
-    });
-    page
-}
-
-/// Where the first link with this text leads.
-#[track_caller]
-fn link(page: &str, text: &str) -> String {
-    let before = page.split_once(&format!("\">{text}</a>")).unwrap().0;
-    format!("/{}", before.rsplit_once("href=\"").unwrap().1.replace("&amp;", "&"))
-}
-
 fn head(daemon: &Daemon, path: &str, header: &str) -> String {
     let (mut stream, mut head) =
         (std::net::TcpStream::connect(daemon.address()).unwrap(), String::new());
@@ -45,7 +21,7 @@ fn head(daemon: &Daemon, path: &str, header: &str) -> String {
 fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan() {
     let site = Site::with_past(HTTP, &file_policy(&[FROM_USAGE]));
     let daemon = site.start();
-    let page = shows(&daemon, "/", "atlher 37.5% 20.0% -17.5 72 24");
+    let page = shows(&daemon, "/", "atlher 37.5% 20.0% 53% 24");
     for text in ["No problems", "atlher 375 375", "atlher 750 375 applied usage", "nemo 2d ago"] {
         shows(&daemon, "/", text);
     }
@@ -57,9 +33,13 @@ fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan()
     let group = shows(&daemon, &link(&page, "atlher"), "atlher 750 375");
     assert!(!group.contains("atljak"));
 
-    let pinned = link(&page, "37.5%");
-    let explained = shows(&daemon, &pinned, "Contributed: 72 of the 192 core-hours");
-    assert!(words(&explained).contains("Consumed: 24 of the 120 core-hours"));
+    assert!(
+        words(&group).contains("atlher was due 37.5% of all usage, and got 20.0%, which is 53%")
+    );
+
+    let pinned = link(&page, "20.0%");
+    let explained = shows(&daemon, &pinned, "Due: 37.5%. It contributed 72 of the 192 core-hours");
+    assert!(words(&explained).contains("Delivered: 20.0%. It used 24 of the 120 core-hours"));
     site.write("policy/lab.yaml", file_policy(&[&FROM_USAGE.replace("1000", "2000")]));
     shows(&daemon, "/", "atlher 750 750");
     assert_eq!(daemon.get(&pinned).1, explained);
@@ -68,6 +48,12 @@ fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan()
         ("/?range=36500d&from=&to=", 200),
         ("/?range=soon", 400),
         ("/?from=2026-02-01&to=2026-01-01", 400),
+        ("/?page=x", 400),
+        ("/?page=99", 200),
+        ("/history?cause=whim", 400),
+        ("/history?before=2001-01-01&skip=100001", 400),
+        ("/statement?group=nobody", 404),
+        ("/statement?group=atlher&rule=nothing", 404),
         ("/group", 400),
         ("/group?name=nobody", 404),
         ("/explain?group=atlher&at=2001-01-01", 404),
@@ -79,16 +65,19 @@ fn the_page_has_shares_values_plots_and_history_and_its_links_outlast_the_plan()
 }
 
 #[test]
-fn a_budget_has_its_figures_and_plots() {
+fn a_budget_has_its_figures_and_plots_and_no_shares() {
     let (start, end) = (days_ago(20), "2200-01-01");
     let budget = format!(
-        "kind: budget, ubs: nemo, groups: [atlher], set: queue.weight, core_hours: 9000000, start: '{start}', end: {end}, max_cores: 50"
+        "kind: budget, ubs: nemo, groups: [atlher, atljak], set: queue.weight, core_hours: 9000000, start: '{start}', end: {end}, max_cores: 50"
     );
     let site = Site::with_past(HTTP, &file_policy(&[&budget]));
     let daemon = site.start();
     let page = shows(&daemon, "/", "Budget: rule rule1 Group Core limit Core-hours spent");
     assert!(page.contains("<figcaption>Core-hours left"));
-    shows(&daemon, &link(&page, "8,999,928"), "Core-hours spent 72");
+    let explained = shows(&daemon, "/explain?group=atlher", "Core-hours spent 72");
+    for page in [&page, &explained].map(|page| words(page)) {
+        assert!(!page.contains("Due") && !page.contains("could not be read"), "{page}");
+    }
 }
 
 #[test]
@@ -126,7 +115,7 @@ fn a_browser_is_asked_for_the_token_which_then_only_reads() {
     // These are `me:a:token` and `a:token:`.
     let right = "Authorization: Basic bWU6YTp0b2tlbg==";
     let as_user = "Authorization: Basic YTp0b2tlbjo=";
-    for path in ["/", "/group", "/explain"] {
+    for path in ["/", "/group", "/explain", "/history", "/statement"] {
         let refusal = head(&daemon, path, as_user);
         assert!(refusal.contains(" 401 ") && refusal.contains("Basic realm="), "{refusal}");
     }
@@ -159,9 +148,12 @@ fn hostile_names_and_reasons_stay_text() {
     let escaped = "&quot;&gt;&lt;/svg&gt;&lt;script&gt;alert(1)&lt;&amp;script&gt;?a=b#c";
     let front = shows(&daemon, "/", &format!("{escaped} 37.5%"));
     assert!(front.contains(&format!("resumed: {escaped}")));
-    let (group, explained) = (link(&front, escaped), link(&front, "37.5%"));
-    let others = [&group, &explained, "/public", "/group?name=%3Cscript%3E", "/?range=%3Cimg%20"];
-    for page in others.map(|path| daemon.get(path).1).iter().chain([&front]) {
+    let (group, explained) = (link(&front, escaped), link(&front, "20.0%"));
+    let statement = link(&daemon.get(&group).1, "Statement: who used what");
+    let typed =
+        ["/group?name=%3Cscript%3E", "/?range=%3Cimg%20", "/?q=%3Cimg", "/history?rule=%3Cimg"];
+    let others = [&group, &explained, &statement, "/public", "/history"].into_iter().chain(typed);
+    for page in others.map(|path| daemon.get(path).1).chain([front]) {
         assert!(page.contains("&lt;") && !page.contains("<script") && !page.contains("<img"));
     }
     assert_eq!((daemon.get(&group).0, daemon.get(&explained).0), (200, 200));
@@ -219,5 +211,39 @@ fn shared_nodes_and_cloud_limits_are_shown_and_no_node_is_named_in_public() {
             shows(&daemon, &format!("/group?name={group}"), figures).contains("<figcaption>Cores ")
         );
         assert!(!shows(&daemon, "/public", &format!("{group} {figures}")).contains(inner));
+    }
+}
+
+#[test]
+fn every_page_stays_small_with_3000_groups_and_each_group_can_be_reached() {
+    // Six plots, each with six lines of 121 points, take the rest of 200 kB.
+    const ROOM: usize = 125_000;
+    for faculties in [4, 0] {
+        let site = Site::with_3000_groups(PUBLIC, faculties);
+        let daemon = site.start();
+        eventually("there is a plan", || daemon.get("/readyz").0 == 200);
+        let top = if faculties > 0 { "faculty-1" } else { "project-0004" };
+        let front = shows(&daemon, "/", "Rows 1 to 20 of 3,000.");
+        assert_eq!(words(&front).contains("faculty-1 + 750 below 25.0%"), faculties > 0);
+        assert!(
+            words(&front).contains("Rule fair") && words(&front).contains(" running out early")
+        );
+        shows(&daemon, "/?q=0012", "project-0012 ✗ spent 0 312 112");
+        let group = daemon.get(&format!("/group?name={top}")).1;
+        let long = if faculties > 0 { &group } else { &front };
+        assert!(words(long).contains("Rows 1 to 40 of "));
+        let next = shows(&daemon, &link(long, "Next"), "Rows 41 to 80 of ");
+        let found = shows(&daemon, "/?q=JECT-2999", "Found 1 group");
+        assert!(words(&found).contains("project-2999 0.056% "), "{}", words(&found));
+        let more = ["/?q=project", "/public", &format!("/statement?group={top}")];
+        for page in more.map(|path| daemon.get(path).1).iter().chain([&front, &group, &next]) {
+            println!("measured: {} bytes", page.len());
+            assert!(page.contains("<table") && page.len() < ROOM, "{}", page.len());
+        }
+        if faculties > 0 {
+            daemon.stop();
+            site.write("down", "");
+            assert!(shows(&site.start(), "/", "settings of this rule fail").len() < ROOM);
+        }
     }
 }

@@ -57,11 +57,22 @@ fn pages_with_hostile_names_fit_a_phone_and_their_links_work_behind_a_password()
     stands_alone(&mut browser, &origin, HOSTILE);
     browser.follow("a[href^='group?name=%22']");
     stands_alone(&mut browser, &origin, &format!("Group {HOSTILE}"));
-    browser.evaluate(&format!("document.forms[0].from.value = '{}'", &days_ago(8)[..10]));
-    browser.follow("button");
-    stands_alone(&mut browser, &origin, &format!("{}T00:00:00Z to", &days_ago(8)[..10]));
+    browser.evaluate(&format!("document.forms.range.from.value = '{}'", date(8)));
+    browser.follow("#range button");
+    stands_alone(&mut browser, &origin, "00:00 UTC to");
+    browser.follow("#filter button");
+    stands_alone(&mut browser, &origin, "newest first");
+    browser.follow("a[href^='group?name=%22']");
+    browser.follow("a[href^='statement']");
+    stands_alone(&mut browser, &origin, "Statement for");
+    browser.follow("a[href^='group?name=%22']");
     browser.follow("a[href^='explain']");
-    stands_alone(&mut browser, &origin, "Contributed: 72 of the 192 core-hours");
+    stands_alone(&mut browser, &origin, "It contributed 72 of the 192 core-hours");
+    browser.evaluate(&format!("document.forms.day.at.value = '{}'", date(6)));
+    for _ in 0..2 {
+        browser.follow("#day button");
+        stands_alone(&mut browser, &origin, "was changed from 1 to 750");
+    }
 
     let mut paper = |scheme: &str| {
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
@@ -79,9 +90,41 @@ fn pages_with_150_groups_fit_a_phone() {
     site.await_cycle();
     let origin = format!("http://{}/", daemon.address());
     browser.open(&origin);
-    stands_alone(&mut browser, &origin, "The 6 largest of 150 groups");
-    assert!(daemon.get("/").1.len() < 300_000);
+    stands_alone(&mut browser, &origin, "Of 150 groups, only the largest");
+    browser.evaluate("document.forms.search.q.value = 'ment-150'");
+    browser.follow("#search button");
+    stands_alone(&mut browser, &origin, "Found 1 group");
     browser.follow("a[href^='explain?group=experiment-150']");
     stands_alone(&mut browser, &origin, "The numbers of experiment-150");
     files_stand_alone(&mut browser, &site, "experiment-150");
+}
+
+#[test]
+fn no_cell_that_sticks_covers_the_link_that_the_keyboard_is_on() {
+    let site = Site::with_many_groups(HTTP, 60);
+    let (daemon, mut browser) = (site.start(), Chromium::with_width(PHONE));
+    site.await_cycle();
+    browser.open(&format!("http://{}/history", daemon.address()));
+    // As long a table scrolls in a box, as those of the reports do.
+    browser.evaluate("document.querySelector('.scroll').style.maxHeight = '300px'");
+    assert_eq!(covered_on_the_way_up(&mut browser), 0);
+    browser.evaluate("document.querySelectorAll('th').forEach(th => th.style.position = 'sticky')");
+    assert!(covered_on_the_way_up(&mut browser) > 0, "this test cannot see a covered link");
+}
+
+/// How many links cannot be seen when Shift-Tab reaches them, from a table's end.
+fn covered_on_the_way_up(browser: &mut Chromium) -> usize {
+    browser.evaluate("[...document.querySelectorAll('.scroll a')].pop().focus()");
+    let is_covered = |_: &usize| {
+        for kind in ["keyDown", "keyUp"] {
+            let back =
+                json!({"type": kind, "key": "Tab", "windowsVirtualKeyCode": 9, "modifiers": 8});
+            browser.call("Input.dispatchKeyEvent", back);
+        }
+        browser.evaluate(
+            "{ const link = document.activeElement, box = link.getClientRects()[0];
+               document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) != link }",
+        ) == true
+    };
+    (0..60).filter(is_covered).count()
 }

@@ -24,6 +24,7 @@ mod kubernetes_quotas;
 mod lab;
 mod manual;
 mod own_slurm;
+mod pages;
 mod pipelines;
 mod pool;
 mod postgres;

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 LONGEST_ANSWER = 4096
 HINTS = {
     401: "check token_file or cert_file",
-    403: "the credential needs `role: [read, report]`",
+    403: "the credential needs `role: [node, report]`",
     404: "no rule has set this pool's limit; check cluster and pool",
 }
 

@@ -28,7 +28,7 @@ pub struct Args {
     /// The authorities to trust [default: FAIRSYNC_CA_FILE, else the system's]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// A bearer token with the role read [default: the token in FAIRSYNC_TOKEN]
+    /// A bearer token with the role node [default: the token in FAIRSYNC_TOKEN]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// A client certificate

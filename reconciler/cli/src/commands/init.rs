@@ -29,6 +29,20 @@ const HOST_HEAD: &str = "\
 # may merge a policy must not widen that too. Relative paths start here.
 ";
 
+const HOST_HTTP: &str = "
+# The status page, metrics and the API. Give each credential the narrowest role that will do: `read`,
+# the default, lists every record with its user.
+# http:
+#   listen: 127.0.0.1:8000
+#   auth:
+#     tokens:
+#       - {name: leader, token: {file: leader.token}, role: view, groups: [GROUP]}
+#       - {name: prometheus, token: {file: prometheus.token}, role: metrics}
+#       - {name: pipeline, token: {file: pipeline.token}, role: preview}
+#       - {name: partner, token: {file: partner.token}, role: usage}
+#       - {name: workers, token: {file: workers.token}, role: node}
+";
+
 /// Start a policy repository
 ///
 /// Writes a working policy, pipelines for GitLab and GitHub, a pre-commit hook, CODEOWNERS, and
@@ -135,7 +149,7 @@ impl Args {
         if let Some(Adopted { host, .. }) = adopted {
             let config = format!(
                 "{HOST_HEAD}site: {}\nledger: ledger.db\npolicy:\n  dir: ..\n\n\
-                 # Switch to apply when `fairsync plan` shows what you expect.\nmode: dry-run\n\n{host}",
+                 # Switch to apply when `fairsync plan` shows what you expect.\nmode: dry-run\n\n{host}{HOST_HTTP}",
                 scalar(site)
             );
             files.push((HOST_CONFIG.to_owned(), config));

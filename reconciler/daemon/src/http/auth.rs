@@ -24,7 +24,7 @@ pub enum Access {
     /// Any valid credential.
     AnyRole,
     Read,
-    /// As `Read`, but a browser opens it, and must be asked for a password.
+    /// As `Read`, or with groups to view. A browser opens it, and must be asked for a password.
     Page,
     /// As `Read`, or with the role for just that.
     Orders,
@@ -39,7 +39,8 @@ impl Access {
     fn allows(self, caller: &Caller) -> bool {
         match self {
             Self::Open | Self::AnyRole => true,
-            Self::Read | Self::Page => caller.may_read,
+            Self::Read => caller.may_read,
+            Self::Page => caller.may_read || caller.parts.groups.is_some(),
             Self::Orders => caller.may_read || caller.parts.orders,
             Self::Usage => caller.may_read || caller.parts.usage.is_some(),
             Self::Metrics => caller.may_read || caller.parts.metrics,
@@ -61,10 +62,14 @@ pub fn admit(
         Auth::Accounts(callers) => callers
             .iter()
             .find(|(proof, _)| is_given(proof, request))
-            .map(|(_, caller)| caller.clone()),
+            .map(|(_, caller)| on_behalf(caller.clone(), request.headers())),
     });
     let refusal = match caller {
         Some(caller) if access.allows(&caller) => return Ok(caller),
+        Some(caller) if access == Access::Page && caller.parts.proxy.is_some() => {
+            let why = "you are not among this site's viewers; its administrators can add you\n";
+            (StatusCode::FORBIDDEN, why).into_response()
+        }
         Some(_) => {
             (StatusCode::FORBIDDEN, "this credential lacks the role for that\n").into_response()
         }
@@ -80,6 +85,17 @@ pub fn admit(
         tracing::warn!("a write was refused with {}", refusal.status());
     }
     Err(Box::new(refusal))
+}
+
+/// A proxy gets the groups of the viewer whom it names. Of two such headers, one is the client's own.
+fn on_behalf(mut caller: Caller, headers: &HeaderMap) -> Caller {
+    if let Some(proxy) = &caller.parts.proxy {
+        let mut named = headers.get_all(&proxy.header).iter();
+        let name = named.next().filter(|_| named.next().is_none());
+        let name = name.and_then(|name| std::str::from_utf8(name.as_bytes()).ok());
+        caller.parts.groups = name.and_then(|name| proxy.viewers.get(name)).cloned();
+    }
+    caller
 }
 
 fn is_given(proof: &Proof, request: &Request) -> bool {

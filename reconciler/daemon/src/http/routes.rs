@@ -17,6 +17,8 @@ pub fn routes(context: Arc<Context>) -> Router {
         .route("/", Page, get(page::front))
         .route("/group", Page, get(page::group))
         .route("/explain", Page, get(page::explain))
+        .route("/history", Page, get(page::history))
+        .route("/statement", Page, get(page::statement))
         .route("/metrics", Metrics, get(health::metrics))
         .route("/api/v1/openapi.json", Read, get(api::openapi))
         .route("/api/v1/plan", Read, get(api::plan))

@@ -22,7 +22,7 @@ pub async fn public(State(context): Shared) -> Response {
         if cache.as_ref().is_none_or(|(due, _)| *due <= Instant::now()) {
             *cache = Some((Instant::now() + PUBLIC_LIFE, None));
             let page = in_turn(&context, async |context| {
-                let now = Reader::new(context).moment(Pin::Latest).await?;
+                let now = Reader::new(context, None).await?.moment(Pin::Latest).await?;
                 Ok(site::public(&context.config.site, now.as_ref()))
             });
             *cache = Some((Instant::now() + PUBLIC_LIFE, page.await.ok()));

@@ -4,13 +4,15 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use fairsync_engine::ledger;
 use fairsync_reports::html::CONTENT_SECURITY_POLICY;
-use fairsync_reports::site;
+use fairsync_reports::site::{self, Audience, Visit};
 
 use crate::Context;
 
 pub enum Failure {
     BadRequest(String),
     NotFound(String),
+    /// The group is not among the reader's.
+    Forbidden,
     Ledger(ledger::Error),
     Busy,
 }
@@ -32,15 +34,21 @@ pub fn respond(status: StatusCode, caching: &str, page: String) -> Response {
     (status, headers, page).into_response()
 }
 
-pub fn answer(context: &Context, page: Result<String, Failure>) -> Response {
+pub fn answer(context: &Context, visit: &Visit, page: Result<String, Failure>) -> Response {
+    let is_operator = visit.audience == Audience::Operators;
     let (status, title, why) = match page {
         Ok(page) => return respond(StatusCode::OK, "no-store", page),
         Err(Failure::BadRequest(why)) => {
             (StatusCode::BAD_REQUEST, "This address has a mistake", why)
         }
         Err(Failure::NotFound(why)) => (StatusCode::NOT_FOUND, "Nothing is recorded", why),
+        Err(Failure::Forbidden) => {
+            let why = "you may see only your own groups; the site's administrators can add one";
+            (StatusCode::FORBIDDEN, "This is not one of your groups", why.to_owned())
+        }
         Err(Failure::Ledger(error)) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "The ledger cannot be read", error.to_string())
+            let why = if is_operator { error.to_string() } else { "try again later".to_owned() };
+            (StatusCode::SERVICE_UNAVAILABLE, "The ledger cannot be read", why)
         }
         Err(Failure::Busy) => {
             let why = "there are too many readers, or the ledger is slow; try again shortly";
@@ -49,8 +57,8 @@ pub fn answer(context: &Context, page: Result<String, Failure>) -> Response {
     };
     let mut reasons = vec![why];
     // Without its ledger, the daemon still knows what is wrong.
-    if status.is_server_error() {
+    if status.is_server_error() && is_operator {
         reasons.extend(context.board.borrow().status.problems().into_iter().map(|one| one.text));
     }
-    respond(status, "no-store", site::notice(title, &reasons))
+    respond(status, "no-store", site::notice_for(visit, title, &reasons))
 }

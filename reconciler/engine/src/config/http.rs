@@ -1,11 +1,12 @@
 //! The `http` section.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, PARTITION, QOS, SITE_ID};
-use fairsync_yaml::Path;
+use fairsync_yaml::{Name, OneOrMany, Path};
 
 use super::syntax::{AuthSpec, CallerSpec, Credentials, HttpSpec, Role};
 use fairsync_base::Secret;
@@ -63,6 +64,17 @@ pub struct Parts {
     pub preview: bool,
     /// Sums of usage, by these meta keys.
     pub usage: Option<BTreeSet<String>>,
+    /// The pages of these groups, and of those below them.
+    pub groups: Option<BTreeSet<String>>,
+    /// It asks for pages on behalf of others.
+    pub proxy: Option<Arc<Proxy>>,
+}
+
+/// A proxy that signs viewers in, and names them in a header.
+pub struct Proxy {
+    pub header: String,
+    /// Each one's groups.
+    pub viewers: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// Another name for [`Caller`], which programs may use.
@@ -168,8 +180,9 @@ fn caller(checker: &mut Checker, spec: &CallerSpec, path: &Path) -> Option<Calle
     if !has(Role::Usage) || has(Role::Read) {
         checker.document.forbid(path, &["keys"], "unless the role is `usage` and not `read`");
     }
+    let proxy = viewing(checker, spec, path, has(Role::View) && !has(Role::Read));
     let keys = match &spec.keys {
-        Some(keys) => keys.0.iter().map(|key| key.0.clone()).collect(),
+        Some(keys) => names(keys),
         None => [GROUP_ID, SITE_ID, PARTITION, QOS].map(str::to_owned).into(),
     };
     Some(Caller {
@@ -178,11 +191,45 @@ fn caller(checker: &mut Checker, spec: &CallerSpec, path: &Path) -> Option<Calle
             metrics: has(Role::Metrics),
             preview: has(Role::Preview),
             usage: has(Role::Usage).then_some(keys),
+            groups: spec.groups.as_ref().map(names),
+            proxy,
         },
         name: spec.name.as_ref()?.0.clone(),
         may_read: has(Role::Read),
         may_write: has(Role::Write),
         may_report: has(Role::Report),
-        sites: spec.sites.as_ref().map(|sites| sites.0.iter().map(|site| site.0.clone()).collect()),
+        sites: spec.sites.as_ref().map(names),
     })
+}
+
+fn names(all: &OneOrMany<Name>) -> BTreeSet<String> {
+    all.0.iter().map(|name| name.0.clone()).collect()
+}
+
+/// Checks the keys of the role `view`, and gives the proxy if it is one.
+fn viewing(
+    checker: &mut Checker,
+    spec: &CallerSpec,
+    path: &Path,
+    views: bool,
+) -> Option<Arc<Proxy>> {
+    let document = &mut checker.document;
+    let [groups, header, viewers] =
+        ["groups", "header", "viewers"].map(|key| document.mentions(&path.at(key)));
+    if !views {
+        let because = "unless the role is `view` and not `read`";
+        document.forbid(path, &["groups", "header", "viewers"], because);
+    } else if groups == header || header != viewers {
+        let hint = "add `groups: [NAME]`; for a proxy, `header` and `viewers` in its place";
+        document.error(
+            path,
+            "the role `view` needs either `groups`, or `header` with `viewers`",
+            hint,
+        );
+    } else if header && spec.role.as_ref().is_some_and(|roles| roles.0.len() > 1) {
+        let message = "all who sign in at this proxy would have its other roles";
+        document.error(&path.at("role"), message, "write `role: view`");
+    }
+    let viewers = spec.viewers.iter().map(|(name, groups)| (name.clone(), names(groups))).collect();
+    Some(Arc::new(Proxy { header: spec.header.clone()?, viewers }))
 }

@@ -24,7 +24,7 @@ pub use alerts::{Alerts, Mail};
 pub use apel::Apel;
 pub use collectors::Collector;
 pub use fairsync_base::Secret;
-pub use http::{Account, Auth, Caller, Http, Parts, Proof, Tls};
+pub use http::{Account, Auth, Caller, Http, Parts, Proof, Proxy, Tls};
 pub use report::WeeklyReport;
 pub use storage::Retention;
 pub use throttling::Throttle;

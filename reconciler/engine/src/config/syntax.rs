@@ -136,6 +136,7 @@ pub enum Role {
     Usage,
     Metrics,
     Preview,
+    View,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -146,11 +147,19 @@ pub struct CallerSpec {
     pub name: Option<Name>,
     /// The token.
     pub token: Option<SecretSpec>,
-    /// What it may do: read (all), node (orders), usage (sums), metrics, preview (the published file), write (records), report (what a pool enforces), or several. Default: read.
-    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write|report|node|usage|metrics|preview)$", "x-expects" = "read, write, report, node, usage, metrics, preview, or a list of them"))]
+    /// What it may do: read (all), view (the pages of some groups), node (orders), usage (sums), metrics, preview (the published file), write (records), report (what a pool enforces), or several. Default: read.
+    #[schemars(with = "Option<Vec<Role>>", extend("type" = ["string", "array"], "pattern" = "^(read|write|report|node|usage|metrics|preview|view)$", "x-expects" = "read, write, report, node, usage, metrics, preview, view, or a list of them"))]
     pub role: Option<OneOrMany<Role>>,
     /// The only site_ids that it may write. Default: all.
     pub sites: Option<OneOrMany<Name>>,
     /// With the role usage: the meta keys by which it may ask for sums. Default: group_id, site_id, partition and qos.
     pub keys: Option<OneOrMany<Name>>,
+    /// With the role view: the groups whose pages, explanations and statements it may see, with their subgroups.
+    pub groups: Option<OneOrMany<Name>>,
+    /// With the role view, for a proxy that signs viewers in: the header in which it names them.
+    #[schemars(extend("pattern" = "^[A-Za-z][A-Za-z0-9_-]{0,99}$", "x-expects" = "the name of a header, such as X-Remote-User"))]
+    pub header: Option<String>,
+    /// With header: by the name that the proxy gives, each viewer's groups.
+    #[schemars(with = "Named<OneOrMany<Name>>")]
+    pub viewers: IndexMap<String, OneOrMany<Name>>,
 }

@@ -47,9 +47,21 @@ pub fn prose(sentence: &str) -> Markup {
 /// It scrolls within the page, while its header and first column stay in view.
 /// `alignment` has one letter a column: `l` or `r`.
 pub fn table(caption: &str, alignment: &str, header: &[&str], rows: &[Vec<Markup>]) -> Markup {
+    table_with(caption, Markup::default(), alignment, header, rows)
+}
+
+/// A table with words between its caption and its header.
+pub(crate) fn table_with(
+    caption: &str,
+    words: Markup,
+    alignment: &str,
+    header: &[&str],
+    rows: &[Vec<Markup>],
+) -> Markup {
     let class = |column: usize| (alignment.as_bytes().get(column) == Some(&b'r')).then_some("r");
     html! {
         h3 { (text(caption)) }
+        (words)
         .scroll role="region" aria-label=(caption) tabindex="0" {
             table {
                 thead { tr {

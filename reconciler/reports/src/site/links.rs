@@ -3,38 +3,69 @@
 
 use fairsync_model::{JournalEntry, stamp};
 
-use super::{Moment, Range};
+use super::{Moment, Place, Range, Visit};
 
-fn address<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, String)>) -> String {
+pub type Query = Vec<(&'static str, String)>;
+
+pub fn path(place: Place) -> &'static str {
+    match place {
+        Place::Front => "./",
+        Place::Group => "group",
+        Place::Explanation => "explain",
+        Place::History => "history",
+        Place::Statement => "statement",
+    }
+}
+
+pub fn address(place: Place, query: Query) -> String {
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-    format!("{path}?{}", query.replace("%3A", ":"))
+    let mark = if query.is_empty() { "" } else { "?" };
+    format!("{}{mark}{}", path(place), query.replace("%3A", ":"))
+}
+
+/// What a visit is about, whatever its range and its page.
+pub fn subject(visit: &Visit) -> Query {
+    let group = if visit.place == Place::Group { "name" } else { "group" };
+    let filter = &visit.filter;
+    let all = [
+        (group, visit.group.as_deref()),
+        ("q", visit.search.as_deref()),
+        ("rule", filter.rule.as_deref()),
+        ("cause", filter.cause.map(|cause| cause.name())),
+        ("outcome", filter.outcome.map(|outcome| outcome.name())),
+    ];
+    all.into_iter().filter_map(|(key, value)| Some((key, value?.to_owned()))).collect()
+}
+
+/// The same page over the same range, with more to its query.
+pub fn again(visit: &Visit, more: Query) -> String {
+    address(visit.place, [subject(visit), visit.range.query(), more].concat())
 }
 
 pub fn front(range: &Range) -> String {
-    address("./", range.query())
+    address(Place::Front, range.query())
 }
 
-pub fn group(name: &str) -> String {
-    address("group", [("name", name.to_owned())])
+pub fn group(name: &str, range: &Range) -> String {
+    address(Place::Group, [vec![("name", name.to_owned())], range.query()].concat())
+}
+
+pub fn statement(group: &str, rule: Option<&str>) -> String {
+    let rule = rule.map(|rule| ("rule", rule.to_owned()));
+    address(Place::Statement, [("group", group.to_owned())].into_iter().chain(rule).collect())
 }
 
 /// The plan's number tells apart plans of the same second.
 pub fn explanation(moment: &Moment, group: &str, rule: Option<&str>) -> String {
     let plan = [("at", stamp(moment.plan.at)), ("plan", moment.id.to_string())];
     let rule = rule.map(|rule| ("rule", rule.to_owned()));
-    address("explain", [("group", group.to_owned())].into_iter().chain(rule).chain(plan))
+    let query = [("group", group.to_owned())].into_iter().chain(rule).chain(plan);
+    address(Place::Explanation, query.collect())
 }
 
 /// Of the plans of one second, a later one only confirms the first's writes.
 pub fn change(entry: &JournalEntry) -> String {
     let (group, rule) = (entry.group.clone(), entry.rule.clone());
     let pinned = [("at", stamp(entry.time)), ("plan", "first".to_owned())];
-    address("explain", [("group", group), ("rule", rule)].into_iter().chain(pinned))
-}
-
-/// The page of a group, or the front page, over another range.
-pub fn plots(group: Option<&str>, range: &str) -> String {
-    let query = group.map(|name| ("name", name.to_owned())).into_iter();
-    address(if group.is_some() { "group" } else { "./" }, query.chain([("range", range.into())]))
-        + "#plots"
+    address(Place::Explanation, [[("group", group), ("rule", rule)], pinned].concat())
 }

@@ -6,6 +6,7 @@ mod waiting;
 use std::collections::BTreeMap;
 
 use fairsync_ledger::Ledger;
+use fairsync_model::text::count;
 use fairsync_model::{Amounts, Balance, Decimal, Figure, Plan, Snapshot, Span, Time, Usage};
 use fairsync_planner::{Attribution, ClusterUsage, by_cluster, tree_dues, unit};
 use fairsync_policy::{Group, Metering, Policy, Rule, Window, did_you_mean};
@@ -198,6 +199,20 @@ impl Statement {
         self.users = users.into_iter().map(row).filter(|row| row.used > Decimal::ZERO).collect();
         self.users.sort_by_key(|row| std::cmp::Reverse(row.used));
         Ok(())
+    }
+
+    /// Leaves about `most` rows in each table: the upper levels of the tree, and the largest users.
+    pub fn shorten(&mut self, most: usize) {
+        let all = self.usage.len() + self.users.len();
+        let within = |depth: &usize| self.usage.iter().filter(|row| row.depth <= *depth).count();
+        let deepest = (1..32).rfind(|depth| within(depth) <= most).unwrap_or(1);
+        self.usage.retain(|row| row.depth <= deepest);
+        self.usage.truncate(most);
+        self.users.truncate(most);
+        let cut = all - self.usage.len() - self.users.len();
+        self.notes.extend((cut > 0).then(|| {
+            format!("Left out here: {}, which `fairsync statement` prints.", count(cut, "row"))
+        }));
     }
 
     pub fn add_queues(&mut self, policy: &Policy, snapshot: &Snapshot) {

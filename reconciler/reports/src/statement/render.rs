@@ -15,7 +15,11 @@ impl Statement {
     }
 
     pub fn html(&self) -> String {
-        html::page(&self.title(), document_html::blocks(&self.blocks()))
+        html::page(&self.title(), self.markup())
+    }
+
+    pub(crate) fn markup(&self) -> html::Markup {
+        document_html::blocks(&self.blocks())
     }
 
     /// One table, whose first column says what a row is.
@@ -70,7 +74,7 @@ impl Statement {
         )
     }
 
-    fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         format!("Statement for {} at {}, {}", self.group, self.site, stamp(self.at))
     }
 
