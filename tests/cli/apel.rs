@@ -141,7 +141,7 @@ fn a_review_shows_the_monthly_totals_that_move() {
     daemon.address();
     assert_eq!(review(&format!("--ledger http://{address} --format markdown")).stdout, markdown);
     review("").says("its totals cannot be previewed");
-    site.run("plan --policy base --offline")
+    site.run("plan --policy base --offline --all")
         .exits(0)
         .says("HEPscore23 from the score HEPscore23 of Cores");
 }

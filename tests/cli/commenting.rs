@@ -218,8 +218,9 @@ fn the_manual_shows_a_real_comment() {
     );
     let markdown =
         site.run(&format!("plan --policy new --base old {data} --format markdown")).exits(0).stdout;
+    let start = markdown.split_once("\n#### Entitlements").unwrap().0;
     let quoted: String =
-        markdown.lines().map(|line| format!("> {line}").trim_end().to_owned() + "\n").collect();
+        start.lines().map(|line| format!("> {line}").trim_end().to_owned() + "\n").collect();
     assert!(
         std::fs::read_to_string(repository().join("docs/reference/merge-requests.md"))
             .unwrap()

@@ -97,7 +97,7 @@ fn retention_leaves_what_the_policy_reads_and_its_archives_bring_the_past_back()
     site.operate(&past).says("moved to the archive");
     let archive = std::fs::read_dir(site.path("old")).unwrap().next().unwrap().unwrap().path();
     site.operate(&format!("import {}", archive.display())).exits(0);
-    site.operate(&past).exits(0).says("48 core-hours");
+    site.operate(&format!("{past} --all")).exits(0).says("48 core-hours");
 }
 
 #[test]

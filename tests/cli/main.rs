@@ -23,6 +23,7 @@ mod daemon_loop;
 mod damage;
 mod demo;
 mod examples;
+mod glance;
 mod grants;
 mod host_config;
 mod htcondor_faults;

@@ -96,7 +96,7 @@ fn has_its_records(site: &Site) {
 fn has_its_memory(site: &Site) {
     let plan = site
         .operate("plan --last-good --offline --at 2026-01-15T00:50:00Z --format json")
-        .says("max_step 100 an hour slows the move to 404")
+        .says("max_step 100 an hour slows the move from 350 to 404")
         .says("decrease_after 1d delays 105 until 2026-01-16T00:00:00Z");
     assert_eq!(plan.column("last_applied"), json!([350, 300, 250, 250, 16]));
     assert_eq!(plan.column("desired"), json!([350, 303, 250, 250, 16]));

@@ -11,7 +11,7 @@ use fairsync_model::{
     Usage, UsageQuery, UsageTable, Value,
 };
 use fairsync_planner::{Inputs, advance, plan, queries_of, standings};
-use fairsync_policy::{Metering, Policy, Rule};
+use fairsync_policy::{Member, Metering, Policy, Rule};
 
 use crate::remote::Peers;
 use crate::{Error, Result};
@@ -66,6 +66,7 @@ impl History<'_> {
         let since =
             starts.chain(stale.map(|span| self.from - span.delta())).fold(self.from, Time::min);
         let copies = self.copy_peers(rules().collect(), since).await?;
+        let changes = base.map(|base| fairsync_policy::changes(base, head)).unwrap_or_default();
         let base = match base {
             Some(base) => Some(self.replay(base, &times, since, &copies).await?),
             None => None,
@@ -83,6 +84,7 @@ impl History<'_> {
             step: self.step,
             times,
             notes,
+            changes,
             head: head_replay,
             base,
         })
@@ -202,7 +204,11 @@ fn meterings(rule: &Rule) -> impl Iterator<Item = &Metering> {
 }
 
 fn blank(policy: &Policy, rule: &Rule) -> ReplayedRule {
-    let group = |group: &String| ReplayedGroup { group: group.clone(), ..ReplayedGroup::default() };
+    let group = |member: &Member| ReplayedGroup {
+        group: member.group.clone(),
+        parent: member.parent.map(|parent| rule.members[parent].group.clone()),
+        ..ReplayedGroup::default()
+    };
     ReplayedRule {
         rule: policy.title(rule),
         kind: rule.kind.name().to_owned(),
@@ -211,7 +217,7 @@ fn blank(policy: &Policy, rule: &Rule) -> ReplayedRule {
         units: [None, rule.watched.as_ref().map(|_| ("core-hours".to_owned(), 3_600))],
         held_steps: 0,
         first_hold: None,
-        groups: rule.members.iter().map(|member| group(&member.group)).collect(),
+        groups: rule.members.iter().map(group).collect(),
     }
 }
 

@@ -6,7 +6,9 @@ use fairsync_ledger::Ledger;
 use fairsync_model::{
     Action, Plan, PlannedSetting, Prospect, Review, Side, Snapshot, State, Time, Usage,
 };
-use fairsync_planner::{Inputs, forecast, objects_of_change, plan, queries, queries_of_rule};
+use fairsync_planner::{
+    Inputs, forecast, objects_of_change, plan, queries, queries_of_rule, shifts,
+};
 use fairsync_policy::{Policy, PolicySet, SiteError, changes};
 
 use crate::survey::Survey;
@@ -73,6 +75,7 @@ impl Evidence<'_> {
             Side::Absent => Side::Absent,
         };
         let (base, mut head) = (base.map(foresee), foresee(head));
+        let mut shifted = Vec::new();
         if let (Some(Side::Valid(base)), Side::Valid(head)) = (&base, &mut head) {
             add_dropped(&base.plan, &mut head.plan);
             if let Some((old, policy)) = old.zip(new) {
@@ -86,6 +89,7 @@ impl Evidence<'_> {
                     ignore_guards: false,
                 };
                 head.plan.objects = objects_of_change(old, inputs);
+                shifted = shifts((old, &base.plan), (policy, &head.plan), snapshot.as_ref());
             }
         }
         let mappings = [old, new].map(|policy| policy?.apel.as_ref());
@@ -95,6 +99,7 @@ impl Evidence<'_> {
         };
         Ok(Review {
             apel,
+            shifts: shifted,
             site: site.to_owned(),
             at: self.at,
             published_at: self.saved.map(|saved| saved.snapshot.taken_at),

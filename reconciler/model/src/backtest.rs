@@ -22,6 +22,9 @@ pub struct Backtest {
     pub times: Vec<Time>,
     /// What a replay cannot tell.
     pub notes: Vec<String>,
+    /// What differs from the base, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
     pub head: Replay,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<Replay>,
@@ -58,6 +61,8 @@ pub struct ReplayedRule {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ReplayedGroup {
     pub group: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     /// How often its value changed, after the first.
     pub changes: usize,
     pub values: Vec<Option<Decimal>>,

@@ -55,7 +55,7 @@ pub use record::{
     COLLECTOR_TYPE, CORES, Component, ENDED_AT, GROUP_ID, HTCONDOR, InvalidRecord, Meta, PARTITION,
     QOS, Record, SITE_ID, SUBMIT_TIME, Score, TASK_ID, TIME_LIMIT, fit_name,
 };
-pub use review::{Comparison, Effect, Forecast, Prospect, Review, Side};
+pub use review::{Comparison, Effect, Entitlement, Forecast, Prospect, Review, Shift, Side};
 pub use rule_status::{RuleState, RuleStatus};
 pub use search::{Field, Operator, Search};
 pub use setting::{

@@ -55,6 +55,37 @@ pub struct Review {
     pub changes: Vec<String>,
     /// Present when the APEL mapping differs.
     pub apel: Option<crate::AccountingReview>,
+    /// Those of today come first.
+    pub shifts: Vec<Shift>,
+}
+
+/// How a change moves what groups are entitled to.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Shift {
+    /// The titles of the rules that divide by these parts.
+    pub rules: Vec<String>,
+    /// Absent for today's.
+    pub from: Option<Time>,
+    pub groups: Vec<Entitlement>,
+}
+
+/// A group's fraction of the whole. A side is absent where its revision lacks the group.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entitlement {
+    pub group: String,
+    pub parent: Option<String>,
+    pub without: Option<f64>,
+    pub with: Option<f64>,
+}
+
+impl Entitlement {
+    /// Fractions that are closer than this differ only by rounding.
+    pub const GRAIN: f64 = 1e-12;
+
+    /// Below 0 for a loss.
+    pub fn gain(&self) -> f64 {
+        self.with.unwrap_or_default() - self.without.unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

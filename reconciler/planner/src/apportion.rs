@@ -35,9 +35,14 @@ impl<'a> Claim<'a> {
 
 /// Parts that sum to `total`, unless every claim is at its `max`.
 pub fn apportion(total: i128, claims: &[Claim]) -> Vec<i128> {
+    apportion_within_limits(total, claims).0
+}
+
+/// With the positions, in order, of the claims that no limit holds.
+pub fn apportion_within_limits(total: i128, claims: &[Claim]) -> (Vec<i128>, Vec<usize>) {
     if claims.iter().map(|claim| claim.min).sum::<i128>() > total {
         let minimums: Vec<_> = claims.iter().map(|claim| (claim.name, big(claim.min))).collect();
-        return largest_remainder(total, &minimums);
+        return (largest_remainder(total, &minimums), Vec::new());
     }
     let mut parts = vec![0; claims.len()];
     let mut free: Vec<usize> = (0..claims.len()).collect();
@@ -78,7 +83,7 @@ pub fn apportion(total: i128, claims: &[Claim]) -> Vec<i128> {
         }
         free.retain(|index| pinned.binary_search_by_key(index, |&(pinned, _)| pinned).is_err());
     }
-    parts
+    (parts, free)
 }
 
 /// The weights must not all be 0.

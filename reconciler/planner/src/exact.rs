@@ -27,8 +27,17 @@ pub fn ratio(numerator: &BigUint, denominator: &BigUint) -> Decimal {
     Decimal::from_millionths(small(&round(&(numerator * big(MILLION)), denominator)))
 }
 
+/// To millionths, and a small one to six digits, since a reader may divide by it.
 pub fn show_ratio(numerator: &BigUint, denominator: &BigUint) -> String {
-    grouped(ratio(numerator, denominator))
+    const MOST_PLACES: u32 = 18;
+    let at = |places: u32| small(&round(&(numerator * 10_u64.pow(places)), denominator));
+    match (6..=MOST_PLACES).find(|&places| at(places) >= MILLION / 10) {
+        Some(6) | None => grouped(ratio(numerator, denominator)),
+        Some(places) => {
+            let digits = format!("0.{:0>1$}", at(places), places as usize);
+            digits.trim_end_matches('0').to_owned()
+        }
+    }
 }
 
 /// `25.0%`.

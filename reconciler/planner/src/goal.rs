@@ -172,6 +172,7 @@ fn begin<'a>(
                 to,
                 memory,
                 notes: Vec::new(),
+                steps: Vec::new(),
                 delayed: false,
             });
         }
@@ -204,9 +205,11 @@ fn follow(goal: &mut Goal, mut one: Move, rule: &Rule, at: Time) {
     for note in &one.notes {
         goal.reason += &format!("; {note}");
     }
-    if !one.notes.is_empty() {
-        one.notes.push(format!("so from {} the value becomes {to}", one.from));
+    goal.steps.append(&mut one.steps);
+    if to != one.to {
+        goal.steps.push(format!("{} does not accept {}, which becomes {to}", rule.setting, one.to));
+    } else if !one.notes.is_empty() && !one.delayed && to != one.from {
+        goal.steps.push(format!("from there no guard holds back its move to {to}"));
     }
-    goal.steps.append(&mut one.notes);
     (goal.value, goal.memory, goal.delayed) = (Some(to), one.memory, one.delayed);
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use fairsync_model::{Decimal, Memory, Since, Span, Time, stamp};
+use fairsync_model::{Decimal, MILLION, Memory, Since, Span, Time, stamp};
 use fairsync_policy::{Bounds, Form, Rule};
 use num_bigint::BigUint;
 
-use crate::apportion::{Claim, apportion};
-use crate::exact::{big, small};
+use crate::apportion::{Claim, apportion, apportion_within_limits};
+use crate::division::Division;
+use crate::exact::{big, round, small};
 
 /// One value on its way from where it stands.
 pub struct Move<'a> {
@@ -20,6 +21,8 @@ pub struct Move<'a> {
     pub memory: Memory,
     /// What each guard did.
     pub notes: Vec<String>,
+    /// The notes, each followed by its arithmetic.
+    pub steps: Vec<String>,
     /// A guard holds back part of the move that it will let through later.
     pub delayed: bool,
 }
@@ -48,14 +51,36 @@ impl Move<'_> {
         self.to = Decimal::from_millionths(self.from.millionths() + size);
     }
 
-    fn delay(&mut self, size: i128, note: impl FnOnce(Decimal) -> String) {
+    fn note(&mut self, note: String, arithmetic: String) {
+        self.steps.extend([note.clone(), arithmetic]);
+        self.notes.push(note);
+    }
+
+    /// `words` gives the note and its arithmetic, from the move as it was and its new end.
+    fn delay(&mut self, size: i128, words: impl FnOnce(&Self, Decimal) -> [String; 2]) {
         if size != self.size() {
-            let wanted = self.to;
-            self.resize(size);
-            self.notes.push(note(wanted));
-            self.delayed = true;
+            let to = Decimal::from_millionths(self.from.millionths() + size);
+            let [note, arithmetic] = words(self, to);
+            self.note(note, arithmetic);
+            (self.to, self.delayed) = (to, true);
         }
     }
+
+    /// The arithmetic of making only `part` in `whole` of this move, which ends at `end`.
+    fn shortened(&self, [part, whole]: [i128; 2], end: Decimal) -> String {
+        let Self { from, to, .. } = *self;
+        let way = small(&round(&(big(self.size().abs()) * big(part)), &big(whole)));
+        let [exact, part, whole] = [from.millionths() + way * self.size().signum(), part, whole]
+            .map(Decimal::from_millionths);
+        format!(
+            "value = {from} + ({to} − {from}) × {part} / {whole} = {exact}{}",
+            ending(exact, end)
+        )
+    }
+}
+
+fn ending(exact: Decimal, value: Decimal) -> String {
+    if exact == value { String::new() } else { format!(", rounded to {value}") }
 }
 
 /// Drops what no guard needs any more. A time ahead of the clock counts from now, so that a clock
@@ -119,16 +144,26 @@ fn wait_for_subgroups(moves: &mut [Move], set: &Set) {
     let freed: i128 = below.iter().map(|one| (-one.size()).max(0)).sum();
     if below.iter().any(|one| one.delayed) {
         let size = moves[parent].size().max(-freed);
-        moves[parent].delay(size, |wanted| {
-            format!("{wanted} waits for its subgroups' decreases (decrease_after)")
+        moves[parent].delay(size, |Move { from, to, .. }, end| {
+            let freed = Decimal::from_millionths(freed);
+            [
+                format!("{to} waits for its subgroups' decreases (decrease_after)"),
+                format!("it stands at {from}, and they give up {freed} now, so value = {from} − {freed} = {end}"),
+            ]
         });
     }
 }
 
 fn delay_decrease(one: &mut Move, wait: Span, at: Time) {
     let (allowed, until) = await_decrease(&mut one.memory.lows, one.from, one.to, wait, at);
-    one.delay(allowed.millionths() - one.from.millionths(), |wanted| {
-        format!("decrease_after {wait} delays {wanted} until {}", stamp(until))
+    one.delay(allowed.millionths() - one.from.millionths(), |Move { from, to, .. }, end| {
+        let arithmetic = match end == *from {
+            true => format!("it stays at {from}"),
+            false => {
+                format!("from {from} it falls only to the highest value wanted in that time, {end}")
+            }
+        };
+        [format!("decrease_after {wait} delays {to} until {}", stamp(until)), arithmetic]
     });
 }
 
@@ -168,8 +203,13 @@ fn fit(moves: &mut [Move], net: i128, step: i128) {
     let allowed = (asked - excess.abs()).max(0);
     for (one, part) in moves.iter_mut().zip(apportion(allowed / step, &claims)) {
         if one.size() * sign > 0 {
-            one.delay(part * step * sign, |wanted| {
-                format!("{wanted} waits for {cause} (decrease_after)")
+            one.delay(part * step * sign, |one, end| {
+                let (from, arithmetic) = (one.from, one.shortened([allowed, asked], end));
+                let [allowed, asked] = [allowed, asked].map(Decimal::from_millionths);
+                [
+                    format!("{} waits for {cause} (decrease_after)", one.to),
+                    format!("it stands at {from}, and of such moves of {asked} in all, {allowed} can be made now, so {arithmetic}"),
+                ]
             });
         }
     }
@@ -186,12 +226,22 @@ pub fn make_room(moves: &mut [Move], set: &Set, step: i128) -> Vec<usize> {
         .iter()
         .map(|one| Claim::bounded(one.group, big(one.from.millionths()), one.bounds, step))
         .collect();
-    let parts = apportion((left - still_to_come / step).max(0), &claims);
+    let left = (left - still_to_come / step).max(0);
+    let (parts, unlimited) = apportion_within_limits(left, &claims);
+    let (left, scale) = (Decimal::from_millionths(left * step), big(MILLION));
+    let division = Division::new(left, step, &scale, &claims, &parts, unlimited);
     let mut moved = Vec::new();
-    for ((index, one), part) in set.moves.clone().zip(own).zip(parts) {
+    for (claim, ((index, one), part)) in set.moves.clone().zip(own).zip(&parts).enumerate() {
         let start = Decimal::from_millionths(part * step);
         if start != one.from {
-            one.notes.push(format!("an override moves it from {} to {start} at once", one.from));
+            let note = format!("an override moves it from {} to {start} at once", one.from);
+            one.note(
+                note,
+                format!(
+                    "the groups without one divide {left}, with their present values as weights"
+                ),
+            );
+            one.steps.extend(division.steps(claim));
             (one.from, one.memory) = (start, Memory::default());
             moved.push(index);
         }
@@ -209,29 +259,69 @@ fn ignore_small(moves: &mut [Move], bundle: &[&Set], least: Decimal) {
         for index in each(bundle) {
             let one = &mut moves[index];
             if one.size() != 0 {
-                one.notes.push(format!("min_change {least} ignores the move to {}", one.to));
+                let note = format!("min_change {least} ignores the move to {}", one.to);
+                one.note(note, format!("it stays at {}", one.from));
                 one.resize(0);
             }
         }
     }
 }
 
+/// Of the values of the last hour, the one that the move leads furthest away from.
+fn furthest(one: &Move) -> Decimal {
+    let recent = one.memory.replaced.iter().map(|entry| entry.value);
+    recent.fold(one.from, if one.size() < 0 { Decimal::max } else { Decimal::min })
+}
+
 /// How far a value may go now, to stay within `most` of every value of the last hour.
 fn headroom(one: &Move, most: Decimal) -> i128 {
-    let recent = one.memory.replaced.iter().map(|entry| entry.value).chain([one.from]);
     // The memory may come from a published file, and hold any number.
-    let away = |value: Decimal| one.from.millionths().saturating_sub(value.millionths());
-    let used = recent.map(|value| away(value).saturating_mul(one.size().signum()));
-    (most.millionths() - used.max().unwrap_or(0)).max(0)
+    let used = one.from.millionths().saturating_sub(furthest(one).millionths()).saturating_abs();
+    (most.millionths() - used).max(0)
+}
+
+/// The arithmetic of a move that `max_step` itself ends at `end`.
+fn own_step(one: &Move, most: Decimal, end: Decimal) -> String {
+    let (from, start) = (one.from, furthest(one));
+    let past = match start == from {
+        true => String::new(),
+        false => format!(", and within the last hour stood at {start}"),
+    };
+    if end == from {
+        return format!("it has no step left{past}, so it stays at {from}");
+    }
+    let (sign, by) =
+        if end < from { ('−', -most.millionths()) } else { ('+', most.millionths()) };
+    let exact = Decimal::from_millionths(start.millionths() + by);
+    format!(
+        "it stands at {from}{past}, so value = {start} {sign} {most} = {exact}{}",
+        ending(exact, end)
+    )
 }
 
 fn limit_step(moves: &mut [Move], bundle: &[&Set], most: Decimal, step: i128) {
     // The tightest fraction of a move that is allowed, in steps.
-    let fractions = (each(bundle).map(|index| &moves[index]))
-        .map(|one| (big(headroom(one, most) / step), big(one.size().abs() / step)));
-    let tightest = fractions.filter(|(allowed, size)| allowed < size);
-    let Some((allowed, size)) = tightest.min_by(|a, b| (&a.0 * &b.1).cmp(&(&b.0 * &a.1))) else {
+    let fractions = each(bundle).map(|index| {
+        let one = &moves[index];
+        (big(headroom(one, most) / step), big(one.size().abs() / step), one.group)
+    });
+    let tightest = fractions.filter(|(allowed, size, _)| allowed < size);
+    let Some((allowed, size, slowest)) = tightest.min_by(|a, b| (&a.0 * &b.1).cmp(&(&b.0 * &a.1)))
+    else {
         return;
+    };
+    let words = |one: &Move, end: Decimal| {
+        let Move { from, to, .. } = *one;
+        let fraction = [&allowed, &size].map(|steps| small(steps) * step);
+        let [part, whole] = fraction.map(Decimal::from_millionths);
+        let arithmetic = match one.group == slowest {
+            true => own_step(one, most, end),
+            false => format!(
+                "the parts of a total move together, and {slowest} may make only {part} of its move of {whole}, so {}",
+                one.shortened(fraction, end)
+            ),
+        };
+        [format!("max_step {most} an hour slows the move from {from} to {to}"), arithmetic]
     };
     let adds_up: Vec<bool> = bundle.iter().map(|set| set.lead(moves) == 0).collect();
     for (set, adds_up) in bundle.iter().zip(adds_up) {
@@ -239,7 +329,7 @@ fn limit_step(moves: &mut [Move], bundle: &[&Set], most: Decimal, step: i128) {
         let own = &mut moves[set.moves.clone()];
         let sizes = scale_moves(own, (&allowed, &size), sum, step);
         for (one, size) in own.iter_mut().zip(sizes) {
-            one.delay(size, |wanted| format!("max_step {most} an hour slows the move to {wanted}"));
+            one.delay(size, words);
         }
     }
 }

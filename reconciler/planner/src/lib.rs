@@ -7,7 +7,9 @@ mod advance;
 mod apportion;
 mod case;
 mod decide;
+mod division;
 mod due;
+mod entitlement;
 mod exact;
 mod forecast;
 mod goal;
@@ -30,6 +32,7 @@ mod weights;
 
 pub use advance::advance;
 pub use due::tree_dues;
+pub use entitlement::shifts;
 pub use forecast::forecast;
 pub use inputs::Inputs;
 pub use kinds::accounts::objects_of_change;

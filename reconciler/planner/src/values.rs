@@ -5,7 +5,8 @@ use fairsync_policy::{Bounds, Family, Form, Rule, Total};
 use num_bigint::BigUint;
 use num_traits::Zero;
 
-use crate::apportion::{Claim, apportion};
+use crate::apportion::{Claim, apportion_within_limits};
+use crate::division::Division;
 use crate::due::{Capacity, part_of};
 use crate::exact::{big, ratio, round, show_ratio, small};
 use crate::weights::Weights;
@@ -76,7 +77,7 @@ pub fn from_weights(
         let mut values = match (rule.form, total) {
             (_, Some(total)) => split(frame, &family, &weights, total?, warnings),
             (Form::Range { min, max, full_spread }, None) => {
-                scale(rule, &weights, min, max, full_spread)
+                scale(rule, &family, &weights, min, max, full_spread)
             }
             (_, None) => {
                 let given =
@@ -153,6 +154,7 @@ impl Frame<'_> {
 
 fn scale(
     rule: &Rule,
+    family: &Family,
     weights: &Weights,
     min: Decimal,
     max: Decimal,
@@ -165,6 +167,14 @@ fn scale(
         _ => (BigUint::zero(), weights.sum()),
     };
     let breadth = &highest - &lowest;
+    let ends = rule.explain(|| {
+        let owner = |end: &BigUint| {
+            let slot = amounts().position(|amount| amount == end).filter(|_| full_spread)?;
+            Some(format!("{}, of {}", show(end), rule.members[family.members[slot]].group))
+        };
+        let (lowest, highest) = (owner(&lowest)?, owner(&highest)?);
+        Some(format!("`spread: full` gives p_min to the lowest weight ({lowest}), and p_max to the highest ({highest})"))
+    });
     let value = |amount: &BigUint| {
         if highest.is_zero() {
             return (min, vec![format!("no group here has any weight, so each gets p_min, {min}")]);
@@ -180,13 +190,18 @@ fn scale(
         }
         let exact = min.millionths() + small(&round(&above_min, &breadth));
         let exact = Decimal::from_millionths(exact);
-        let fraction = if full_spread {
-            format!("({} − {1}) / ({2} − {1})", show(amount), show(&lowest), show(&highest))
+        let (words, fraction) = if full_spread {
+            let numbers =
+                format!("({} − {1}) / ({2} − {1})", show(amount), show(&lowest), show(&highest));
+            ("(weight − lowest) / (highest − lowest)", numbers)
         } else {
-            format!("{} / {}", show(amount), show(&highest))
+            ("weight / sum of weights", format!("{} / {}", show(amount), show(&highest)))
         };
         let rounded = if exact == value { String::new() } else { format!(", rounded to {value}") };
-        (value, vec![format!("value = {fraction} × ({max} − {min}) + {min} = {exact}{rounded}")])
+        let step = format!(
+            "value = {words} × (p_max − p_min) + p_min = {fraction} × ({max} − {min}) + {min} = {exact}{rounded}"
+        );
+        (value, ends.iter().cloned().chain([step]).collect())
     };
     amounts().map(value).collect()
 }
@@ -226,16 +241,15 @@ fn split(
         )
     };
     let claims: Vec<Claim> = free.iter().map(claim).collect();
-    let sum: BigUint = claims.iter().map(|claim| &claim.weight).sum();
     let mut values: Vec<_> =
         overrides.iter().map(|value| (value.unwrap_or_default(), Vec::new())).collect();
-    let parts = apportion(left.millionths() / step, &claims);
-    for ((&index, claim), part) in free.iter().zip(&claims).zip(parts) {
+    let (parts, unlimited) = apportion_within_limits(left.millionths() / step, &claims);
+    let division = rule
+        .explain(|| Some(Division::new(left, step, &weights.scale, &claims, &parts, unlimited)));
+    for (claim, (&index, part)) in free.iter().zip(&parts).enumerate() {
         let (value, steps) = &mut values[index];
         *value = Decimal::from_millionths(part * step);
-        if rule.is_terse {
-            continue;
-        }
+        let Some(division) = &division else { continue };
         steps.extend(match parent {
             Some(parent) if rule.spec.is_fraction() => {
                 Some(format!("the value is a fraction of what {parent} has"))
@@ -247,23 +261,7 @@ fn split(
         if taken > Decimal::ZERO {
             steps.push(format!("overrides take {taken} of {total}, which leaves {left}"));
         }
-        if sum.is_zero() {
-            steps.push(format!(
-                "no group here has any weight, so those in force share {left} equally: {value}"
-            ));
-            continue;
-        }
-        let quota = ratio(&(&claim.weight * big(left.millionths())), &(&sum * big(MILLION)));
-        let ending = match (quota.millionths() - value.millionths()).abs() {
-            0 => String::new(),
-            gap if gap < step => format!(", rounded to {value} so that the parts add up"),
-            _ if part == claim.max => format!(", cut to the group's max of {value}"),
-            _ if part == claim.min => format!(", raised to the group's min of {value}"),
-            _ => format!(", which becomes {value} to fit the limits and the total"),
-        };
-        let (weight, all) =
-            (show_ratio(&claim.weight, &weights.scale), show_ratio(&sum, &weights.scale));
-        steps.push(format!("value = {weight} / {all} × {left} = {quota}{ending}"));
+        steps.extend(division.steps(claim));
     }
     values
 }

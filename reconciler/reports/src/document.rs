@@ -29,6 +29,48 @@ pub enum Block {
         header: &'static [&'static str],
         rows: Vec<Vec<Inline>>,
     },
+    /// Our own words for what is inside. A terminal shows only those.
+    Fold(String, Box<Block>),
+}
+
+impl Block {
+    fn rows(&mut self) -> Option<&mut Vec<Line>> {
+        match self {
+            Self::List(rows) | Self::Table { rows, .. } => Some(rows),
+            _ => None,
+        }
+    }
+
+    /// A list or a table without rows.
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::List(rows) | Self::Table { rows, .. } if rows.is_empty())
+    }
+
+    /// The first rows, and a fold with the others, which `words` describes from their number.
+    pub fn fold_after(mut self, shown: usize, words: impl FnOnce(usize) -> String) -> Vec<Self> {
+        let rest = self.rows().filter(|rows| rows.len() > shown).map(|rows| rows.split_off(shown));
+        let Some(rest) = rest else { return vec![self] };
+        let (words, mut inside) = (words(rest.len()), self.clone());
+        if let Some(rows) = inside.rows() {
+            *rows = rest;
+        }
+        [self, Self::Fold(words, Box::new(inside))].into_iter().filter(|b| !b.is_empty()).collect()
+    }
+}
+
+/// Undoes each [`Block::fold_after`].
+pub fn unfolded(blocks: Vec<Block>) -> Vec<Block> {
+    let mut open = Vec::<Block>::new();
+    for block in blocks {
+        match (block, open.last_mut().and_then(Block::rows)) {
+            (Block::Fold(_, mut inside), Some(rows)) => {
+                rows.extend(inside.rows().map(std::mem::take).unwrap_or_default());
+            }
+            (Block::Fold(_, inside), None) => open.push(*inside),
+            (block, _) => open.push(block),
+        }
+    }
+    open
 }
 
 pub fn own(text: impl Into<String>) -> Inline {
@@ -47,7 +89,9 @@ pub fn text(text: impl Into<String>) -> Inline {
 pub fn some_of(items: Vec<Line>) -> Line {
     const SHOWN: usize = 5;
     let mut line = items[..items.len().min(SHOWN)].join(&own(", "));
-    line.extend((items.len() > SHOWN).then(|| own(format!(" and {} more", items.len() - SHOWN))));
+    line.extend(
+        (items.len() > SHOWN).then(|| own(format!(" and {} more", grouped(items.len() - SHOWN)))),
+    );
     line
 }
 
@@ -103,6 +147,9 @@ pub fn terminal(blocks: &[Block]) -> String {
             rows.iter().for_each(|row| table.row(Style::new(), row.iter().map(Inline::plain)));
             table.render("  ")
         }
+        Block::Fold(words, _) => {
+            format!("  {}\n", paint(crate::DIM, &format!("{words} (--all lists them)")))
+        }
     };
     blocks.iter().map(render).collect::<Vec<_>>().join("\n")
 }
@@ -139,6 +186,10 @@ fn markdown_block(block: &Block, most_rows: usize) -> String {
     match block {
         Block::Heading(level, line) => format!("{} {}\n", "#".repeat(*level), join(line)),
         Block::Paragraph(line) => join(line) + "\n",
+        Block::Fold(words, inside) => {
+            let inside = markdown_block(inside, most_rows);
+            format!("<details><summary>{words}</summary>\n\n{inside}\n</details>\n")
+        }
         Block::List(items) => items
             .iter()
             .take(most_rows)

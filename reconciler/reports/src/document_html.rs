@@ -17,6 +17,9 @@ pub fn blocks(blocks: &[Block]) -> Markup {
                 title = join(line);
                 Markup::default()
             }
+            Block::Fold(words, inside) => {
+                html! { details { summary { (words) } (self::blocks(std::slice::from_ref(inside))) } }
+            }
             Block::Paragraph(line) => html! { p.dim { (text(&join(line))) } },
             Block::List(lines) => html! {
                 @if !caption.is_empty() { h3 { (text(&caption)) } }

@@ -9,6 +9,7 @@ mod csv;
 pub mod delivery;
 mod document;
 mod document_html;
+mod entitlement;
 pub mod explain;
 mod flow;
 pub mod history;

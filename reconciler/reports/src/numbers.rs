@@ -20,3 +20,12 @@ pub fn share_cells([gave, got]: [Option<f64>; 2]) -> [Option<String>; 3] {
     let percent = |share: f64| format!("{share:.1}%");
     [gave.map(percent), got.map(percent), gave.zip(got).map(|(gave, got)| points(got - gave))]
 }
+
+/// Of a percentage: one, and more where two digits need them.
+pub fn decimals(percent: f64) -> usize {
+    if percent > 0.0 { (1.0 - percent.log10().floor()).clamp(1.0, 6.0) as usize } else { 1 }
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.*}%", decimals(fraction * 100.0), fraction * 100.0)
+}

@@ -22,6 +22,9 @@ use crate::output::{self, Format};
 pub struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
+    /// List everything that the text only counts, such as unchanged settings
+    #[arg(long)]
+    all: bool,
     /// Lift max_step, min_change and decrease_after for this one apply
     #[arg(long)]
     ignore_guards: bool,
@@ -65,7 +68,8 @@ impl Args {
             cycle.approve_deletes(code).await?;
         }
         let applied = cycle.apply().await?;
-        self.format.print(&plan::json(&applied), || plan::applied(&applied))?;
+        let text = if self.all { plan::applied_in_full } else { plan::applied };
+        self.format.print(&plan::json(&applied), || text(&applied))?;
         cycle.record(&applied).await?;
         gathered.finish(&applied).await.map(|()| ExitCode::SUCCESS)
     }

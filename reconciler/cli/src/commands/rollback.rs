@@ -54,8 +54,8 @@ impl Args {
         };
         ledger.close().await;
         self.format.print(&plan::json(&done), || match self.dry_run {
-            true => plan::planned(&done),
-            false => format!("{}{}\n", plan::applied(&done), announcement(&rollback.order)),
+            true => plan::planned_in_full(&done),
+            false => format!("{}{}\n", plan::applied_in_full(&done), announcement(&rollback.order)),
         })?;
         check_settings(&done).map(|()| ExitCode::SUCCESS)
     }

@@ -68,7 +68,9 @@ fn weigh(
             } else {
                 format!("F = 2^(−consumed / due) = 2^(−{u} / {s}) = {f}")
             });
-            if !rule.spec.is_rank {
+            if rule.spec.is_rank {
+                steps.push("the setting orders the queue, so the weight is F alone".to_owned());
+            } else {
                 let weight = show_ratio(&amount, &(&one * &all_due));
                 steps.push(format!("weight = due × F = {s} × {f} = {weight}"));
             }

@@ -168,7 +168,10 @@ fn values_in_order(
         *value = Decimal::from_millionths(left);
         *reason += &format!(", headroom {}", grouped(headroom));
         steps.extend(why.clone());
-        steps.push(format!("value = {} − {place} × {headroom} = {value}", size.cores));
+        steps.push(format!(
+            "value = capacity − groups before it × headroom = {} − {place} × {headroom} = {value}",
+            size.cores
+        ));
         let note = match terms.floor.map(|floor| floor.min(above)) {
             Some(floor) if *value < floor => {
                 *value = floor;

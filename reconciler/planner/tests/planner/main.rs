@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "tests")]
 
 mod accounts;
+mod arithmetic;
 mod budget;
 mod campus;
 mod charge;

@@ -1,9 +1,11 @@
 //! A replay, as a table or a page.
 
+mod compared;
 mod page;
+mod plots;
 
 use fairsync_model::text::{grouped, short};
-use fairsync_model::{Backtest, Replay, Standing, stamp};
+use fairsync_model::{Backtest, Replay, Standing, Unreplayed, stamp};
 
 pub use page::html;
 
@@ -22,10 +24,13 @@ pub fn caveats(backtest: &Backtest) -> Vec<String> {
             Some(_) => format!(" (in the {side}, {})", short(&replay.revision)),
             None => String::new(),
         };
-        let left_out = replay.not_replayed.iter();
-        caveats.extend(
-            left_out.map(|one| format!("Rule {} is not replayed{of}: {}.", one.rule, one.reason)),
-        );
+        for Unreplayed { rule, reason } in &replay.not_replayed {
+            let is_same = |other: &Unreplayed| (&other.rule, &other.reason) == (rule, reason);
+            let is_in_all = sides(backtest).all(|(_, all)| all.not_replayed.iter().any(is_same));
+            let of = if is_in_all { "" } else { &of };
+            let caveat = format!("Rule {rule} is not replayed{of}: {reason}.");
+            caveats.extend((!caveats.contains(&caveat)).then_some(caveat));
+        }
         for rule in &replay.rules {
             let (held, all) = (grouped(rule.held_steps), grouped(backtest.times.len()));
             let hold = |why| {

@@ -1,237 +1,124 @@
-//! A backtest as one HTML file.
-
-use std::cmp::Reverse;
+//! A backtest as one HTML file: who gains and what differs first, then each rule's figures.
 
 use fairsync_model::text::{count, grouped, short};
-use fairsync_model::{Backtest, Decimal, ReplayedGroup, ReplayedRule, Standing, Time, stamp};
+use fairsync_model::{Backtest, stamp};
 use maud::html;
 
-use super::{caveats, sides};
-use crate::flow::Flow;
-use crate::html::{Bar, BarChart, LineChart, MOST_LINES, Markup, Series, list, page, table, text};
-use crate::numbers::share_cells;
+use super::caveats;
+use super::compared::{self, Compared, Means, difference, number};
+use super::plots::Plots;
+use crate::document::{self, Block};
+use crate::document_html::blocks;
+use crate::html::{Markup, list, page, table, text};
+use crate::numbers::{percent, points};
 
-/// More than a chart is wide.
-const MOST_POINTS: usize = 700;
-
-/// Over the whole page, so that it stays small with many groups.
-const POINT_BUDGET: usize = 150_000;
-
-/// A rule under each revision that has it.
-type Sides<'a> = Vec<(&'static str, &'a ReplayedRule)>;
+const MOST_ROWS: usize = 100;
+const MOST_CHANGES: usize = 10;
 
 pub fn html(backtest: &Backtest) -> String {
-    let mut rules = Vec::<Sides>::new();
-    for (side, replay) in sides(backtest) {
-        for rule in &replay.rules {
-            match rules.iter_mut().find(|sides| sides[0].1.rule == rule.rule) {
-                Some(sides) => sides.push((side, rule)),
-                None => rules.push(vec![(side, rule)]),
-            }
+    let (rules, plots) = (compared::rules(backtest), Plots { times: &backtest.times });
+    let head = short(&backtest.head.revision);
+    let policies = match &backtest.base {
+        Some(base) => format!("Policy {head} (head) against {} (base)", short(&base.revision)),
+        None => format!("Policy {head}"),
+    };
+    let [from, to] = [backtest.times.first(), backtest.times.last()]
+        .map(|end| stamp(end.copied().unwrap_or_default()));
+    let changes =
+        Block::List(backtest.changes.iter().map(|one| vec![document::text(one)]).collect());
+    let changes = changes.fold_after(MOST_CHANGES, |rows| format!("And {} more", grouped(rows)));
+    let mut findings = Vec::<(Vec<usize>, Markup)>::new();
+    for (index, rule) in rules.iter().enumerate() {
+        let said = match (&backtest.base, rule.sides) {
+            (Some(_), [None, _]) => list(&["Only the head has this rule.".to_owned()]),
+            (Some(_), [_, None]) => list(&["Only the base has this rule.".to_owned()]),
+            _ => match rule.findings() {
+                none if none.is_empty() => continue,
+                lines => blocks(&[Block::List(lines)]),
+            },
+        };
+        match findings.iter_mut().find(|(_, other)| other.0 == said.0) {
+            Some((indices, _)) => indices.push(index),
+            None => findings.push((vec![index], said)),
         }
     }
-    let lines = 5 * rules.iter().flatten().map(|(_, rule)| rule.groups.len()).sum::<usize>();
-    let points = (POINT_BUDGET / lines.max(1)).clamp(60, MOST_POINTS);
-    let plots = Plots {
-        times: &backtest.times,
-        stride: backtest.times.len().div_ceil(points),
-        compares: backtest.base.is_some(),
-    };
-    let revisions: Vec<_> = sides(backtest)
-        .map(|(side, replay)| format!("{} {}", plots.name("Policy", side), short(&replay.revision)))
-        .collect();
     let body = html! {
-        p {
-            (revisions.join(" and ")) ", planned every " (backtest.step) " from " (stamp(plots.from()))
-            " to " (stamp(plots.to())) ": " (count(backtest.times.len(), "step")) "."
-            @if plots.stride > 1 { " Plots show one step in " (plots.stride) "; the tables count all." }
+        p.dim {
+            (policies) ", planned every " (backtest.step) " from " (from) " to " (to) ": "
+            (count(backtest.times.len(), "step")) "."
+            @if plots.stride() > 1 { " Plots show one step in " (plots.stride()) "; the means count all." }
         }
+        @if !findings.is_empty() {
+            h2 { @if backtest.base.is_some() { "Who gains" } @else { "Due and consumed, on average" } }
+        }
+        @for (indices, said) in &findings {
+            nav { @for &index in indices {
+                a href=(format!("#rule-{index}")) { "Rule " (text(&rules[index].newest.rule)) }
+            } }
+            (said)
+        }
+        @if backtest.base.is_some() {
+            h2 { "What differs" }
+            @if backtest.changes.is_empty() { p { "The two policies mean the same." } }
+            (blocks(&changes))
+        }
+        h2 { "What a replay cannot tell" }
         (list(&caveats(backtest)))
-        nav { @for (index, sides) in rules.iter().enumerate().filter(|_| rules.len() > 1) {
-            a href=(format!("#rule-{index}")) { (text(&sides[0].1.rule)) }
-        } }
-        @for (index, sides) in rules.iter().enumerate() {
-            h2 id=(format!("rule-{index}")) { "Rule " (text(&sides[0].1.rule)) }
-            (plots.rule(sides))
+        @for (index, rule) in rules.iter().enumerate() {
+            h2 id=(format!("rule-{index}")) { "Rule " (text(&rule.newest.rule)) }
+            p.dim { (text(&format!("{}: sets {} on {}.", rule.newest.kind, rule.newest.setting, rule.newest.cluster))) }
+            (means(rule))
+            (plots.rule(rule))
         }
     };
     page(&format!("Backtest of {}", backtest.site), body)
 }
 
-struct Plots<'a> {
-    times: &'a [Time],
-    stride: usize,
-    compares: bool,
-}
+type Column = (&'static str, fn(&Means) -> Option<String>);
 
-/// Over the steps at which it is known, in percent.
-fn mean(group: &ReplayedGroup, share: fn(&Standing) -> Option<Decimal>) -> Option<f64> {
-    let known = || group.standings.iter().filter_map(share);
-    let steps = known().count();
-    (steps > 0).then(|| 100.0 * known().map(Decimal::to_f64).sum::<f64>() / steps as f64)
-}
+const COMPARED: &[Column] = &[
+    ("Value, base", |one| one.value[0].map(number)),
+    ("Value, head", |one| one.value[1].map(number)),
+    ("Change", |one| {
+        difference(one.value).map(|by| format!("{}{}", if by > 0.0 { "+" } else { "" }, number(by)))
+    }),
+    ("Due, base", |one| one.due[0].map(percent)),
+    ("Due, head", |one| one.due[1].map(percent)),
+    ("Consumed", |one| one.consumed[1].or(one.consumed[0]).map(percent)),
+    ("Writes, base", |one| Some(grouped(one.sides[0]?.changes))),
+    ("Writes, head", |one| Some(grouped(one.sides[1]?.changes))),
+];
 
-fn shares(group: &ReplayedGroup) -> [Option<f64>; 2] {
-    [mean(group, |at| at.contributed_share), mean(group, |at| at.consumed_share)]
-}
+const ALONE: &[Column] = &[
+    ("Due", |one| one.due[1].or(one.due[0]).map(percent)),
+    ("Consumed", |one| one.consumed[1].or(one.consumed[0]).map(percent)),
+    ("Points apart", |one| one.excess().map(|by| points(by * 100.0))),
+    ("Value", |one| one.value[1].or(one.value[0]).map(number)),
+    ("Lowest", |one| one.newest.values.iter().flatten().min().map(grouped)),
+    ("Highest", |one| one.newest.values.iter().flatten().max().map(grouped)),
+    ("Writes", |one| Some(grouped(one.newest.changes))),
+];
 
-/// The greater of its mean shares, and for a rule without shares its highest value.
-fn size(group: &ReplayedGroup) -> (Option<Decimal>, Option<Decimal>) {
-    let shares = shares(group).into_iter().flatten().filter_map(Decimal::from_f64);
-    (shares.max(), group.values.iter().flatten().max().copied())
-}
-
-fn among<'a>(rule: &'a ReplayedRule, names: &[&str]) -> impl Iterator<Item = &'a ReplayedGroup> {
-    names.iter().filter_map(|&name| rule.groups.iter().find(|group| group.group == name))
-}
-
-impl Plots<'_> {
-    fn from(&self) -> Time {
-        self.times.first().copied().unwrap_or_default()
-    }
-
-    fn to(&self) -> Time {
-        self.times.last().copied().unwrap_or_default()
-    }
-
-    fn name(&self, name: &str, side: &str) -> String {
-        if self.compares { format!("{name} ({side})") } else { name.to_owned() }
-    }
-
-    fn rule(&self, sides: &Sides) -> Markup {
-        let newest = sides[sides.len() - 1].1;
-        let mut all: Vec<_> = sides.iter().rev().flat_map(|(_, rule)| &rule.groups).collect();
-        all.sort_by_cached_key(|group| Reverse(size(group)));
-        let mut groups: Vec<&str> = Vec::new();
-        for group in all {
-            groups.extend((!groups.contains(&&*group.group)).then_some(&*group.group));
-        }
-        let bar = |group: &ReplayedGroup| Bar {
-            label: group.group.clone(),
-            values: shares(group).into(),
+/// Without the columns that the rule has no figure for.
+fn means(rule: &Compared) -> Markup {
+    let groups = &rule.groups[..rule.groups.len().min(MOST_ROWS)];
+    let columns = if rule.has_both() { COMPARED } else { ALONE }.iter();
+    let columns =
+        Vec::from_iter(columns.filter(|(_, of)| groups.iter().any(|one| of(one).is_some())));
+    let header = Vec::from_iter(["Group"].into_iter().chain(columns.iter().map(|column| column.0)));
+    let row = |one: &Means| {
+        let cells = columns.iter().map(|(_, of)| text(of(one).as_deref().unwrap_or("-")));
+        let parent = one.newest.parent.as_ref();
+        let name = html! {
+            (text(&one.newest.group)) @if let Some(parent) = parent { span.dim { " in " (text(parent)) } }
         };
-        let largest = &groups[..groups.len().min(MOST_LINES)];
-        let bars: Vec<Bar> = among(newest, largest).map(bar).collect();
-        let has_shares = bars.iter().any(|bar| bar.values.iter().any(Option::is_some));
-        html! {
-            @for (side, rule) in sides {
-                p.dim { (text(&format!("{}: sets {} on {}.", self.name(&rule.kind, side), rule.setting, rule.cluster))) }
-            }
-            (self.summary(sides, &groups))
-            @if groups.len() > largest.len() { p.dim { "The charts show the " (largest.len()) " largest of " (groups.len()) " groups. Each group has its own below." } }
-            @if has_shares { (BarChart { title: "Contributed against consumed share, in percent, on average", series: &["contributed", "consumed"], bars }.render()) }
-            .charts { (self.together(sides, largest)) }
-            h3 { "Each group" }
-            .folds { @for group in &groups {
-                details { summary { (text(group)) } .charts { (self.alone(sides, group)) } }
-            } }
-        }
+        [name].into_iter().chain(cells).collect()
+    };
+    let order = if rule.has_both() { "the largest move first" } else { "the largest group first" };
+    html! {
+        (table(&format!("Means over the steps, {order}"), "lrrrrrrrr", &header, &Vec::from_iter(groups.iter().map(row))))
+        @if rule.groups.len() > groups.len() { p.dim {
+            "These are " (groups.len()) " of " (grouped(rule.groups.len())) " groups. The CSV and the JSON have every step of each."
+        } }
     }
-
-    fn summary(&self, sides: &Sides, groups: &[&str]) -> Markup {
-        let mut rows = Vec::new();
-        for (side, _, group) in groups.iter().flat_map(|name| members(sides, name)) {
-            let [gave, got, apart] = share_cells(shares(group));
-            let values = || group.values.iter().flatten();
-            let cells = [
-                Some(self.name(&group.group, side)),
-                gave,
-                got,
-                apart,
-                values().min().map(grouped),
-                values().max().map(grouped),
-                values().next_back().map(grouped),
-                Some(grouped(group.changes)),
-            ];
-            rows.push(cells.map(|cell| text(cell.as_deref().unwrap_or("unknown"))).into());
-        }
-        let header = [
-            "Group",
-            "Contributed",
-            "Consumed",
-            "Points apart",
-            "Lowest value",
-            "Highest",
-            "Last",
-            "Changes",
-        ];
-        table("Mean shares, and how the values moved", "lrrrrrrr", &header, &rows)
-    }
-
-    /// These groups in each chart.
-    fn together(&self, sides: &Sides, groups: &[&str]) -> Markup {
-        html! {
-            @for (side, rule) in sides {
-                (self.chart(&self.name(&rule.setting, side), among(rule, groups).map(|group| self.values(&group.group, group))))
-            }
-            @for flow in Flow::BOTH {
-                @for (side, rule) in sides {
-                    @if let Some((unit, _)) = flow.of(rule.units.each_ref()) {
-                        @let series = among(rule, groups).map(|group| self.usage(&group.group, rule, group, flow));
-                        (self.chart(&self.name(&format!("{} {unit} in the window", flow.title()), side), series))
-                    }
-                }
-            }
-        }
-    }
-
-    /// One group, with the revisions in the same charts.
-    fn alone(&self, sides: &Sides, name: &str) -> Markup {
-        let (mut values, mut shares, mut usage) = (Vec::new(), Vec::new(), Vec::new());
-        for (side, rule, group) in members(sides, name) {
-            values.push(self.values(&self.name("value", side), group));
-            for flow in Flow::BOTH {
-                let verb = flow.title().to_lowercase();
-                let share = |step: usize| {
-                    let at = group.standings[step];
-                    Some(flow.of([at.contributed_share, at.consumed_share])?.to_f64() * 100.0)
-                };
-                shares.push(self.series(&self.name(&verb, side), false, share));
-                if let Some((unit, _)) = flow.of(rule.units.each_ref()) {
-                    let label = self.name(&format!("{verb} {unit}"), side);
-                    usage.push(self.usage(&label, rule, group, flow));
-                }
-            }
-        }
-        html! {
-            (self.chart("Value", values))
-            (self.chart("Share, in percent", shares))
-            (self.chart("Usage in the window", usage))
-        }
-    }
-
-    fn values(&self, label: &str, group: &ReplayedGroup) -> Series {
-        self.series(label, true, |step| group.values[step].map(Decimal::to_f64))
-    }
-
-    fn usage(&self, label: &str, rule: &ReplayedRule, group: &ReplayedGroup, flow: Flow) -> Series {
-        self.series(label, false, |step| {
-            let at = group.standings[step];
-            let (_, seconds) = flow.of(rule.units.each_ref()).as_ref()?;
-            Some(flow.of([at.contributed, at.consumed])?.to_f64() / *seconds as f64)
-        })
-    }
-
-    fn series(&self, label: &str, steps: bool, value: impl Fn(usize) -> Option<f64>) -> Series {
-        let shown = (0..self.times.len()).rev().step_by(self.stride).rev();
-        Series {
-            label: label.to_owned(),
-            points: shown.map(|step| (self.times[step], value(step))).collect(),
-            steps,
-        }
-    }
-
-    fn chart(&self, title: &str, series: impl IntoIterator<Item = Series>) -> Markup {
-        let series = Vec::from_iter(series);
-        LineChart { title, from: self.from(), to: self.to(), series }.render_if_known()
-    }
-}
-
-fn members<'a>(
-    sides: &'a Sides,
-    name: &'a str,
-) -> impl Iterator<Item = (&'static str, &'a ReplayedRule, &'a ReplayedGroup)> {
-    sides.iter().filter_map(move |&(side, rule)| {
-        Some((side, rule, rule.groups.iter().find(|group| group.group == name)?))
-    })
 }

@@ -19,12 +19,20 @@ pub struct LineChart<'a> {
     pub series: Vec<Series>,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Series {
     pub label: String,
     /// In order of time. `None` is a gap.
     pub points: Vec<(Time, Option<f64>)>,
     /// Each value holds until the next point, and the last until the chart's end.
     pub steps: bool,
+}
+
+/// Side by side.
+pub fn on_common_axes(charts: Vec<LineChart>) -> Markup {
+    let points = charts.iter().flat_map(|chart| &chart.series).flat_map(|series| &series.points);
+    let high = points.filter_map(|point| point.1).fold(0.0, f64::max);
+    html! { .charts { @for chart in &charts { (chart.render_up_to(high)) } } }
 }
 
 impl LineChart<'_> {

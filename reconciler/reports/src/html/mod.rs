@@ -9,6 +9,7 @@ use fairsync_model::text::printable;
 use maud::{DOCTYPE, PreEscaped, html};
 
 pub use bars::{Bar, BarChart};
+pub(crate) use lines::on_common_axes;
 pub use lines::{LineChart, MOST_LINES, Series};
 pub use maud::Markup;
 

@@ -26,6 +26,7 @@ pub struct Site<'a> {
     observed_at: Option<Time>,
     published_age_seconds: Option<i64>,
     changes: &'a [String],
+    entitlements: &'a [fairsync_model::Shift],
     #[serde(skip_serializing_if = "Option::is_none")]
     apel: Option<&'a fairsync_model::AccountingReview>,
     unknown: BTreeMap<&'a String, &'a String>,
@@ -91,6 +92,7 @@ fn site(review: &Review) -> Site<'_> {
         observed_at: plan.and_then(|plan| plan.observed_at),
         published_age_seconds: review.published_at.map(|time| (review.at - time).num_seconds()),
         changes: &review.changes,
+        entitlements: &review.shifts,
         apel: review.apel.as_ref(),
         unknown: review.unknown(),
         warnings: plan.map_or(&[], |plan| &plan.warnings),

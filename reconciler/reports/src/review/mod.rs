@@ -33,6 +33,15 @@ pub fn terminal_with(reviews: &[Review], breaches: &[String], simulated: &[Simul
     document::terminal(&blocks(reviews, breaches, simulated))
 }
 
+/// With every row that [`terminal_with`] only counts.
+pub fn terminal_in_full(
+    reviews: &[Review],
+    breaches: &[String],
+    simulated: &[Simulated],
+) -> String {
+    document::terminal(&document::unfolded(blocks(reviews, breaches, simulated)))
+}
+
 /// With a few lines of what the groups will get.
 pub fn markdown_with(reviews: &[Review], breaches: &[String], simulated: &[Simulated]) -> String {
     document::markdown(&blocks(reviews, breaches, simulated), LARGEST_COMMENT)
@@ -64,6 +73,6 @@ fn blocks(reviews: &[Review], breaches: &[String], simulated: &[Simulated]) -> V
         vec![Block::Heading(2, vec![own(summary::headline(reviews))]), Block::List(points)];
     blocks.extend(simulated.iter().flat_map(|(site, report)| brief(site, report)));
     blocks.extend(touched.into_iter().flat_map(details::blocks));
-    blocks.retain(|block| !matches!(block, Block::List(items) if items.is_empty()));
+    blocks.retain(|block| !block.is_empty());
     blocks
 }

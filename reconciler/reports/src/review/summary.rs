@@ -1,14 +1,16 @@
 //! The few lines that a reviewer must read.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use fairsync_model::text::count;
 use fairsync_model::{
-    Action, Comparison, Decimal, Effect, Figure, PlannedRule, Review, Side, Span, Value,
-    day_or_stamp,
+    Action, Comparison, Decimal, Effect, Entitlement, Figure, PlannedRule, Review, Shift, Side,
+    Span, Value, day_or_stamp,
 };
 
 use crate::document::{Line, name, own, some_of, text};
+use crate::entitlement;
 
 pub fn headline(reviews: &[Review]) -> String {
     let all: Vec<Comparison> = reviews.iter().flat_map(Review::comparisons).collect();
@@ -34,6 +36,9 @@ pub fn headline(reviews: &[Review]) -> String {
     match parts[..] {
         _ if reviews.iter().any(|review| matches!(review.head, Side::Invalid(_))) => {
             "fairsync: the policy is not valid".to_owned()
+        }
+        [] if reviews.iter().flat_map(|review| &review.shifts).any(|one| one.from.is_some()) => {
+            format!("fairsync: this {subject} moves no setting yet")
         }
         [] => format!("fairsync: this {subject} moves no setting"),
         _ => format!("fairsync: this {subject} {}", parts.join(", ")),
@@ -82,6 +87,11 @@ pub fn points(review: &Review) -> Vec<Line> {
         _ => "",
     };
     points.extend((!standing.is_empty()).then(|| vec![own(standing)]));
+    for shift in &review.shifts {
+        let (label, sentences) =
+            (label(review, shift), entitlement::sentences(&shift.groups, Entitlement::GRAIN));
+        points.extend(sentences.into_iter().map(|said| [&label[..], &[own(": ")], &said].concat()));
+    }
     for (rule, lack) in review.unknown() {
         points.push(vec![own("Rule "), name(rule), own(" cannot be previewed: "), text(lack)]);
     }
@@ -91,7 +101,11 @@ pub fn points(review: &Review) -> Vec<Line> {
     let comparisons = review.comparisons();
     points.extend(comparisons.chunk_by(same_block).filter_map(|block| rule_point(review, block)));
     points.extend(review.apel.iter().map(super::accounting::point));
-    let scheduled = review.head.valid().map_or(&[][..], |head| &head.plan.scheduled);
+    let base = review.base.iter().filter_map(Side::valid).flat_map(|base| &base.plan.scheduled);
+    let anyway: BTreeSet<_> = base.map(|next| (next.at, &next.change)).collect();
+    let scheduled = review.head.valid().into_iter().flat_map(|head| &head.plan.scheduled);
+    let scheduled =
+        Vec::from_iter(scheduled.filter(|next| !anyway.contains(&(next.at, &next.change))));
     for day in scheduled.chunk_by(|a, b| a.at == b.at).take(5) {
         let changes = some_of(day.iter().map(|next| vec![text(&next.change)]).collect());
         points.push(
@@ -109,13 +123,28 @@ pub fn points(review: &Review) -> Vec<Line> {
     points
 }
 
+/// It names the rules only if others divide differently.
+pub fn label(review: &Review, shift: &Shift) -> Line {
+    let mut line = vec![own("Entitlement")];
+    if review.shifts.iter().any(|other| other.rules != shift.rules) {
+        line.push(own(" under "));
+        line.extend(some_of(shift.rules.iter().map(|rule| vec![name(rule)]).collect()));
+    }
+    line.extend(shift.from.map(|from| own(format!(" from {}", day_or_stamp(from)))));
+    line
+}
+
 fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
     let rule = &block.first()?.head.rule;
     let mut sentences: Vec<Line> = Vec::new();
     // A value that only steers towards a due says nothing of who gains, or goes first.
     let only_steers = block.iter().any(|one| one.head.figures.contains_key(&Figure::Due));
+    let planned = review.head.valid().and_then(|head| head.plan.rule_of(block[0].head));
+    let title = planned.map_or(rule.clone(), PlannedRule::title);
+    // A share that stays is worth less when another grows, so entitlement tells who gains.
+    let is_told = review.shifts.iter().any(|one| one.from.is_none() && one.rules.contains(&title));
     let effect_on = |one: &Comparison| match one.effect {
-        Effect::Gains | Effect::Loses if only_steers => Effect::Changes,
+        Effect::Gains | Effect::Loses if only_steers || is_told => Effect::Changes,
         effect => effect,
     };
     for (effect, label) in [
@@ -143,16 +172,13 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
         );
     }
     if !sentences.is_empty() {
-        sentences.extend(order(block).filter(|_| !only_steers).into_iter().chain(pace(block)));
+        let has_order = !only_steers && planned.is_none_or(|rule| rule.parents.is_empty());
+        sentences.extend(order(block).filter(|_| has_order).into_iter().chain(pace(block)));
     }
     if let Some(error) = block.iter().find_map(Comparison::new_error) {
         sentences.push(vec![own("Would fail: "), text(error)]);
     }
-    let planned = review
-        .head
-        .valid()
-        .and_then(|head| head.plan.rule_of(block[0].head))
-        .filter(|_| !review.unknown().contains_key(rule));
+    let planned = planned.filter(|_| !review.unknown().contains_key(rule));
     sentences.extend(
         planned
             .and_then(|rule| rule.held.as_ref())
@@ -163,7 +189,6 @@ fn rule_point(review: &Review, block: &[Comparison]) -> Option<Line> {
             .and_then(|rule| rule.suspended.as_ref())
             .map(|_| vec![own("Nothing is written while it is suspended.")]),
     );
-    let title = planned.map_or(rule.clone(), PlannedRule::title);
     (!sentences.is_empty())
         .then(|| [vec![own("Rule "), name(&title), own(". ")], sentences.join(&own(" "))].concat())
 }

@@ -3,8 +3,9 @@
 use fairsync_model::{Span, Time};
 use fairsync_simulator::GroupOutcome;
 
-pub fn percent(fraction: f64) -> String {
-    format!("{:.1}%", fraction * 100.0)
+/// What makes a group large: its due, or what it got.
+pub fn size(group: &GroupOutcome) -> f64 {
+    group.delivered.unwrap_or(0.0).max(group.due.unwrap_or(0.0))
 }
 
 /// Cut to its two largest units.

@@ -21,7 +21,7 @@ pub fn markdown(report: &Report) -> String {
 
 /// One file, with no script and no outside asset.
 pub fn html(report: &Report) -> String {
-    page::page(report, &summary(report), &details(report))
+    page::page(report, &summary(report), &details(report, page::MOST_ROWS))
 }
 
 /// A few lines for a merge request's comment.
@@ -41,7 +41,7 @@ pub(crate) fn brief(site: &str, report: &Result<Report, String>) -> Vec<Block> {
 
 fn titled(report: &Report) -> Vec<Block> {
     let title = Block::Heading(2, vec![own("Forecast for "), name(&report.site)]);
-    [vec![title], summary(report), details(report)].concat()
+    [vec![title], summary(report), details(report, usize::MAX)].concat()
 }
 
 fn summary(report: &Report) -> Vec<Block> {
@@ -58,10 +58,14 @@ fn scope(report: &Report) -> String {
     format!("Simulated: {jobs} from {from} to {to}, with a plan every {interval}.")
 }
 
-fn details(report: &Report) -> Vec<Block> {
+/// With the `most` largest groups.
+fn details(report: &Report, most: usize) -> Vec<Block> {
+    if report.forecast.jobs == 0 {
+        return section("Assumed", list(&report.assumptions));
+    }
     let sections = [
-        section("Shares of all charge", tables::shares(report)),
-        section("Waits", tables::waits(report)),
+        section("Shares of all charge", tables::shares(report, most)),
+        section("Waits", tables::waits(report, most)),
         section("Clusters", tables::clusters(report)),
         section("Assumed", list(&report.assumptions)),
     ];
@@ -73,8 +77,5 @@ fn list(lines: &[String]) -> Block {
 }
 
 fn section(title: &str, block: Block) -> Vec<Block> {
-    match &block {
-        Block::Table { rows, .. } | Block::List(rows) if rows.is_empty() => Vec::new(),
-        _ => vec![Block::Heading(3, vec![own(title)]), block],
-    }
+    if block.is_empty() { Vec::new() } else { vec![Block::Heading(3, vec![own(title)]), block] }
 }

@@ -3,18 +3,21 @@
 use fairsync_simulator::{GroupOutcome, Outcome, Report};
 use maud::html;
 
+use super::cells::size;
 use crate::document::Block;
 use crate::document_html::blocks;
-use crate::html::{self, Bar, BarChart, LineChart, Markup, Series};
+use crate::html::{self, Bar, BarChart, LineChart, Markup, Series, on_common_axes};
 
-/// The tables have all groups.
-const MOST_PLOTTED: usize = 24;
+const MOST_PLOTTED: usize = 8;
+pub const MOST_ROWS: usize = 200;
 
 pub fn page(report: &Report, summary: &[Block], details: &[Block]) -> String {
     let body = html! {
         (blocks(summary))
-        @if report.forecast.jobs > 0 { (plots(report)) }
-        h2 { "Figures" }
+        @if report.forecast.jobs > 0 { (plots(report)) h2 { "Figures" } }
+        @if report.forecast.jobs > 0 && report.forecast.groups.len() > MOST_ROWS {
+            p.dim { "The tables have the " (MOST_ROWS) " largest groups. The text and the JSON have all." }
+        }
         (blocks(details))
     };
     html::page(&format!("Forecast for {}", report.site), body)
@@ -28,7 +31,6 @@ fn runs(report: &Report) -> Vec<(&'static str, &Outcome)> {
 }
 
 fn plots(report: &Report) -> Markup {
-    let size = |group: &GroupOutcome| group.delivered.unwrap_or(0.0).max(group.due.unwrap_or(0.0));
     let mut groups: Vec<_> = report.forecast.groups.iter().collect();
     groups.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
     let (all, runs) = (groups.len(), runs(report));
@@ -83,10 +85,4 @@ fn over_time<'a>(
         Some(Series { label: label.to_owned(), points, steps: true })
     };
     LineChart { title, from, to, series: runs(report).into_iter().filter_map(line).collect() }
-}
-
-fn on_common_axes(charts: Vec<LineChart>) -> Markup {
-    let points = charts.iter().flat_map(|chart| &chart.series).flat_map(|series| &series.points);
-    let high = points.filter_map(|point| point.1).fold(0.0, f64::max);
-    html! { .charts { @for chart in &charts { (chart.render_up_to(high)) } } }
 }

@@ -3,9 +3,9 @@
 use fairsync_model::text::grouped;
 use fairsync_simulator::{GroupOutcome, Miss, Report};
 
-use super::cells::{percent, signed_duration, wait};
+use super::cells::{signed_duration, size, wait};
 use crate::document::{Block, Inline, name, own};
-use crate::numbers::points;
+use crate::numbers::{percent, points};
 
 /// What is known of one group.
 struct Row<'a> {
@@ -26,7 +26,12 @@ fn table(report: &Report, headers: [&'static [&'static str]; 2], rows: Vec<Vec<I
     Block::Table { alignment: &"lrrrrrrr"[..header.len()], header, rows }
 }
 
-fn by_group(report: &Report, cells: impl Fn(Row) -> Vec<Option<String>>) -> Vec<Vec<Inline>> {
+/// The `most` largest, in the order of the tree.
+fn by_group(
+    report: &Report,
+    most: usize,
+    cells: impl Fn(Row) -> Vec<Option<String>>,
+) -> Vec<Vec<Inline>> {
     let groups = &report.forecast.groups;
     let row = |(group, forecast): (&String, &GroupOutcome)| {
         let above =
@@ -36,11 +41,15 @@ fn by_group(report: &Report, cells: impl Fn(Row) -> Vec<Option<String>>) -> Vec<
         let cells = cells(Row { forecast, base, miss: miss.unwrap_or_default() });
         line(&("  ".repeat(above.count()) + group), cells)
     };
-    groups.iter().map(row).collect()
+    let mut largest = Vec::from_iter(groups.iter().enumerate());
+    largest.sort_by(|a, b| size(b.1.1).total_cmp(&size(a.1.1)));
+    largest.truncate(most);
+    largest.sort_by_key(|&(position, _)| position);
+    largest.into_iter().map(|(_, group)| row(group)).collect()
 }
 
-pub fn shares(report: &Report) -> Block {
-    let rows = by_group(report, |Row { forecast, base, miss }| {
+pub fn shares(report: &Report, most: usize) -> Block {
+    let rows = by_group(report, most, |Row { forecast, base, miss }| {
         let mut cells = vec![forecast.due.map(percent)];
         cells.extend(base.map(|base| base?.delivered.map(percent)));
         cells.push(forecast.delivered.map(percent));
@@ -52,8 +61,8 @@ pub fn shares(report: &Report) -> Block {
     table(report, [plain, &["Group", "Due", "Base", "Delivered", "Own error", "Utilization"]], rows)
 }
 
-pub fn waits(report: &Report) -> Block {
-    let rows = by_group(report, |Row { forecast, base, miss }| {
+pub fn waits(report: &Report, most: usize) -> Block {
+    let rows = by_group(report, most, |Row { forecast, base, miss }| {
         let mut cells = vec![Some(grouped(forecast.jobs))];
         let mut add = |figure: fn(&GroupOutcome) -> Option<i64>, miss: Option<i64>| {
             let shown = |group: &GroupOutcome| Some(wait(group, figure(group)?));

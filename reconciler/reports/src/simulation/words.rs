@@ -2,8 +2,9 @@
 
 use fairsync_simulator::{GroupOutcome, Outcome, OwnError, Report};
 
-use super::cells::{duration, percent, wait};
+use super::cells::{duration, wait};
 use crate::document::{Line, name, own, some_of, text};
+use crate::numbers::percent;
 
 /// Smaller moves go without a word: half a point of all charge, and a tenth of a wait or a minute.
 const LEAST_MOVE: f64 = 0.005;

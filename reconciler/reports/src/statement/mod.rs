@@ -143,10 +143,20 @@ impl Statement {
             Ok(clusters) => clusters,
             Err(why) => return self.notes.push(format!("Who used what is unknown: {why}.")),
         };
-        for (position, group) in policy.groups.iter().enumerate().skip(self.position) {
-            let mut upwards =
-                [position].into_iter().chain(Group::ancestors(&policy.groups, position));
-            let Some(depth) = upwards.position(|at| at == self.position) else { break };
+        let way_down = |position: usize| {
+            let upwards = [position].into_iter().chain(Group::ancestors(&policy.groups, position));
+            let mut way = Vec::from_iter(upwards);
+            way.truncate(way.iter().position(|&at| at == self.position)?);
+            let used =
+                |at: usize| clusters.iter().map(|one| one.groups[at].millionths()).sum::<i128>();
+            Some(Vec::from_iter(way.into_iter().rev().map(|at| (std::cmp::Reverse(used(at)), at))))
+        };
+        // Each group after its parent, and of siblings the one that used most first.
+        let mut ways = Vec::from_iter((self.position..policy.groups.len()).map_while(way_down));
+        ways.sort();
+        for way in ways {
+            let position = way.last().map_or(self.position, |&(_, position)| position);
+            let (group, depth) = (&policy.groups[position], way.len());
             let row = |cluster: &ClusterUsage| Row {
                 name: group.name.clone(),
                 depth,

@@ -127,7 +127,7 @@ impl Statement {
                 None => format!("Once they are spent, {sanction}."),
             });
         }
-        let percent = |part: Decimal| format!("{:.1}%", part.to_f64() * 100.0);
+        let percent = |part: Decimal| crate::numbers::percent(part.to_f64());
         let got =
             self.delivered.map(|got| format!(", and got {}", percent(got))).unwrap_or_default();
         lines.extend(self.due.map(|due| format!("It is due {} of all usage{got}.", percent(due))));
@@ -186,14 +186,9 @@ impl Statement {
             ("Jobs now".to_owned(), list(&self.waiting)),
             ("Notes".to_owned(), list(&self.notes)),
         ];
-        let has_content = |(_, block): &(String, Block)| match block {
-            Block::Table { rows, .. } => !rows.is_empty(),
-            Block::List(lines) => !lines.is_empty(),
-            Block::Heading(..) | Block::Paragraph(_) => true,
-        };
         let sections = sections
             .into_iter()
-            .filter(has_content)
+            .filter(|(_, block)| !block.is_empty())
             .flat_map(|(title, block)| [Block::Heading(2, vec![text(title)]), block]);
         [list(&self.summary())].into_iter().chain(sections).collect()
     }

@@ -5,6 +5,9 @@ mod figures;
 mod render;
 mod tally;
 
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+
 use chrono::{Datelike, NaiveTime, TimeDelta};
 use fairsync_ledger::Ledger;
 use fairsync_model::{Field, Operator, Record, Search, Time, stamp};
@@ -74,6 +77,20 @@ struct Row {
     /// For a group: those whose totals include its own, from its parent up.
     above: Vec<String>,
     totals: Totals,
+}
+
+impl Row {
+    /// Puts each group's row after its parent's, and keeps the order among siblings.
+    fn in_tree_order<R: Borrow<Self>>(mut rows: Vec<R>) -> Vec<R> {
+        let names = rows.iter().map(|row| row.borrow().name.clone());
+        let ranks: BTreeMap<_, usize> = names.zip(0..).collect();
+        rows.sort_by_cached_key(|row| {
+            let Self { name, above, .. } = row.borrow();
+            let down = above.iter().rev().cloned().map(Some).chain([name.clone()]);
+            down.map(|name| ranks.get(&name).copied()).collect::<Vec<_>>()
+        });
+        rows
+    }
 }
 
 impl Report {

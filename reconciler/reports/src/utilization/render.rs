@@ -1,5 +1,8 @@
 //! The report for people: as text and HTML.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use fairsync_model::text::{excerpt, grouped};
 use fairsync_model::{Decimal, MILLION};
 use maud::{Markup, html};
@@ -13,14 +16,21 @@ use crate::table::Table;
 use crate::{BOLD, DIM, paint};
 
 const MOST_BARS: usize = 12;
+/// In a table of a page.
+const MOST_ROWS: usize = 200;
+const MOST_WASTEFUL: usize = 5;
 const ALIGNMENT: &str = "lrrrrrrrrrr";
 
 /// A title, a figure, and how people read it.
 type Column = (&'static str, Figure, fn(Option<Decimal>) -> String);
 
-const TABLES: [(&str, &[Column]); 2] = [
+/// A title, the figure whose largest rows come first, and the columns.
+type Layout<Title> = (Title, Figure, &'static [Column]);
+
+const TABLES: [Layout<&str>; 2] = [
     (
         "Requested and used",
+        CORE_HOURS,
         &[
             ("Core h", CORE_HOURS, amount),
             ("CPU h", CPU_HOURS, amount),
@@ -36,6 +46,7 @@ const TABLES: [(&str, &[Column]); 2] = [
     ),
     (
         "Energy and savings",
+        SPARE_CORE_HOURS,
         &[
             ("kWh", ENERGY, amount),
             ("Coverage", ENERGY_COVERAGE, share),
@@ -48,6 +59,14 @@ const TABLES: [(&str, &[Column]); 2] = [
         ],
     ),
 ];
+
+/// A header, and rows.
+type Cells = (Vec<&'static str>, Vec<Vec<String>>);
+
+fn web_table(caption: &str, (header, rows): &Cells) -> Markup {
+    let cells = |row: &Vec<String>| row.iter().map(|cell| web::text(cell)).collect();
+    web::table(caption, ALIGNMENT, header, &Vec::from_iter(rows.iter().map(cells)))
+}
 
 fn amount(figure: Option<Decimal>) -> String {
     match figure {
@@ -85,16 +104,25 @@ impl Report {
         format!("From {from} to {to} UTC")
     }
 
-    fn tables(&self) -> impl Iterator<Item = (String, &'static [Column])> {
+    fn tables(&self) -> impl Iterator<Item = Layout<String>> {
         const CHARGE: &[Column] = &[("Hours", CHARGE_HOURS, amount)];
-        let charge = self.currency.as_ref().map(|unit| (format!("Charge in {unit}-hours"), CHARGE));
-        charge.into_iter().chain(TABLES.map(|(title, columns)| (title.to_owned(), columns)))
+        let charge = self.currency.as_ref();
+        let charge = charge.map(|unit| (format!("Charge in {unit}-hours"), CHARGE_HOURS, CHARGE));
+        charge.into_iter().chain(TABLES.map(|(title, key, all)| (title.to_owned(), key, all)))
+    }
+
+    /// The `most` largest by `key`, each group after its parent.
+    fn largest(&self, by: By, key: Figure, most: usize) -> Vec<&Row> {
+        let mut rows = Vec::from_iter(self.rows(by));
+        rows.sort_by_cached_key(|row| Reverse(key(&row.totals)));
+        rows.truncate(most);
+        Row::in_tree_order(rows)
     }
 
     /// The header, and the rows with a last one for the total.
-    fn table(&self, by: By, columns: &[Column]) -> (Vec<&'static str>, Vec<Vec<String>>) {
+    fn table(&self, by: By, rows: &[&Row], columns: &[Column]) -> Cells {
         let header = ["Name"].into_iter().chain(columns.iter().map(|column| column.0));
-        let rows = self.rows(by).iter().map(|row| (row.label(by), &row.totals));
+        let rows = rows.iter().map(|row| (row.label(by), &row.totals));
         let rows = rows.chain([("(total)".to_owned(), &self.total)]).map(|(label, totals)| {
             let cells = columns.iter().map(|(_, figure, show)| show(figure(totals)));
             [label].into_iter().chain(cells).collect()
@@ -102,19 +130,55 @@ impl Report {
         (header.collect(), rows.collect())
     }
 
+    /// Who holds the most beyond what their jobs need: of cores and of memory, by the finest of `parts`.
+    fn waste(&self, parts: &[By]) -> Vec<(String, Cells)> {
+        let Some(by) = [By::User, By::Group, By::Cluster].into_iter().find(|by| parts.contains(by))
+        else {
+            return Vec::new();
+        };
+        let parents: BTreeSet<_> = self.rows(by).iter().flat_map(|row| &row.above).collect();
+        let is_leaf = |row: &&Row| row.name.as_ref().is_none_or(|name| !parents.contains(name));
+        let kinds: [(_, _, Figure, Figure); 2] = [
+            ("core", ["Spare core h", "CPU eff."], SPARE_CORE_HOURS, CPU_EFFICIENCY),
+            ("GiB", ["Spare GiB h", "Memory eff."], SPARE_GIB_HOURS, MEMORY_EFFICIENCY),
+        ];
+        let table = |(unit, titles, spare, efficiency): (_, [_; 2], Figure, Figure)| {
+            let all = spare(&self.total).filter(|&all| all > Decimal::ZERO)?;
+            let mut rows = Vec::from_iter(self.rows(by).iter().filter(is_leaf));
+            rows.retain(|row| spare(&row.totals) > Some(Decimal::ZERO));
+            rows.sort_by_cached_key(|row| Reverse(spare(&row.totals)));
+            let cells = |row: &&Row| {
+                let own = spare(&row.totals);
+                let part = own.and_then(|own| Decimal::from_f64(own.to_f64() / all.to_f64()));
+                let name = row.label(by).trim_start_matches('\u{2002}').to_owned();
+                vec![name, share(part), amount(own), share(efficiency(&row.totals))]
+            };
+            let title = format!(
+                "Largest parts of {} spare {unit} hours, by {}",
+                amount(Some(all)),
+                by.name()
+            );
+            let header = vec!["Name", "Of all spare", titles[0], titles[1]];
+            Some((title, (header, rows.iter().take(MOST_WASTEFUL).map(cells).collect())))
+        };
+        kinds.into_iter().filter_map(table).collect()
+    }
+
     pub fn text(&self, parts: &[By]) -> String {
         let mut out = format!("{}\n{}\n\n", paint(BOLD, &self.title()), self.dates());
-        for &by in parts {
-            for (title, columns) in self.tables() {
-                let (header, rows) = self.table(by, columns);
-                let mut table = Table::new(ALIGNMENT);
-                table.row(DIM, header);
-                for row in rows {
-                    table.row(Default::default(), row.iter().map(|cell| excerpt(cell, 60)));
-                }
-                let title = paint(BOLD, &format!("{title}, by {}", by.name()));
-                out += &format!("{title}\n{}\n", table.render("  "));
+        let in_full = parts.iter().flat_map(|&by| {
+            self.tables().map(move |(title, key, columns)| {
+                let cells = self.table(by, &self.largest(by, key, usize::MAX), columns);
+                (format!("{title}, by {}", by.name()), cells)
+            })
+        });
+        for (title, (header, rows)) in self.waste(parts).into_iter().chain(in_full) {
+            let mut table = Table::new(ALIGNMENT);
+            table.row(DIM, header);
+            for row in rows {
+                table.row(Default::default(), row.iter().map(|cell| excerpt(cell, 60)));
             }
+            out += &format!("{}\n{}\n", paint(BOLD, &title), table.render("  "));
         }
         let lists = [("Notes", self.notes.clone()), ("Formulas", self.formulas())];
         let blocks =
@@ -140,6 +204,7 @@ impl Report {
             ("CO₂, kg", amount(CO2(total)), covering(CO2_COVERAGE)),
             ("Spare core hours", amount(SPARE_CORE_HOURS(total)), covering(CPU_COVERAGE)),
         ];
+        let waste = self.waste(parts);
         let body = html! {
             p.dim { (self.dates()) }
             nav {
@@ -147,6 +212,13 @@ impl Report {
                 a href="#formulas" { "Formulas" }
             }
             (web::tiles(&tiles))
+            @if !waste.is_empty() {
+                h2 { "Waste" }
+                p.dim { "Spare hours are what jobs held beyond their right size." }
+                .charts style="align-items: start" {
+                    @for (caption, cells) in &waste { div { (web_table(caption, cells)) } }
+                }
+            }
             (self.cores_over_time())
             @if !self.notes.is_empty() { h2 { "Notes" } (web::list(&self.notes)) }
             @for &by in parts { (self.section(by)) }
@@ -191,13 +263,15 @@ impl Report {
             all => format!("Core hours: the largest {MOST_BARS} of {}", grouped(all)),
         };
         let bars = rows.iter().take(MOST_BARS).map(bar).collect();
-        let cells = |row: &Vec<String>| row.iter().map(|cell| web::text(cell)).collect();
         html! {
             h2 id=(by.name()) { "By " (by.name()) }
             (BarChart { title: &title, series: &["Requested", "Used, where measured"], bars }.render())
-            @for (caption, columns) in self.tables() {
-                @let (header, rows) = self.table(by, columns);
-                (web::table(&caption, ALIGNMENT, &header, &rows.iter().map(cells).collect::<Vec<_>>()))
+            @if self.rows(by).len() > MOST_ROWS { p.dim {
+                "Each table has the largest " (MOST_ROWS) " of " (grouped(self.rows(by).len()))
+                " rows. The text, CSV and JSON have all, and --group gives one group's report."
+            } }
+            @for (caption, key, columns) in self.tables() {
+                (web_table(&caption, &self.table(by, &self.largest(by, key, MOST_ROWS), columns)))
             }
         }
     }

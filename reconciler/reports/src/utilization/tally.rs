@@ -240,19 +240,14 @@ impl<'a> Tally<'a> {
     }
 }
 
-/// Puts each group's row after its parent's, and keeps the order among siblings.
-fn nest(rows: &mut [Row], groups: &[Group]) {
+fn nest(rows: &mut Vec<Row>, groups: &[Group]) {
     let positions: BTreeMap<_, _> = groups.iter().map(|group| &group.name).zip(0..).collect();
     for row in rows.iter_mut() {
         let own = row.name.as_ref().and_then(|name| positions.get(name));
         let above = own.into_iter().flat_map(|&own| Group::ancestors(groups, own));
         row.above = above.map(|above| groups[above].name.clone()).collect();
     }
-    let ranks: BTreeMap<_, usize> = rows.iter().map(|row| row.name.clone()).zip(0..).collect();
-    rows.sort_by_cached_key(|row| {
-        let down = row.above.iter().rev().cloned().map(Some).chain([row.name.clone()]);
-        down.map(|name| ranks.get(&name).copied()).collect::<Vec<_>>()
-    });
+    *rows = Row::in_tree_order(std::mem::take(rows));
 }
 
 fn missing(total: &Totals) -> Vec<String> {

@@ -17,6 +17,9 @@ Examples:
 pub struct Args {
     #[arg(long, default_value = "text")]
     pub format: Format,
+    /// List everything that the text only counts, such as unchanged settings and small moves
+    #[arg(long)]
+    pub all: bool,
     /// Exit with 2 when changes are pending
     #[arg(long)]
     pub detailed_exitcode: bool,

@@ -28,6 +28,7 @@ impl Args {
         let planned = gathered.plan(cycle, self.observe.is_live()).await?;
         match self.format {
             Format::Json => output::json(&plan::json(&planned))?,
+            _ if self.all => output::text(&plan::planned_in_full(&planned))?,
             Format::Text | Format::Markdown => output::text(&plan::planned(&planned))?,
         };
         gathered.finish(&planned).await.map(|()| planned.summary().has_changes())

@@ -36,6 +36,9 @@ pub async fn run(args: &Args) -> Result<bool> {
         reviews.iter().flat_map(|review| review.breaches(&args.review.fail_on)).collect();
     let markdown = report::markdown_with(&reviews, &breaches, &simulated);
     match args.format {
+        Format::Text if args.all => {
+            output::text(&report::terminal_in_full(&reviews, &breaches, &simulated))?
+        }
         Format::Text => output::text(&report::terminal_with(&reviews, &breaches, &simulated))?,
         Format::Json => output::json(&report::json(&reviews))?,
         Format::Markdown => output::raw(&markdown)?,
@@ -177,5 +180,6 @@ fn of_unknown_site(head: &PolicySet, at: Time) -> Review {
         head: Side::Invalid(errors.map(|error| error.one_line()).collect()),
         changes: Vec::new(),
         apel: None,
+        shifts: Vec::new(),
     }
 }
