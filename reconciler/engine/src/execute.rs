@@ -38,6 +38,16 @@ impl Executor<'_> {
         let Self { ledger, clusters, survey, before, author, operator, .. } = *self;
         let reshaped =
             Sender { ledger, clusters, survey, before, author, operator }.send_all(plan).await?;
+        // Accounts take long, and the next commit already serves the values that are pulled.
+        if let Err(halted) = crate::Halt::check() {
+            let is_due =
+                |one: &&mut PlannedSetting| one.write().is_some() || one.action == Action::Release;
+            plan.settings
+                .iter_mut()
+                .filter(is_due)
+                .for_each(|one| one.error = Some(halted.message.clone()));
+            return Ok(());
+        }
         let by_cluster = self.journal(plan).await?;
         let site = &plan.site;
         let writing = by_cluster.into_iter().map(|(cluster, writes)| {
