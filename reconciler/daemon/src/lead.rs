@@ -71,8 +71,8 @@ async fn lead_while_locked(context: &Arc<Context>) -> Result<(), Error> {
     for throttle in &context.config.throttling {
         helpers.spawn(crate::throttling::run(context.clone(), throttle.clone()));
     }
-    if let Some(retention) = context.config.retention.clone() {
-        helpers.spawn(crate::retention::run(context.clone(), retention));
+    if context.config.retention.is_some() {
+        helpers.spawn(crate::retention::run(context.clone()));
     }
     tokio::select! {
         () = reconcile::run(context, reconciler, offered) => {}

@@ -46,6 +46,8 @@ use tokio::task::JoinSet;
 pub use doctor::examine;
 pub use error::Error;
 pub use http::{check_webhook, conditional_json, offered_token, parse_search};
+pub use readers::Readers;
+pub use retention::run_retention;
 pub use stored_status::status_report;
 
 use context::Context;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairsync_engine::config::Retention;
-use fairsync_engine::ledger::Result;
-use fairsync_engine::{Backoff, Intake};
+use fairsync_engine::config::{HostConfig, Retention};
+use fairsync_engine::ledger::{Ledger, Result};
+use fairsync_engine::{Backoff, Intake, Policy};
 use fairsync_model::{Mode, Span, Time, now, stamp};
 
 use crate::Context;
@@ -16,17 +16,16 @@ const LAST_RUN: &str = "retention ran";
 /// A clock that is further than this from the last run is believed only a day later.
 const JUMP: Span = Span::days(3);
 
-pub async fn run(context: Arc<Context>, retention: Retention) {
-    if context.config.mode == Mode::DryRun {
-        return std::future::pending().await;
-    }
+pub async fn run(context: Arc<Context>) {
     if context.config.policy.is_some() {
         // The sender lives as long as the context.
         let _ = context.board.subscribe().wait_for(|board| board.policy.is_some()).await;
     }
     let (mut backoff, mut doubted) = (Backoff::new(Duration::from_secs(5), DAY / 24), None);
     loop {
-        let outcome = prune(&context, &retention, &mut doubted).await;
+        let (ledger, policy) = (&context.ledger, context.board.borrow().policy.clone());
+        let outcome =
+            run_retention(ledger, &context.config, policy.as_deref(), now(), &mut doubted).await;
         let wait = if outcome.is_ok() {
             backoff.reset();
             DAY
@@ -38,13 +37,18 @@ pub async fn run(context: Arc<Context>, retention: Retention) {
     }
 }
 
-/// `doubted` is when this process last left out a run.
-async fn prune(
-    context: &Context,
-    Retention { keep, archive }: &Retention,
+/// One day's run, under the policy in force. `doubted` is when this process last left out a run.
+pub async fn run_retention(
+    ledger: &Ledger,
+    config: &HostConfig,
+    policy: Option<&Policy>,
+    now: Time,
     doubted: &mut Option<Time>,
 ) -> Result<()> {
-    let (ledger, site, now) = (&context.ledger, &context.config.site, now());
+    let retention = config.retention.as_ref().filter(|_| config.mode != Mode::DryRun);
+    let (Some(Retention { keep, archive }), site) = (retention, &config.site) else {
+        return Ok(());
+    };
     let last = doubted.take().or(ledger.document(site, LAST_RUN).await?);
     if let Some(last) = last.filter(|&last| now - last > JUMP.delta()) {
         tracing::warn!(
@@ -57,8 +61,7 @@ async fn prune(
     // Counted from the newest record, which a clock that is ahead has not dated.
     let Some(newest) = ledger.last_stop(now).await? else { return Ok(()) };
     let mut cutoff = newest - keep.delta();
-    let policy = context.board.borrow().policy.clone();
-    let needed = policy.and_then(|policy| Intake::earliest(&policy, newest));
+    let needed = policy.and_then(|policy| Intake::earliest(policy, newest));
     if let Some(needed) = needed.filter(|&needed| needed < cutoff) {
         tracing::warn!(
             "the policy reads usage since {}, so retention keeps more than {keep}",

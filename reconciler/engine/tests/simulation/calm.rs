@@ -32,6 +32,8 @@ impl Site {
         let mut world = self.world.get();
         world.oracle.story.require(Invariant::Quiet, is_quiet, || "it still writes".to_owned());
         world.check_convergence(&fresh, &state);
+        world.check_accounts(&journal);
+        world.check_allotments(&journal);
         world.check_journal(journal);
     }
 
@@ -42,19 +44,21 @@ impl Site {
         let (mut ended, now) = (std::mem::take(&mut self.running), self.now());
         ended.iter_mut().for_each(|job| job.stop_time = Some(now));
         self.store(ended).await;
+        self.import_archives().await;
+        self.room = None;
         let mut world = self.world.get();
-        world.kill_after = None;
+        (world.kill_after, world.order_after) = (None, None);
         world.land_stragglers(true);
     }
 
     async fn is_silent_after(&mut self, seconds: i64) -> bool {
-        let before = self.world.get().oracle.writes.len();
+        let before = self.world.get().calls();
         self.world.get().clock.pass(seconds);
         self.cycle().await;
-        self.world.get().oracle.writes.len() == before
+        self.world.get().calls() == before
     }
 
-    async fn journal(&self) -> Vec<JournalEntry> {
+    pub async fn journal(&self) -> Vec<JournalEntry> {
         self.ledger.journal(SITE, &JournalFilter::default()).await.unwrap()
     }
 
@@ -76,7 +80,12 @@ impl Site {
 }
 
 impl World {
-    fn actual(&self, key: Key) -> Option<&Value> {
+    /// All that was written or published so far.
+    pub fn calls(&self) -> usize {
+        self.oracle.writes.len() + self.accounts.calls + self.farm.served.len()
+    }
+
+    pub fn actual(&self, key: Key) -> Option<&Value> {
         self.values.get(&key).or(self.oracle.standing(key))
     }
 

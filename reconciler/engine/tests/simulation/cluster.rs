@@ -1,14 +1,19 @@
 //! A cluster that fails on demand, and shows the oracle every call.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use fairsync_engine::Halt;
+use fairsync_model::accounts::PlannedObject;
 use fairsync_model::{ClusterSnapshot, Demand, Reading, Value};
 use fairsync_targets::{Scope, Target, Write};
 use fastrand::Rng;
 use tokio::sync::Notify;
 
-use crate::slot::{GROUPS, Key, SLOTS};
+use crate::event::Order;
+use crate::slot::{FARM, GROUPS, HPC, Key, SLOTS};
+use crate::story::Invariant;
 use crate::world::{Shared, World};
 
 /// What a call that hangs costs, in seconds. A real target ends it then.
@@ -57,7 +62,15 @@ pub struct Straggler {
 pub struct Cluster {
     pub name: &'static str,
     pub world: Shared,
-    pub killed: Arc<Notify>,
+    pub signals: Arc<Signals>,
+}
+
+/// What reaches the daemon from outside, in the middle of a cycle.
+#[derive(Default)]
+pub struct Signals {
+    pub kill: Notify,
+    pub stop: Notify,
+    pub suspend: Notify,
 }
 
 impl Cluster {
@@ -66,10 +79,50 @@ impl Cluster {
     async fn answer(&self, seconds: i64) {
         tokio::task::yield_now().await;
         if self.world.get().is_killed {
-            self.killed.notify_one();
+            self.signals.kill.notify_one();
             std::future::pending::<()>().await;
         }
         self.world.get().clock.pass(seconds);
+    }
+
+    /// After an order, a command stays in flight until the cycle has heard of it.
+    async fn heed(&self) -> Result<(), String> {
+        if self.world.get().order.is_some() {
+            let heard = async {
+                while Halt::check().is_ok() {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+            };
+            let is_heard = tokio::time::timeout(Duration::from_secs(60), heard).await.is_ok();
+            let why = || "the cycle never heard of the order".to_owned();
+            self.world.get().oracle.story.require(Invariant::Suspension, is_heard, why);
+        }
+        Halt::check().map_err(String::from)
+    }
+
+    /// One command after another, as the real targets send them. `send` is told of those that are not.
+    async fn send_each<T>(
+        &self,
+        commands: &[T],
+        send: impl Fn(&mut World, &T, Option<Fault>, bool) -> Result<(), String>,
+    ) -> Vec<Result<(), String>> {
+        let fault = self.world.get().faults.get(self.name).copied();
+        let mut answers = Vec::new();
+        for command in commands {
+            let leave = self.heed().await;
+            let mut world = self.world.get();
+            let answer = send(&mut world, command, fault, leave.is_ok());
+            if leave.is_err() {
+                world.count("write is withheld after an order");
+            } else if let Some(order) = world.order_is_due() {
+                let is_stop = order == Order::Stop;
+                if is_stop { &self.signals.stop } else { &self.signals.suspend }.notify_one();
+            }
+            answers.push(leave.and(answer));
+        }
+        self.heed().await.ok();
+        self.answer(if matches!(fault, Some(Fault::WritesLate(_))) { TIME_LIMIT } else { 0 }).await;
+        answers
     }
 }
 
@@ -82,10 +135,31 @@ impl Target for Cluster {
     }
 
     async fn write(&self, _: &ClusterSnapshot, writes: &[Write]) -> Vec<Result<(), String>> {
-        let fault = self.world.get().faults.get(self.name).copied();
-        let answers = writes.iter().map(|write| self.world.get().write(write, fault)).collect();
-        self.answer(if matches!(fault, Some(Fault::WritesLate(_))) { TIME_LIMIT } else { 0 }).await;
-        answers
+        let send = |world: &mut World, write: &Write, fault, is_sent| match (self.name, is_sent) {
+            (HPC, true) => world.write_share(write, fault),
+            (HPC, false) => Ok(()),
+            (_, true) => world.write(write, fault),
+            (_, false) => {
+                let key = Key::find(&write.setting, &write.object);
+                world.oracle.withheld(key, &write.value, world.clock, world.cores);
+                Ok(())
+            }
+        };
+        self.send_each(writes, send).await
+    }
+
+    async fn change(
+        &self,
+        _: &ClusterSnapshot,
+        changes: &[&PlannedObject],
+    ) -> Vec<Result<(), fairsync_model::Fault>> {
+        let send = |world: &mut World, change: &&PlannedObject, fault, is_sent: bool| {
+            if is_sent { world.change_account(change, fault) } else { Ok(()) }
+        };
+        let answers = self.send_each(changes, send).await;
+        // Accounts come first, so the cycle has done nothing else yet.
+        self.world.get().obey_order();
+        answers.into_iter().map(|answer| answer.map_err(fairsync_model::Fault::refused)).collect()
     }
 
     async fn check_rights(&self, _: &ClusterSnapshot, _: &str) -> Result<(), String> {
@@ -95,10 +169,27 @@ impl Target for Cluster {
 
 impl World {
     fn begin_observation(&mut self, cluster: &str) -> Option<Fault> {
-        if self.oracle.has_planned() && self.kill_after.take().is_some() {
+        if self.oracle.has_planned() && !self.is_sheltered && self.kill_after.take().is_some() {
             self.kill("killed before the read-back");
         }
         self.faults.get(cluster).copied()
+    }
+
+    fn order_is_due(&mut self) -> Option<Order> {
+        if self.is_sheltered {
+            return None;
+        }
+        let due = self.order_after.take_if(|(left, _)| *left == 0).map(|(_, order)| order);
+        self.order_after.iter_mut().for_each(|(left, _)| *left -= 1);
+        self.order = self.order.or(due);
+        due.inspect(|order| self.tell(format!("    {order:?} is ordered")))
+    }
+
+    /// From here on, the oracle holds fairsync to this cycle's suspension.
+    pub fn obey_order(&mut self) {
+        if let Some(Order::Suspend(lasts)) = self.order {
+            self.oracle.suspend(None, self.cycle_began, Some(lasts));
+        }
     }
 
     fn kill(&mut self, when: &str) {
@@ -111,6 +202,11 @@ impl World {
         if let Some(fault @ (Fault::Down | Fault::Hangs)) = fault {
             self.count(if fault == Fault::Down { "cluster is down" } else { "observation hangs" });
             return ClusterSnapshot::failed("no answer".to_owned());
+        }
+        match cluster {
+            FARM => return self.farm.observe(),
+            HPC => return self.accounts.observe(scope),
+            _ => {}
         }
         let demand = GROUPS.map(|group| (group.to_owned(), Demand { running: 0, idle: self.idle }));
         let mut snapshot = ClusterSnapshot {
@@ -147,34 +243,52 @@ impl World {
     fn write(&mut self, write: &Write, fault: Option<Fault>) -> Result<(), String> {
         let (key, value) = (Key::find(&write.setting, &write.object), write.value.clone());
         self.oracle.sent(key, &value, self.clock, self.cores);
-        if self.kill_after.take_if(|left| *left == 0).is_some() {
-            self.kill("killed among the writes");
+        if let (Some(Fault::WritesLate(cycles_left)), false) = (fault, self.is_killed_now()) {
+            self.stragglers.push(Straggler { cycles_left, key, value: value.clone() });
         }
-        self.kill_after = self.kill_after.map(|left| left - 1);
+        let (arrives, answer) = self.fate(key.slot.cluster, key.group, fault);
+        if arrives {
+            self.values.insert(key, value);
+        }
+        answer
+    }
+
+    /// To be asked once for each write.
+    pub fn is_killed_now(&mut self) -> bool {
+        if !self.is_sheltered {
+            if self.kill_after.take_if(|left| *left == 0).is_some() {
+                self.kill("killed among the writes");
+            }
+            self.kill_after = self.kill_after.map(|left| left - 1);
+        }
+        self.is_killed
+    }
+
+    /// Whether a write arrives at once, and what the cluster answers.
+    pub fn fate(
+        &mut self,
+        cluster: &'static str,
+        object: &str,
+        fault: Option<Fault>,
+    ) -> (bool, Result<(), String>) {
         let (fate, arrives, succeeds) = match fault {
             _ if self.is_killed => ("write is cut off", false, false),
             Some(Fault::RefusesWrites) => ("write is refused", false, false),
-            Some(Fault::RefusesGroup(group)) if group == key.group => {
+            Some(Fault::RefusesGroup(group)) if group == object => {
                 ("one group's write is refused", false, false)
             }
             Some(Fault::LosesWrites) => ("write is accepted and lost", false, true),
             Some(Fault::FailsYetWrites) => ("write fails and arrives", true, false),
-            Some(Fault::WritesLate(cycles_left)) => {
-                self.stragglers.push(Straggler { cycles_left, key, value: value.clone() });
-                ("write hangs", false, false)
-            }
+            Some(Fault::WritesLate(_)) => ("write hangs", false, false),
             Some(Fault::DownAfterWrite) => {
-                self.faults.insert(key.slot.cluster, Fault::Down);
+                self.faults.insert(cluster, Fault::Down);
                 ("write cannot be read back", true, true)
             }
             _ => ("write arrives", true, true),
         };
         self.count(fate);
         self.tell(format!("    {fate}"));
-        if arrives {
-            self.values.insert(key, value);
-        }
-        if succeeds { Ok(()) } else { Err(fate.to_owned()) }
+        (arrives, if succeeds { Ok(()) } else { Err(fate.to_owned()) })
     }
 
     /// Between two cycles. With `all`, none stays under way.

@@ -69,6 +69,33 @@ pub const COMMON: &[&str] = &[
     "plan says does not allow",
     "ends as wanted",
     "ends barred by the host",
+    "suspended among the writes",
+    "stopped among the writes",
+    "write is withheld after an order",
+    "licence Rollback",
+    "rollback reaches the exact values",
+    "rollback is refused for an entry from the future",
+    "ledger is full",
+    "a read-back is not recorded",
+    "records are unreadable",
+    "dry run",
+    "clock slips",
+    "retention moves records",
+    "retention keeps more for the policy",
+    "retention waits after a jump",
+    "archives are imported",
+    "mistyped query",
+    "nodes are shared",
+    "nodes are taken back",
+    "plan says share_after",
+    "create account",
+    "move account",
+    "close account",
+    "delete account",
+    "create member",
+    "close member",
+    "delete member",
+    "accounts end as wanted",
 ];
 
 /// The long run must meet these too.
@@ -94,6 +121,8 @@ pub const RARE: &[&str] = &[
     "balance sets pool",
     "fixed sets total",
     "fixed sets pool",
+    "rollback beside an entry from the future",
+    "nodes are rolled back",
 ];
 
 #[derive(Default)]
@@ -111,6 +140,7 @@ impl Coverage {
             "min_change",
             "decrease_after",
             "stale_after",
+            "share_after",
             "suspended by",
             "does not allow",
         ];

@@ -44,6 +44,42 @@ pub enum Event {
     Resume,
     /// How far the daemon's clock is from the true time.
     Skew(i64),
+    /// For one commit, its cycle and a run of retention, the clock is over a year ahead. Two commits
+    /// later, the operator goes back by so many cycles.
+    Slip(usize),
+    /// The order comes while a write is in flight, once this many more are out.
+    Interrupt(usize, Order),
+    /// To the end of the cycle so many before the last.
+    Rollback {
+        cycles: usize,
+        rule: Option<&'static str>,
+    },
+    /// In the next cycle, the ledger takes only so many more rows.
+    DiskFull(u32),
+    /// The daemon starts, and in its first cycle cannot read the records.
+    Unreadable,
+    /// The daemon runs a cycle and retention in `dry-run`.
+    DryRun,
+    /// A job of so many days ago is reported, and retention runs.
+    Retain(i64),
+    /// A reader asks for sums by names that no record has.
+    Mistype,
+    /// The node goes down, or comes back.
+    Reboot(&'static str),
+    /// An owner's jobs need so many nodes.
+    Demand(&'static str, usize),
+    /// Someone moves a project's account, and takes a user out of it.
+    Meddle(&'static str, &'static str),
+    /// A project's jobs begin, or end.
+    Work(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    /// The site, for so long.
+    Suspend(i64),
+    /// As on SIGTERM.
+    Stop,
 }
 
 impl Event {
@@ -69,6 +105,32 @@ impl Event {
             },
             36 => Self::Resume,
             _ => Self::Skew(pick(rng, &[-1, 1]) * pick(rng, &[0, 90, HOUR, 5 * HOUR, 100 * HOUR])),
+        }
+    }
+
+    /// One that concerns the operator, the ledger, nodes or accounts.
+    pub fn further(rng: &mut Rng, slots: &[Slot]) -> Self {
+        let key = Key { slot: pick(rng, slots), group: pick(rng, &GROUPS) };
+        match rng.u8(..32) {
+            0..2 => Self::Slip(rng.usize(1..5)),
+            2..5 => Self::Interrupt(rng.usize(..2), Order::Suspend(rng.i64(60..HOUR))),
+            5..7 => Self::Interrupt(rng.usize(..2), Order::Stop),
+            7..11 => Self::Rollback {
+                cycles: rng.usize(1..5),
+                rule: one_in(rng, 4).then_some(key.slot.rule),
+            },
+            11..15 => Self::DiskFull(rng.u32(..12)),
+            15 => Self::Unreadable,
+            16 => Self::DryRun,
+            17..19 => Self::Retain(pick(rng, &[5, 70, 120])),
+            19 => Self::Mistype,
+            20 => Self::Reboot(pick(rng, &NODES)),
+            21..25 => Self::Demand(pick(rng, &OWNERS), rng.usize(..5)),
+            25..27 => Self::Meddle(pick(rng, &PROJECTS), pick(rng, &USERS)),
+            27 => Self::Work(pick(rng, &PROJECTS)),
+            28 => Self::Suspend { rule: Some(pick(rng, &[LEND, TEAMS])), lasts: Some(HOUR) },
+            29 => Self::Break(FARM, Fault::Down),
+            _ => Self::Break(HPC, Fault::random(rng, key)),
         }
     }
 

@@ -17,6 +17,9 @@ pub struct Host {
     restores: bool,
     /// What the rule of a slot says under `on_remove`, in every revision.
     pub rule_restores: BTreeMap<Slot, bool>,
+    pub shares_nodes: bool,
+    pub manages_accounts: bool,
+    pub deletes_accounts: bool,
 }
 
 struct Permission {
@@ -47,6 +50,9 @@ impl Host {
             permissions,
             restores: rng.bool(),
             rule_restores,
+            shares_nodes: rng.bool(),
+            manages_accounts: rng.bool(),
+            deletes_accounts: !one_in(rng, 4),
         }
     }
 
@@ -60,6 +66,9 @@ impl Host {
             permissions: SLOTS.map(permission).into(),
             restores: false,
             rule_restores: BTreeMap::new(),
+            shares_nodes: true,
+            manages_accounts: true,
+            deletes_accounts: true,
         }
     }
 
@@ -82,7 +91,8 @@ impl Host {
     /// The programs that it names are never run: simulated clusters take their place.
     pub fn yaml(&self) -> String {
         let mut text = format!(
-            "site: {SITE}\nledger: unused.db\ninterval: {}m\ndrift_interval: {}m\nclusters:\n",
+            "site: {SITE}\nledger: unused.db\ninterval: {}m\ndrift_interval: {}m\n\
+             retention: {{keep: 1h, archive: old}}\nclusters:\n",
             self.interval, self.drift_interval
         );
         let programs = r#"{observe: [unused], apply: [unused, "{object}", "{value}"]}"#;
@@ -100,7 +110,11 @@ impl Host {
                 allow.join(", ")
             );
         }
-        text
+        text + &format!(
+            "  {FARM}: {{kind: htcondor, allow: [{{set: node.shared_groups, objects: [a, b]}}]}}\n  \
+             {HPC}: {{kind: slurm, allow: [{{manage: accounts, under: uni, delete: {}}}]}}\n",
+            self.deletes_accounts
+        )
     }
 }
 

@@ -2,14 +2,19 @@
 
 #![allow(clippy::unwrap_used, reason = "tests")]
 
+mod accounts;
 mod calm;
 mod cluster;
 mod coverage;
+mod disk;
 mod event;
 mod host;
+mod operator;
 mod oracle;
 mod policy;
 mod regressions;
+mod retention;
+mod sharing;
 mod site;
 mod slot;
 mod story;

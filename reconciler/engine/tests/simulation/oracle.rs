@@ -23,13 +23,31 @@ pub struct Oracle {
     /// All that was sent, each with the revision then in force.
     pub writes: Vec<(Key, Value, String)>,
     pub story: Story,
+    /// The one that is under way.
+    pub rollback: Option<Past>,
+    /// The daemon has no usage, and cannot read any.
+    pub is_blind: bool,
+    /// When each cycle or rollback made its plan.
+    pub clocks: Vec<Clock>,
     trails: BTreeMap<Key, Trail>,
+    /// Those of this cycle that an observation has settled, as they were before.
+    before_settling: BTreeMap<Key, Trail>,
     /// Set once this cycle has made its plan.
     moment: Option<Moment>,
 }
 
+/// What a rollback goes back to.
+#[derive(Clone, Copy)]
+pub struct Past {
+    /// By the true time.
+    pub to: Time,
+    pub rule: Option<&'static str>,
+    /// Each date in the journal is right, or can be seen to be wrong.
+    pub is_knowable: bool,
+}
+
 /// What fairsync can know of one setting.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Trail {
     shown: Option<Value>,
     /// The last value that fairsync set and saw, or else found before its first write.
@@ -41,9 +59,13 @@ struct Trail {
     wanted: Vec<(i64, i64)>,
     /// A write that no observation has followed yet.
     unsettled: Option<Move>,
+    /// Every value that it has left, with the true time.
+    past: Vec<(Time, Value)>,
 }
 
+#[derive(Clone)]
 struct Move {
+    left: Option<(Time, Value)>,
     found: Option<Value>,
     to: Value,
     licence: Licence,
@@ -55,6 +77,7 @@ struct Move {
 enum Licence {
     Restore,
     Repair,
+    Rollback,
     Override,
     RoomForOverride,
     SpentGrant,
@@ -82,10 +105,14 @@ impl Trail {
         (self.left, self.wanted) = (Vec::new(), Vec::new());
     }
 
-    fn arrive(&mut self, Move { found, to, licence, elapsed }: Move) {
+    fn arrive(&mut self, Move { left, found, to, licence, elapsed }: Move) {
+        self.past.extend(left);
         let from = self.standing.replace(to.clone()).or(found).as_ref().and_then(number);
         match (licence, from) {
-            (Licence::Restore, _) => *self = Self { shown: self.shown.take(), ..Self::default() },
+            (Licence::Restore, _) => {
+                let (shown, past) = (self.shown.take(), std::mem::take(&mut self.past));
+                *self = Self { shown, past, ..Self::default() };
+            }
             (Licence::Repair | Licence::Leap, _) => {}
             (Licence::Step, Some(from)) => self.left.push((from, elapsed)),
             _ => self.forget_moves(),
@@ -103,6 +130,10 @@ impl Oracle {
             jobs: BTreeMap::new(),
             writes: Vec::new(),
             story: Story::default(),
+            rollback: None,
+            is_blind: false,
+            clocks: Vec::new(),
+            before_settling: BTreeMap::new(),
             trails: Key::all().map(|key| (key, Trail::default())).collect(),
             moment: None,
         }
@@ -116,14 +147,49 @@ impl Oracle {
         self.trails[&key].standing.as_ref()
     }
 
+    /// An order that has run out is forgotten, and no clock brings it back.
+    pub fn suspend(&mut self, rule: Option<&'static str>, now: Time, lasts: Option<i64>) {
+        self.suspensions.retain(|(_, until)| until.is_none_or(|until| now < until));
+        self.suspensions.push((rule, lasts.map(|lasts| later(now, lasts))));
+    }
+
+    /// At the time of this cycle's plan. A rollback writes under its own suspension.
+    pub fn is_suspended(&mut self, name: &str, clock: Clock, pool: i64) -> bool {
+        let now = self.moment(clock, pool).clock.now();
+        self.rollback.is_none()
+            && self.suspensions.iter().any(|(rule, until)| {
+                rule.is_none_or(|rule| rule == name) && until.is_none_or(|until| now < until)
+            })
+    }
+
+    /// The value that a setting had then, if it has been written since.
+    pub fn value_at(&self, key: Key, past: Past) -> Option<&Value> {
+        let is_covered = past.rule.is_none_or(|rule| rule == key.slot.rule);
+        let first = self.trails[&key].past.iter().find(|(when, _)| *when > past.to);
+        first.map(|(_, value)| value).filter(|_| is_covered)
+    }
+
+    /// What was seen of these writes did not reach the ledger, and so is lost.
+    pub fn still_pending(&mut self, is_pending: impl Fn(Key) -> bool) {
+        for (key, trail) in std::mem::take(&mut self.before_settling) {
+            if is_pending(key) {
+                self.story.coverage.count("a read-back is not recorded");
+                self.trails.insert(key, trail);
+            }
+        }
+    }
+
     fn trail(&mut self, key: Key) -> &mut Trail {
         self.trails.get_mut(&key).unwrap()
     }
 
     /// An observation has reached fairsync. Without a value, the object does not exist.
     pub fn shown(&mut self, key: Key, value: Option<Value>) {
+        self.trail(key).shown = value;
+        if self.trails[&key].unsettled.is_some() {
+            self.before_settling.insert(key, self.trails[&key].clone());
+        }
         let trail = self.trail(key);
-        trail.shown = value;
         match trail.unsettled.take() {
             Some(sent) if trail.shown.as_ref() == Some(&sent.to) => trail.arrive(sent),
             Some(sent) => trail.standing = trail.standing.take().or(sent.found),
@@ -134,7 +200,23 @@ impl Oracle {
     pub fn sent(&mut self, key: Key, value: &Value, clock: Clock, pool: i64) {
         let moment = self.moment(clock, pool);
         let sent = self.judge(key, value, &moment);
-        self.writes.push((key, value.clone(), self.revision.clone()));
+        self.expect_in_journal(key, value);
+        self.announced(key, sent);
+    }
+
+    /// A write that an order has kept from being sent. The next observation settles it all the same.
+    pub fn withheld(&mut self, key: Key, value: &Value, clock: Clock, pool: i64) {
+        let moment = self.moment(clock, pool);
+        self.announced(key, self.as_move(key, value, &moment));
+    }
+
+    fn expect_in_journal(&mut self, key: Key, value: &Value) {
+        let revision = if self.rollback.is_some() { "rollback" } else { &self.revision };
+        self.writes.push((key, value.clone(), revision.to_owned()));
+    }
+
+    fn announced(&mut self, key: Key, sent: Move) {
+        self.before_settling.remove(&key);
         let trail = self.trail(key);
         trail.original = trail.original.take().or(trail.shown.clone());
         trail.unsettled = Some(sent);
@@ -142,11 +224,13 @@ impl Oracle {
 
     /// Two kinds of move need no write, and show only in the state: to a value that the cluster
     /// happens to have, and of a value that is pulled. They are held to the same rules.
-    pub fn cycle_ended(&mut self, state: &State, clock: Clock, pool: i64) {
+    /// Without `is_noted`, the ledger has not learnt what the rules wanted.
+    pub fn cycle_ended(&mut self, state: &State, clock: Clock, pool: i64, is_noted: bool) {
         let moment = self.moment(clock, pool);
-        self.moment = None;
         for key in Key::all() {
-            self.note_fixed_value(key, moment.clock);
+            if is_noted {
+                self.note_fixed_value(key, moment.clock);
+            }
             let applied = state.owned.get(&key.in_ledger()).map(|owned| &owned.applied);
             let Trail { standing, shown, .. } = &self.trails[&key];
             match applied {
@@ -155,7 +239,7 @@ impl Oracle {
                 Some(value) if key.slot.is_pulled() => {
                     self.story.coverage.count("value is published");
                     let published = self.judge(key, value, &moment);
-                    self.writes.push((key, value.clone(), self.revision.clone()));
+                    self.expect_in_journal(key, value);
                     self.trail(key).arrive(published);
                 }
                 Some(value) => {
@@ -172,7 +256,14 @@ impl Oracle {
                     trail.original.get_or_insert(value.clone());
                 }
             }
+            // Guards start anew from what a rollback has put back, or has found in place.
+            if self.rollback.is_some() {
+                self.trail(key).forget_moves();
+            }
         }
+        self.clocks.push(moment.clock);
+        (self.moment, self.rollback, self.is_blind) = (None, None, false);
+        self.before_settling.clear();
     }
 
     /// Here the policy itself tells what is wanted, also while nothing can be written.
@@ -191,7 +282,7 @@ impl Oracle {
         self.story.require(Invariant::State, self.policy.rule(key).is_none(), || {
             format!("the state has lost {key:?}, which the last good policy covers")
         });
-        let Trail { shown, original, unsettled, .. } = std::mem::take(self.trail(key));
+        let Trail { shown, original, unsettled, past, .. } = std::mem::take(self.trail(key));
         let is_owed = |original| self.host.restores(key.slot) && self.host.allows(key, original);
         let owed = original.as_ref().filter(|&original| is_owed(original) && shown.is_some());
         self.story.require(Invariant::Release, owed.is_none() || owed == shown.as_ref(), || {
@@ -199,7 +290,7 @@ impl Oracle {
         });
         // A write that turns out to have arrived makes the setting fairsync's again.
         let original = original.filter(|_| unsettled.is_some());
-        *self.trail(key) = Trail { shown, original, unsettled, ..Trail::default() };
+        *self.trail(key) = Trail { shown, original, unsettled, past, ..Trail::default() };
     }
 
     fn moment(&mut self, clock: Clock, pool: i64) -> Moment {
@@ -230,6 +321,7 @@ impl Oracle {
         self.check_suspension(key, moment);
         match (licence, self.policy.rule(key).cloned()) {
             (Licence::Repair | Licence::Override, _) => {}
+            (Licence::Rollback, _) => self.check_rollback(key, to),
             (_, Some(rule)) => self.check_move(key, &rule, to, licence, moment),
             (_, None) => {
                 let original = &self.trails[&key].original;
@@ -239,12 +331,32 @@ impl Oracle {
                 });
             }
         }
-        let found = self.trails[&key].shown.clone();
-        Move { found, to: to.clone(), licence, elapsed: moment.clock.elapsed }
+        self.as_move(key, to, moment)
+    }
+
+    fn as_move(&self, key: Key, to: &Value, moment: &Moment) -> Move {
+        let (trail, Clock { truth, elapsed, .. }) = (&self.trails[&key], moment.clock);
+        let start = trail.start().cloned().or(key.slot.is_pulled().then(|| Value::parse("unset")));
+        let (left, licence) = (start.map(|start| (truth, start)), self.licence(key, to, moment));
+        Move { left, found: trail.shown.clone(), to: to.clone(), licence, elapsed }
+    }
+
+    /// If a wrong clock has left no trace, any value of the setting's past must do.
+    fn check_rollback(&mut self, key: Key, to: &Value) {
+        let past = self.rollback.unwrap();
+        let then = self.value_at(key, past).cloned();
+        let has_had = self.trails[&key].past.iter().any(|(_, value)| value == to);
+        let is_right = if past.is_knowable { then.as_ref() == Some(to) } else { has_had };
+        self.story.require(Invariant::Rollback, is_right, || {
+            format!("{key:?} goes back to {to}, and was {then:?}")
+        });
     }
 
     fn licence(&self, key: Key, to: &Value, moment: &Moment) -> Licence {
         let trail = &self.trails[&key];
+        if self.rollback.is_some() {
+            return Licence::Rollback;
+        }
         let Some(rule) = self.policy.rule(key) else { return Licence::Restore };
         let ordered = rule.overridden(key.group, moment.clock.now());
         if ordered.is_some() && ordered == number(to) && trail.standing.as_ref() != Some(to) {
@@ -266,10 +378,7 @@ impl Oracle {
     }
 
     fn check_suspension(&mut self, key: Key, moment: &Moment) {
-        let is_suspended = self.suspensions.iter().any(|(rule, until)| {
-            rule.is_none_or(|rule| rule == key.slot.rule)
-                && until.is_none_or(|until| moment.clock.now() < until)
-        });
+        let is_suspended = self.is_suspended(key.slot.rule, moment.clock, moment.pool);
         self.story.require(Invariant::Suspension, !is_suspended, || format!("{key:?} has moved"));
     }
 
@@ -330,6 +439,9 @@ impl Oracle {
 
     /// Usage may be one `interval` old.
     fn is_stale(&self, rule: &Rule, now: Time) -> bool {
+        if self.is_blind && !rule.sources.is_empty() {
+            return true;
+        }
         let Some(limit) = rule.guards.stale_after else { return false };
         let since = later(now, -60 * (limit + self.host.interval));
         let has_lived = |source: &&str| {

@@ -1,6 +1,6 @@
 //! Random policies. They are plain values, which the oracle reads, and fairsync gets only their text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use fairsync_model::{Time, stamp};
@@ -8,11 +8,22 @@ use fastrand::Rng;
 
 use crate::host::{Host, entries, on_remove};
 use crate::slot::*;
-use crate::world::{HOUR, SETTLING, later};
+use crate::world::{DAY, HOUR, SETTLING, later};
 
 #[derive(Clone, Default)]
 pub struct Policy {
     pub rules: BTreeMap<Slot, Rule>,
+    /// By owner, the quarters of its nodes that it shares. Without any number, those that it can spare.
+    pub rates: BTreeMap<&'static str, Option<usize>>,
+    /// Each with its faculty and its members.
+    pub projects: BTreeMap<&'static str, (&'static str, BTreeSet<&'static str>)>,
+}
+
+/// How far back a rule reads usage.
+#[derive(Clone, Copy)]
+enum Reach {
+    Seconds(i64),
+    Since(Time),
 }
 
 #[derive(Clone)]
@@ -22,6 +33,7 @@ pub struct Rule {
     keys: String,
     /// The clusters whose usage it reads.
     pub sources: Vec<&'static str>,
+    reach: Reach,
     pub groups: Vec<&'static str>,
     pub form: Form,
     pub guards: Guards,
@@ -64,10 +76,38 @@ pub struct Guards {
 impl Policy {
     pub fn random(rng: &mut Rng, host: &Host, now: Time) -> Self {
         let rule = |&slot: &Slot| (slot, Rule::random(rng, slot, now));
-        Self { rules: host.slots.iter().map(rule).collect() }
+        Self { rules: host.slots.iter().map(rule).collect(), ..Self::default() }.reshuffled(rng, 1)
     }
 
-    /// A copy with one change, and its name.
+    /// Draws each rate and each project anew, with a chance of one in `odds`.
+    fn reshuffled(mut self, rng: &mut Rng, odds: u32) -> Self {
+        for owner in OWNERS {
+            if one_in(rng, odds) {
+                self.rates.insert(owner, rng.bool().then(|| rng.usize(..=4)));
+            }
+        }
+        for project in PROJECTS {
+            if one_in(rng, odds) {
+                let members = USERS.into_iter().filter(|_| rng.bool()).collect();
+                self.projects.insert(project, (pick(rng, &FACULTIES), members));
+                if one_in(rng, 3) {
+                    self.projects.remove(project);
+                }
+            }
+        }
+        self
+    }
+
+    /// The earliest time whose usage some rule reads at `now`.
+    pub fn reads_since(&self, now: Time) -> Option<Time> {
+        let since = |rule: &Rule| match rule.reach {
+            Reach::Seconds(window) => later(now, -window),
+            Reach::Since(start) => start,
+        };
+        self.rules.values().filter(|rule| !rule.sources.is_empty()).map(since).min()
+    }
+
+    /// A copy with one change to a rule, and its name. Rates and projects may change beside it.
     pub fn edited(&self, rng: &mut Rng, host: &Host, now: Time) -> (Self, &'static str) {
         let mut rules = self.rules.clone();
         let slot = pick(rng, &host.slots);
@@ -102,7 +142,7 @@ impl Policy {
                 "commit adds an override"
             }
         };
-        (Self { rules }, change)
+        (Self { rules, ..self.clone() }.reshuffled(rng, 3), change)
     }
 
     pub fn rule(&self, key: Key) -> Option<&Rule> {
@@ -119,10 +159,35 @@ impl Policy {
                     &format!("{{rule: {}, group: {group}, value: {value}{until}}}, ", slot.rule);
             }
         }
+        let mut groups = "a: {}, b: {}, c: {}".to_owned();
+        if host.shares_nodes {
+            let owner = |(owner, quarters): (_, &Option<usize>)| match quarters {
+                Some(quarters) => {
+                    format!("{owner}: {{nodes: '{owner}*', rate: {}}}", *quarters as f64 / 4.0)
+                }
+                None => format!("{owner}: {{nodes: '{owner}*', dynamic: {{min: 0, max: 1}}}}"),
+            };
+            rules += &format!(
+                "  {{name: {LEND}, kind: sharing, obs: {FARM}, set: node.shared_groups, groups: [a, b], owners: {{{}}}}},\n",
+                Vec::from_iter(self.rates.iter().map(owner)).join(", ")
+            );
+        }
+        if host.manages_accounts {
+            for faculty in FACULTIES {
+                let own = self.projects.iter().filter(|(_, (above, _))| *above == faculty);
+                let own = own.map(|(name, (_, users))| {
+                    format!("{name}: {{members: {:?}}}", Vec::from_iter(users))
+                });
+                groups +=
+                    &format!(", {faculty}: {{subgroups: {{{}}}}}", Vec::from_iter(own).join(", "));
+            }
+            rules += &format!("  {{name: {TEAMS}, kind: accounts, target: {HPC}}},\n");
+        }
         format!(
-            "version: 1\nsite: {SITE}\ngroups: {{a: {{}}, b: {{}}, c: {{}}}}\n\
-             clusters: {{lender: {{}}, slurm: {{kind: slurm}}, cloud: {{kind: command}}, pool: {{kind: cobald}}}}\n\
-             rules: [\n{rules}  ]\noverrides: [{overrides}]\n"
+            "version: 1\nsite: {SITE}\n\
+             clusters: {{lender: {{}}, slurm: {{kind: slurm}}, cloud: {{kind: command}}, pool: {{kind: cobald}}, \
+             {FARM}: {{kind: htcondor}}, {HPC}: {{kind: slurm}}}}\n\
+             groups: {{{groups}}}\nrules: [\n{rules}  ]\noverrides: [{overrides}]\n"
         )
     }
 }
@@ -184,7 +249,8 @@ impl Rule {
     fn random(rng: &mut Rng, slot: Slot, now: Time) -> Self {
         let groups: Vec<_> = GROUPS.into_iter().take(if one_in(rng, 5) { 2 } else { 3 }).collect();
         // A long window keeps all of a history's jobs, and a short one none once it has settled.
-        let window = format!("window: {}s", pick(rng, &[SETTLING, 60 * 24 * HOUR, 90 * 24 * HOUR]));
+        let seconds = pick(rng, &[SETTLING, 60 * DAY, 90 * DAY]);
+        let (window, mut reach) = (format!("window: {seconds}s"), Reach::Seconds(seconds));
         let shares = format!("shares: {:?}", by_group(&groups, || rng.i64(0..10)));
         let weighed = Form::random(rng, slot, &groups);
         let spread = match weighed {
@@ -202,7 +268,8 @@ impl Rule {
             }
             roll if slot == DRONES || (slot == LIMIT && roll < 5) => {
                 let (is_short, max_cores) = (rng.bool(), rng.i64(300..=1000));
-                let keys = grant(rng, &groups, is_short, now);
+                let (keys, start) = grant(rng, &groups, is_short, now);
+                reach = Reach::Since(start);
                 ("budget", keys, vec!["slurm"], Form::Budget { max_cores, is_short })
             }
             0 => {
@@ -220,7 +287,7 @@ impl Rule {
             _ => ("contribution", format!("{lent}{spread}"), vec!["lender"], weighed),
         };
         let guards = Guards::random(rng);
-        Self { kind, keys, sources, groups, form, guards, overrides: BTreeMap::new() }
+        Self { kind, keys, sources, reach, groups, form, guards, overrides: BTreeMap::new() }
     }
 
     pub fn is_total(&self) -> bool {
@@ -271,13 +338,15 @@ impl Rule {
 }
 
 /// A long grant's pace lies halfway between two steps, so that it stands still for weeks.
-fn grant(rng: &mut Rng, groups: &[&'static str], is_short: bool, now: Time) -> String {
+fn grant(rng: &mut Rng, groups: &[&'static str], is_short: bool, now: Time) -> (String, Time) {
     let (past, hours) = if is_short { (HOUR, SETTLING / HOUR) } else { (240 * HOUR, 400_000) };
     let core_hours = by_group(groups, || (rng.i64(0..20) * 50 + 25) * hours);
     let burst = if is_short && rng.bool() { ", burst: 100" } else { "" };
-    format!(
+    let start = later(now, -past);
+    let keys = format!(
         "ubs: slurm, step: 50, core_hours: {core_hours:?}, start: {}, end: {}{burst}",
-        stamp(later(now, -past)),
+        stamp(start),
         stamp(later(now, hours * HOUR))
-    )
+    );
+    (keys, start)
 }

@@ -4,10 +4,10 @@ use fairsync_engine::source::Loaded;
 use fairsync_model::Value;
 
 use crate::cluster::Fault;
-use crate::event::Event;
+use crate::event::{Event, Order};
 use crate::host::Host;
 use crate::site::Site;
-use crate::slot::{Key, SHARE, SITE, number};
+use crate::slot::{DRONES, Key, SHARE, SITE, number};
 use crate::world::{HOUR, Shared};
 
 const KEY: Key = Key { slot: SHARE, group: "a" };
@@ -80,4 +80,42 @@ async fn repairs_under_a_clock_that_was_ahead_do_not_show_another_writer_for_goo
     }
     site.happen(Event::Skew(0)).await;
     assert_eq!(site.cycle().await.unwrap().contested, []);
+}
+
+#[tokio::test]
+async fn an_order_among_changes_to_accounts_keeps_a_pool_from_getting_its_new_value() {
+    for order in [Order::Suspend(HOUR), Order::Stop] {
+        let mut site = Site::starting_at(500).await;
+        let text = format!(
+            "version: 1\nsite: {SITE}\ngroups: {{a: {{}}}}\nclusters: {{hpc: {{kind: slurm}}, pool: {{kind: cobald}}}}\n\
+             rules: [{{name: teams, kind: accounts, target: hpc}}, \
+             {{name: drones, kind: fixed, obs: pool, set: pool.max_cores, values: {{a: 8}}}}]"
+        );
+        let mut commit = Loaded::new("accounts".to_owned());
+        commit.revision.files.insert("site.yaml".to_owned(), text);
+        site.reconciler.adopt(commit.accept(None).unwrap());
+        site.happen(Event::Interrupt(0, order)).await;
+        site.cycle().await;
+        let state = site.ledger.state(SITE).await.unwrap();
+        assert_eq!(site.world.get().accounts.calls, 1);
+        assert!(
+            !state.owned.contains_key(&Key { slot: DRONES, group: "a" }.in_ledger()),
+            "{order:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_rollback_passes_over_an_entry_from_the_future_or_is_refused() {
+    let mut site = Site::starting_at(500).await;
+    site.happen(Event::Skew(1_000 * HOUR)).await;
+    site.an_hour_later().want(600).await;
+    site.happen(Event::Skew(0)).await;
+    for value in [700, 800] {
+        site.an_hour_later().want(value).await;
+    }
+    for (cycles, value) in [(3, 800), (1, 700)] {
+        site.happen(Event::Rollback { cycles, rule: None }).await;
+        assert_eq!(number(&site.world.get().values[&KEY]), Some(value));
+    }
 }

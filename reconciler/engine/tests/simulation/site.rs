@@ -3,30 +3,43 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use fairsync_daemon::Readers;
 use fairsync_engine::config::HostConfig;
 use fairsync_engine::ledger::{Ledger, OnClash};
 use fairsync_engine::source::{Loaded, last_good};
-use fairsync_engine::{Clusters, Reconciled, Reconciler, operate};
-use fairsync_model::{CORES, Component, GROUP_ID, Record, SITE_ID, Suspension, Time, stamp};
+use fairsync_engine::{Clusters, Halt, Reconciled, Reconciler, operate};
+use fairsync_model::{CORES, Component, GROUP_ID, Mode, Record, SITE_ID, Time, stamp};
 use fastrand::Rng;
 use futures_util::FutureExt;
+use tempfile::TempDir;
 use tokio::sync::Notify;
 
-use crate::cluster::Cluster;
-use crate::event::Event;
+use crate::cluster::{Cluster, Signals};
+use crate::disk::Disk;
+use crate::event::{Event, Order};
 use crate::host::Host;
 use crate::policy::Policy;
 use crate::slot::*;
 use crate::story::{Invariant, Story};
-use crate::world::{HOUR, Shared, later};
+use crate::world::{DAY, HOUR, Shared, later};
 
 pub struct Site {
     pub world: Shared,
     pub ledger: Ledger,
     pub config: HostConfig,
     pub reconciler: Reconciler,
-    rng: Rng,
-    killed: Arc<Notify>,
+    pub rng: Rng,
+    signals: Arc<Signals>,
+    /// Holds the host config and the archive.
+    pub directory: TempDir,
+    pub disk: Disk,
+    /// The rows that the ledger takes in the next cycle, if its disk is to fill.
+    pub room: Option<u32>,
+    pub readers: Readers,
+    /// When retention last ran, and when this daemon last left out a run.
+    pub retained: (Option<Time>, Option<Time>),
+    /// The true time after each cycle.
+    pub marks: Vec<Time>,
     good_commits: Vec<(Policy, Loaded)>,
     /// The tip of the branch, with its policy unless it is bad.
     head: (Option<Policy>, Loaded),
@@ -53,25 +66,32 @@ pub fn play(seed: u64) -> Story {
 
 impl Site {
     pub async fn new(world: Shared, rng: Rng) -> Self {
-        let (file, text) =
-            (tempfile::NamedTempFile::new().unwrap(), world.get().oracle.host.yaml());
+        let (directory, text) = (TempDir::new().unwrap(), world.get().oracle.host.yaml());
+        std::fs::create_dir(directory.path().join("old")).unwrap();
+        let file = directory.path().join("host.yaml");
         std::fs::write(&file, &text).unwrap();
         world.get().tell(text);
-        let mut config = HostConfig::read(file.path()).unwrap();
+        let mut config = HostConfig::read(&file).unwrap();
         let Clusters::Configured(connections) = &mut config.clusters else { unreachable!() };
-        let killed = Arc::new(Notify::new());
-        for name in TARGETS {
-            let cluster = Cluster { name, world: world.clone(), killed: killed.clone() };
+        let signals = Arc::<Signals>::default();
+        for name in TARGETS.into_iter().chain([FARM, HPC]) {
+            let cluster = Cluster { name, world: world.clone(), signals: signals.clone() };
             connections.get_mut(name).unwrap().target = Arc::new(cluster);
         }
         let ledger = Ledger::scratch().await.unwrap();
         Self {
             reconciler: Reconciler::new(ledger.clone(), &config),
+            disk: Disk::of(&ledger).await,
             world,
             ledger,
             config,
             rng,
-            killed,
+            signals,
+            directory,
+            room: None,
+            readers: Readers::default(),
+            retained: (None, None),
+            marks: Vec::new(),
             good_commits: Vec::new(),
             head: (None, Loaded::new(String::new())),
             commits: 0,
@@ -87,7 +107,13 @@ impl Site {
         let slots = self.world.get().oracle.host.slots.clone();
         self.store_first_jobs().await;
         self.happen(Event::Commit).await;
-        for _ in 0..self.rng.usize(6..16) {
+        self.retain(120).await;
+        for round in 0..self.rng.usize(6..16) {
+            // Most of these need a daemon that has run.
+            if round > 0 && !one_in(&mut self.rng, 4) {
+                let event = Event::further(&mut self.rng, &slots);
+                self.happen(event).await;
+            }
             for _ in 0..self.rng.usize(1..=3) {
                 let event = Event::random(&mut self.rng, &slots);
                 // The daemon wakes for each good commit, so it never sees two at once.
@@ -124,7 +150,7 @@ impl Site {
         self.store(records).await;
     }
 
-    fn record(
+    pub fn record(
         &self,
         (cluster, group): (&'static str, &str),
         cores: i64,
@@ -180,18 +206,12 @@ impl Site {
             }
             Event::Restart { source_is_up } => self.restart(source_is_up).await.to_owned(),
             Event::Suspend { rule, lasts } => {
-                let until = lasts.map(|lasts| later(now, lasts));
-                let (by, reason) = ("operator".to_owned(), "simulated".to_owned());
-                let order =
-                    Suspension { rule: rule.map(str::to_owned), by, reason, since: now, until };
+                let order = crate::operator::order(rule, now, lasts);
                 // It is refused for a rule that has not run.
                 if operate::suspend(&self.ledger, SITE, order).await.is_err() && rule.is_some() {
                     return;
                 }
-                let suspensions = &mut self.world.get().oracle.suspensions;
-                // An order that has run out is forgotten, and no clock brings it back.
-                suspensions.retain(|(_, until)| until.is_none_or(|until| now < until));
-                suspensions.push((rule, until));
+                self.world.get().oracle.suspend(rule, now, lasts);
                 (if rule.is_some() { "rule is suspended" } else { "site is suspended" }).to_owned()
             }
             Event::Resume => {
@@ -200,6 +220,39 @@ impl Site {
                     return;
                 }
                 "resumed".to_owned()
+            }
+            Event::Rollback { cycles, rule } => {
+                return Box::pin(self.roll_back(cycles, rule)).await;
+            }
+            Event::Retain(days) => return self.retain(days).await,
+            Event::Mistype => return self.mistype().await,
+            Event::DiskFull(rows) => return self.room = Some(rows),
+            Event::Slip(cycles) => {
+                self.world.get().happen(Event::Skew(400 * DAY));
+                Box::pin(self.happen(Event::Commit)).await;
+                self.cycle().await;
+                self.retain(120).await;
+                self.world.get().happen(Event::Skew(0));
+                for _ in 0..2 {
+                    self.world.get().clock.pass(HOUR / 2);
+                    Box::pin(self.happen(Event::Commit)).await;
+                    self.cycle().await;
+                }
+                Box::pin(self.roll_back(cycles, None)).await;
+                "clock slips".to_owned()
+            }
+            Event::Unreadable => {
+                self.restart(true).await;
+                self.disk.hide_records(true).await;
+                (self.world.get().oracle.is_blind, self.room) = (true, None);
+                let done = self.cycle().await;
+                self.disk.hide_records(false).await;
+                let Some(_) = done.and_then(|done| done.usage_error) else { return };
+                "records are unreadable".to_owned()
+            }
+            Event::DryRun => {
+                Box::pin(self.dry_run()).await;
+                "dry run".to_owned()
             }
             outside => return self.world.get().happen(outside),
         };
@@ -220,8 +273,9 @@ impl Site {
     }
 
     fn push(&mut self, policy: Option<Policy>, commit: Loaded) {
-        let text = commit.revision.files.values().flat_map(|text| text.lines().skip(4));
+        let text = commit.revision.files.values().flat_map(|text| text.lines().skip(3));
         text.for_each(|line| self.world.get().tell(format!("  | {line}")));
+        self.world.get().farm.forget_waits();
         self.head = (policy, commit);
         self.follow();
     }
@@ -246,6 +300,7 @@ impl Site {
         let remembered = last_good(&self.ledger, SITE).await.unwrap();
         let Some(remembered) = remembered else { return "restart before the first cycle" };
         self.reconciler = Reconciler::new(self.ledger.clone(), &self.config);
+        (self.readers, self.retained.1) = (Readers::default(), None);
         self.reconciler.adopt(remembered);
         if !source_is_up {
             return "restart without the source";
@@ -254,39 +309,133 @@ impl Site {
         if self.head.0.is_some() { "restart on a good commit" } else { "restart on a bad commit" }
     }
 
-    /// Gives nothing if the daemon is killed.
+    async fn dry_run(&mut self) {
+        let (before, room) = (self.written().await, self.room.take());
+        self.config.mode = Mode::DryRun;
+        self.restart(true).await;
+        self.cycle().await;
+        self.retain(120).await;
+        (self.config.mode, self.room) = (Mode::Apply, room);
+        self.restart(true).await;
+        let (is_same, why) = (self.written().await == before, || "it has written".to_owned());
+        self.world.get().oracle.story.require(Invariant::DryRun, is_same, why);
+    }
+
+    async fn written(&self) -> impl PartialEq + use<> {
+        let (state, journal) = (self.ledger.state(SITE).await.unwrap(), self.journal().await);
+        (state, journal, self.world.get().calls())
+    }
+
+    /// Gives nothing if the daemon is killed, or its ledger fails.
     pub async fn cycle(&mut self) -> Option<Reconciled> {
-        let (world, line) = (self.world.clone(), format!("{} cycle", stamp(self.now())));
+        let done = Box::pin(self.attempt()).await;
+        // A restart would lose a revision that the ledger has not taken, so the daemon tries again first.
+        let good = last_good(&self.ledger, SITE).await.unwrap().map(|good| good.revision.id);
+        let in_force = self.reconciler.in_force().map(|accepted| &accepted.revision.id);
+        if done.is_none() && good.as_ref() != in_force {
+            Box::pin(self.attempt()).await
+        } else {
+            done
+        }
+    }
+
+    async fn attempt(&mut self) -> Option<Reconciled> {
+        let (world, now, room) = (self.world.clone(), self.now(), self.room.take());
         world.get().land_stragglers(false);
-        world.get().tell(line);
+        world.get().tell(format!("{} cycle", stamp(now)));
+        world.get().cycle_began = now;
+        world.get().is_sheltered = room.is_some();
         // The waits between retries are drawn from this thread's generator.
         fastrand::seed(self.rng.u64(..));
-        let clock = || world.get().clock.now();
-        let done = tokio::select! {
-            biased;
-            () = self.killed.notified() => None,
-            ending = self.reconciler.cycle(&clock) => ending.unwrap(),
-        };
-        let state = self.ledger.state(SITE).await.unwrap();
-        let was_killed = {
+        if room.is_some() {
+            self.disk.leave_room(room).await;
+        }
+        let ending = Box::pin(self.interruptible_cycle()).await;
+        if room.is_some() {
+            self.disk.leave_room(None).await;
+        }
+        let is_noted = self.config.mode == Mode::Apply && !matches!(ending, Some(Err(_)));
+        let done = ending.and_then(|ending| {
+            ending.unwrap_or_else(|error| {
+                assert!(room.is_some(), "{error}");
+                world.get().tell("  the ledger is full".to_owned());
+                world.get().count("ledger is full");
+                None
+            })
+        });
+        let in_force = self.reconciler.in_force().map(|accepted| accepted.revision.id.clone());
+        self.judge(is_noted, done.is_some()).await;
+        {
             let world = &mut *world.get();
-            let in_force = self.reconciler.in_force().map(|accepted| &accepted.revision.id);
             let good = &world.oracle.revision;
-            world.oracle.story.require(Invariant::ValidPolicy, in_force == Some(good), || {
-                format!("{in_force:?} is in force, and the last good commit is {good}")
-            });
-            world.oracle.cycle_ended(&state, world.clock, world.cores);
+            world.oracle.story.require(
+                Invariant::ValidPolicy,
+                in_force.as_ref() == Some(good),
+                || format!("{in_force:?} is in force, and the last good commit is {good}"),
+            );
             world.count("cycle");
             done.iter().for_each(|done| world.oracle.story.coverage.count_plan(&done.plan));
-            std::mem::take(&mut world.is_killed)
-        };
-        if was_killed {
-            // Each cluster that was called has said so.
-            self.killed.notified().now_or_never();
-            let source_is_up = self.rng.bool();
-            let what = self.restart(source_is_up).await;
-            world.get().count(what);
+            self.marks.push(world.clock.truth);
+            world.obey_order();
+            match world.order.take() {
+                Some(Order::Stop) => world.count("stopped among the writes"),
+                Some(Order::Suspend(_)) => {
+                    world.count("suspended among the writes");
+                    return done;
+                }
+                None if !std::mem::take(&mut world.is_killed) => return done,
+                None => {}
+            }
         }
+        // Each cluster that was called has said so.
+        self.signals.kill.notified().now_or_never();
+        let source_is_up = self.rng.bool();
+        let what = self.restart(source_is_up).await;
+        world.get().count(what);
         done
+    }
+
+    /// Beside an operator who may suspend the site, or stop or kill the daemon.
+    async fn interruptible_cycle(&mut self) -> Option<fairsync_engine::Result<Option<Reconciled>>> {
+        let Self { world, signals, ledger, reconciler, .. } = self;
+        let (clock, over) = (|| world.get().clock.now(), Notify::new());
+        let daemon = async {
+            let stop = signals.stop.notified().map(|()| "stopping".to_owned());
+            let ending = tokio::select! {
+                biased;
+                () = signals.kill.notified() => None,
+                ending = Halt::default().watch(Box::pin(reconciler.cycle(&clock)), stop) => Some(ending),
+            };
+            over.notify_one();
+            ending
+        };
+        let operator = async {
+            tokio::select! {
+                biased;
+                () = signals.suspend.notified() => {}
+                () = over.notified() => return,
+            }
+            let Some(Order::Suspend(lasts)) = world.get().order else { unreachable!() };
+            let order = crate::operator::order(None, world.get().cycle_began, Some(lasts));
+            operate::suspend(ledger, SITE, order).await.unwrap();
+        };
+        tokio::join!(daemon, operator).0
+    }
+
+    /// Shows the oracles what a cycle or a rollback has left in the ledger.
+    pub async fn judge(&self, is_noted: bool, is_complete: bool) {
+        let state = self.ledger.state(SITE).await.unwrap();
+        let pending = self.ledger.pending(SITE).await.unwrap();
+        let world = &mut *self.world.get();
+        if !is_noted {
+            world
+                .oracle
+                .still_pending(|key| pending.iter().any(|one| one.entry.key() == key.in_ledger()));
+        }
+        // An order may come before the cycle has noted anything.
+        let is_noted = is_noted && world.order.is_none();
+        world.check_sharing(&state, is_noted && is_complete);
+        world.accounts.cycle_ended();
+        world.oracle.cycle_ended(&state, world.clock, world.cores, is_noted);
     }
 }

@@ -9,6 +9,19 @@ pub const GROUPS: [&str; 3] = ["a", "b", "c"];
 /// The clusters that are written to. `pool` is not: it pulls its values from the state.
 pub const TARGETS: [&str; 2] = ["cloud", "slurm"];
 
+/// The cluster whose accounts are managed, and that rule.
+pub const HPC: &str = "hpc";
+pub const TEAMS: &str = "teams";
+/// The pool whose nodes are shared, and that rule.
+pub const FARM: &str = "farm";
+pub const LEND: &str = "lend";
+/// Each owns the nodes whose names start with its own.
+pub const OWNERS: [&str; 2] = ["a", "b"];
+pub const NODES: [&str; 8] = ["a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4"];
+pub const FACULTIES: [&str; 2] = ["sci", "med"];
+pub const PROJECTS: [&str; 3] = ["p", "q", "r"];
+pub const USERS: [&str; 2] = ["ann", "bo"];
+
 /// One setting of one cluster, and the name of the rule that may cover it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {

@@ -6,13 +6,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fairsync_model::{Time, Value, parse_time};
 use fastrand::Rng;
 
+use crate::accounts::Accounts;
 use crate::cluster::{Fault, Straggler};
-use crate::event::{Event, any_value};
+use crate::event::{Event, Order, any_value};
 use crate::host::Host;
 use crate::oracle::Oracle;
+use crate::sharing::Farm;
 use crate::slot::Key;
 
 pub const HOUR: i64 = 3_600;
+pub const DAY: i64 = 24 * HOUR;
 /// No window, override, short grant, guard or retry outlasts an event by more than this.
 pub const SETTLING: i64 = 3 * HOUR;
 
@@ -48,6 +51,8 @@ impl Clock {
 
 pub struct World {
     pub clock: Clock,
+    /// By the daemon's clock.
+    pub cycle_began: Time,
     pub values: BTreeMap<Key, Value>,
     /// The values in the clusters' own config files.
     pub configured: BTreeMap<Key, Value>,
@@ -57,6 +62,13 @@ pub struct World {
     pub stragglers: Vec<Straggler>,
     pub kill_after: Option<usize>,
     pub is_killed: bool,
+    pub order_after: Option<(usize, Order)>,
+    /// It was given in this cycle.
+    pub order: Option<Order>,
+    /// No kill and no order is due while something else is being tried.
+    pub is_sheltered: bool,
+    pub farm: Farm,
+    pub accounts: Accounts,
     pub oracle: Oracle,
 }
 
@@ -68,7 +80,9 @@ impl Shared {
         let written = Key::all().filter(|key| !key.slot.is_pulled());
         let values: BTreeMap<_, _> = written.map(|key| (key, any_value(rng, key))).collect();
         Self(Arc::new(Mutex::new(World {
-            clock: Clock { truth: parse_time("2026-01-15").unwrap(), skew: 0, elapsed: 0 },
+            // After the real time, which a rollback also takes for the present.
+            clock: Clock { truth: parse_time("2099-01-15").unwrap(), skew: 0, elapsed: 0 },
+            cycle_began: Time::default(),
             configured: values.clone(),
             values,
             cores: 800,
@@ -77,6 +91,11 @@ impl Shared {
             stragglers: Vec::new(),
             kill_after: None,
             is_killed: false,
+            order_after: None,
+            order: None,
+            is_sheltered: false,
+            farm: Farm::new(),
+            accounts: Accounts::new(),
             oracle: Oracle::new(host),
         })))
     }
@@ -114,7 +133,14 @@ impl World {
             }
             Event::Break(cluster, fault) => drop(self.faults.insert(cluster, fault)),
             Event::Heal => self.faults.clear(),
-            Event::KillAfter(writes) => self.kill_after = Some(writes),
+            Event::KillAfter(writes) => (self.kill_after, self.order_after) = (Some(writes), None),
+            Event::Interrupt(writes, order) => {
+                (self.kill_after, self.order_after) = (None, Some((writes, order)));
+            }
+            Event::Reboot(node) => self.farm.reboot(node),
+            Event::Demand(owner, nodes) => drop(self.farm.demand.insert(owner, nodes)),
+            Event::Meddle(project, user) => self.accounts.meddle(project, user),
+            Event::Work(project) => self.accounts.begin_or_end_jobs(project),
             Event::Skew(skew) => {
                 match skew - self.clock.skew {
                     ..0 => self.count("clock jumps back"),
