@@ -15,12 +15,6 @@ pub fn points(difference: f64) -> String {
     if difference.abs() < 0.05 { "0.0".to_owned() } else { format!("{difference:+.1}") }
 }
 
-/// The contributed and the consumed percentage, and how many points they are apart.
-pub fn share_cells([gave, got]: [Option<f64>; 2]) -> [Option<String>; 3] {
-    let percent = |share: f64| format!("{share:.1}%");
-    [gave.map(percent), got.map(percent), gave.zip(got).map(|(gave, got)| points(got - gave))]
-}
-
 /// Of a percentage: one, and more where two digits need them.
 pub fn decimals(percent: f64) -> usize {
     if percent > 0.0 { (1.0 - percent.log10().floor()).clamp(1.0, 6.0) as usize } else { 1 }
