@@ -108,3 +108,65 @@ fn retention_does_nothing_in_a_dry_run_or_on_a_clock_that_is_years_ahead_of_the_
         assert_eq!(site.exported().len(), 2);
     }
 }
+
+#[test]
+fn retention_archives_old_plans_and_changes_which_a_rollback_then_asks_for() {
+    let site = archiving("", &[1]);
+    let ago = |days| stamp(now() - Span::days(days).delta());
+    for (days, value) in [(60, 2), (50, 3), (40, 4)] {
+        site.write("policy/lab.yaml", weights([value; 4]));
+        site.operate(&format!("apply --at {}", ago(days))).exits(0);
+    }
+    let (whole, explain) = (site.history(""), format!("explain atlher --at {}", ago(55)));
+    let daemon = site.start();
+    eventually("the past is archived", || site.read("log").contains("of the journal were moved"));
+    daemon.stop();
+    assert_eq!(site.history("").len(), 1);
+    site.operate(&format!("rollback --to {}", ago(55))).exits(1).says("moved to the archive");
+    let files = site.path("old").read_dir().unwrap().map(|file| file.unwrap().path());
+    let files = Vec::from_iter(files.map(|file| file.display().to_string())).join(" ");
+    site.operate(&format!("import {files}")).exits(0);
+    site.operate(&format!("import {files}")).exits(0).says("back already");
+    assert_eq!(site.history(""), whole);
+    site.operate(&explain).exits(0).says("From the journal");
+    site.operate(&format!("rollback --to {}", ago(55))).exits(0);
+    assert_eq!(site.weights(), [2; 4]);
+}
+
+#[test]
+fn a_long_import_delays_neither_a_repair_nor_a_suspension_and_its_death_leaves_nothing() {
+    let site = with_policy(&weights([2; 4]), "");
+    lend(&site, [1; 4]);
+    let _daemon = site.start();
+    site.reaches([2; 4]);
+    let rows = (1..2_000_000).map(|cores| {
+        format!(
+            "atlher,nemo,{cores},2026-01-01,2026-01-02
+"
+        )
+    });
+    site.write(
+        "many",
+        format!(
+            "group_id,site_id,cores,start_time,stop_time
+{}",
+            String::from_iter(rows)
+        ),
+    );
+    let mut import = Process(site.command("import many --config host.yaml").spawn().unwrap());
+    eventually("the import has stored some", || {
+        site.path("ledger.db-wal").metadata().unwrap().len() > 2 << 20
+    });
+    site.meddle("atlher", "9");
+    site.reaches([2; 4]);
+    site.operate("suspend --reason incident").exits(0);
+    assert!(import.0.try_wait().unwrap().is_none(), "the import is over too soon");
+    drop(import);
+    assert_eq!(site.exported().len(), 4);
+    site.write(
+        "one",
+        "group_id,site_id,cores,start_time,stop_time\natlher,nemo,1,2026-01-01,2026-01-02",
+    );
+    site.operate("import one").exits(0);
+    assert_eq!(site.exported().len(), 5);
+}

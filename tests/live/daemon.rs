@@ -119,6 +119,18 @@ fn a_wrong_credential_certificate_or_host_key_is_refused() {
     plan(&site, &https.keys()).exits(0);
     plan(&site, &https.keys().replace("ca_file: tls.crt, ", "")).exits(1).says("set `ca_file`");
 
+    // A command run by hand fetches no history, so only a large file of the tip is in its way.
+    let (limited, mut random) = (https.keys() + ", max_fetch_mib: 1", fastrand::Rng::with_seed(1));
+    site.write(
+        "work/large",
+        Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(3 << 20)),
+    );
+    site.push_all("");
+    plan(&site, &limited).exits(1).says("the fetch is larger than 1 MiB");
+    site.write("work/large", "");
+    site.push_all("");
+    plan(&site, &limited).exits(0);
+
     site.write("token", "expired");
     plan(&site, &https.keys()).exits(1).says("the remote rejected the credentials");
 

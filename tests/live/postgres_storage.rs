@@ -106,3 +106,40 @@ mod slow {
         assert!(site.record_ids().is_superset(&before));
     }
 }
+
+#[test]
+fn a_password_and_a_verified_certificate_open_the_database_and_nothing_less() {
+    let (database, site) = (Database::start(), Site::new());
+    for name in ["server", "other"] {
+        let file = database.file(name).display().to_string();
+        sh(&format!(
+            "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=DNS:localhost \
+             -addext basicConstraints=CA:FALSE -keyout {file}.key -out {file}.crt"
+        ));
+        sh(&format!("chown postgres {file}.key"));
+    }
+    database.administer("ALTER ROLE fairsync PASSWORD 'p@ss:w/rd'").exits(0);
+    database.administer("ALTER SYSTEM SET ssl = on").exits(0);
+    std::fs::write(database.file("pg_hba.conf"), "hostssl all all 127.0.0.1/32 scram-sha-256\n")
+        .unwrap();
+    database.lab("restart").exits(0);
+    site.write("records", lent([1; 4]));
+    let import = |host: &str, mode: &str, authority: &str, password: &str| {
+        let (url, authority) =
+            (database.url().replace("127.0.0.1", host), database.file(authority));
+        let mut import = site.command(&format!(
+            "import records --ledger {url}?sslmode={mode}&sslrootcert={}",
+            authority.display()
+        ));
+        let ran = Ran::from(import.env("PGPASSWORD", password).output().unwrap());
+        assert!(!ran.stderr.contains(password), "{}", ran.stderr);
+        ran
+    };
+    import("localhost", "verify-full", "server.crt", "s3cret")
+        .exits(1)
+        .says("password authentication failed");
+    import("localhost", "disable", "server.crt", "p@ss:w/rd").exits(1).says("no encryption");
+    import("localhost", "verify-full", "other.crt", "p@ss:w/rd").exits(1).says("certificate");
+    import("127.0.0.1", "verify-full", "server.crt", "p@ss:w/rd").exits(1).says("certificate");
+    import("localhost", "verify-full", "server.crt", "p@ss:w/rd").exits(0).says("4 new");
+}

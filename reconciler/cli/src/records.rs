@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
-use fairsync_ledger::{Ledger, OnClash, Stored, Writer, is_known_by_id};
+use fairsync_ledger::{HistoryFile, Ledger, OnClash, Stored, is_known_by_id};
 use fairsync_model::text::{count, some_of};
 use fairsync_model::{COLLECTOR_TYPE, CORES, GROUP_ID, Measure, Record, SITE_ID};
 use foldhash::quality::RandomState;
@@ -102,7 +102,7 @@ impl Counts {
 }
 
 struct Import {
-    writer: Writer,
+    writer: fairsync_ledger::Import,
     on_clash: OnClash,
     counts: Counts,
     scores: BTreeSet<Option<String>>,
@@ -114,17 +114,39 @@ pub async fn import(
     reading: &Reading,
     on_clash: OnClash,
 ) -> Result<Counts> {
-    // A pipe may stall for any time, and must not hold the ledger's write lock meanwhile.
+    let (histories, files): (Vec<_>, Vec<_>) =
+        files.iter().partition(|path| HistoryFile::is_named(path));
+    let history = |path: &Path| {
+        HistoryFile::read(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    histories.iter().try_for_each(|path| history(path).map(drop))?;
+    // A pipe may stall for any time, and must not keep other records waiting meanwhile.
     let sources =
         files.iter().map(|path| spool_if_piped(path, ledger)).collect::<Result<Vec<_>>>()?;
-    let writer = ledger.writer().await?;
+    let writer = ledger.import().await?;
     let mut import =
         Import { writer, on_clash, counts: Counts::default(), scores: BTreeSet::new() };
     for (path, spooled) in files.iter().zip(sources) {
-        import.file(path, spooled, reading).await?;
+        if let Err(error) = import.file(path, spooled, reading).await {
+            import.writer.abandon().await;
+            return Err(error);
+        }
     }
     import.writer.commit().await?;
     ledger.recall_archives().await?;
+    for path in histories {
+        match ledger.restore_history(history(path)?).await? {
+            0 => import.counts.skip(
+                "history that is back already, or of another ledger",
+                &path.display().to_string(),
+                1,
+            ),
+            restored => tracing::info!(
+                "{}: {restored} plans and entries of the journal are back",
+                path.display()
+            ),
+        }
+    }
     Ok(import.counts)
 }
 
@@ -224,7 +246,7 @@ impl Import {
             match entry {
                 Entry::Skipped(reason) => self.counts.skip(reason, file, line),
                 Entry::Record(record) => {
-                    self.keep_usual_sums(&record).await?;
+                    self.keep_usual_sums(&record);
                     lines.push(line);
                     records.push(record);
                 }
@@ -247,17 +269,16 @@ impl Import {
         Ok(())
     }
 
-    async fn keep_usual_sums(&mut self, record: &Record) -> Result<()> {
+    fn keep_usual_sums(&mut self, record: &Record) {
         let cores = record.components.iter().filter(|component| component.name == CORES);
         let scores = cores.flat_map(|cores| &cores.scores).map(|score| Some(score.name.clone()));
         for score in [None].into_iter().chain(scores) {
             if self.scores.len() <= MOST_SCORES && !self.scores.contains(&score) {
                 let keys = [COLLECTOR_TYPE, GROUP_ID, SITE_ID].map(str::to_owned).into();
-                self.writer.keep_sums(&keys, &Measure::cores(score.as_deref())).await?;
+                self.writer.keep_sums(&keys, &Measure::cores(score.as_deref()));
                 self.scores.insert(score);
             }
         }
-        Ok(())
     }
 }
 

@@ -127,7 +127,7 @@ async fn await_ledger(ledger: &Ledger, first_wait: Duration) {
     let ledger = ledger.clone();
     // On a task of its own, so that it never holds the write lock while we are busy.
     let probing = tokio::spawn(async move {
-        while !matches!(tokio::time::timeout(PATIENCE, ledger.check_writable()).await, Ok(Ok(()))) {
+        while !matches!(tokio::time::timeout(PATIENCE, ledger.check_storable()).await, Ok(Ok(()))) {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     });

@@ -1,4 +1,4 @@
-//! Moving old records to the archive, once a day.
+//! Moving old records, plans and journal entries to the archive, once a day.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -71,6 +71,12 @@ pub async fn run_retention(
     }
     if let moved @ 1.. = ledger.prune(cutoff, archive).await? {
         tracing::info!("{moved} records were moved to {}", archive.display());
+    }
+    if let moved @ 1.. = ledger.prune_history(site, cutoff, archive).await? {
+        tracing::info!(
+            "{moved} plans and entries of the journal were moved to {}",
+            archive.display()
+        );
     }
     ledger.put_document(site, LAST_RUN, &now).await
 }

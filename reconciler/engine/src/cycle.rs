@@ -119,7 +119,8 @@ impl Cycle<'_> {
     /// Keeps a plan and its policy, so that its values can be explained later.
     pub async fn record(&self, plan: &Plan) -> Result<()> {
         self.ledger.keep_revision(&plan.site, self.revision).await?;
-        Ok(self.ledger.keep_plan(plan, self.intake.last_record).await?)
+        self.ledger.keep_plan(plan, self.intake.last_record).await?;
+        Ok(self.ledger.pack_journal(&plan.site).await?)
     }
 }
 

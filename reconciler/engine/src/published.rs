@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::Datelike;
-use fairsync_ledger::Ledger;
+use fairsync_ledger::{ClassSeries, Ledger};
 use fairsync_model::text::some_of;
 use fairsync_model::{
-    COLLECTOR_TYPE, Class, ClassUsage, Decimal, GROUP_ID, Measure, OpenRecord, SITE_ID, Span, Time,
-    Usage, UsageQuery, UsageTable, parse_time, stamp,
+    COLLECTOR_TYPE, Class, ClassUsage, GROUP_ID, Measure, OpenRecord, SITE_ID, Span, Time, Usage,
+    UsageQuery, UsageTable, parse_time, stamp,
 };
 use fairsync_planner::queries;
-use fairsync_policy::{Condition, Policy, digest};
+use fairsync_policy::{Condition, ConditionIndex, Policy, digest};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Result;
@@ -57,16 +57,10 @@ struct Decayed {
     series: Series,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-struct ClassSeries {
-    class: Class,
-    last_seen: Time,
-    /// For each window: amount-seconds and records.
-    sums: Vec<(Decimal, u64)>,
-}
-
 /// By hidden key, each of the policy's conditions on it with its digest.
 type Conditions = BTreeMap<String, BTreeMap<String, Condition>>;
+/// By hidden key, what finds the digests of the conditions that a value meets.
+type Digests<'a> = Vec<(&'a String, ConditionIndex<'a, &'a String>)>;
 
 fn time_in_range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
     parse_time(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
@@ -81,22 +75,20 @@ fn fingerprint(key: &str, condition: &Condition) -> String {
     }
 }
 
-fn disguise(mut class: Class, conditions: &Conditions) -> Class {
-    for (key, conditions) in conditions {
+fn disguise(mut class: Class, digests: &Digests) -> Class {
+    for &(key, ref index) in digests {
         let values = class.meta.remove(key).unwrap_or_default();
-        let met = conditions
-            .iter()
-            .filter(|(_, condition)| values.iter().any(|value| condition.accepts(value)));
-        let met: Vec<String> = met.map(|(digest, _)| digest.clone()).collect();
+        let met = BTreeSet::from_iter(values.iter().flat_map(|value| index.accepting(value)));
+        let met = Vec::from_iter(met.into_iter().cloned());
         class.meta.extend((!met.is_empty()).then(|| (key.clone(), met)));
     }
     class
 }
 
 /// An id may hold its submitter's name.
-fn disguise_open(record: &mut OpenRecord, conditions: &Conditions) {
+fn disguise_open(record: &mut OpenRecord, digests: &Digests) {
     (record.record_id, record.class) =
-        ("(id not published)".to_owned(), disguise(record.class.clone(), conditions));
+        ("(id not published)".to_owned(), disguise(record.class.clone(), digests));
 }
 
 fn conditions_on(policy: &Policy, is_hidden: impl Fn(&String) -> bool) -> Conditions {
@@ -158,6 +150,10 @@ impl PublishedUsage {
             keys.contains(key) && !HARMLESS_KEYS.contains(&key.as_str()) && !open_keys.contains(key)
         };
         let conditions = conditions_on(policy, is_hidden);
+        let digests = conditions
+            .iter()
+            .map(|(key, tried)| (key, ConditionIndex::new(tried.values().zip(tried.keys()))));
+        let digests: Digests = digests.collect();
         let (mut plain, mut decayed) = (Vec::new(), BTreeMap::<_, Vec<i64>>::new());
         let mut measures = BTreeSet::from_iter(ledger.usual_measures().await?);
         for (cluster, query) in &needed {
@@ -195,13 +191,13 @@ impl PublishedUsage {
             table
                 .closed
                 .iter_mut()
-                .for_each(|row| row.class = disguise(row.class.clone(), &conditions));
-            table.open.iter_mut().for_each(|record| disguise_open(record, &conditions));
+                .for_each(|row| row.class = disguise(row.class.clone(), &digests));
+            table.open.iter_mut().for_each(|record| disguise_open(record, &digests));
             table.origin = digest([&table.origin]);
             answers.push((query, table));
         }
         for measure in measures {
-            let series = usage.series(ledger, (measure, None), &usage.windows, &conditions).await?;
+            let series = usage.series(ledger, (measure, None), &usage.windows, &digests).await?;
             usage.measures.push(series);
         }
         for ((measure, half_life), in_use) in decayed {
@@ -209,7 +205,7 @@ impl PublishedUsage {
             let windows =
                 windows(since_dates(at).filter(within).chain(in_use.clone()), at, horizon);
             let series =
-                usage.series(ledger, (measure, Some(half_life)), &windows, &conditions).await?;
+                usage.series(ledger, (measure, Some(half_life)), &windows, &digests).await?;
             usage.decayed.push(Decayed { half_life, windows, series });
         }
         Ok(usage)
@@ -220,32 +216,15 @@ impl PublishedUsage {
         ledger: &Ledger,
         (measure, half_life): (Measure, Option<Span>),
         windows: &[Span],
-        conditions: &Conditions,
+        digests: &Digests<'_>,
     ) -> Result<Series> {
         let starts: Vec<Time> = windows.iter().map(|window| self.at - window.delta()).collect();
         let query =
             UsageQuery { keys: self.keys.clone(), measure, from: self.at, to: self.at, half_life };
-        let (by_window, mut open) = ledger.usage_from_each(&query, &starts).await?;
-        let mut closed = BTreeMap::<Class, ClassSeries>::new();
-        for (index, row) in by_window
-            .into_iter()
-            .enumerate()
-            .flat_map(|(index, rows)| rows.into_iter().map(move |row| (index, row)))
-        {
-            let class = disguise(row.class, conditions);
-            let empty = || ClassSeries {
-                class: class.clone(),
-                last_seen: row.last_seen,
-                sums: vec![(Decimal::ZERO, 0); starts.len()],
-            };
-            let series = closed.entry(class.clone()).or_insert_with(empty);
-            let (amount, records) = &mut series.sums[index];
-            *amount = Decimal::from_millionths(amount.millionths() + row.amount.millionths());
-            *records += row.records;
-            series.last_seen = series.last_seen.max(row.last_seen);
-        }
-        open.iter_mut().for_each(|record| disguise_open(record, conditions));
-        Ok(Series { measure: query.measure, closed: closed.into_values().collect(), open })
+        let regroup = |class| disguise(class, digests);
+        let (closed, mut open) = ledger.usage_by_class(&query, &starts, &regroup).await?;
+        open.iter_mut().for_each(|record| disguise_open(record, digests));
+        Ok(Series { measure: query.measure, closed, open })
     }
 
     /// The usage that a policy needs, and the policy reworded to match on the digests.

@@ -67,6 +67,14 @@ impl Rollback<'_> {
 
     /// For each setting written since, its value then, and the first entry that replaced it.
     async fn past_values(&self) -> Result<BTreeMap<SettingKey, (Value, JournalEntry)>> {
+        if let Some(horizon) =
+            self.ledger.journal_horizon(self.site).await?.filter(|&at| self.to < at)
+        {
+            return Err(Error::Other(format!(
+                "the journal up to {} was moved to the archive; import its history files first",
+                stamp(horizon)
+            )));
+        }
         let since = self.to + std::time::Duration::from_secs(1);
         let filter = JournalFilter {
             since: Some(since),

@@ -1,9 +1,14 @@
 //! The short way for the usual case: finished jobs that the ledger has never seen.
 
+use std::time::Duration;
+
 use fairsync_model::{Change, Delivery, OnClash, Receipt, Record, Submission};
 
 use crate::insert::{self, Existing};
 use crate::{Ledger, Result};
+
+/// How long a submission waits for an import. Its sender has a spool.
+pub const SENDERS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Its records, if storing them is all that a submission asks for, should they be new.
 fn plain_records(submission: &Submission) -> Option<&[Record]> {
@@ -31,7 +36,7 @@ impl Ledger {
             return Ok(None);
         };
         let records: Vec<_> = lists.iter().copied().flatten().collect();
-        let mut transaction = self.begin_write().await?;
+        let mut transaction = self.begin_storing(SENDERS_PATIENCE).await?;
         let mut interner = self.recent_texts.take(&mut transaction).await?;
         let shapes = insert::shape_ids(&mut transaction, &mut interner, &records).await?;
         if insert::rows(&mut transaction, &records, &shapes, Existing::Fail).await.is_err() {

@@ -1,15 +1,12 @@
 //! Past plans and the policy revisions behind them, kept to explain any value later.
 
-use fairsync_model::{JournalEntry, Plan, Revision, Time};
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+use fairsync_model::{Plan, Revision, Time};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::Row;
 
-use crate::sql::{Statement, json};
-use crate::{Error, Ledger, Result};
+use crate::sql::Statement;
+use crate::{Error, Ledger, Result, gzip};
 
 /// Which recorded plan is meant. Several may share a second.
 #[derive(Clone, Copy)]
@@ -79,33 +76,13 @@ impl Ledger {
         })
         .transpose()
     }
-
-    /// The journal between two times, newest first. It reads no more than `most` entries.
-    pub async fn last_changes(
-        &self,
-        site: &str,
-        from: Time,
-        to: Time,
-        most: usize,
-    ) -> Result<Vec<JournalEntry>> {
-        let select = Statement::new(format!(
-            "SELECT entry FROM journal WHERE site = ? AND time >= ? AND time <= ?
-             ORDER BY time DESC, id DESC LIMIT {most}"
-        ));
-        let select = select.bind(site.to_owned()).bind(from.timestamp()).bind(to.timestamp());
-        let rows = select.all(&mut *self.connection().await?).await?;
-        rows.iter().map(|row| json(row, 0)).collect()
-    }
 }
 
 fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-    std::io::Write::write_all(&mut packer, &serde_json::to_vec(value)?)
-        .and_then(|()| packer.finish())
-        .map_err(Error::io("cannot compress"))
+    gzip::packed(&serde_json::to_vec(value)?).map_err(Error::io("cannot compress"))
 }
 
 fn unpack<T: DeserializeOwned>(bytes: Vec<u8>) -> Result<T> {
-    let text = std::io::read_to_string(GzDecoder::new(&bytes[..]));
-    Ok(serde_json::from_str(&text.map_err(|error| Error::Damaged(error.to_string()))?)?)
+    let text = gzip::unpacked(&bytes).map_err(|error| Error::Damaged(error.to_string()))?;
+    Ok(serde_json::from_str(&text)?)
 }

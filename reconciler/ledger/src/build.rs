@@ -3,16 +3,19 @@
 //! A new tally takes every new record at once, and the stored ones in rounds, from the newest back.
 //! Between rounds it holds no lock, and is right but for the rows that it says it lacks.
 
+use std::time::Duration;
+
 use fairsync_model::UsageQuery;
 use sqlx::AnyConnection;
 
+use crate::shown::{Stage, Table};
 use crate::sql::Statement;
 use crate::sweep::{Selection, sweep_rows};
 use crate::tail::{ROUND, Tail};
 use crate::tally::{self, Definition, KnownClasses, Tally};
 use crate::texts::Interner;
 use crate::writer::today;
-use crate::{Ledger, Result};
+use crate::{Error, Ledger, Result};
 
 impl Ledger {
     /// Makes sure of the sums that answer `query` quickly, if the ledger can be written.
@@ -39,6 +42,9 @@ impl Ledger {
             return Ok(false);
         }
         let (tail, lacked) = (Tail::find(&mut reading).await?, tally.lacks_upto);
+        if tail.stage != Stage::NoImport {
+            return Ok(false);
+        }
         take_older(&mut reading, &mut tally, records).await?;
         reading.rollback().await?;
 
@@ -50,6 +56,9 @@ impl Ledger {
             return Ok(true);
         };
         if !is_unchanged {
+            if Tail::find(&mut writing).await?.stage != Stage::NoImport {
+                return Ok(false);
+            }
             // Under the lock, so that a busy writer cannot keep the build from ever ending.
             tally = now;
             take_older(&mut writing, &mut tally, records).await?;
@@ -61,10 +70,14 @@ impl Ledger {
         Ok(tally.lacks_upto > 0)
     }
 
-    /// Gives whether there was room for them.
+    /// Gives whether they could be begun.
     async fn start_sums(&self, wanted: Definition) -> Result<bool> {
         tracing::debug!(?wanted, "building sums of usage");
-        let mut writer = self.writer().await?;
+        // A reader waits for no import.
+        let mut writer = match self.unsumming_writer(Duration::ZERO).await {
+            Err(Error::Importing) => return Ok(false),
+            writer => writer?,
+        };
         let is_kept = writer.keep(wanted).await?;
         writer.commit().await.map(|()| is_kept)
     }
@@ -82,5 +95,5 @@ async fn take_older(connection: &mut AnyConnection, tally: &mut Tally, records: 
         tally.add(record, seen);
         Ok(())
     };
-    sweep_rows(connection, first..=last, &Selection::ALL, add).await
+    sweep_rows(connection, Table::Records, first..=last, &Selection::ALL, add).await
 }

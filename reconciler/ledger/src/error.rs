@@ -24,6 +24,8 @@ pub enum Error {
         "another fairsync is applying the policy of {site}, and did not finish within {seconds} s"
     )]
     Locked { site: String, seconds: u64 },
+    #[error("an import is running, and no other records go in until it has ended")]
+    Importing,
     #[error("the record `{id}` is not valid: {cause}")]
     Record { id: String, cause: InvalidRecord },
     #[error("records that stopped by {} were moved to the archive, so usage before then is not known", fairsync_model::stamp(*.0))]

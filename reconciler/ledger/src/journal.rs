@@ -1,6 +1,6 @@
 //! A site's state and its journal, which change together.
 
-use fairsync_model::{Cause, JournalEntry, Outcome, Owned, State, Suspension, Time};
+use fairsync_model::{JournalEntry, Outcome, Owned, State, Suspension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{Any, AnyConnection, Row, Transaction};
@@ -17,32 +17,6 @@ pub struct Pending {
     pub entry: JournalEntry,
     /// The setting's state if the write arrived; none for a release.
     pub intent: Option<Owned>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct JournalFilter {
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    pub rule: Option<String>,
-    pub group: Option<String>,
-    pub cluster: Option<String>,
-    pub cause: Option<Cause>,
-    pub outcome: Option<Outcome>,
-    /// The start of a revision's id.
-    pub revision: Option<String>,
-    /// Only the newest this many.
-    pub limit: Option<usize>,
-}
-
-impl JournalFilter {
-    fn accepts(&self, entry: &JournalEntry) -> bool {
-        [(&self.rule, &entry.rule), (&self.group, &entry.group), (&self.cluster, &entry.cluster)]
-            .iter()
-            .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == *found))
-            && self.cause.is_none_or(|cause| cause == entry.cause)
-            && self.outcome.is_none_or(|outcome| outcome == entry.outcome)
-            && self.revision.as_ref().is_none_or(|start| entry.revision.starts_with(start))
-    }
 }
 
 /// One transaction on a site's state and journal.
@@ -143,63 +117,6 @@ impl Ledger {
         }
         pending.sort_by_key(|pending| pending.id);
         Ok(pending)
-    }
-
-    /// Matching entries, oldest first.
-    pub async fn journal(&self, site: &str, filter: &JournalFilter) -> Result<Vec<JournalEntry>> {
-        Ok(self.numbered_journal(site, filter).await?.into_iter().map(|(_, entry)| entry).collect())
-    }
-
-    /// The numbers of the last entry up to a time, and of the first after it up to `now`. Entries are
-    /// numbered as they are written, whatever the clock says.
-    pub async fn journal_around(
-        &self,
-        site: &str,
-        time: Time,
-        now: Time,
-    ) -> Result<[Option<i64>; 2]> {
-        let mut connection = self.connection().await?;
-        let of = |select: &str| Statement::new(format!("{select} AND site = ?"));
-        let last = of("SELECT MAX(id) FROM journal WHERE time <= ?").bind(time.timestamp());
-        let first = of("SELECT MIN(id) FROM journal WHERE time > ? AND time <= ?")
-            .bind(time.timestamp())
-            .bind(now.timestamp());
-        Ok([
-            last.bind(site.to_owned()).number(&mut connection).await?,
-            first.bind(site.to_owned()).number(&mut connection).await?,
-        ])
-    }
-
-    /// [`Ledger::journal`], with each entry's number.
-    pub async fn numbered_journal(
-        &self,
-        site: &str,
-        filter: &JournalFilter,
-    ) -> Result<Vec<(i64, JournalEntry)>> {
-        let mut connection = self.connection().await?;
-        let limit = filter.limit.unwrap_or(usize::MAX);
-        let mut before = (filter.until.map_or(i64::MAX, |until| until.timestamp()), i64::MAX);
-        let mut entries = Vec::new();
-        while entries.len() < limit {
-            let select = "SELECT time, id, entry FROM journal WHERE site = ? AND time >= ?
-                AND (time, id) < (?, ?) ORDER BY time DESC, id DESC LIMIT 1000";
-            let since = filter.since.map_or(0, |since| since.timestamp());
-            let select = Statement::new(select)
-                .bind(site.to_owned())
-                .bind(since)
-                .bind(before.0)
-                .bind(before.1);
-            let rows = select.all(&mut connection).await?;
-            let Some(last) = rows.last() else { break };
-            before = (last.try_get(0)?, last.try_get(1)?);
-            for row in &rows {
-                let entry = json(row, 2)?;
-                entries.extend(filter.accepts(&entry).then_some((row.try_get(1)?, entry)));
-            }
-        }
-        entries.truncate(limit);
-        entries.reverse();
-        Ok(entries)
     }
 }
 

@@ -14,16 +14,22 @@ mod decay;
 mod edges;
 mod error;
 mod facts;
+mod gzip;
 mod heartbeats;
+mod history;
+mod history_files;
+mod import;
 mod insert;
 mod journal;
 mod known;
 mod lines;
 mod migrate;
 mod outcome;
+mod packs;
 mod pages;
 mod per_job;
 mod pools;
+mod prefixes;
 mod refused;
 mod related;
 mod retention;
@@ -31,6 +37,7 @@ mod rows;
 mod runs;
 mod search;
 mod series;
+mod shown;
 mod sql;
 mod submit;
 mod sweep;
@@ -39,6 +46,7 @@ mod tally;
 mod texts;
 pub mod throttled;
 mod usage;
+mod wind_up;
 mod writer;
 
 use std::sync::Arc;
@@ -52,10 +60,14 @@ pub use archive::{Pin, RecordedPlan};
 pub use backend::{Access, SiteLock};
 pub use error::{Error, Result};
 pub use fairsync_model::OnClash;
-pub use journal::{JournalFilter, Pending, StateChange};
+pub use history::JournalFilter;
+pub use history_files::HistoryFile;
+pub use import::Import;
+pub use journal::{Pending, StateChange};
 pub use outcome::Stored;
 pub use runs::is_known_by_id;
 pub use series::UsageSeries;
+pub use usage::ClassSeries;
 pub use writer::Writer;
 
 /// What reads the stored forms, for the fuzz targets.
@@ -67,6 +79,11 @@ pub mod stored {
 
 use backend::{Backend, Pools};
 use sql::Statement;
+
+/// How long a writer waits for its turn.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A pause in a long row of transactions, in which whoever waits gets a turn.
+const GAP: Duration = Duration::from_millis(12);
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -200,7 +217,13 @@ impl Ledger {
             return Err(Error::ReadOnly(self.name()));
         }
         self.ready().await?;
-        let mut transaction = self.writers.begin_with(begin).await?;
+        let started = Instant::now();
+        let mut transaction = loop {
+            match self.writers.begin_with(begin).await {
+                Err(error) if backend::is_busy(&error) && started.elapsed() < PATIENCE => {}
+                outcome => break outcome?,
+            }
+        };
         // Another instance may have upgraded the ledger since it was opened.
         migrate::known_version(self, &mut transaction).await.map(|_| transaction)
     }

@@ -203,34 +203,43 @@ fn merged(mut buckets: Vec<Bucket>) -> Vec<Bucket> {
     totals.filter(|(_, sums)| !sums.is_empty()).collect()
 }
 
-/// By class, the sums of all edges before `time`, as of then.
-pub async fn before(
-    connection: &mut AnyConnection,
-    (tally, decay): (i64, Decay),
-    time: i64,
-) -> Result<HashMap<i64, Sums>> {
-    let one = "SELECT level, cells FROM sum_pages
-        WHERE tally = ? AND level = ? AND page >= ? AND page <= ?";
-    let mut select = Statement::new([one; TOP + 1].join(" UNION ALL "));
-    for level in 0..=TOP {
-        let page = time >> SHIFTS[level + 1];
-        let first = if level == TOP { i64::MIN } else { page };
-        select = select.bind_all([tally, level as i64, first, page]);
+/// A page to read. At the top level it stands for all of them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Page {
+    level: usize,
+    number: Option<i64>,
+}
+
+impl Page {
+    /// Those that hold all that is before any of `times`, each with the times that need it.
+    pub fn around(times: &[i64]) -> BTreeMap<Self, Vec<usize>> {
+        let mut pages = BTreeMap::<_, Vec<_>>::new();
+        for (index, time) in times.iter().enumerate() {
+            for level in 0..=TOP {
+                let number = (level < TOP).then_some(time >> SHIFTS[level + 1]);
+                pages.entry(Self { level, number }).or_default().push(index);
+            }
+        }
+        pages
     }
-    let mut classes = HashMap::<i64, Sums>::new();
-    for row in select.all(connection).await? {
-        let shift = SHIFTS[row.try_get::<i64, _>(0)? as usize];
+
+    pub async fn rows(self, connection: &mut AnyConnection, tally: i64) -> Result<Vec<Vec<u8>>> {
+        let select = "SELECT cells FROM sum_pages
+            WHERE tally = ? AND level = ? AND page >= ? AND page <= ?";
+        let (first, last) = self.number.map_or((i64::MIN, i64::MAX), |number| (number, number));
+        let select = Statement::new(select).bind_all([tally, self.level as i64, first, last]);
+        let rows = select.all(connection).await?;
+        Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
+    }
+
+    /// The sums of those of its `buckets` that have ended by `time`, as of then.
+    pub fn before(self, buckets: &[Bucket], time: i64, decay: Decay) -> Sums {
+        let shift = SHIFTS[self.level];
         let as_of_time = |&(second, sums): &Bucket| match shift {
             0 => decay.as_of(second, sums, time),
             _ => decay.aged(sums, time - second - (1 << shift)),
         };
-        for (class, cells) in unpack(row.try_get(1)?)? {
-            let buckets = decode(cells)?;
-            let whole = buckets.partition_point(|&(second, _)| second >> shift < time >> shift);
-            if whole > 0 {
-                *classes.entry(class).or_default() += buckets[..whole].iter().map(as_of_time).sum();
-            }
-        }
+        let whole = buckets.partition_point(|&(second, _)| second >> shift < time >> shift);
+        buckets[..whole].iter().map(as_of_time).sum()
     }
-    Ok(classes)
 }

@@ -6,7 +6,18 @@ use std::collections::BTreeMap;
 use fairsync_model::{ENDED_AT, Meta, SUBMIT_TIME, TASK_ID, TIME_LIMIT};
 
 /// In the order of a row. A further key goes last.
-pub const KEYS: [&str; 4] = [SUBMIT_TIME, TIME_LIMIT, TASK_ID, ENDED_AT];
+pub const KEYS: [&str; 6] = [SUBMIT_TIME, TIME_LIMIT, TASK_ID, ENDED_AT, USER, STATE];
+/// These two repeat, but would multiply the shapes of a large site.
+const USER: &str = "user_id";
+const STATE: &str = "state";
+
+/// Makes `text` something that tells two records of one shape apart by their user and state.
+pub fn write_repeating(meta: &Meta, text: &mut String) {
+    text.clear();
+    for key in [USER, STATE] {
+        text.extend(meta.get(key).into_iter().flatten().map(String::as_str).chain([","]));
+    }
+}
 
 /// The value as a row holds it, unless it has a character that means something there.
 fn in_row(values: &[String]) -> Option<&str> {

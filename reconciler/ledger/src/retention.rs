@@ -1,18 +1,17 @@
 //! Dropping old records, once they are safe in an archive.
 
-use std::io::{Read, Write};
 use std::path::Path;
 
 use fairsync_base::whole_file::{self, Access};
-use fairsync_model::{Record, Time};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use fairsync_model::Time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::AnyConnection;
 
 use crate::journal::{get, put};
+use crate::shown::Table;
 use crate::sql::Statement;
-use crate::{Error, Ledger, Result, rows};
+use crate::{Error, GAP, Ledger, PATIENCE, Result, gzip, rows};
 
 /// Records in one archive file, and in one transaction.
 const PER_FILE: usize = 20_000;
@@ -54,12 +53,12 @@ impl Batch {
 impl Ledger {
     /// The latest stop of any record, up to `now`.
     pub async fn last_stop(&self, now: Time) -> Result<Option<Time>> {
-        let select = Statement::new("SELECT MAX(stop_us) FROM records WHERE stop_us <= ?")
-            .bind(now.timestamp_micros());
-        Ok(select
-            .number(&mut *self.connection().await?)
-            .await?
-            .and_then(Time::from_timestamp_micros))
+        let mut transaction = self.begin_read().await?;
+        let table = Table::shown(&mut transaction).await?;
+        let select =
+            format!("SELECT stop_us FROM {table} WHERE stop_us <= ? ORDER BY stop_us DESC LIMIT 1");
+        let stop = Statement::new(select).bind(now.timestamp_micros()).number(&mut transaction);
+        Ok(stop.await?.and_then(Time::from_timestamp_micros))
     }
 
     /// Moves the horizon back past the newest archives whose records have been imported again.
@@ -67,7 +66,7 @@ impl Ledger {
         if self.horizon().await?.is_none() {
             return Ok(());
         }
-        let mut transaction = self.begin_write().await?;
+        let mut transaction = self.begin_storing(PATIENCE).await?;
         let mut batches: Vec<Batch> =
             get(&mut transaction, ARCHIVED.0, ARCHIVED.1).await?.unwrap_or_default();
         while let Some(last) = batches.last()
@@ -114,11 +113,9 @@ impl Ledger {
             let Some(last) = old.last().and_then(|(_, record)| record.stop_time) else {
                 return Ok(moved);
             };
-            let failed = Error::io(format!(
-                "nothing was dropped, because {} cannot take the archive",
-                archive.display()
-            ));
-            write_archive(archive, last, old.iter().map(|(_, record)| record)).map_err(failed)?;
+            let mut lines = Vec::new();
+            old.iter().try_for_each(|(_, record)| record.write_line(&mut lines))?;
+            write_archive(archive, "records", last, &lines)?;
             writer.remove(&old).await?;
             let (site, name) = HORIZON;
             let before: Option<Time> = get(&mut writer.transaction, site, name).await?;
@@ -135,30 +132,27 @@ impl Ledger {
             put(&mut writer.transaction, ARCHIVED.0, ARCHIVED.1, &batches).await?;
             writer.commit().await?;
             moved += old.len();
+            tokio::time::sleep(GAP).await;
         }
     }
 }
 
+pub fn digest(lines: &[u8]) -> String {
+    hex::encode(&Sha256::digest(lines)[..6])
+}
+
 /// The file is named by its content, so a repeat after a crash makes no second one.
-fn write_archive<'a>(
-    directory: &Path,
-    last: Time,
-    records: impl Iterator<Item = &'a Record>,
-) -> std::io::Result<()> {
-    let mut lines = Vec::new();
-    for record in records {
-        record.write_line(&mut lines)?;
-    }
-    let digest = hex::encode(&Sha256::digest(&lines)[..6]);
-    let path = directory.join(format!("records-{}-{digest}.jsonl.gz", last.date_naive()));
-    let mut packer = GzEncoder::new(Vec::new(), Compression::default());
-    packer.write_all(&lines)?;
-    whole_file::write(&path, Access::Owner, &packer.finish()?)?;
-    let mut read_back = Vec::new();
-    GzDecoder::new(std::fs::File::open(&path)?).read_to_end(&mut read_back)?;
-    if read_back == lines {
-        Ok(())
-    } else {
-        Err(std::io::Error::other("the file does not read back as it was written"))
-    }
+pub fn write_archive(directory: &Path, kind: &str, last: Time, lines: &[u8]) -> Result<()> {
+    let path = directory.join(format!("{kind}-{}-{}.jsonl.gz", last.date_naive(), digest(lines)));
+    let write = || {
+        whole_file::write(&path, Access::Owner, &gzip::packed(lines)?)?;
+        match gzip::unpacked(&std::fs::read(&path)?)?.as_bytes() == lines {
+            true => Ok(()),
+            false => Err(std::io::Error::other("the file does not read back as it was written")),
+        }
+    };
+    let directory = directory.display();
+    write().map_err(Error::io(format!(
+        "nothing was dropped, because {directory} cannot take the archive"
+    )))
 }

@@ -4,7 +4,9 @@ use fairsync_model::{Record, Time};
 use sqlx::{AnyConnection, Row};
 
 use crate::lines::{LINE, Line, Shapes};
+use crate::shown::Table;
 use crate::sql::Statement;
+use crate::tail::Tail;
 use crate::{Ledger, Result};
 
 const PAGE: usize = 2_000;
@@ -53,7 +55,10 @@ impl Walk {
 
     pub async fn next(&mut self, connection: &mut AnyConnection) -> Result<Option<Vec<Record>>> {
         let Some(after) = self.after else { return Ok(None) };
-        let select = select(&format!("id > ? AND {} ORDER BY id LIMIT {PAGE}", self.condition));
+        let (table, condition) = (Table::shown(connection).await?, self.condition);
+        let select = format!(
+            "SELECT id, {LINE} FROM {table} WHERE id > ? AND {condition} ORDER BY id LIMIT {PAGE}"
+        );
         let select = Statement::new(select).bind(after).bind_all(self.values.iter().copied());
         let page = self.reader.fetch(connection, select).await?;
         self.after = page.last().map(|&(id, _)| id).filter(|_| page.len() == PAGE);
@@ -64,11 +69,7 @@ impl Walk {
 impl Ledger {
     /// The number of the newest record, which marks what the ledger knows now.
     pub async fn last_record(&self) -> Result<i64> {
-        let mut connection = self.connection().await?;
-        Ok(Statement::new("SELECT MAX(id) FROM records")
-            .number(&mut connection)
-            .await?
-            .unwrap_or(0))
+        Ok(Tail::find(&mut *self.connection().await?).await?.last)
     }
 
     /// Those that have no stop yet.

@@ -6,6 +6,7 @@ use sqlx::Row;
 use tokio::sync::mpsc::Sender;
 
 use crate::lines::{LINE, Line, Shapes};
+use crate::shown::Table;
 use crate::sql::Statement;
 use crate::{Ledger, Result};
 
@@ -21,7 +22,7 @@ fn column(field: Field) -> &'static str {
 }
 
 /// Each row's line, followed by the text of its shape.
-fn select(search: &Search) -> Statement {
+fn select(search: &Search, table: Table) -> Statement {
     let bounds = search
         .bounds
         .iter()
@@ -40,7 +41,7 @@ fn select(search: &Search) -> Statement {
         (column(field), if descends { "DESC NULLS FIRST" } else { "ASC NULLS LAST" });
     let limit = search.limit.filter(|_| search.meta.is_empty() && search.amounts.is_empty());
     let select = Statement::new(format!(
-        "SELECT concat({LINE}, (SELECT body FROM texts WHERE texts.id = shape)) FROM records
+        "SELECT concat({LINE}, (SELECT body FROM texts WHERE texts.id = shape)) FROM {table}
          WHERE 1 = 1{conditions} ORDER BY {order} {direction}, records.id LIMIT {}",
         limit.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
     ));
@@ -73,8 +74,9 @@ impl Ledger {
         if search.record_id.as_ref().is_some_and(|id| id.contains('\0')) {
             return Ok(());
         }
-        let mut connection = self.connection().await?;
-        let mut rows = select(search).stream(&mut connection)?;
+        let mut transaction = self.begin_read().await?;
+        let table = Table::shown(&mut transaction).await?;
+        let mut rows = select(search, table).stream(&mut transaction)?;
         let mut shapes = Shapes::<()>::default();
         let (mut batch, mut count, most) = (Vec::new(), 0, search.limit.unwrap_or(u64::MAX));
         while let Some(row) = rows.try_next().await?.filter(|_| count < most) {

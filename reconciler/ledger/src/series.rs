@@ -103,7 +103,8 @@ impl Edges {
         let mut cells = HashMap::<(usize, usize), Sums>::new();
         let mut classes = Classes::default();
         let file = |record: &Record, seen: &mut KnownClasses| {
-            let Some((class, edges)) = classes.file(wanted, record, seen) else { return Ok(()) };
+            let filed = wanted.file(record, seen, |class| classes.number(class));
+            let Some((class, edges)) = filed else { return Ok(()) };
             for edge in edges {
                 let border = borders.partition_point(|&border| border <= edge.second);
                 let Some(&time) = borders.get(border) else { continue };

@@ -2,6 +2,7 @@
 
 use fairsync_model::{Change, Delivery, OnClash, Receipt, Record, Span, Submission, Time};
 
+use crate::append::SENDERS_PATIENCE;
 use crate::sql::{Statement, json};
 use crate::{Ledger, Result, Stored, Writer, throttled};
 
@@ -24,7 +25,7 @@ impl Ledger {
         if let Some(receipts) = self.append(submissions).await? {
             return Ok(receipts);
         }
-        let mut writer = self.unsumming_writer().await?;
+        let mut writer = self.unsumming_writer(SENDERS_PATIENCE).await?;
         let mut receipts = Vec::new();
         for submission in submissions {
             let mut receipt = Receipt::default();

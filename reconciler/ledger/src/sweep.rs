@@ -1,13 +1,15 @@
 //! A fast pass over closed records, in the order of their arrival and in constant memory.
 
+use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
 use fairsync_model::{Record, Time};
 use sqlx::{AnyConnection, Row};
 
 use crate::lines::{LINE, Line, Shapes};
+use crate::shown::Table;
 use crate::sql::Statement;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Ledger, Result, per_job};
 
 /// Row numbers in one statement.
 const PAGE: i64 = 4_000;
@@ -29,8 +31,16 @@ impl Ledger {
     pub async fn each_stopped<T: Default, E: From<Error>>(
         &self,
         (from, to): (Time, Time),
-        visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
+        mut visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut key = String::new();
+        let visit = |record: &Record, places: &mut HashMap<String, T>| {
+            per_job::write_repeating(&record.meta, &mut key);
+            match places.get_mut(&key) {
+                Some(place) => visit(record, place),
+                None => visit(record, places.entry(key.clone()).or_default()),
+            }
+        };
         let stops = from.timestamp_micros()..to.timestamp_micros();
         let mut transaction = self.begin_read().await?;
         sweep(&mut transaction, Selection { stops, starts_before: i64::MAX }, visit).await
@@ -42,12 +52,14 @@ pub async fn sweep<T: Default, E: From<Error>>(
     selection: Selection,
     visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
 ) -> Result<(), E> {
-    let Some((first, last)) = bounds(connection, &selection).await? else { return Ok(()) };
-    sweep_rows(connection, first..=last, &selection, visit).await
+    let table = Table::shown(connection).await?;
+    let Some((first, last)) = bounds(connection, table, &selection).await? else { return Ok(()) };
+    sweep_rows(connection, table, first..=last, &selection, visit).await
 }
 
 pub async fn sweep_rows<T: Default, E: From<Error>>(
     connection: &mut AnyConnection,
+    table: Table,
     rows: RangeInclusive<i64>,
     selection: &Selection,
     mut visit: impl FnMut(&Record, &mut T) -> Result<(), E>,
@@ -55,7 +67,7 @@ pub async fn sweep_rows<T: Default, E: From<Error>>(
     let mut shapes = Shapes::<T>::default();
     let (mut first, last) = rows.into_inner();
     while first <= last {
-        let text = page(connection, first..(first + PAGE).min(last + 1), selection).await?;
+        let text = page(connection, table, first..(first + PAGE).min(last + 1), selection).await?;
         let (mut rest, mut lines) = (text.as_str(), Vec::new());
         while !rest.is_empty() {
             lines.push(Line::take(&mut rest)?);
@@ -65,23 +77,23 @@ pub async fn sweep_rows<T: Default, E: From<Error>>(
             let (record, kept) = shapes.lend(line)?;
             visit(record, kept)?;
         }
-        first = first_row_from(connection, first + PAGE).await?.unwrap_or(i64::MAX);
+        first += PAGE;
+        if first <= last {
+            first = table.first_from(connection, first).await?.unwrap_or(i64::MAX);
+        }
     }
     Ok(())
-}
-
-/// Pruning and failed inserts leave gaps in the numbers.
-pub async fn first_row_from(connection: &mut AnyConnection, row: i64) -> Result<Option<i64>> {
-    Statement::new("SELECT MIN(id) FROM records WHERE id >= ?").bind(row).number(connection).await
 }
 
 /// The first and the last row that can be of interest.
 async fn bounds(
     connection: &mut AnyConnection,
+    table: Table,
     selection: &Selection,
 ) -> Result<Option<(i64, i64)>> {
     // Adding 0 makes the database go by the index on stops.
-    let select = "SELECT MIN(id + 0), MAX(id + 0) FROM records WHERE stop_us >= ? AND stop_us < ?";
+    let select =
+        format!("SELECT MIN(id + 0), MAX(id + 0) FROM {table} WHERE stop_us >= ? AND stop_us < ?");
     let row = Statement::new(select)
         .bind(selection.stops.start)
         .bind(selection.stops.end)
@@ -94,11 +106,12 @@ async fn bounds(
 /// The rows' lines as one text, which spares the driver even more.
 async fn page(
     connection: &mut AnyConnection,
+    table: Table,
     ids: Range<i64>,
     selection: &Selection,
 ) -> Result<String> {
     let select = Statement::new(format!(
-        "SELECT COALESCE(string_agg({LINE}, ''), '') FROM records WHERE id >= ? AND id < ?
+        "SELECT COALESCE(string_agg({LINE}, ''), '') FROM {table} WHERE id >= ? AND id < ?
          AND stop_us + 0 >= ? AND stop_us + 0 < ? AND start_us + 0 < ?"
     ));
     let values =

@@ -5,8 +5,9 @@
 
 use sqlx::{AnyConnection, Row};
 
+use crate::shown::{Stage, Table};
 use crate::sql::Statement;
-use crate::sweep::{Selection, first_row_from, sweep_rows};
+use crate::sweep::{Selection, sweep_rows};
 use crate::tally::{self, KnownClasses, Tally};
 use crate::texts::Interner;
 use crate::{Error, Ledger, Result};
@@ -16,21 +17,24 @@ pub const ROUND: usize = 100_000;
 /// A reader passes over this many in some 10 ms. Summing fewer would rewrite pages too often.
 const SHORT_TAIL: i64 = 4_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Tail {
     /// The last row that the sums hold.
     pub after: i64,
+    /// The last row that counts.
     pub last: i64,
+    pub stage: Stage,
     version: i64,
 }
 
 impl Tail {
     pub async fn find(connection: &mut AnyConnection) -> Result<Self> {
-        let select =
-            "SELECT last_record, (SELECT COALESCE(MAX(id), 0) FROM records), version FROM summed";
+        let select = "SELECT last_record, (SELECT COALESCE(MAX(id), 0) FROM records), version, import FROM summed";
         let row = Statement::new(select).first(connection).await?;
         let row = row.ok_or_else(|| Error::Damaged("the table `summed` is empty".to_owned()))?;
-        Ok(Self { after: row.try_get(0)?, last: row.try_get(1)?, version: row.try_get(2)? })
+        let (after, stage) = (row.try_get(0)?, Stage::from_stored(row.try_get(3)?)?);
+        let last = if stage == Stage::Hidden { after } else { row.try_get(1)? };
+        Ok(Self { after, last, stage, version: row.try_get(2)? })
     }
 
     /// Finds it, and has the sums to itself until the transaction ends.
@@ -46,10 +50,24 @@ impl Tail {
         Ok(update.number(connection).await? == Some(self.version))
     }
 
-    /// For the holder of the lock, who has summed every record.
+    /// For the holder of the lock, who has summed every record but those of an import.
     pub async fn end(connection: &mut AnyConnection) -> Result<()> {
-        let update = "UPDATE summed SET last_record = (SELECT COALESCE(MAX(id), 0) FROM records)";
-        Statement::new(update).execute(connection).await.map(drop)
+        let update = "UPDATE summed SET last_record = (SELECT COALESCE(MAX(id), 0) FROM records)
+            WHERE import = ?";
+        Statement::new(update).bind(Stage::NoImport as i64).execute(connection).await.map(drop)
+    }
+
+    /// After rows were deleted. SQLite gives the numbers of the last ones out again, to records that
+    /// the sums neither hold nor lack. Gives the last number that is in use.
+    pub async fn free_last_rows(connection: &mut AnyConnection) -> Result<i64> {
+        let last = Self::find(connection).await?.last;
+        for update in [
+            "UPDATE tallies SET lacks_upto = ? WHERE lacks_upto > ?",
+            "UPDATE summed SET last_record = ? WHERE last_record > ?",
+        ] {
+            Statement::new(update).bind_all([last; 2]).execute(connection).await?;
+        }
+        Ok(last)
     }
 
     /// Takes the lock and stores where the tail now begins, unless the sums have changed since it
@@ -67,7 +85,8 @@ impl Tail {
         tallies: &mut [Tally],
     ) -> Result<()> {
         let rows = (ROUND / tallies.len()) as i64;
-        let first = first_row_from(connection, self.after + 1).await?.unwrap_or(self.last + 1);
+        let first = Table::Records.first_from(connection, self.after + 1).await?;
+        let first = first.unwrap_or(self.last + 1);
         self.after = self.last.min(first + rows - 1);
         tallies
             .iter_mut()
@@ -77,7 +96,7 @@ impl Tail {
             tallies.iter_mut().zip(seen).for_each(|(tally, seen)| tally.add(record, seen));
             Ok(())
         };
-        sweep_rows(connection, first..=self.after, &Selection::ALL, add).await
+        sweep_rows(connection, Table::Records, first..=self.after, &Selection::ALL, add).await
     }
 
     /// Adds all of its records to the stored sums of `tallies`.
@@ -107,7 +126,7 @@ impl Ledger {
         self.shorten_tail(ROUND as i64).await
     }
 
-    async fn shorten_tail(&self, longest: i64) -> Result<()> {
+    pub(crate) async fn shorten_tail(&self, longest: i64) -> Result<()> {
         let mut goal = None;
         loop {
             let mut reading = self.begin_read().await?;

@@ -43,6 +43,27 @@ impl Definition {
     pub fn decay(&self) -> Decay {
         Decay::new(self.half_life)
     }
+
+    /// The `number` of a record's class, and its edges, if it is closed.
+    pub fn file(
+        &self,
+        record: &Record,
+        seen: &mut KnownClasses,
+        number: impl FnOnce(Class) -> usize,
+    ) -> Option<(usize, [Edge; 2])> {
+        let (start, stop) = (record.start_time.timestamp(), record.stop_time?.timestamp());
+        let flow = self.measure.flow(&record.components, Some(stop - start));
+        let found = seen.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
+        let class = found.unwrap_or_else(|| {
+            let number = number(Class::new(&record.meta, &self.keys, flow.lack));
+            // Records of one shape differ in these, should a policy match on one.
+            if !per_job::KEYS.iter().any(|key| self.keys.contains(*key)) {
+                seen.push((flow.lack, number));
+            }
+            number
+        });
+        Some((class, edges(self.decay().filed(flow), start, stop)))
+    }
 }
 
 /// Numbers classes from 0, as they are met.
@@ -53,27 +74,6 @@ pub struct Classes(HashMap<Class, usize>);
 pub type KnownClasses = Vec<(Option<Lack>, usize)>;
 
 impl Classes {
-    /// The class and edges of a record, if it is closed.
-    pub fn file(
-        &mut self,
-        definition: &Definition,
-        record: &Record,
-        seen: &mut KnownClasses,
-    ) -> Option<(usize, [Edge; 2])> {
-        let (start, stop) = (record.start_time.timestamp(), record.stop_time?.timestamp());
-        let flow = definition.measure.flow(&record.components, Some(stop - start));
-        let found = seen.iter().find(|(lack, _)| *lack == flow.lack).map(|&(_, class)| class);
-        let class = found.unwrap_or_else(|| {
-            let number = self.number(Class::new(&record.meta, &definition.keys, flow.lack));
-            // Records of one shape differ in these, should a policy match on one.
-            if !per_job::KEYS.iter().any(|key| definition.keys.contains(*key)) {
-                seen.push((flow.lack, number));
-            }
-            number
-        });
-        Some((class, edges(definition.decay().filed(flow), start, stop)))
-    }
-
     pub fn number(&mut self, class: Class) -> usize {
         let next = self.0.len();
         *self.0.entry(class).or_insert(next)
@@ -155,7 +155,8 @@ impl Tally {
     }
 
     fn change(&mut self, record: &Record, seen: &mut KnownClasses, sign: fn(Sums) -> Sums) {
-        if let Some((class, edges)) = self.classes.file(&self.definition, record, seen) {
+        let number = |class| self.classes.number(class);
+        if let Some((class, edges)) = self.definition.file(record, seen, number) {
             let change =
                 |Edge { second, sums }| Change { class: class as i64, second, sums: sign(sums) };
             self.changes.extend(edges.map(change));

@@ -1,22 +1,30 @@
 //! Answering a usage query from stored sums, and from the records that they do not hold.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::{Range, RangeInclusive};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use fairsync_model::{
-    CORES, Class, ClassUsage, Decimal, Measure, OpenRecord, Record, Time, UsageQuery, UsageTable,
+    CORES, Class, ClassUsage, Decimal, Measure, OpenRecord, Time, UsageQuery, UsageTable,
 };
+use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
 use crate::decay::Decay;
 use crate::edges::Sums;
 use crate::rows::Walk;
-use crate::sweep::{Selection, sweep_rows};
-use crate::tail::Tail;
-use crate::tally::{self, Classes, Definition, KnownClasses};
-use crate::{Ledger, Result, pages, texts};
+use crate::tally::{self, Definition};
+use crate::{Ledger, Result, prefixes};
 
 pub const MICROS: i64 = 1_000_000;
+
+/// The closed records of one class, in several windows that end together.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClassSeries {
+    pub class: Class,
+    pub last_seen: Time,
+    /// For each window: amount-seconds and records.
+    pub sums: Vec<(Decimal, u64)>,
+}
 
 impl Ledger {
     /// The first query for new keys, a new measure or a new half-life builds its sums, if the
@@ -52,12 +60,51 @@ impl Ledger {
         query: &UsageQuery,
         starts: &[Time],
     ) -> Result<(Vec<Vec<ClassUsage>>, Vec<OpenRecord>)> {
+        self.get_ready(query, starts).await?;
+        self.read_usage(query, starts).await
+    }
+
+    /// The same class by class, for many windows. Closed records count under what `regroup` makes of
+    /// their class.
+    pub async fn usage_by_class(
+        &self,
+        query: &UsageQuery,
+        starts: &[Time],
+        regroup: &(dyn Fn(Class) -> Class + Sync),
+    ) -> Result<(Vec<ClassSeries>, Vec<OpenRecord>)> {
+        self.get_ready(query, starts).await?;
+        let (wanted, to) = (Definition::from(query), query.to);
+        let beats = self.life_signs(&query.keys, to).await?;
+        let mut transaction = self.begin_read().await?;
+        let ends = Vec::from_iter(starts.iter().chain([&to]).map(Time::timestamp));
+        let mut all = BTreeMap::new();
+        for (class, sums) in prefixes::read(&mut transaction, &wanted, &ends, regroup).await? {
+            let used =
+                |(&from, &before)| figures(wanted.decay(), before, sums[starts.len()], from..to);
+            if let Some(last_seen) = last_seen(sums[starts.len()], to) {
+                all.insert(class, (last_seen, starts.iter().zip(&sums).map(used).collect()));
+            }
+        }
+        for (_, sign) in beats {
+            let unused = || (sign.last_seen, vec![(Decimal::ZERO, 0); starts.len()]);
+            let (last_seen, _) = all.entry(regroup(sign.class)).or_insert_with(unused);
+            *last_seen = sign.last_seen.max(*last_seen);
+        }
+        let closed = all.into_iter().map(|(class, (last_seen, sums))| ClassSeries {
+            class,
+            last_seen,
+            sums,
+        });
+        Ok((closed.collect(), open_records(&mut transaction, &wanted, to).await?))
+    }
+
+    async fn get_ready(&self, query: &UsageQuery, starts: &[Time]) -> Result<()> {
         self.check_not_pruned(starts.iter().copied().min().unwrap_or(query.to)).await?;
-        // A full disk or a long import must not keep a reader from its answer.
+        // A full disk must not keep a reader from its answer.
         if let Err(error) = self.prepare(query).await {
             tracing::warn!("cannot keep sums of usage: {error}");
         }
-        self.read_usage(query, starts).await
+        Ok(())
     }
 
     async fn read_usage(
@@ -68,11 +115,8 @@ impl Ledger {
         let (wanted, to) = (Definition::from(query), query.to);
         let beats = self.life_signs(&query.keys, to).await?;
         let mut transaction = self.begin_read().await?;
-        let ends = starts.iter().chain([&to]).map(Time::timestamp).collect();
-        let Prefixes { classes, sums, .. } =
-            Prefixes::read(&mut transaction, &wanted, ends).await?;
-        let mut classes = Vec::from_iter(classes.in_order().into_iter().zip(sums));
-        classes.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        let ends = Vec::from_iter(starts.iter().chain([&to]).map(Time::timestamp));
+        let classes = prefixes::read(&mut transaction, &wanted, &ends, &|class| class).await?;
         let decay = wanted.decay();
         let closed = starts.iter().enumerate().map(|(index, &from)| {
             let used = classes.iter().filter_map(|(class, sums)| {
@@ -92,76 +136,6 @@ impl Ledger {
     }
 }
 
-/// The sums of all edges before each of some times.
-struct Prefixes<'a> {
-    wanted: &'a Definition,
-    ends: Vec<i64>,
-    classes: Classes,
-    /// By class, and then by end.
-    sums: Vec<Vec<Sums>>,
-}
-
-impl<'a> Prefixes<'a> {
-    async fn read(
-        connection: &mut AnyConnection,
-        wanted: &'a Definition,
-        ends: Vec<i64>,
-    ) -> Result<Self> {
-        let mut all = Self { wanted, ends, classes: Classes::default(), sums: Vec::new() };
-        let tail = Tail::find(connection).await?;
-        let Some(tally) = tally::find(connection, wanted).await? else {
-            return all.scan(connection, 1..=tail.last).await.map(|()| all);
-        };
-        all.scan(connection, 1..=tally.lacks_upto).await?;
-        all.scan(connection, tail.after + 1..=tail.last).await?;
-        all.add_stored(connection, tally.id).await.map(|()| all)
-    }
-
-    fn add(&mut self, class: usize, end: usize, sums: Sums) {
-        self.sums
-            .resize_with(self.sums.len().max(class + 1), || vec![Sums::default(); self.ends.len()]);
-        self.sums[class][end] += sums;
-    }
-
-    async fn scan(
-        &mut self,
-        connection: &mut AnyConnection,
-        rows: RangeInclusive<i64>,
-    ) -> Result<()> {
-        let (decay, ends) = (self.wanted.decay(), self.ends.clone());
-        let file = |record: &Record, seen: &mut KnownClasses| {
-            let Some((class, edges)) = self.classes.file(self.wanted, record, seen) else {
-                return Ok(());
-            };
-            for (index, &end) in ends.iter().enumerate() {
-                for edge in edges.iter().filter(|edge| edge.second < end) {
-                    self.add(class, index, decay.as_of(edge.second, edge.sums, end));
-                }
-            }
-            Ok(())
-        };
-        sweep_rows(connection, rows, &Selection::ALL, file).await
-    }
-
-    async fn add_stored(&mut self, connection: &mut AnyConnection, tally: i64) -> Result<()> {
-        let mut numbers = HashMap::new();
-        for (index, end) in self.ends.clone().into_iter().enumerate() {
-            let stored = pages::before(connection, (tally, self.wanted.decay()), end).await?;
-            let new: Vec<_> =
-                stored.keys().copied().filter(|id| !numbers.contains_key(id)).collect();
-            for (id, body) in texts::bodies(connection, &new).await? {
-                let mut class: Class = serde_json::from_str(&body)?;
-                class.meta.retain(|key, _| self.wanted.keys.contains(key));
-                numbers.insert(id, self.classes.number(class));
-            }
-            for (id, sums) in stored {
-                self.add(numbers[&id], index, sums);
-            }
-        }
-        Ok(())
-    }
-}
-
 /// From the sums of the edges before each end of the window. Nothing if there are none.
 pub fn class_usage(
     class: &Class,
@@ -170,15 +144,21 @@ pub fn class_usage(
     upto: Sums,
     window: Range<Time>,
 ) -> Option<ClassUsage> {
-    let (from, to) = (window.start.timestamp(), window.end.timestamp());
-    let last_seen = if upto.starts > upto.stops { to } else { upto.last_edge };
-    // A class whose records were all replaced leaves sums of nothing.
-    (upto.starts != 0 || upto.stops != 0).then(|| ClassUsage {
-        class: class.clone(),
-        amount: Decimal::from_millionths(decay.usage(before, upto, from..to)),
-        records: (upto.starts - before.stops).max(0).unsigned_abs(),
-        last_seen: Time::from_timestamp(last_seen, 0).unwrap_or(window.end),
-    })
+    let last_seen = last_seen(upto, window.end)?;
+    let (amount, records) = figures(decay, before, upto, window);
+    Some(ClassUsage { class: class.clone(), amount, records, last_seen })
+}
+
+/// Nothing for a class whose records come later, or were all replaced.
+fn last_seen(upto: Sums, end: Time) -> Option<Time> {
+    let second = if upto.starts > upto.stops { end.timestamp() } else { upto.last_edge };
+    (upto.starts != 0 || upto.stops != 0).then(|| Time::from_timestamp(second, 0).unwrap_or(end))
+}
+
+/// Amount-seconds and records.
+fn figures(decay: Decay, before: Sums, upto: Sums, window: Range<Time>) -> (Decimal, u64) {
+    let amount = decay.usage(before, upto, window.start.timestamp()..window.end.timestamp());
+    (Decimal::from_millionths(amount), (upto.starts - before.stops).max(0).unsigned_abs())
 }
 
 pub async fn open_records(

@@ -1,6 +1,7 @@
 //! Storing records, and their sums with them, in one transaction.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use chrono::SubsecRound;
 use fairsync_model::text::excerpt;
@@ -12,11 +13,12 @@ use crate::known::{Known, Slot};
 use crate::outcome::Stored;
 use crate::related::Related;
 use crate::rows::{self, Reader};
+use crate::shown::COLUMNS;
 use crate::sql::{BATCH, Statement};
 use crate::tail::Tail;
 use crate::tally::{self, Definition, KnownClasses, Tally};
 use crate::texts::Interner;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Ledger, PATIENCE, Result};
 
 /// Unwritten changes to sums, over all tallies, at which they are written: some 20 MB.
 const LARGEST_BACKLOG: usize = 250_000;
@@ -31,6 +33,14 @@ pub struct Writer {
     /// Until it is, new records are left to the tail, and no stored one may change.
     is_summing: bool,
     tallies: Vec<Tally>,
+    /// In an import: the last row that readers see. Up to it, no row may change.
+    hidden_after: Option<i64>,
+    memory: Memory,
+}
+
+/// What a writer has looked up, which holds for as long as nobody else stores records.
+#[derive(Default)]
+pub struct Memory {
     interner: Interner,
     reader: Reader,
     related: Related,
@@ -42,19 +52,13 @@ pub fn today() -> i64 {
 
 impl Ledger {
     pub async fn writer(&self) -> Result<Writer> {
-        let mut writer = self.unsumming_writer().await?;
+        let mut writer = self.unsumming_writer(PATIENCE).await?;
         writer.start_summing().await.map(|()| writer)
     }
 
-    pub(crate) async fn unsumming_writer(&self) -> Result<Writer> {
-        Ok(Writer {
-            transaction: self.begin_write().await?,
-            is_summing: false,
-            tallies: Vec::new(),
-            interner: Interner::default(),
-            reader: Reader::default(),
-            related: Related::default(),
-        })
+    /// It waits for at most `patience` for an import.
+    pub(crate) async fn unsumming_writer(&self, patience: Duration) -> Result<Writer> {
+        Ok(Writer::new(self.begin_storing(patience).await?))
     }
 
     /// Stores records in a transaction of their own.
@@ -67,6 +71,20 @@ impl Ledger {
 }
 
 impl Writer {
+    fn new(transaction: Transaction<'static, Any>) -> Self {
+        let (tallies, memory) = Default::default();
+        Self { transaction, is_summing: false, tallies, hidden_after: None, memory }
+    }
+
+    /// For one round of an import.
+    pub(crate) fn hidden(
+        transaction: Transaction<'static, Any>,
+        after: i64,
+        memory: Memory,
+    ) -> Self {
+        Self { hidden_after: Some(after), memory, ..Self::new(transaction) }
+    }
+
     /// Says for each record what became of it.
     pub async fn store(
         &mut self,
@@ -91,7 +109,7 @@ impl Writer {
 
     /// Brings the sums up to date, and keeps them so until the commit.
     async fn start_summing(&mut self) -> Result<()> {
-        let Self { transaction, is_summing, tallies, interner, .. } = self;
+        let Self { transaction, is_summing, tallies, memory: Memory { interner, .. }, .. } = self;
         if !*is_summing {
             let tail = Tail::lock(transaction).await?;
             (*is_summing, *tallies) = (true, tally::load_all(transaction).await?);
@@ -106,11 +124,14 @@ impl Writer {
         on_clash: OnClash,
         outcomes: &mut Vec<Stored>,
     ) -> Result<()> {
-        let related = self.related.find(&mut self.transaction, &mut self.reader, &batch).await?;
-        let mut known = Known::new(related);
+        let Memory { related, reader, .. } = &mut self.memory;
+        let mut known = Known::new(related.find(&mut self.transaction, reader, &batch).await?);
         outcomes.extend(batch.into_iter().map(|record| known.take_in(record, on_clash)));
-        let slots = known.changes();
-        if slots.iter().any(|slot| slot.stored.is_some()) {
+        let mut slots = known.changes();
+        if let Some(last) = self.hidden_after {
+            let stored = slots.iter_mut().filter_map(|slot| Some(slot.stored.take()?.0));
+            self.set_aside(stored.collect(), last).await?;
+        } else if slots.iter().any(|slot| slot.stored.is_some()) {
             self.start_summing().await?;
         }
         let (mut gone, mut records, mut existing) = (Vec::new(), Vec::new(), Existing::Fail);
@@ -137,8 +158,24 @@ impl Writer {
             return Ok(());
         }
         let records = Vec::from_iter(&records);
-        let shapes = insert::shape_ids(&mut self.transaction, &mut self.interner, &records).await?;
+        let interner = &mut self.memory.interner;
+        let shapes = insert::shape_ids(&mut self.transaction, interner, &records).await?;
         insert::rows(&mut self.transaction, &records, &shapes, existing).await
+    }
+
+    /// Deletes rows, but keeps those up to `last` for the readers.
+    async fn set_aside(&mut self, rows: Vec<i64>, last: i64) -> Result<()> {
+        let keep = format!(
+            "INSERT INTO replaced SELECT {COLUMNS} FROM records WHERE id + 0 <= {last} AND id IN $list"
+        );
+        for rows in rows.chunks(BATCH) {
+            for text in [&keep, "DELETE FROM records WHERE id IN $list"] {
+                Statement::with_list(text, rows.iter().copied())
+                    .execute(&mut self.transaction)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     /// The stored records that have these ids.
@@ -155,7 +192,7 @@ impl Writer {
 
     /// The records that a [`rows::select`] finds, each with its row's number.
     pub(crate) async fn fetch(&mut self, select: Statement) -> Result<Vec<(i64, Record)>> {
-        self.reader.fetch(&mut self.transaction, select).await
+        self.memory.reader.fetch(&mut self.transaction, select).await
     }
 
     /// Deletes what [`Writer::fetch`] has found.
@@ -171,11 +208,8 @@ impl Writer {
             self.limit_backlog().await?;
         }
         if self.tallies.iter().any(|tally| tally.lacks_upto > 0) {
-            // SQLite gives the numbers of the last rows out again, to records that no tally lacks.
-            let last = Tail::find(&mut self.transaction).await?.last;
+            let last = Tail::free_last_rows(&mut self.transaction).await?;
             self.tallies.iter_mut().for_each(|tally| tally.lacks_upto = tally.lacks_upto.min(last));
-            let update = Statement::new("UPDATE tallies SET lacks_upto = ? WHERE lacks_upto > ?");
-            update.bind_all([last; 2]).execute(&mut self.transaction).await?;
         }
         Ok(())
     }
@@ -188,7 +222,7 @@ impl Writer {
     /// Gives whether they are kept.
     pub(crate) async fn keep(&mut self, definition: Definition) -> Result<bool> {
         self.start_summing().await?;
-        let Self { transaction, tallies, interner, .. } = self;
+        let Self { transaction, tallies, memory: Memory { interner, .. }, .. } = self;
         if tallies.iter().any(|tally| tally.definition.serves(&definition)) {
             return Ok(true);
         }
@@ -218,14 +252,19 @@ impl Writer {
     }
 
     async fn flush(&mut self) -> Result<()> {
-        tally::flush_all(&mut self.transaction, &mut self.tallies, &mut self.interner).await
+        tally::flush_all(&mut self.transaction, &mut self.tallies, &mut self.memory.interner).await
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
+        self.commit_round().await.map(drop)
+    }
+
+    pub(crate) async fn commit_round(mut self) -> Result<Memory> {
         if self.is_summing {
             self.flush().await?;
             Tail::end(&mut self.transaction).await?;
         }
-        Ok(self.transaction.commit().await?)
+        self.transaction.commit().await?;
+        Ok(self.memory)
     }
 }

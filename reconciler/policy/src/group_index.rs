@@ -1,13 +1,13 @@
 //! Which group a record belongs to.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::OnceLock;
 
 use fairsync_model::{COLLECTOR_TYPE, GROUP_ID, HTCONDOR, Meta};
 use foldhash::fast::RandomState;
 
-use crate::{Group, Matcher, Source};
+use crate::{ConditionIndex, Group, Matcher, Source};
 
 /// Finds a record's group on one cluster without trying every group.
 pub struct GroupIndex<'a> {
@@ -18,6 +18,8 @@ pub struct GroupIndex<'a> {
     /// Each list is in the order of rank.
     by_literal: HashMap<(&'a str, &'a str), Vec<usize>, RandomState>,
     with_patterns: Vec<usize>,
+    /// Those of them that have nothing but patterns, by key.
+    by_pattern: OnceLock<BTreeMap<&'a str, ConditionIndex<'a, usize>>>,
     /// Each `group_id` that a match names, and its group, by its lower case.
     in_any_case: OnceLock<HashMap<String, Vec<(&'a str, usize)>>>,
     is_htcondor: bool,
@@ -43,7 +45,17 @@ impl<'a> GroupIndex<'a> {
                 with_patterns.push(position);
             }
         }
-        Self { groups, matchers, ranks, by_literal, with_patterns, in_any_case, is_htcondor: false }
+        let by_pattern = OnceLock::new();
+        Self {
+            groups,
+            matchers,
+            ranks,
+            by_literal,
+            with_patterns,
+            by_pattern,
+            in_any_case,
+            is_htcondor: false,
+        }
     }
 
     /// For the records of one cluster, as its scheduler reads their groups.
@@ -99,7 +111,28 @@ impl<'a> GroupIndex<'a> {
     fn find_as_spelt(&self, meta: &Meta) -> Option<usize> {
         let pairs =
             meta.iter().flat_map(|(key, values)| values.iter().map(move |v| (&**key, &**v)));
-        self.first(pairs, |position| self.matchers[position].matches(meta))
+        let fits = |position: usize| self.matchers[position].matches(meta);
+        let by_pattern = pairs
+            .clone()
+            .filter_map(|(key, value)| Some(self.by_pattern().get(key)?.accepting(value)));
+        let found = by_pattern.flatten().filter(|&position| fits(position));
+        found.chain(self.first(pairs, &[], fits)).min_by_key(|&position| self.ranks[position])
+    }
+
+    /// Checking a policy needs none, so this is made for the first record.
+    fn by_pattern(&self) -> &BTreeMap<&'a str, ConditionIndex<'a, usize>> {
+        self.by_pattern.get_or_init(|| {
+            let mut by_key = BTreeMap::<_, Vec<_>>::new();
+            for &position in &self.with_patterns {
+                let matcher: &'a Matcher = self.matchers[position];
+                for (key, condition) in
+                    matcher.0.iter().filter(|_| matcher.literals().next().is_none())
+                {
+                    by_key.entry(key.as_str()).or_default().push((condition, position));
+                }
+            }
+            by_key.into_iter().map(|(key, all)| (key, ConditionIndex::new(all))).collect()
+        })
     }
 
     /// The groups from which HTCondor's reading would let the one at `position` take records: those
@@ -135,16 +168,19 @@ impl<'a> GroupIndex<'a> {
         if matcher.has_pattern() {
             return (0..self.matchers.len()).find(|&other| overlaps(other));
         }
-        self.first(matcher.literals(), overlaps)
+        self.first(matcher.literals(), &self.with_patterns, overlaps)
     }
 
+    /// Of the groups that name one of `pairs`, and of `others`.
     fn first<'b>(
         &self,
         pairs: impl Iterator<Item = (&'b str, &'b str)>,
+        others: &[usize],
         fits: impl Fn(usize) -> bool,
     ) -> Option<usize> {
         let by_literal: &HashMap<(&str, &str), _, _> = &self.by_literal;
-        let lists = pairs.filter_map(|pair| by_literal.get(&pair)).chain([&self.with_patterns]);
+        let lists =
+            pairs.filter_map(|pair| by_literal.get(&pair)).map(Vec::as_slice).chain([others]);
         let found = lists.filter_map(|list| list.iter().copied().find(|&position| fits(position)));
         found.min_by_key(|&position| self.ranks[position])
     }

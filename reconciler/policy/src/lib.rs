@@ -6,6 +6,7 @@ pub mod apel;
 mod calendar;
 mod changes;
 mod check;
+mod condition_index;
 mod dated;
 mod digest;
 mod energy;
@@ -28,6 +29,7 @@ mod tariff;
 
 pub use account::{AccountTerms, EVERY_MEMBER, MemberTerms, Members};
 pub use changes::changes;
+pub use condition_index::ConditionIndex;
 pub use dated::{Dated, Lifetime};
 pub use digest::digest;
 pub use energy::{Energy, OwnCluster};

@@ -32,6 +32,9 @@ pub struct PolicySpec {
     poll: Option<Duration>,
     /// How long one fetch may take. Default: 60s.
     timeout: Option<Duration>,
+    /// The most that one fetch may download, in MiB. Default: 1024.
+    #[schemars(range(min = 1))]
+    max_fetch_mib: Option<u32>,
     /// The token or password for HTTPS.
     token: Option<SecretSpec>,
     /// The user name that goes with the token. Default: the URL's, else oauth2.
@@ -65,7 +68,8 @@ pub fn watch(
         );
         Source::Git(Box::new(git(checker, spec, &path, state_dir)?))
     } else if checker.document.mentions(&path.at("dir")) {
-        let git_keys = ["branch", "tag", "commit", "path", "timeout", "trusted_keys"];
+        let git_keys =
+            ["branch", "tag", "commit", "path", "timeout", "max_fetch_mib", "trusted_keys"];
         checker.document.forbid(
             &path,
             &[&git_keys[..], &HTTPS_KEYS, &SSH_KEYS].concat(),
@@ -99,6 +103,7 @@ fn git(
         reference: reference(checker, spec, path),
         directory: steps.join("/"),
         timeout: checker.span(&spec.timeout, &path.at("timeout"), 60),
+        max_mib: spec.max_fetch_mib.unwrap_or(1_024),
         token: checker.secret(&spec.token, &path.at("token")),
         username: spec.username.as_ref().map(|name| name.0.clone()),
         ca_file: checker.path(&spec.ca_file),

@@ -42,9 +42,7 @@ impl Source {
     /// daemon's clone that the daemon could not change.
     pub async fn read_aside(&self) -> Result<Fetched, String> {
         let Self::Git(git) = self else { return self.read(None).await };
-        let workspace = tempfile::TempDir::with_prefix("fairsync-")
-            .map_err(|cause| format!("cannot make a temporary clone: {cause}"))?;
-        GitSource { workspace: workspace.path().to_owned(), ..(**git).clone() }.fetch(None).await
+        git.fetch_once().await
     }
 }
 

@@ -1,8 +1,13 @@
 //! Synthetic records, the same for both products.
 
+use std::sync::LazyLock;
+
 use fairsync_model::{Span, Time, stamp};
 
-pub const GROUPS: [&str; 4] = ["atlher", "atljak", "atlsch", "atlpr"];
+use crate::support::argument;
+
+pub static GROUPS: LazyLock<Vec<String>> =
+    LazyLock::new(|| (0..argument(1).unwrap_or(300)).map(|group| format!("g{group}")).collect());
 pub const SITES: [&str; 3] = ["nemo", "bfg", "other"];
 const DAY: u32 = 86_400;
 
@@ -35,9 +40,9 @@ pub fn records(count: u32, first: u32, order: Order, now: Time) -> impl Iterator
     let time = move |second| stamp(now - Span::from_seconds(13 * DAY - second).delta());
     jobs.into_iter().map(move |Job { number, start, stop }| {
         let mut random = fastrand::Rng::with_seed(number.into());
-        // The groups give about 10, 20, 30 and 40%.
-        let group = GROUPS[[0, 1, 1, 2, 2, 2, 3, 3, 3, 3][random.usize(..10)]];
-        let (site, user) = (SITES[random.usize(..3)], random.u32(..100));
+        // 2,000 users to 300 groups. A few have most jobs.
+        let user = ((GROUPS.len() * 20 / 3).max(100) as f64 * random.f64().powi(2)) as usize;
+        let (site, group) = (SITES[random.usize(..3)], &GROUPS[user % GROUPS.len()]);
         let cores = [1, 4, 8, 16][random.usize(..4)];
         format!(
             r#"{{"record_id":"slurm-{number}","meta":{{"site_id":["{site}"],"group_id":["{group}"],"user_id":["user{user}"]}},"components":[{{"name":"Cores","amount":{cores},"scores":[{{"name":"HEPSPEC06","value":12.5}}]}},{{"name":"Memory","amount":{},"scores":[]}}],"start_time":"{}","stop_time":"{}"}}"#,

@@ -1,4 +1,4 @@
-//! `ci/benchmarks/auditor [RECORDS]`: fairsync beside the real AUDITOR, on the same records and the
+//! `ci/benchmarks/auditor [RECORDS [GROUPS]] [tenfold]`: fairsync beside the real AUDITOR, on the same records and the
 //! same PostgreSQL. Needs GNU time, curl, psql and sqlite3.
 
 mod jobs;
@@ -62,7 +62,7 @@ fn fill(
 fn measure(kind: Kind, count: u32, now: Time, figures: &mut Figures) -> Result<Cycle> {
     fill(kind, (count, Order::Shuffled), now, figures)?;
     let product = fill(kind, (count, Order::AsFinished), now, figures)?;
-    let cycle = cycles(&product, if kind == Kind::Auditor { 3 } else { 21 })?;
+    let cycle = cycles(&product, if kind == Kind::Auditor { 3 } else { 7 })?;
     figures.add("cycle, s", cycle.seconds);
     figures.add("cycle, MB", cycle.megabytes);
     let stream = Run::median(3, || load::download(product.here(), product.port, "", count))?;
@@ -92,9 +92,9 @@ fn measure_large(kind: Kind, count: u32, now: Time, figures: &mut Figures) -> Re
     product.settle()?;
     product.holds(tenfold)?;
     figures.add("tenfold: bytes a record", product.bytes()? as f64 / f64::from(tenfold));
-    figures.add("tenfold: cycle, s", cycles(&product, 21)?.seconds);
+    figures.add("tenfold: cycle, s", cycles(&product, 7)?.seconds);
     product.halve_the_window()?;
-    figures.add("tenfold: cycle amid the records, s", cycles(&product, 21)?.seconds);
+    figures.add("tenfold: cycle amid the records, s", cycles(&product, 7)?.seconds);
     let stream = load::download(product.here(), product.port, &format!("?limit={count}"), count)?;
     figures.add("tenfold: streaming a tenth, s", stream.wall);
     figures.add("tenfold: server's peak, MB", product.server.peak_megabytes()?);
@@ -115,7 +115,7 @@ fn print_table([theirs, postgres, sqlite]: &[Figures; 3]) {
 }
 
 fn main() -> Result<()> {
-    let count = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000_000);
+    let count = support::argument(0).unwrap_or(1_000_000);
     let now = now();
     let mut all =
         ["AUDITOR", "PostgreSQL", "SQLite"].map(|product| Figures { product, rows: Vec::new() });
@@ -126,10 +126,12 @@ fn main() -> Result<()> {
         let priorities = measure(*kind, count, now, figures)?.priorities;
         ensure!(priorities == theirs, "the priorities differ: {priorities:?} and {theirs:?}");
     }
-    for (kind, figures) in ours {
+    for (kind, figures) in
+        ours.into_iter().filter(|_| std::env::args().any(|word| word == "tenfold"))
+    {
         measure_large(kind, count, now, figures)?;
     }
-    println!("{count} records; all three set {theirs:?}");
+    println!("{count} records; all three set the same {} priorities", theirs.len());
     print_table(&all);
     Ok(())
 }

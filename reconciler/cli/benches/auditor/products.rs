@@ -167,7 +167,8 @@ database: {{host: 127.0.0.1, port: {}, username: postgres, password: unused, dat
 log_level: warn",
         postgres_port()?
     );
-    let groups = GROUPS.map(|group| format!("{group}: [{group}]")).join(", ");
+    let groups =
+        Vec::from_iter(GROUPS.iter().map(|group| format!("{group}: [{group}]"))).join(", ");
     let plugin = format!(
         "auditor: {{addr: 127.0.0.1, port: {port}}}
 timeout: 300
@@ -198,13 +199,14 @@ clusters: {{lenders: {{match: {{site_id: [{}]}}}}, overlay: {{kind: command}}}}
 rules:
   - {{name: share, kind: contribution, ubs: lenders, obs: overlay, window: {window},
      measure: {{component: Cores, score: HEPSPEC06}}, set: queue.priority, p_min: 1, p_max: 65535}}",
-        GROUPS.map(|group| format!("{group}: {{}}")).join(", "),
+        Vec::from_iter(GROUPS.iter().map(|group| format!("{group}: {{}}"))).join(", "),
         SITES.join(", ")
     )
 }
 
 /// The daemon plans, and so keeps sums, but leaves the writing to the timed command.
 fn start_fairsync(here: &Path, ledger: &str) -> Result<(Server, u16)> {
+    let groups = GROUPS.len();
     let host = format!(
         "site: lab
 ledger: {ledger}
@@ -214,7 +216,7 @@ http: {{listen: '127.0.0.1:0', auth: none}}
 clusters:
   overlay:
     allow: [queue.priority]
-    settings: {{queue.priority: {{observe: [tail, -n4, priorities], apply: [sh, set, '{{object}}', '{{value}}']}}}}
+    settings: {{queue.priority: {{observe: [tail, -n{groups}, priorities], apply: [sh, set, '{{object}}', '{{value}}']}}}}
 "
     );
     fs::create_dir(here.join("policy"))?;

@@ -117,3 +117,8 @@ pub fn median_by<T>(runs: usize, run: impl FnMut() -> Result<T>, key: fn(&T) -> 
     all.sort_by(|a, b| key(a).total_cmp(&key(b)));
     Ok(all.swap_remove(runs / 2))
 }
+
+/// The number at this place among those on the command line.
+pub fn argument(place: usize) -> Option<u32> {
+    std::env::args().filter_map(|word| word.parse().ok()).nth(place)
+}

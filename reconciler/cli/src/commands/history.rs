@@ -1,9 +1,11 @@
+use std::io::{BufWriter, Write};
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fairsync_ledger::JournalFilter;
-use fairsync_model::{Cause, JournalEntry, Time};
+use fairsync_ledger::{JournalFilter, Ledger};
+use fairsync_model::{Cause, Time};
 use fairsync_reports::history;
 
 use crate::host::{Opened, SiteArgs};
@@ -71,6 +73,11 @@ impl Args {
             limit,
             outcome: None,
         };
+        if format == Format::Json {
+            let printed = print_json(&ledger, &site, &filter).await;
+            ledger.close().await;
+            return printed;
+        }
         let mut entries = ledger.journal(&site, &filter).await?;
         ledger.close().await;
         if is_cut && entries.len() > SHOWN_AS_TEXT {
@@ -79,12 +86,40 @@ impl Args {
                 "only the newest {SHOWN_AS_TEXT} entries are shown; see --limit"
             ));
         }
-        format.print(&Json { site: &site, entries: &entries }, || history::text(&entries))
+        output::text(&history::text(&entries))
     }
 }
 
-#[derive(serde::Serialize)]
-struct Json<'a> {
-    site: &'a str,
-    entries: &'a [JournalEntry],
+/// An entry to a line, as they are read, since a journal can be larger than memory.
+async fn print_json(ledger: &Ledger, site: &str, filter: &JournalFilter) -> Result<ExitCode> {
+    let mut out = BufWriter::new(std::io::stdout());
+    let mut written = write!(out, "{{\"site\": {}, \"entries\": [", serde_json::json!(site));
+    let mut separator = "
+";
+    let print = |entry| {
+        written = out.write_all(
+            std::mem::replace(
+                &mut separator,
+                ",
+",
+            )
+            .as_bytes(),
+        );
+        if written.is_ok() {
+            written = serde_json::to_writer(&mut out, &entry).map_err(Into::into);
+        }
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    ledger.each_entry(site, filter, print).await?;
+    output::finish(
+        written
+            .and_then(|()| {
+                out.write_all(
+                    b"
+]}
+",
+                )
+            })
+            .and_then(|()| out.flush()),
+    )
 }

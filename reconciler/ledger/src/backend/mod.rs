@@ -7,6 +7,7 @@ mod sqlite;
 use sqlx::AnyPool;
 
 pub use common::{Access, Dialect, Pools};
+pub use sqlite::is_busy;
 
 use crate::{Error, Result};
 use postgres::Postgres;

@@ -17,6 +17,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/postgres/0003_pages.sql"),
         include_str!("../../migrations/postgres/0004_pieces.sql"),
         include_str!("../../migrations/postgres/0005_shards.sql"),
+        include_str!("../../migrations/postgres/0006_rounds.sql"),
     ],
     prepare_new: "SELECT 1",
     list_tables: "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",

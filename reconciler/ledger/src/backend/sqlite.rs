@@ -21,6 +21,7 @@ pub const DIALECT: Dialect = Dialect {
         include_str!("../../migrations/sqlite/0003_pages.sql"),
         include_str!("../../migrations/sqlite/0004_pieces.sql"),
         include_str!("../../migrations/sqlite/0005_shards.sql"),
+        include_str!("../../migrations/sqlite/0006_rounds.sql"),
     ],
     prepare_new: "PRAGMA journal_mode = WAL",
     list_tables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
@@ -92,7 +93,9 @@ impl Sqlite {
         let readers = readers.connect_with(options.clone()).await?;
         trial.close().await?;
         // Writers take turns anyway, and a commit empties the caches of all other connections.
-        let writer = pool(&format!("PRAGMA cache_size = -8000; {setup}")).max_connections(1);
+        // SQLite's own wait would slow down to ten tries a second, and miss the gaps in an import.
+        let setup = format!("PRAGMA cache_size = -8000; {setup}; PRAGMA busy_timeout = 8");
+        let writer = pool(&setup).max_connections(1);
         Ok(Pools { readers, writers: writer.connect_lazy_with(options) })
     }
 
@@ -137,10 +140,21 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+const BUSY: u32 = 5;
+
+fn primary_code(failure: &dyn sqlx::error::DatabaseError) -> Option<u32> {
+    failure.try_downcast_ref::<sqlx::sqlite::SqliteError>()?;
+    failure.code()?.parse::<u32>().ok().map(|extended| extended & 0xff)
+}
+
+/// Whether another process has the write lock.
+pub fn is_busy(error: &sqlx::Error) -> bool {
+    error.as_database_error().and_then(primary_code) == Some(BUSY)
+}
+
 pub fn explain(failure: &dyn sqlx::error::DatabaseError) -> Error {
-    let code = failure.code().and_then(|code| code.parse::<u32>().ok());
-    let advice = match code.map(|extended| extended & 0xff) {
-        Some(5) => {
+    let advice = match primary_code(failure) {
+        Some(BUSY) => {
             "another process has been writing to it for 30 s; try again when it has finished"
         }
         Some(8 | 14) => {

@@ -4,6 +4,8 @@
 mod again;
 mod building;
 mod decay;
+mod history;
+mod importing;
 mod storing;
 mod submitting;
 mod sums;

@@ -1,5 +1,6 @@
 //! The child's side of a fetch: bring the clone up to date, and read one commit.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::path::Path;
 
@@ -63,7 +64,7 @@ fn fetch(request: &Request, clone: &Path) -> Result<Fetched, Trouble> {
     // A commit never changes, so a pinned one needs the remote only once, unless a tag must sign it.
     let is_known = pinned.is_some_and(|id| repository.find_commit(id).is_ok())
         && source.trusted_keys.is_none();
-    let listed = if is_known { Vec::new() } else { download(&repository, source)? };
+    let listed = if is_known { Vec::new() } else { download(&repository, request)? };
     let id = wanted_id(&repository, &source.reference, pinned, &listed)?;
     let commit = repository.find_object(id, None)?.peel_to_commit()?;
     // Tells the remote next time what is here already.
@@ -113,7 +114,10 @@ fn wanted_id(
 }
 
 /// Fetches what the source needs, and gives the remote's references.
-fn download(repository: &Repository, source: &GitSource) -> Result<Vec<(String, Oid)>, Trouble> {
+fn download(repository: &Repository, request: &Request) -> Result<Vec<(String, Oid)>, Trouble> {
+    let source = &request.source;
+    let is_too_large = Cell::new(false);
+    let mut options = transport::options(source, &is_too_large);
     if source.url.starts_with('/') {
         if !Path::new(&source.url).exists() {
             return Err(Trouble::Remote("there is no such repository".to_owned()));
@@ -122,6 +126,13 @@ fn download(repository: &Repository, source: &GitSource) -> Result<Vec<(String, 
             let hint = "name a repository's top, or for a plain directory write `dir`";
             return Err(Trouble::Remote(format!("this is not a git repository; {hint}")));
         }
+        if request.is_once {
+            // With its objects at hand, nothing is copied.
+            let objects = Repository::open(&source.url)?.commondir().join("objects");
+            repository.odb()?.add_disk_alternate(&objects.to_string_lossy())?;
+        }
+    } else if request.is_once && !matches!(source.reference, Reference::Commit(_)) {
+        options.depth(1);
     }
     let mut wanted = vec![match source.reference {
         Reference::Commit(_) => "+refs/heads/*:refs/remote/heads/*".to_owned(),
@@ -131,7 +142,14 @@ fn download(repository: &Repository, source: &GitSource) -> Result<Vec<(String, 
         wanted.push("+refs/tags/*:refs/remote/tags/*".to_owned());
     }
     let mut remote = repository.remote_anonymous(&source.url)?;
-    remote.download(&wanted, Some(&mut transport::options(source)))?;
+    let downloaded = remote.download(&wanted, Some(&mut options));
+    if is_too_large.get() {
+        return Err(Trouble::Remote(format!(
+            "the fetch is larger than {} MiB; give the policy a repository of its own, or raise `policy.max_fetch_mib`",
+            source.max_mib
+        )));
+    }
+    downloaded?;
     Ok(remote.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect())
 }
 

@@ -33,6 +33,8 @@ pub struct GitSource {
     /// Within the repository; empty for its top.
     pub directory: String,
     pub timeout: Span,
+    /// The most that one fetch may download.
+    pub max_mib: u32,
     pub token: Option<Secret>,
     pub username: Option<String>,
     pub ca_file: Option<PathBuf>,
@@ -58,6 +60,8 @@ struct Request {
     previous: Option<String>,
     /// The parent's home directory.
     home: Option<PathBuf>,
+    /// The clone is thrown away afterwards, so it needs no history.
+    is_once: bool,
 }
 
 impl Reference {
@@ -97,7 +101,19 @@ impl GitSource {
     }
 
     pub async fn fetch(&self, previous: Option<&str>) -> Result<Fetched, String> {
+        self.ask(previous, false).await
+    }
+
+    /// Fetches as little as it can, into a clone that is then thrown away.
+    pub(crate) async fn fetch_once(&self) -> Result<Fetched, String> {
+        let workspace = tempfile::TempDir::with_prefix("fairsync-")
+            .map_err(|cause| format!("cannot make a temporary clone: {cause}"))?;
+        Self { workspace: workspace.path().to_owned(), ..self.clone() }.ask(None, true).await
+    }
+
+    async fn ask(&self, previous: Option<&str>, is_once: bool) -> Result<Fetched, String> {
         let request = Request {
+            is_once,
             source: self.clone(),
             previous: previous.map(str::to_owned),
             home: std::env::home_dir(),

@@ -1,5 +1,6 @@
 //! Credentials, host keys and certificates.
 
+use std::cell::Cell;
 use std::io::ErrorKind::FileTooLarge;
 use std::path::PathBuf;
 
@@ -55,7 +56,8 @@ pub fn prepare_home(request: &Request) -> Result<(), String> {
         .map_err(|cause| format!("cannot write in {}: {cause}", home.display()))
 }
 
-pub fn options(source: &GitSource) -> FetchOptions<'_> {
+/// A download that passes the source's limit is broken off, and sets `is_too_large`.
+pub fn options<'a>(source: &'a GitSource, is_too_large: &'a Cell<bool>) -> FetchOptions<'a> {
     let mut offered = false;
     let mut callbacks = RemoteCallbacks::new();
     callbacks.credentials(move |_, user_in_url, allowed| {
@@ -67,6 +69,10 @@ pub fn options(source: &GitSource) -> FetchOptions<'_> {
             return Err(refusal(REJECTED));
         }
         credentials(source, user_in_url, allowed)
+    });
+    callbacks.transfer_progress(|progress| {
+        is_too_large.set(progress.received_bytes() as u64 > u64::from(source.max_mib) << 20);
+        !is_too_large.get()
     });
     let mut proxy = ProxyOptions::new();
     proxy.auto();
