@@ -145,7 +145,7 @@ pub fn unreadable(line: u64, error: &io::Error) -> crate::Error {
 
 /// Refuses text that was not UTF-8, because a name read in the wrong encoding matches nothing.
 pub fn checked(text: &str) -> std::result::Result<&str, String> {
-    if text.contains('\u{fffd}') {
+    if !text.is_ascii() && text.contains('\u{fffd}') {
         let shown = fairsync_model::text::excerpt(text, 40);
         return Err(format!("`{shown}` is not UTF-8; save the file with that encoding"));
     }

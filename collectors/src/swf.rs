@@ -34,9 +34,11 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
     let mut origin = None;
     while let Some(text) = input.next_line()? {
         let located = |problem| malformed(input.line, problem);
-        if let Some(time) = start_time(&text) {
-            origin = Some(table::whole(time, "UnixStartTime").map_err(located)?);
-        } else if !text.trim().is_empty() && !text.trim_start().starts_with(';') {
+        let start = text.trim_start();
+        if start.starts_with(';') {
+            let time = start_time(start).map(|time| table::whole(time, "UnixStartTime"));
+            origin = time.transpose().map_err(located)?.or(origin);
+        } else if !start.is_empty() {
             let text = if text.is_ascii() { text } else { text.replace(char::is_whitespace, " ") };
             let entry = job(&text, site, origin, output.spent.take()).map_err(located)?;
             output.emit(input.line, entry)?;

@@ -84,11 +84,16 @@ pub fn meta<'a>(
 /// The same in place. Nothing is allocated if `old` came from the same keys, and they are in order.
 pub fn refill(old: &mut Meta, entries: &[(&str, &str)]) -> std::result::Result<(), String> {
     let present = || entries.iter().copied().filter(|(_, value)| !value.is_empty());
-    if !present().map(|(key, _)| key).eq(old.keys()) {
-        return meta(present()).map(|new| *old = new);
+    let mut slots = old.iter_mut();
+    for (key, new) in present() {
+        match slots.next().map(|(known, values)| (known == key, &mut values[..])) {
+            Some((true, [value])) if value == new => {}
+            Some((true, [value])) => checked(new)?.clone_into(value),
+            _ => return meta(present()).map(|new| *old = new),
+        }
     }
-    for ((_, new), value) in present().zip(old.values_mut().flatten()) {
-        checked(new)?.clone_into(value);
+    if slots.next().is_some() {
+        *old = meta(present())?;
     }
     Ok(())
 }

@@ -55,7 +55,9 @@ pub fn clusters(
         }
         let seen = snapshot.and_then(|all| all.clusters.get(name)).cloned().unwrap_or_default();
         let given = given.iter().rfind(|given| given.cluster == *name);
-        let (capacity, size) = size(given, seen.pool_cores, peak(scene, place));
+        let is_known = given.is_some() && scene.needs_only_cores();
+        let peak = if is_known { Resources::default() } else { peak(scene, place) };
+        let (capacity, size) = size(given, seen.pool_cores, peak);
         assumptions.push(format!("{name} has {size}."));
         let cluster = Cluster { capacity, multifactor: seen.multifactor, snapshot: seen };
         assumptions.extend(order(scene, name, kind, &cluster));

@@ -32,7 +32,8 @@ pub fn run<'a>(
         Fate::TooLarge | Fate::Outside => None,
     };
     let mut arrivals: Vec<_> = scene.jobs().filter_map(arrival).collect();
-    arrivals.sort_unstable();
+    // A log is nearly in order, which this sort makes use of.
+    arrivals.sort();
     let mut arrivals = arrivals.into_iter().peekable();
     let starts = vec![None; scene.workload.entries.len()];
     let mut run = Run { scene, control: Control::new(scene), starts, stops: BinaryHeap::new() };

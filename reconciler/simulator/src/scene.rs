@@ -110,6 +110,10 @@ impl<'a> Scene<'a> {
         self.needs[entry.shape as usize]
     }
 
+    pub fn needs_only_cores(&self) -> bool {
+        self.needs.iter().all(|need| need.memory == 0 && need.gpus == 0)
+    }
+
     /// An open record runs for as long as a plan would count it.
     pub fn runtime(&self, entry: &Entry, home: Home) -> i64 {
         entry.runtime.map_or(self.places[home.place].source.max_open.seconds(), i64::from)

@@ -142,19 +142,21 @@ impl Workload {
     }
 
     fn entry(&mut self, meta: &Meta, components: &[Component]) -> Entry {
-        let kept = || meta.iter().filter(|(key, _)| self.keys.contains(*key));
-        // No text holds either of these two bytes.
+        // No text holds either of the two bytes that end a value and a key.
         let text = &mut self.text;
         text.clear();
-        for (key, values) in kept() {
-            for word in [key].into_iter().chain(values) {
-                text.extend_from_slice(word.as_bytes());
+        for (key, values) in meta {
+            let Some(number) = self.keys.iter().position(|kept| kept == key) else { continue };
+            text.extend(number.to_le_bytes());
+            for value in values {
+                text.extend_from_slice(value.as_bytes());
                 text.push(0xFE);
             }
             text.push(0xFF);
         }
         let meta = self.metas_by_text.get(text).copied().unwrap_or_else(|| {
-            let meta = kept().map(|(key, values)| (key.clone(), values.clone())).collect();
+            let kept = meta.iter().filter(|(key, _)| self.keys.contains(*key));
+            let meta = kept.map(|(key, values)| (key.clone(), values.clone())).collect();
             *self.metas_by_text.entry(text.clone()).or_insert(self.metas.insert_full(meta).0 as u32)
         });
         let known = self.shapes.get_index_of(&Probe(components));

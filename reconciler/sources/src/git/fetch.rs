@@ -8,7 +8,7 @@ use fairsync_model::text::some_of;
 use git2::{Commit, ErrorCode, Oid, Repository};
 
 use super::trouble::Trouble;
-use super::{GitSource, Reference, Request, signature, transport, tree};
+use super::{Reference, Request, signature, transport, tree};
 use crate::Fetched;
 
 /// Every fetch adds a pack, and libgit2 never merges them. A fresh clone has one.
