@@ -21,6 +21,9 @@ const MOST_FACTOR: f64 = 4.0;
 const MOST_FACTOR_IF_IDLE: f64 = 1.15;
 /// The part of its due that a group is offered where it does not run, so that it can begin.
 const FOOTHOLD: f64 = 0.01;
+/// Shared out among siblings, and added to what each runs before the factor and taken off after it.
+/// A factor alone would take long to move a group onto a cluster, and never move one off it.
+const LEVER: f64 = 0.15;
 
 pub fn values(case: &Case, leads: &Leads, lending_headroom: Option<Decimal>) -> Weighed {
     // A value that stands may hold a loan.
@@ -54,12 +57,24 @@ fn weigh(case: &Case, leads: &Leads, family: &Family, lends: bool) -> Weights {
         let offer = lead.due
             * (FOOTHOLD * if is_cap && waits == Some(false) { 1.0 } else { full }).min(most_offer);
         let factor = full.min(most);
-        let amount = if lead.due == 0.0 { 0.0 } else { offer.max(start * factor) };
+        // Only where a weight of 0 leaves no core idle.
+        let levers = !is_cap && !lends && !is_unused;
+        let lever = if levers { LEVER / family.members.len() as f64 } else { 0.0 };
+        let offer = if levers && full < 1.0 { 0.0 } else { offer };
+        let moved = ((start + lever) * factor - lever).max(0.0);
+        let amount = if lead.due == 0.0 { 0.0 } else { offer.max(moved) };
         let step = || match is_unused {
             _ if lead.due == 0.0 => "so its weight is 0".to_owned(),
-            _ if start * factor < offer => {
+            _ if moved < offer => {
                 format!("it runs little here, so its weight is an offer: {}", percent(offer))
             }
+            _ if levers => format!(
+                "it has {} of what runs here lately, and stands at {} of those who set the pace here, which gives a factor of {factor:.3}: its weight is max(0, ({0} + {2}) × {factor:.3} − {2}) = {3}",
+                percent(start),
+                percent(libm::exp(lead.score - level)),
+                percent(lever),
+                percent(amount)
+            ),
             is_unused => format!(
                 "{}, {}, × {factor:.2} for standing at {} of those who set the pace here, is a weight of {}",
                 match is_unused {

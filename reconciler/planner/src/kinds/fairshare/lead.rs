@@ -15,13 +15,16 @@ use crate::values::Wanted;
 use crate::weights::{Weights, rivals};
 
 /// What a group's present pace counts for, beside its mean pace over the rule's memory. It damps
-/// the loop, and keeps the pace of a group that is owed much to three times its due.
-const PACE_WEIGHT: f64 = 0.5;
+/// the loop, and keeps the pace of a group that is owed much to about four times its due.
+const PACE_WEIGHT: f64 = 0.3;
 /// The most by which a parent's lead is bent for its subgroups' sake, so that parents that are even
-/// still trade places between clusters. It is also the most that this can cost them.
-const MOST_BEND: f64 = 0.025;
-/// The lead of subgroups that bends their parent's by half of that.
-const HALF_BEND: f64 = 0.15;
+/// still trade places between clusters. It is also the most that this can cost them, so it is
+/// divided by the root of the parent's part of the whole: a small one risks less, and is noisier.
+const MOST_BEND: f64 = 0.02;
+/// No parent is taken to be a smaller part.
+const LEAST_PART: f64 = 0.05;
+/// The lead of subgroups that bends their parent's by half of the most.
+const HALF_BEND: f64 = 0.05;
 /// No lead is larger. A group that is due nothing has this one.
 const LARGEST: f64 = 7.0;
 
@@ -37,6 +40,8 @@ pub struct Leads {
 pub struct Lead {
     /// What it is due now.
     pub due: f64,
+    /// The same of the whole tree.
+    due_of_all: f64,
     /// Of what ran on this cluster lately.
     pub here: f64,
     /// Of what ran on this cluster over the rule's memory.
@@ -173,6 +178,7 @@ impl Counts<'_> {
         let level = if level > 0.0 { level } else { even };
         let (used_here, pace) = (of(&self.used.here), of(&self.recent.sums));
         self.case.rule.explain(|| self.describe(family, declared, leads));
+        let family_part = family.parent.map_or(1.0, |parent| leads[parent].due_of_all);
         for (slot, &index) in family.members.iter().enumerate() {
             let lead = &mut leads[index];
             lead.score = match aheads[slot] {
@@ -181,6 +187,7 @@ impl Counts<'_> {
                 Some(ahead) => libm::log(ahead / level).clamp(-LARGEST, LARGEST),
             };
             (lead.due, lead.here, lead.used_here) = (now[slot], here[slot], used_here[slot]);
+            lead.due_of_all = family_part * now[slot];
             (lead.carried, lead.is_ahead) =
                 (lead.score, aheads[slot].is_none_or(|ahead| ahead > even));
             if self.case.rule.is_terse {
@@ -299,7 +306,8 @@ impl Counts<'_> {
 impl Lead {
     /// `below` is the lead of the subgroups that would gain or lose by a change here.
     fn bend(&mut self, below: f64, rule: &Rule) {
-        let bend = MOST_BEND * below / (below.abs() + HALF_BEND);
+        let most = MOST_BEND / libm::sqrt(self.due_of_all.max(LEAST_PART));
+        let bend = most * below / (below.abs() + HALF_BEND);
         (self.score, self.carried) = (self.score + bend, self.carried + below);
         if bend.abs() >= 0.0005 && !rule.is_terse {
             let (side, way) = if bend > 0.0 { ("ahead", "higher") } else { ("behind", "lower") };
