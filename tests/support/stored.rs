@@ -27,6 +27,7 @@ pub fn unpack(fixture: &Path, ledger: &str) -> Site {
     );
     let host = site.read("host.yaml").replace("ledger.db", ledger);
     site.write("host.yaml", host + "  drones: {allow: [pool.max_cores]}\n");
+    site.write("format", fixture.to_str().unwrap().rsplit('-').next().unwrap());
     let (archive, root) = (fixture.join("state.tar.gz"), site.path(""));
     let mut tar = Command::new("tar");
     Ran::from(tar.arg("xzof").arg(archive).current_dir(root).output().unwrap()).exits(0);
@@ -42,6 +43,7 @@ pub fn is_whole(site: &Site) {
     has_its_records(site);
     has_its_memory(site);
     has_its_journal(site);
+    has_its_packs(site);
     goes_on_from_its_spools_and_cursors(site);
 }
 
@@ -140,6 +142,15 @@ fn has_its_journal(site: &Site) {
     site.operate("apply --last-good --at 2026-01-15T00:50:00Z").exits(0);
     expected[3][4] = "applied".into();
     assert_eq!((journal(), site.read("writes")), (expected, String::new()));
+}
+
+/// From format 6 on, a second site has a long journal.
+fn has_its_packs(site: &Site) {
+    site.write("long.yaml", site.read("host.yaml").replace("site: lab", "site: long"));
+    let history = site.run("history --group g --format json --config long.yaml").exits(0).json();
+    let values = Vec::from_iter(history["entries"].as_array().unwrap().iter().map(|one| &one["new"]));
+    let expected = [vec![1; 8_199], vec![2]].concat();
+    assert!(json!(values) == json!(if site.read("format").parse::<u8>().unwrap() < 6 { &[] } else { &expected[..] }));
 }
 
 fn goes_on_from_its_spools_and_cursors(site: &Site) {
