@@ -118,6 +118,8 @@ fn detect(input: &mut Input) -> Result<Format> {
     // A job's own words, further down, may look like any format.
     if sacct::Header::alone(first).is_some() && csv::header(first).is_none() {
         Ok(Format::Sacct)
+    } else if first.starts_with(';') && head.iter().any(|line| swf::start_time(line).is_some()) {
+        Ok(Format::Swf)
     } else if slurm_json::is_characteristic(&head) {
         Ok(Format::SlurmJson)
     } else if !is_auditor && head.iter().any(|line| condor::is_characteristic(line)) {

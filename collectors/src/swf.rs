@@ -1,7 +1,6 @@
 //! The Standard Workload Format of the Parallel Workloads Archive.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use fairsync_model::text::excerpt;
 use fairsync_model::{
@@ -19,7 +18,7 @@ pub fn is_characteristic(line: &str) -> bool {
     start_time(line).is_some() || numbers.count() == FIELDS
 }
 
-fn start_time(line: &str) -> Option<&str> {
+pub fn start_time(line: &str) -> Option<&str> {
     Some(line.trim().strip_prefix(';')?.trim().strip_prefix("UnixStartTime:")?.trim())
 }
 
@@ -47,54 +46,80 @@ pub fn read(input: &mut Input, options: &Options, output: &mut Output) -> Result
     Ok(())
 }
 
+/// A field, and its value if it is a few plain digits, as nearly all are.
+#[derive(Clone, Copy, Default)]
+struct Field<'a>(&'a str, Option<i64>);
+
+impl<'a> Field<'a> {
+    /// Takes the next off `line`. One pass finds its end and its value.
+    fn take(line: &mut &'a str) -> Option<Self> {
+        let text = line.trim_ascii_start();
+        let (mut value, mut length) = (0_i64, 0);
+        for digit in text.bytes().take_while(u8::is_ascii_digit) {
+            (value, length) =
+                (value.wrapping_mul(10).wrapping_add((digit & 15).into()), length + 1);
+        }
+        let rest = text.bytes().skip(length).take_while(|byte| !byte.is_ascii_whitespace()).count();
+        let field;
+        (field, *line) = text.split_at(length + rest);
+        (!field.is_empty()).then_some(Self(field, (rest == 0 && length < 19).then_some(value)))
+    }
+
+    fn number(self) -> Option<i64> {
+        let rounded = || i64::try_from(Decimal::from_any_notation(self.0)?.rounded()).ok();
+        self.1.or_else(|| self.0.parse().ok()).or_else(rounded)
+    }
+
+    /// Some logs have names in place of numbers.
+    fn name(self) -> Cow<'a, str> {
+        match self {
+            Self(text, Some(_)) if text == "0" || !text.starts_with('0') => text.into(),
+            Self(text, _) => self.number().map_or(text.into(), |id| id.to_string().into()),
+        }
+    }
+
+    /// Empty for a number below `least`, which says that it is not known.
+    fn name_from(self, least: i64) -> Cow<'a, str> {
+        if self.number().is_some_and(|id| id < least) { "".into() } else { self.name() }
+    }
+}
+
 fn job(
-    text: &str,
+    mut text: &str,
     site: &str,
     origin: Option<i64>,
     spent: Option<Entry>,
 ) -> std::result::Result<Entry, String> {
-    let mut fields = Vec::with_capacity(FIELDS);
-    fields.extend(text.split_ascii_whitespace());
+    // Fields count from 1, as in the format's definition.
+    let (mut fields, mut count) = ([Field::default(); FIELDS + 1], 0);
+    while let Some(field) = Field::take(&mut text) {
+        count += 1;
+        fields.get_mut(count).into_iter().for_each(|place| *place = field);
+    }
     // Some logs add fields of their own. Nearly twice as many are two lines in one.
-    if !(FIELDS..2 * FIELDS - 1).contains(&fields.len()) {
+    if !(FIELDS..2 * FIELDS - 1).contains(&count) {
         return Err(format!(
-            "the line has {} fields, and SWF has {FIELDS}; a comment starts with `;`",
-            fields.len()
+            "the line has {count} fields, and SWF has {FIELDS}; a comment starts with `;`"
         ));
     }
-    // Fields count from 1, as in the format's definition.
-    let number = |field: usize| -> std::result::Result<i64, String> {
-        if let Ok(whole) = fields[field - 1].parse() {
-            return Ok(whole);
-        }
-        let value = Decimal::from_any_notation(fields[field - 1]);
-        let rounded = value.and_then(|value| i64::try_from(value.rounded()).ok());
-        rounded.ok_or_else(|| {
-            format!("field {field}, `{}`, is not a number", excerpt(fields[field - 1], 40))
-        })
-    };
-    let (id, submit, wait, runtime, cores) =
-        (number(1)?, number(2)?, number(3)?, number(4)?, number(5)?);
+    let mut numbers = [0; 5];
+    for (number, place) in numbers.iter_mut().zip(1..) {
+        let odd = || format!("field {place}, `{}`, is not a number", excerpt(fields[place].0, 40));
+        *number = fields[place].number().ok_or_else(odd)?;
+    }
+    let [_, submit, wait, runtime, cores] = numbers;
     let origin = origin.ok_or("the log has no `; UnixStartTime:` line above its jobs, so their times are unknown; add one")?;
     if runtime <= 0 || cores <= 0 {
         return Ok(Entry::Skipped("no positive run time or processor count"));
     } else if submit < 0 {
         return Ok(Entry::Skipped("no submit time"));
-    } else if number(11).is_ok_and(|status| (2..=4).contains(&status)) {
+    } else if fields[11].number().is_some_and(|status| (2..=4).contains(&status)) {
         return Ok(Entry::Skipped("part of a job that has a line of its own"));
     }
     let submitted = origin.saturating_add(submit);
     let start = submitted.saturating_add(wait.max(0));
     let time = |seconds| Time::from_timestamp(seconds, 0).ok_or("the job's time is out of range");
-    // Some logs have names in place of numbers.
-    let name = |field: usize| match fields[field - 1] {
-        plain if plain.bytes().all(|byte| byte.is_ascii_digit()) && !plain.starts_with('0') => {
-            Cow::from(plain)
-        }
-        other => number(field).map_or(other.into(), |id| id.to_string().into()),
-    };
-    let known = |field| if number(field).is_ok_and(|id| id < 0) { "".into() } else { name(field) };
-    let limit = if number(9).is_ok_and(|limit| limit > 0) { name(9) } else { "".into() };
+    let limit = fields[9].number().map(|_| fields[9].name_from(1)).unwrap_or_default();
     let (start_time, stop_time) = (time(start)?, Some(time(start.saturating_add(runtime))?));
     let (mut record_id, mut meta, mut components) = match spent {
         Some(Entry::Record(old)) => (old.record_id, old.meta, old.components),
@@ -103,17 +128,24 @@ fn job(
     table::refill(
         &mut meta,
         &[
-            (GROUP_ID, &name(13)),
-            ("partition", &known(16)),
-            ("queue", &known(15)),
+            (GROUP_ID, &fields[13].name()),
+            ("partition", &fields[16].name_from(0)),
+            ("queue", &fields[15].name_from(0)),
             (SITE_ID, site),
             (SUBMIT_TIME, &stamp(time(submitted)?)),
             (TIME_LIMIT, &limit),
-            ("user_id", &known(12)),
+            ("user_id", &fields[12].name_from(0)),
         ],
     )?;
     record_id.clear();
-    write!(record_id, "swf-{site}-{id}-{start}").map_err(|error| error.to_string())?;
+    record_id.extend([
+        "swf-",
+        site,
+        "-",
+        &fields[1].name(),
+        "-",
+        itoa::Buffer::new().format(start),
+    ]);
     components[0].amount = cores;
     Ok(Entry::Record(Record { record_id, meta, components, start_time, stop_time }))
 }

@@ -148,9 +148,17 @@ fn has_its_journal(site: &Site) {
 fn has_its_packs(site: &Site) {
     site.write("long.yaml", site.read("host.yaml").replace("site: lab", "site: long"));
     let history = site.run("history --group g --format json --config long.yaml").exits(0).json();
-    let values = Vec::from_iter(history["entries"].as_array().unwrap().iter().map(|one| &one["new"]));
+    let values =
+        Vec::from_iter(history["entries"].as_array().unwrap().iter().map(|one| &one["new"]));
     let expected = [vec![1; 8_199], vec![2]].concat();
-    assert!(json!(values) == json!(if site.read("format").parse::<u8>().unwrap() < 6 { &[] } else { &expected[..] }));
+    assert!(
+        json!(values)
+            == json!(if site.read("format").parse::<u8>().unwrap() < 6 {
+                &[]
+            } else {
+                &expected[..]
+            })
+    );
 }
 
 fn goes_on_from_its_spools_and_cursors(site: &Site) {

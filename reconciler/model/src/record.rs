@@ -156,7 +156,20 @@ pub fn fit_name(text: String) -> Option<String> {
     check_name("", &cut).is_ok().then_some(cut)
 }
 
+/// An import checks a dozen for each record, nearly all of which are short and plain.
+#[inline]
 fn check_name(what: &'static str, name: &str) -> Result<(), InvalidRecord> {
+    let bytes = name.as_bytes();
+    let is_short = bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.len() <= LONGEST_NAME;
+    if is_short && bytes.iter().all(|&byte| byte != 0) {
+        Ok(())
+    } else {
+        check_odd_name(what, name)
+    }
+}
+
+#[cold]
+fn check_odd_name(what: &'static str, name: &str) -> Result<(), InvalidRecord> {
     let too_long = name.len() > LONGEST_NAME
         && (name.len() > 16 * LONGEST_NAME || name.graphemes(true).count() > LONGEST_NAME);
     if too_long || name.chars().all(char::is_whitespace) || name.bytes().any(|byte| byte == 0) {

@@ -42,6 +42,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
         open_waits: Vec::new(),
     };
     let mut tallies = vec![empty; groups.len() + 1];
+    let weights = Vec::from_iter(places.iter().map(|place| place.source.weight.to_f64()));
     let mut held = vec![vec![0.0; PARTS]; places.len()];
     for (job, entry, home) in scene.jobs().filter(|(.., home)| places[home.place].delivers) {
         let (place, tally, fate) =
@@ -54,8 +55,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
         let Some(start) = start else { continue };
         let run = start.max(span.start)..(start + scene.runtime(entry, home)).min(span.end);
         for (part, rate) in scene.rates(entry, home, run) {
-            let (rate, cores) =
-                (rate * place.source.weight.to_f64(), scene.need(entry).cores as f64);
+            let (rate, cores) = (rate * weights[home.place], scene.need(entry).cores as f64);
             let seconds = (part.end - part.start) as f64;
             tally.charge_by_place[home.place] += rate * seconds;
             tally.core_seconds += place.cluster.map_or(0.0, |_| cores * seconds);
@@ -115,7 +115,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
 fn cut(span: &Range<i64>, run: &Range<i64>) -> impl Iterator<Item = (usize, f64)> {
     let width = (span.end - span.start) as f64 / PARTS as f64;
     let (start, end) = ((run.start - span.start) as f64, (run.end - span.start) as f64);
-    let parts = (start / width) as usize..((end / width).ceil() as usize).min(PARTS);
+    let parts = (start / width) as usize..((end / width) as usize + 1).min(PARTS);
     parts.map(move |at| (at, end.min((at + 1) as f64 * width) - start.max(at as f64 * width)))
 }
 

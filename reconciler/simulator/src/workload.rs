@@ -126,26 +126,32 @@ impl Workload {
 
     /// Adds a job that has run. It is submitted again if it says when it was, and has ended.
     pub fn record(&mut self, record: &Record) {
-        let first = |key| record.meta.get(key)?.first();
         let start = record.start_time.timestamp();
-        let submit = first(SUBMIT_TIME).and_then(|text| parse_time(text).ok());
         let runtime = |stop: Time| (stop.timestamp() - start).clamp(0, u32::MAX.into()) as u32;
-        let entry = Entry {
-            // Clocks differ, and a job that was queued again keeps only its last submit time.
-            submit: submit.map(|submit| submit.timestamp().min(start)),
+        let mut entry = self.entry(&record.meta, &record.components);
+        // Clocks differ, and a job that was queued again keeps only its last submit time.
+        entry.submit = entry.submit.map(|submit| submit.min(start));
+        self.entries.push(Entry {
             start: Some(start),
             runtime: record.stop_time.map(runtime),
-            limit: first(TIME_LIMIT).and_then(|text| text.parse().ok()).unwrap_or(0),
-            ..self.entry(&record.meta, &record.components)
-        };
-        self.entries.push(entry);
+            ..entry
+        });
     }
 
+    /// All that a job's meta and components say.
     fn entry(&mut self, meta: &Meta, components: &[Component]) -> Entry {
         // No text holds either of the two bytes that end a value and a key.
         let text = &mut self.text;
         text.clear();
+        let (mut submit, mut limit) = (None, 0);
         for (key, values) in meta {
+            match (key.as_str(), values.first()) {
+                (SUBMIT_TIME, Some(time)) => {
+                    submit = parse_time(time).ok().map(|time| time.timestamp())
+                }
+                (TIME_LIMIT, Some(seconds)) => limit = seconds.parse().unwrap_or(0),
+                _ => {}
+            }
             let Some(number) = self.keys.iter().position(|kept| kept == key) else { continue };
             text.extend(number.to_le_bytes());
             for value in values {
@@ -161,7 +167,7 @@ impl Workload {
         });
         let known = self.shapes.get_index_of(&Probe(components));
         let shape = known.unwrap_or_else(|| self.shapes.insert_full(Shape(components.into())).0);
-        Entry { submit: None, start: None, runtime: None, limit: 0, meta, shape: shape as u32 }
+        Entry { submit, start: None, runtime: None, limit, meta, shape: shape as u32 }
     }
 
     pub(crate) fn meta(&self, entry: &Entry) -> &Meta {

@@ -80,7 +80,9 @@ impl<'a> Quotas<'a> {
             [Knob::Dynamic, Knob::Quota, Knob::Surplus].map(|knob| self.running.effective(knob));
         let is_empty = |parent: &&str| {
             let quota = fixed.get(*parent).or(parts.get(*parent));
-            let borrows = knob == Knob::Quota && surplus.get(*parent) == Some(&Value::whole(1));
+            // A 0 that accepts surplus is meant: the branch runs on what the others leave.
+            let borrows = (knob == Knob::Quota || quota.is_some())
+                && surplus.get(*parent) == Some(&Value::whole(1));
             !borrows && quota.is_none_or(|quota| quota.number() == Some(Decimal::ZERO))
         };
         let caveat = |group: String| {

@@ -3,7 +3,7 @@
 //! Each group is given what it runs here now, times a factor that falls with its lead. The cluster
 //! itself then remembers the correction, so no error needs to last, and no state is kept.
 
-use fairsync_model::{ACCEPT_SURPLUS, Decimal, HtcondorSetting, Setting, Value};
+use fairsync_model::{ACCEPT_SURPLUS, Decimal, Demand, HtcondorSetting, Setting, Value};
 use fairsync_policy::Family;
 use num_bigint::BigUint;
 use num_traits::FromPrimitive;
@@ -46,7 +46,12 @@ fn weigh(case: &Case, leads: &Leads, family: &Family, lends: bool) -> Weights {
         let lead = &leads.members[index];
         let waits = leads.demand.as_ref().map(|all| all[index].idle > 0);
         let is_cap = !lends && is_cap(case, index);
-        let (most, most_offer) = if is_cap && waits != Some(true) {
+        // HTCondor serves the subgroup that holds least of its own quota, so the quota of one
+        // that has no job here is lost to its siblings even with surplus.
+        let is_away =
+            !lends && leads.demand.as_ref().is_some_and(|all| all[index] == Demand::default());
+        let leaves_idle = is_away || (is_cap && waits == Some(false));
+        let (most, most_offer) = if leaves_idle || (is_cap && waits.is_none()) {
             (MOST_FACTOR_IF_IDLE, 1.0)
         } else {
             (MOST_FACTOR, 2.0)
@@ -54,11 +59,10 @@ fn weigh(case: &Case, leads: &Leads, family: &Family, lends: bool) -> Weights {
         let full = libm::exp2(-GAIN * (lead.score - level)).max(LEAST_FACTOR);
         let start = if is_unused { lead.due } else { lead.here };
         // A group that is far behind gets its whole due at once, unless that would lie idle.
-        let offer = lead.due
-            * (FOOTHOLD * if is_cap && waits == Some(false) { 1.0 } else { full }).min(most_offer);
+        let offer = lead.due * (FOOTHOLD * if leaves_idle { 1.0 } else { full }).min(most_offer);
         let factor = full.min(most);
         // Only where a weight of 0 leaves no core idle.
-        let levers = !is_cap && !lends && !is_unused;
+        let levers = !(is_cap || lends || is_unused || is_away);
         let lever = if levers { LEVER / family.members.len() as f64 } else { 0.0 };
         let offer = if levers && full < 1.0 { 0.0 } else { offer };
         let moved = ((start + lever) * factor - lever).max(0.0);
