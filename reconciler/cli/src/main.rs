@@ -8,6 +8,7 @@ mod inputs;
 mod manual;
 mod output;
 mod records;
+mod stragglers;
 mod times;
 
 use std::process::ExitCode;

@@ -8,6 +8,7 @@ use std::io::{Read, Seek};
 use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fairsync_collectors::{DateOrder, Entry, Format, Options, Tz};
@@ -19,9 +20,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use crate::stragglers::Stragglers;
+
 const BATCH: usize = 1_000;
 /// Bytes in a batch, which only very large records reach.
 const HEAVIEST_BATCH: usize = 4 << 20;
+/// The import does not keep the write lock while it waits longer than this for a batch.
+const STALL: Duration = Duration::from_millis(100);
 /// Sums are kept from the start for plain cores and for this many scores of them, so that the
 /// usual policies never wait for a first build.
 const MOST_SCORES: usize = 3;
@@ -220,7 +225,16 @@ impl Import {
         let (sender, mut batches) = mpsc::channel(2);
         let parsing = tokio::task::spawn_blocking(move || parse(source, &options, &sender));
         let (mut rows, mut logged) = (0, 0);
-        while let Some(batch) = batches.recv().await {
+        loop {
+            // The parser may be reading nothing but stragglers, or waiting for a slow disk.
+            let batch = match tokio::time::timeout(STALL, batches.recv()).await {
+                Ok(batch) => batch,
+                Err(_) => {
+                    self.writer.give_way().await?;
+                    batches.recv().await
+                }
+            };
+            let Some(batch) = batch else { break };
             rows += batch.len();
             self.store(batch, &name).await?;
             progress.set_message(count(rows, "row"));
@@ -231,12 +245,12 @@ impl Import {
             }
         }
         progress.finish_and_clear();
-        parsing.await?.map_err(|error| match &error {
-            fairsync_collectors::Error::Malformed { line, .. } => {
+        parsing.await?.map_err(|error| match error.downcast_ref() {
+            Some(fairsync_collectors::Error::Malformed { line, .. }) => {
                 let stop = if error.to_string().ends_with('?') { "" } else { "." };
                 anyhow!("{name}, line {line}: {error}{stop} Nothing was imported.")
             }
-            fairsync_collectors::Error::Stopped => error.into(),
+            Some(fairsync_collectors::Error::Stopped) | None => error,
         })
     }
 
@@ -286,23 +300,43 @@ fn parse(
     source: impl Read,
     options: &Options,
     sender: &mpsc::Sender<Vec<(u64, Entry)>>,
-) -> fairsync_collectors::Result<()> {
+) -> Result<()> {
     let (mut batch, mut weight) = (Vec::with_capacity(BATCH), 0);
-    fairsync_collectors::read(source, options, &mut |line, entry| {
-        weight += size_in_memory(&entry);
-        batch.push((line, entry));
-        if batch.len() == BATCH || weight > HEAVIEST_BATCH {
+    let mut send = |entry: Option<(u64, Entry)>| {
+        let is_due = entry.is_none();
+        weight += entry.as_ref().map_or(0, |(_, entry)| size_in_memory(entry));
+        batch.extend(entry);
+        if is_due || batch.len() == BATCH || weight > HEAVIEST_BATCH {
             weight = 0;
-            if sender.blocking_send(std::mem::take(&mut batch)).is_err() {
-                return ControlFlow::Break(());
-            }
+            sender
+                .blocking_send(std::mem::take(&mut batch))
+                .map_err(|_| anyhow!("the import has ended"))?;
         }
-        ControlFlow::Continue(())
-    })?;
-    if batch.is_empty() {
-        return Ok(());
-    }
-    sender.blocking_send(batch).map_err(|_| fairsync_collectors::Error::Stopped)
+        Ok(())
+    };
+    let (mut stragglers, mut failure) = (Stragglers::default(), Ok(()));
+    let mut take = |line, entry| -> Result<()> {
+        match entry {
+            Entry::Record(record) if stragglers.keeps(line, &record)? => {}
+            entry => return send(Some((line, entry))),
+        }
+        if stragglers.is_full() {
+            stragglers.drain()?.try_for_each(|kept| send(Some(as_entry(kept?))))?;
+        }
+        Ok(())
+    };
+    let read = fairsync_collectors::read(source, options, &mut |line, entry| {
+        failure = take(line, entry);
+        if failure.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    failure?;
+    read?;
+    stragglers.drain()?.try_for_each(|kept| send(Some(as_entry(kept?))))?;
+    send(None)
+}
+
+fn as_entry((line, record): (u64, Record)) -> (u64, Entry) {
+    (line, Entry::Record(record))
 }
 
 /// Roughly, its bytes in memory.

@@ -17,7 +17,7 @@ pub async fn shape_ids(
 ) -> Result<Vec<i64>> {
     let shape = |record: &&Record| {
         let components: Vec<_> = record.components.iter().map(|c| (&c.name, &c.scores)).collect();
-        serde_json::to_string(&(per_job::shared(&record.meta), components))
+        serde_json::to_string(&(per_job::Shared(&record.meta), components))
     };
     interner.ids(connection, &records.iter().map(shape).collect::<Result<Vec<_>, _>>()?).await
 }

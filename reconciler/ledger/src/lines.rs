@@ -13,7 +13,7 @@ pub const LINE: &str = "concat(start_us, ' ', stop_us, ' ', shape, ' ', amounts,
     octet_length(record_id), ' ', record_id)";
 
 /// Bytes of shapes that are kept parsed, which takes about six times as many.
-const CACHED_BYTES: usize = 4 << 20;
+const CACHED_BYTES: usize = 8 << 20;
 
 /// A record's meta, and its components' names and scores. Thousands of records share one.
 pub type Shape = (Meta, Vec<(String, Vec<Score>)>);

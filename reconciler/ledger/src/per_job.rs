@@ -1,9 +1,8 @@
 //! Meta that differs from job to job. It is stored in the record's row, behind the amounts, and
 //! leaves only its key in the shape, so that thousands of records still share one.
 
-use std::collections::BTreeMap;
-
 use fairsync_model::{ENDED_AT, Meta, SUBMIT_TIME, TASK_ID, TIME_LIMIT};
+use serde::{Serialize, Serializer};
 
 /// In the order of a row. A further key goes last.
 pub const KEYS: [&str; 6] = [SUBMIT_TIME, TIME_LIMIT, TASK_ID, ENDED_AT, USER, STATE];
@@ -35,10 +34,16 @@ pub fn values(meta: &Meta) -> impl Iterator<Item = &str> {
 }
 
 /// What goes into the shape.
-pub fn shared(meta: &Meta) -> BTreeMap<&str, &[String]> {
-    let is_in_row = |key: &str, values| KEYS.contains(&key) && in_row(values).is_some();
-    let entries = meta.iter().map(|(key, values)| (key.as_str(), values.as_slice()));
-    entries.map(|(key, values)| (key, if is_in_row(key, values) { &[] } else { values })).collect()
+pub struct Shared<'a>(pub &'a Meta);
+
+impl Serialize for Shared<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_in_row = |key: &str, values| KEYS.contains(&key) && in_row(values).is_some();
+        let entries = self.0.iter().map(|(key, values)| (key, values.as_slice()));
+        serializer.collect_map(
+            entries.map(|(key, values)| (key, if is_in_row(key, values) { &[] } else { values })),
+        )
+    }
 }
 
 /// The keys of a shape whose values are in the rows.

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use foldhash::fast::RandomState;
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, Row};
 
@@ -11,7 +12,7 @@ use crate::sql::{BATCH, Statement};
 use crate::{Error, Result};
 
 /// Bytes of text that an interner holds before it starts afresh.
-const CACHED_BYTES: usize = 2 << 20;
+const CACHED_BYTES: usize = 12 << 20;
 
 /// How long numbers are trusted from one transaction to the next.
 const REMEMBERED: Duration = Duration::from_secs(5);
@@ -19,7 +20,7 @@ const REMEMBERED: Duration = Duration::from_secs(5);
 /// Finds the numbers of texts. It must not outlive a transaction that is rolled back.
 #[derive(Default)]
 pub struct Interner {
-    ids: HashMap<String, i64>,
+    ids: HashMap<String, i64, RandomState>,
     bytes: usize,
     first_used: Option<Instant>,
     /// The highest number, and its text.
@@ -60,7 +61,7 @@ impl Interner {
         if self.bytes > CACHED_BYTES {
             *self = Self::default();
         }
-        let known = |ids: &HashMap<String, i64>| {
+        let known = |ids: &HashMap<String, i64, RandomState>| {
             texts.iter().map(|text| ids.get(text).copied()).collect::<Option<_>>()
         };
         if let Some(ids) = known(&self.ids) {

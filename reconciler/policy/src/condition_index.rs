@@ -1,6 +1,7 @@
 //! Which of thousands of conditions accept a value, without trying each.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use aho_corasick::AhoCorasick;
 use foldhash::fast::RandomState;
@@ -9,14 +10,26 @@ use regex_syntax::hir::literal::{ExtractKind, Extractor};
 
 use crate::Condition;
 
+/// Every cycle asks the same patterns about the same values, so the last lists keep their answers.
+static RECENT: Mutex<Vec<Arc<Patterns>>> = Mutex::new(Vec::new());
+const MOST_LISTS: usize = 8;
+const MOST_ANSWERS: usize = 200_000;
+
 /// Each condition comes with a `T`, which is what is found.
 pub struct ConditionIndex<'a, T> {
     listed: HashMap<&'a str, Vec<T>, RandomState>,
-    patterns: Vec<(&'a Regex, T)>,
+    patterns: Arc<Patterns>,
+    /// For each pattern.
+    found: Vec<T>,
+}
+
+struct Patterns {
+    all: Vec<Regex>,
     /// Finds texts without which a pattern cannot match. Beside it, the pattern of each.
     clues: Option<(AhoCorasick, Vec<usize>)>,
     /// The patterns that have no such text.
     always_tried: Vec<usize>,
+    answers: Mutex<HashMap<String, Vec<usize>, RandomState>>,
 }
 
 /// Texts of which every match holds one: its possible starts or ends, whichever tell more.
@@ -29,19 +42,22 @@ fn clues(pattern: &Regex) -> Option<Vec<Vec<u8>>> {
     Some(texts.iter().map(|text| text.as_bytes().to_vec()).collect())
 }
 
-impl<'a, T: Copy> ConditionIndex<'a, T> {
-    pub fn new(conditions: impl IntoIterator<Item = (&'a Condition, T)>) -> Self {
-        let (mut listed, mut patterns) = (HashMap::<_, Vec<_>, _>::default(), Vec::new());
-        for (condition, found) in conditions {
-            match condition {
-                Condition::AnyOf(values) => {
-                    values.iter().for_each(|value| listed.entry(&**value).or_default().push(found))
-                }
-                Condition::Pattern(pattern) => patterns.push((pattern, found)),
-            }
-        }
+impl Patterns {
+    fn shared(all: &[&Regex]) -> Arc<Self> {
+        let is_same = |known: &Arc<Self>| {
+            known.all.iter().map(Regex::as_str).eq(all.iter().map(|one| one.as_str()))
+        };
+        let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = recent.iter().position(is_same).map(|index| recent.remove(index));
+        let patterns = known.unwrap_or_else(|| Arc::new(Self::new(all)));
+        recent.insert(0, patterns.clone());
+        recent.truncate(MOST_LISTS);
+        patterns
+    }
+
+    fn new(all: &[&Regex]) -> Self {
         let (mut texts, mut owners, mut always_tried) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, (pattern, _)) in patterns.iter().enumerate() {
+        for (index, pattern) in all.iter().enumerate() {
             match clues(pattern) {
                 Some(own) => texts.extend(own),
                 None => always_tried.push(index),
@@ -50,23 +66,57 @@ impl<'a, T: Copy> ConditionIndex<'a, T> {
         }
         let clues = AhoCorasick::new(texts).ok().map(|finder| (finder, owners));
         if clues.is_none() {
-            always_tried = Vec::from_iter(0..patterns.len());
+            always_tried = Vec::from_iter(0..all.len());
         }
-        Self { listed, patterns, clues, always_tried }
+        Self {
+            all: all.iter().copied().cloned().collect(),
+            clues,
+            always_tried,
+            answers: Mutex::default(),
+        }
     }
 
-    /// In no order.
-    pub fn accepting(&self, value: &str) -> impl Iterator<Item = T> {
+    fn matching(&self, value: &str) -> Vec<usize> {
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = answers.get(value) {
+            return known.clone();
+        }
         let mut likely = self.always_tried.clone();
         if let Some((finder, owners)) = &self.clues {
             likely.extend(finder.find_overlapping_iter(value).map(|clue| owners[clue.pattern()]));
         }
         likely.sort_unstable();
         likely.dedup();
-        let patterns = likely.into_iter().map(|index| self.patterns[index]);
-        let matching = patterns.filter(|(pattern, _)| pattern.is_match(value));
+        likely.retain(|&index| self.all[index].is_match(value));
+        if !self.all.is_empty() && answers.len() < MOST_ANSWERS {
+            answers.insert(value.to_owned(), likely.clone());
+        }
+        likely
+    }
+}
+
+impl<'a, T: Copy> ConditionIndex<'a, T> {
+    pub fn new(conditions: impl IntoIterator<Item = (&'a Condition, T)>) -> Self {
+        let (mut listed, mut patterns, mut found) =
+            (HashMap::<_, Vec<_>, _>::default(), Vec::new(), Vec::new());
+        for (condition, own) in conditions {
+            match condition {
+                Condition::AnyOf(values) => {
+                    values.iter().for_each(|value| listed.entry(&**value).or_default().push(own))
+                }
+                Condition::Pattern(pattern) => {
+                    patterns.push(pattern);
+                    found.push(own);
+                }
+            }
+        }
+        Self { listed, patterns: Patterns::shared(&patterns), found }
+    }
+
+    /// In no order.
+    pub fn accepting(&self, value: &str) -> impl Iterator<Item = T> {
         let listed = self.listed.get(value).into_iter().flatten().copied();
-        listed.chain(matching.map(|(_, found)| found))
+        listed.chain(self.patterns.matching(value).into_iter().map(|index| self.found[index]))
     }
 }
 
@@ -102,6 +152,11 @@ mod tests {
             found.sort();
             let tried = Vec::from_iter((0..all.len()).filter(|&at| all[at].accepts(value)));
             assert_eq!(found, tried, "{value}");
+            // Once more, from what is remembered.
+            assert_eq!(
+                ConditionIndex::new(all.iter().zip(0..)).accepting(value).count(),
+                tried.len()
+            );
         }
     }
 }

@@ -115,7 +115,7 @@ impl<'a> GroupIndex<'a> {
         let by_pattern = pairs
             .clone()
             .filter_map(|(key, value)| Some(self.by_pattern().get(key)?.accepting(value)));
-        let found = by_pattern.flatten().filter(|&position| fits(position));
+        let found = by_pattern.flatten().filter(|&at| self.matchers[at].0.len() == 1 || fits(at));
         found.chain(self.first(pairs, &[], fits)).min_by_key(|&position| self.ranks[position])
     }
 
