@@ -1,4 +1,4 @@
-//! `ci/benchmarks/auditor [RECORDS [GROUPS]] [tenfold]`: fairsync beside the real AUDITOR, on the same records and the
+//! `ci/benchmarks/auditor [RECORDS [GROUPS]] [ingest|tenfold]`: fairsync beside the real AUDITOR, on the same records and the
 //! same PostgreSQL. Needs GNU time, curl, psql and sqlite3.
 
 mod jobs;
@@ -116,19 +116,27 @@ fn print_table([theirs, postgres, sqlite]: &[Figures; 3]) {
 
 fn main() -> Result<()> {
     let count = support::argument(0).unwrap_or(1_000_000);
-    let now = now();
+    let (now, is_asked) = (now(), |part| std::env::args().any(|word| word == part));
     let mut all =
         ["AUDITOR", "PostgreSQL", "SQLite"].map(|product| Figures { product, rows: Vec::new() });
     let [auditor, postgres, sqlite] = &mut all;
+    if is_asked("ingest") {
+        let kinds = [Kind::Auditor, Kind::OnPostgres, Kind::OnSqlite];
+        for (kind, figures) in kinds.into_iter().zip([auditor, postgres, sqlite]) {
+            for order in [Order::AsFinished, Order::Shuffled] {
+                fill(kind, (count, order), now, figures)?;
+            }
+        }
+        print_table(&all);
+        return Ok(());
+    }
     let theirs = measure(Kind::Auditor, count, now, auditor)?.priorities;
     let mut ours = [(Kind::OnPostgres, postgres), (Kind::OnSqlite, sqlite)];
     for (kind, figures) in &mut ours {
         let priorities = measure(*kind, count, now, figures)?.priorities;
         ensure!(priorities == theirs, "the priorities differ: {priorities:?} and {theirs:?}");
     }
-    for (kind, figures) in
-        ours.into_iter().filter(|_| std::env::args().any(|word| word == "tenfold"))
-    {
+    for (kind, figures) in ours.into_iter().filter(|_| is_asked("tenfold")) {
         measure_large(kind, count, now, figures)?;
     }
     println!("{count} records; all three set the same {} priorities", theirs.len());
