@@ -122,6 +122,7 @@ fn retention_archives_old_plans_and_changes_which_a_rollback_then_asks_for() {
     eventually("the past is archived", || site.read("log").contains("of the journal were moved"));
     daemon.stop();
     assert_eq!(site.history("").len(), 1);
+    site.operate("history").says("were moved to the archive");
     site.operate(&format!("rollback --to {}", ago(55))).exits(1).says("moved to the archive");
     let files = site.path("old").read_dir().unwrap().map(|file| file.unwrap().path());
     let files = Vec::from_iter(files.map(|file| file.display().to_string())).join(" ");

@@ -66,7 +66,7 @@ fn no_garbled_page_leads_to_a_wrong_write_or_escapes_doctor() {
         } else {
             assert_eq!(site.weights(), AFTER, "page at {start}");
             // An apply reads no packs of the journal, and writes none of their pages.
-            if site.operate("history").stderr.contains("restore it from a backup") {
+            if site.operate("history --format json").stderr.contains("restore it from a backup") {
                 let mut now = std::fs::read(site.path(SQLITE)).unwrap();
                 now[start..start + PAGE].copy_from_slice(&whole[start..start + PAGE]);
                 put(&site, &now);

@@ -21,10 +21,11 @@ pub async fn suspend(ledger: &Ledger, site: &str, order: Suspension) -> Result<(
         let known: BTreeSet<String> = planned.map(|rule| rule.rule).chain(owning).collect();
         // A mistyped name would leave the operator believing that the rule stands still.
         if !known.contains(rule) {
-            return Err(Error::Other(format!(
-                "no rule `{rule}` has run at {site}; {}",
-                did_you_mean(rule, known.iter().map(String::as_str))
-            )));
+            let hint = match known.is_empty() {
+                true => "until a cycle has ended, suspend the whole site".to_owned(),
+                false => did_you_mean(rule, known.iter().map(String::as_str)),
+            };
+            return Err(Error::Other(format!("no rule `{rule}` has run at {site}; {hint}")));
         }
     }
     let mut change = ledger.change_state(site).await?;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fairsync_ledger::{JournalFilter, Ledger};
-use fairsync_model::{Cause, Time};
+use fairsync_model::{Cause, Time, stamp};
 use fairsync_reports::history;
 
 use crate::host::{Opened, SiteArgs};
@@ -73,6 +73,11 @@ impl Args {
             limit,
             outcome: None,
         };
+        let horizon = ledger.journal_horizon(&site).await?;
+        if let Some(horizon) = horizon.filter(|&horizon| since.is_none_or(|since| since <= horizon))
+        {
+            output::warn(&format!("entries up to {} were moved to the archive", stamp(horizon)));
+        }
         if format == Format::Json {
             let printed = print_json(&ledger, &site, &filter).await;
             ledger.close().await;
