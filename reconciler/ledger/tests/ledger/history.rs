@@ -54,7 +54,8 @@ async fn packed() -> (Place, Ledger, Vec<JournalEntry>) {
 async fn packs_change_no_answer() {
     let (_place, ledger, all) = packed().await;
     let (any, hour) = (JournalFilter::default(), |hour: i64| time(3_600 * hour));
-    let cases: [(JournalFilter, &dyn Fn(&JournalEntry) -> bool); 5] = [
+    type Accepts<'a> = &'a dyn Fn(&JournalEntry) -> bool;
+    let cases: [(JournalFilter, Accepts); 5] = [
         (any.clone(), &|_| true),
         (JournalFilter { group: Some("g\"5".into()), ..any.clone() }, &|one| one.group == "g\"5"),
         (JournalFilter { cause: Some(Cause::Drift), ..any.clone() }, &|one| {
