@@ -112,7 +112,7 @@ rules: [{{name: r, kind: fixed, target: bfg, set: queue.weight, total: 100}}]"
     assert!(site.history("").iter().all(|entry| entry["cause"] == "policy"));
     let line = r#"fairsync_group_parent{group="atljak",parent="atlher",rule="r",site="lab"} 1"#;
     eventually("the tree is in the metrics", || daemon.get("/metrics").1.contains(line));
-    assert!(daemon.get("/").1.contains("\u{2002}\u{2002}<a"), "a subgroup is indented");
+    assert!(daemon.get("/").1.contains("\u{2003}<a"), "a subgroup is indented");
 }
 
 #[test]
