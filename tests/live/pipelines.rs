@@ -175,8 +175,9 @@ fn from_branch_to_cluster(kind: Kind) {
     served.push(("FAIRSYNC_TOKEN", site.read("token")));
     assert_eq!(pipeline(&site, &forge, &served), [0, 0]);
     assert!(forge.ours()[0].contains("3001"), "{}", forge.ours()[0]);
-    for page in ["checkout/backtest.html", "checkout/forecast.html"] {
-        assert!(site.read(page).contains("atlher"), "{page}");
+    // These records have no submit times.
+    for (page, words) in [("backtest", "atlher"), ("forecast", "there is no forecast")] {
+        assert!(site.read(&format!("checkout/{page}.html")).contains(words), "{page}");
     }
     assert!(forge.ours()[0].contains("Simulated: "), "{}", forge.ours()[0]);
     served.push(("FAIRSYNC_SNAPSHOTS", format!("{}/api/v1/snapshot", served[0].1)));
