@@ -36,7 +36,8 @@ fn while_slurm_refuses_writes_the_page_has_the_desired_value_and_the_reason() {
 
     std::fs::remove_file(flag).unwrap();
     shows(&daemon, "/", "atlher 40 40 ✓ in sync");
-    assert_eq!(lab.factors(), [40, 30, 20, 10]);
+    // Each setting has its own wait before the next try.
+    eventually("all are written", || lab.factors() == [40, 30, 20, 10]);
 }
 
 #[test]
