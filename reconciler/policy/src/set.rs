@@ -1,6 +1,7 @@
 //! A directory of policy files, checked as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use fairsync_model::Revision;
@@ -57,13 +58,14 @@ impl PolicySet {
     pub fn new(revision: &Revision, unreadable: Vec<Diagnostic>) -> Self {
         let allowance = Allowance::default();
         let read = |(name, text): (&String, &String)| {
-            Document::read_within(name, text, &SCHEMA, allowance.clone())
+            let (document, content) = Document::read_within(name, text, &SCHEMA, allowance.clone());
+            (document, content.map(Rc::new))
         };
-        let (documents, contents): (_, Vec<Option<SiteFile>>) =
+        let (documents, contents): (_, Vec<Option<Rc<SiteFile>>>) =
             revision.files.iter().map(read).unzip();
         let incomplete = !unreadable.is_empty() || contents.iter().any(Option::is_none);
         let names = revision.files.keys().map(String::as_str).collect();
-        let mut files = Files { names, contents: &contents, documents, incomplete };
+        let mut files = Files { names, contents, documents, incomplete };
         let sites = check_sites(&mut files, &revision.id);
         let is_empty = revision.files.is_empty() && unreadable.is_empty();
         let mut set = Self { sites, diagnostics: unreadable, is_empty };
@@ -147,15 +149,15 @@ impl PolicySet {
 }
 
 fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
-    let contents = files.contents;
     let roles = files.roles();
     let site_files = files.defining("site", |file| file.site.as_deref());
     let federation_files = files.defining("federation", |file| file.federation.as_deref());
-    let of_sites = contents.iter().enumerate().filter(|&(at, _)| roles[at] == Some(Role::Site));
-    let of_sites: Vec<_> = of_sites.filter_map(|(at, file)| Some((at, file.as_ref()?))).collect();
+    let of_sites =
+        files.contents.iter().enumerate().filter(|&(at, _)| roles[at] == Some(Role::Site));
+    let of_sites: Vec<_> = of_sites.filter_map(|(at, file)| Some((at, file.clone()?))).collect();
     let mut catalog = Catalog::default();
     catalog.incomplete = files.incomplete;
-    of_sites.iter().for_each(|&(at, file)| catalog.add(&mut files.documents[at], file));
+    of_sites.iter().for_each(|(at, file)| catalog.add(&mut files.documents[*at], file));
     let mut federations = BTreeMap::new();
     for (name, all) in federation_files {
         let Some(&first) = all.iter().find(|&&at| roles[at] == Some(Role::Federation)) else {
@@ -163,33 +165,30 @@ fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
         };
         let mut tree = Tree::default().with_file(first, files, &catalog);
         tree.files.extend(all.into_iter().map(|at| (at, None)));
-        federations
-            .insert(name, (tree, contents[first].as_ref().and_then(|file| file.unit.as_deref())));
+        let unit = files.contents[first].as_ref().and_then(|file| file.unit.as_deref());
+        federations.insert(name, (tree, unit.map(str::to_owned)));
     }
     let mut checked = Vec::new();
     for (at, file) in of_sites {
-        let (tree, unit) = joined(at, file, &federations, files);
+        let (tree, unit) = joined(at, &file, &federations, files);
         let tree = tree.with_file(at, files, &catalog);
         let unit = file.unit.as_deref().or(unit);
         let (policy, needs) =
-            check::site(&mut files.documents[at], file, &tree, unit, &catalog, revision);
-        checked.extend(
-            file.site.as_deref().map(|name| (name, policy, needs, tree.files, tree.incomplete)),
-        );
+            check::site(&mut files.documents[at], &file, &tree, unit, &catalog, revision);
+        let name = file.site.as_deref().map(str::to_owned);
+        checked.extend(name.map(|name| (name, policy, needs, tree.files, tree.incomplete)));
+        drop(file);
+        files.forget_groups(at);
     }
     // Only now are all mistakes known: one site's groups may show one in a file that others use.
     let mut sites = BTreeMap::new();
     for (name, policy, needs, used, incomplete) in checked {
         // A site that two files define is valid in neither.
         let is_faulty = incomplete
-            || site_files[name].len() > 1
+            || site_files[&name].len() > 1
             || used.keys().any(|&at| files.documents[at].has_errors());
         let files = used.keys().map(|&at| files.names[at].to_owned()).collect();
-        sites.entry(name.to_owned()).or_insert(Site {
-            files,
-            needs,
-            policy: (!is_faulty).then_some(policy),
-        });
+        sites.entry(name).or_insert(Site { files, needs, policy: (!is_faulty).then_some(policy) });
     }
     sites
 }
@@ -198,7 +197,7 @@ fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
 fn joined<'a>(
     at: usize,
     file: &SiteFile,
-    federations: &BTreeMap<&str, (Tree, Option<&'a str>)>,
+    federations: &'a BTreeMap<String, (Tree, Option<String>)>,
     files: &mut Files,
 ) -> (Tree, Option<&'a str>) {
     let (path, mut lost) = (Path::root().at("use"), Tree::default());
@@ -211,13 +210,13 @@ fn joined<'a>(
         Some((tree, unit))
             if document.spend(&path, Resource::Members, tree.groups.len()).is_some() =>
         {
-            return (tree.at_site(file.site.as_deref().unwrap_or_default()), *unit);
+            return (tree.at_site(file.site.as_deref().unwrap_or_default()), unit.as_deref());
         }
         Some(_) => {}
         None if unreadable.is_empty() => {
             let hint = match federations.is_empty() {
                 true => format!("add a file that says `federation: {name}`"),
-                false => did_you_mean(name, federations.keys().copied()),
+                false => did_you_mean(name, federations.keys().map(String::as_str)),
             };
             document.error(&path, format!("unknown federation `{name}`"), hint);
         }

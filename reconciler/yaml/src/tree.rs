@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fairsync_model::text::excerpt;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
+use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Span};
 
 pub const LARGEST_FILE: usize = 2 << 20;
 const DEEPEST: usize = 32;
@@ -18,9 +18,9 @@ const MOST_TEXT: usize = 4 * LARGEST_FILE;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spot {
-    pub line: usize,
-    pub column: usize,
-    pub length: usize,
+    pub line: u32,
+    pub column: u32,
+    pub length: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,13 @@ pub struct Problem {
     pub message: String,
     pub hint: String,
     pub other: Option<Spot>,
+}
+
+impl Spot {
+    /// A file is too small for any of these to be cut short.
+    fn at(mark: &Marker, length: usize) -> Self {
+        Self { line: mark.line() as u32, column: mark.col() as u32 + 1, length: length as u32 }
+    }
 }
 
 impl Problem {
@@ -102,8 +109,7 @@ pub fn parse(text: &str) -> (Option<(Node, Size)>, Vec<Problem>) {
     let mut builder = Builder {
         events: Box::new(Parser::new_from_str(text).map(|event| {
             event.map_err(|error| {
-                let mark = error.marker();
-                let spot = Spot { line: mark.line(), column: mark.col() + 1, length: 1 };
+                let spot = Spot::at(error.marker(), 1);
                 let hint = if text.contains('\u{a0}') {
                     "the file has no-break spaces, as text copied from a page can; make them spaces"
                 } else {
@@ -161,7 +167,7 @@ impl Builder<'_> {
         let (start, end) = (span.start, span.end);
         let length =
             if start.line() == end.line() { end.col().saturating_sub(start.col()) } else { 1 };
-        let spot = Spot { line: start.line(), column: start.col() + 1, length: length.max(1) };
+        let spot = Spot::at(&start, length.max(1));
         let before = self.size;
         self.size.depth = depth;
         let anchor = event.anchor_id();
@@ -185,7 +191,9 @@ impl Builder<'_> {
             Event::SequenceStart { .. } => {
                 self.grow(spot, Size { nodes: 1, text: 0, depth })?;
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
-                Content::List(Arc::new(items.collect::<Fatal<_>>()?))
+                let mut items: Vec<_> = items.collect::<Fatal<_>>()?;
+                items.shrink_to_fit();
+                Content::List(Arc::new(items))
             }
             Event::MappingStart { .. } => {
                 self.grow(spot, Size { nodes: 1, text: 0, depth })?;
@@ -274,6 +282,7 @@ impl Builder<'_> {
                 entries.entry(key).or_insert(value);
             }
         }
+        entries.shrink_to_fit();
         Ok(Content::Map(Arc::new(entries)))
     }
 }

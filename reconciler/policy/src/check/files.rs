@@ -1,6 +1,7 @@
 //! The files of a policy directory, and what each is for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
@@ -13,7 +14,7 @@ use crate::syntax::SiteFile;
 pub struct Files<'a> {
     pub names: Vec<&'a str>,
     /// Nothing where the file cannot be read.
-    pub contents: &'a [Option<SiteFile>],
+    pub contents: Vec<Option<Rc<SiteFile>>>,
     pub documents: Vec<Document>,
     /// Some file cannot be read, so what seems to be missing may be in it.
     pub incomplete: bool,
@@ -27,7 +28,7 @@ pub enum Role {
     Delegated,
 }
 
-impl<'a> Files<'a> {
+impl Files<'_> {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.names.iter().position(|known| *known == name.strip_prefix("./").unwrap_or(name))
     }
@@ -42,7 +43,7 @@ impl<'a> Files<'a> {
         let delegated: BTreeSet<_> = named.iter().filter_map(|name| self.position(name)).collect();
         let is_any_lost = self.incomplete || named.iter().any(|name| self.position(name).is_none());
         let role =
-            |(position, (document, content)): (usize, (&mut Document, &Option<SiteFile>))| {
+            |(position, (document, content)): (usize, (&mut Document, &Option<Rc<SiteFile>>))| {
                 content.as_ref()?;
                 let has = |key: &str| document.mentions(&Path::root().at(key));
                 // The file that names it may be the one that cannot be read, or misspell it.
@@ -57,20 +58,20 @@ impl<'a> Files<'a> {
                 check_keys(document, role);
                 Some(role)
             };
-        self.documents.iter_mut().zip(self.contents).enumerate().map(role).collect()
+        self.documents.iter_mut().zip(&self.contents).enumerate().map(role).collect()
     }
 
     /// By name, the file of each site or federation. A name that two files have is reported.
     pub fn defining(
         &mut self,
         key: &str,
-        name: impl Fn(&'a SiteFile) -> Option<&'a str>,
-    ) -> BTreeMap<&'a str, Vec<usize>> {
+        name: impl Fn(&SiteFile) -> Option<&str>,
+    ) -> BTreeMap<String, Vec<usize>> {
         let path = Path::root().at(key);
         let mut files = BTreeMap::<_, Vec<usize>>::new();
         for (position, content) in self.contents.iter().enumerate() {
-            let Some(name) = content.as_ref().and_then(&name) else { continue };
-            let known = files.entry(name).or_default();
+            let Some(name) = content.as_deref().and_then(&name) else { continue };
+            let known = files.entry(name.to_owned()).or_default();
             if let Some(other) = known.last().map(|&other| self.documents[other].place(&path)) {
                 let document = &mut self.documents[position];
                 let message = format!("the {key} `{name}` is defined twice");
@@ -82,6 +83,14 @@ impl<'a> Files<'a> {
             known.push(position);
         }
         files
+    }
+
+    /// Frees the groups of a site that has been checked. No other site can use its file.
+    pub fn forget_groups(&mut self, site: usize) {
+        self.documents[site].forget("groups");
+        if let Some(content) = self.contents[site].as_mut().and_then(Rc::get_mut) {
+            content.groups = IndexMap::new();
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading groups into the tree, from the files that it is spread over.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fairsync_model::accounts::field::QOS;
 use fairsync_model::{Decimal, GROUP_ID};
@@ -21,6 +21,9 @@ use crate::{
     did_you_mean,
 };
 
+/// Shared by the many groups that say nothing of an account.
+static NO_TERMS: LazyLock<Arc<AccountTerms>> = LazyLock::new(Arc::default);
+
 struct Builder<'a, 'f> {
     tree: Tree,
     files: &'a mut Files<'f>,
@@ -32,7 +35,7 @@ struct Builder<'a, 'f> {
 impl Tree {
     /// Adds the groups of a federation's or a site's file, and of the files that they name.
     pub fn with_file(self, file: usize, files: &mut Files, catalog: &Catalog) -> Self {
-        let Some(content) = files.contents[file].as_ref() else { return self };
+        let Some(content) = files.contents[file].clone() else { return self };
         let known = self.groups.len();
         let mut builder = Builder { tree: self, files, catalog, site: content.site.as_deref() };
         builder.tree.files.insert(file, None);
@@ -128,7 +131,10 @@ impl Builder<'_, '_> {
         parent: Option<usize>,
     ) -> Group {
         let matcher_on = self.matches_on(origin, spec);
-        let account = Arc::new(self.account(origin, &spec.account));
+        let account = match self.account(origin, &spec.account) {
+            terms if terms == **NO_TERMS => NO_TERMS.clone(),
+            terms => Arc::new(terms),
+        };
         let (document, at) = (&mut self.files.documents[origin.file], &origin.path);
         let above = parent.map(|parent| &self.tree.groups[parent]);
         let path = above.map_or(name.to_owned(), |above| {
@@ -247,7 +253,7 @@ impl Builder<'_, '_> {
             }
         };
         self.tree.files.insert(file, Some(place));
-        let Some(content) = self.files.contents[file].as_ref() else {
+        let Some(content) = self.files.contents[file].clone() else {
             self.tree.incomplete = true;
             return;
         };

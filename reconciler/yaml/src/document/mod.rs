@@ -189,6 +189,13 @@ impl Document {
         if depth < path.0.len() { Vec::new() } else { node.keys().map(str::to_owned).collect() }
     }
 
+    /// Frees what is under a top-level key, once nothing in it is left to report on.
+    pub fn forget(&mut self, key: &str) {
+        if let Some(node) = self.root.child_mut(key) {
+            node.content = tree::Content::Null;
+        }
+    }
+
     /// The place of the value under `path`, or of the nearest thing above it.
     pub fn place(&self, path: &Path) -> Place {
         self.locate(self.descend(path).0.value_spot())
@@ -212,14 +219,14 @@ impl Document {
 
     fn locate(&self, spot: Spot) -> Place {
         // A problem found at the very end of the file belongs to its last line.
-        let line = spot.line.clamp(1, self.lines.len().max(1));
+        let line = (spot.line as usize).clamp(1, self.lines.len().max(1));
         let rest = self.lines.get(line - 1).map_or("", |&start| &self.text[start as usize..]);
         let shown = |c: char| if c.is_control() && c != '\t' { '\u{fffd}' } else { c };
         Place {
             file: self.file.clone(),
             line,
-            column: spot.column.max(1),
-            length: spot.length,
+            column: spot.column.max(1) as usize,
+            length: spot.length as usize,
             text: rest.chars().take_while(|&c| c != '\n').take(2_000).map(shown).collect(),
         }
     }
