@@ -1,5 +1,6 @@
 //! The `fairsync` binary: arguments in, text out.
 
+mod batches;
 mod commands;
 mod host;
 mod inputs;

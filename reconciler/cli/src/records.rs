@@ -20,11 +20,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use crate::stragglers::Stragglers;
+use crate::batches::{BATCH, Batch, Batches};
 
-const BATCH: usize = 1_000;
-/// Bytes in a batch, which only very large records reach.
-const HEAVIEST_BATCH: usize = 4 << 20;
 /// The import does not keep the write lock while it waits longer than this for a batch.
 const STALL: Duration = Duration::from_millis(100);
 /// Sums are kept from the start for plain cores and for this many scores of them, so that the
@@ -223,7 +220,7 @@ impl Import {
         let progress = progress_bar(&name, size)?;
         let source = progress.wrap_read(source);
         let (sender, mut batches) = mpsc::channel(2);
-        let parsing = tokio::task::spawn_blocking(move || parse(source, &options, &sender));
+        let parsing = tokio::task::spawn_blocking(move || parse(source, &options, sender));
         let (mut rows, mut logged) = (0, 0);
         loop {
             // The parser may be reading nothing but stragglers, or waiting for a slow disk.
@@ -254,7 +251,7 @@ impl Import {
         })
     }
 
-    async fn store(&mut self, batch: Vec<(u64, Entry)>, file: &str) -> Result<()> {
+    async fn store(&mut self, batch: Batch, file: &str) -> Result<()> {
         let (mut lines, mut records) = (Vec::new(), Vec::new());
         for (line, entry) in batch {
             match entry {
@@ -296,56 +293,15 @@ impl Import {
     }
 }
 
-fn parse(
-    source: impl Read,
-    options: &Options,
-    sender: &mpsc::Sender<Vec<(u64, Entry)>>,
-) -> Result<()> {
-    let (mut batch, mut weight) = (Vec::with_capacity(BATCH), 0);
-    let mut send = |entry: Option<(u64, Entry)>| {
-        let is_due = entry.is_none();
-        weight += entry.as_ref().map_or(0, |(_, entry)| size_in_memory(entry));
-        batch.extend(entry);
-        if is_due || batch.len() == BATCH || weight > HEAVIEST_BATCH {
-            weight = 0;
-            sender
-                .blocking_send(std::mem::take(&mut batch))
-                .map_err(|_| anyhow!("the import has ended"))?;
-        }
-        Ok(())
-    };
-    let (mut stragglers, mut failure) = (Stragglers::default(), Ok(()));
-    let mut take = |line, entry| -> Result<()> {
-        match entry {
-            Entry::Record(record) if stragglers.keeps(line, &record)? => {}
-            entry => return send(Some((line, entry))),
-        }
-        if stragglers.is_full() {
-            stragglers.drain()?.try_for_each(|kept| send(Some(as_entry(kept?))))?;
-        }
-        Ok(())
-    };
+fn parse(source: impl Read, options: &Options, sender: mpsc::Sender<Batch>) -> Result<()> {
+    let (mut batches, mut failure) = (Batches::to(sender), Ok(()));
     let read = fairsync_collectors::read(source, options, &mut |line, entry| {
-        failure = take(line, entry);
+        failure = batches.take(line, entry);
         if failure.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     failure?;
     read?;
-    stragglers.drain()?.try_for_each(|kept| send(Some(as_entry(kept?))))?;
-    send(None)
-}
-
-fn as_entry((line, record): (u64, Record)) -> (u64, Entry) {
-    (line, Entry::Record(record))
-}
-
-/// Roughly, its bytes in memory.
-fn size_in_memory(entry: &Entry) -> usize {
-    let Entry::Record(Record { meta, components, .. }) = entry else { return 0 };
-    let scores = components.iter().flat_map(|component| &component.scores).map(|score| &score.name);
-    let names =
-        meta.keys().chain(meta.values().flatten()).chain(components.iter().map(|one| &one.name));
-    names.chain(scores).map(|name| name.len() + size_of::<String>()).sum()
+    batches.finish()
 }
 
 /// Drawn only on a terminal.

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use sqlx::Row;
 
 use crate::sql::Statement;
-use crate::{Error, Ledger, Result, gzip};
+use crate::{Ledger, Result, gzip};
 
 /// Which recorded plan is meant. Several may share a second.
 #[derive(Clone, Copy)]
@@ -79,10 +79,9 @@ impl Ledger {
 }
 
 fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
-    gzip::packed(&serde_json::to_vec(value)?).map_err(Error::io("cannot compress"))
+    gzip::packed(&serde_json::to_vec(value)?)
 }
 
 fn unpack<T: DeserializeOwned>(bytes: Vec<u8>) -> Result<T> {
-    let text = gzip::unpacked(&bytes).map_err(|error| Error::Damaged(error.to_string()))?;
-    Ok(serde_json::from_str(&text)?)
+    Ok(serde_json::from_str(&gzip::unpacked(&bytes)?)?)
 }

@@ -9,7 +9,7 @@ use sqlx::{AnyConnection, Row};
 
 use crate::packs::{self, field};
 use crate::sql::{Statement, is_sqlite};
-use crate::{Ledger, Result};
+use crate::{Ledger, Result, gzip};
 
 /// Entries and packs that one statement finds.
 const PAGE: usize = 500;
@@ -239,7 +239,7 @@ async fn outer_ids(connection: &mut AnyConnection, site: &str, span: [i64; 2]) -
     let cut = of("SELECT entries FROM journal_packs
         WHERE last_time >= ? AND first_time <= ? AND (first_time < ? OR last_time > ?)");
     for row in cut.bind_all(span).bind(site.to_owned()).all(connection).await? {
-        for line in packs::lines(row.try_get(0)?)?.lines() {
+        for line in gzip::unpacked(row.try_get(0)?)?.lines() {
             let (id, entry): (i64, JournalEntry) = serde_json::from_str(line)?;
             ids.extend((span[0]..=span[1]).contains(&entry.time.timestamp()).then_some(id));
         }

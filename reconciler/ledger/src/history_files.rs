@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 use sqlx::{AnyConnection, Row};
 
 use crate::journal::{get, put};
-use crate::packs::{self, MOVABLE, TOGETHER};
+use crate::packs::{MOVABLE, TOGETHER};
 use crate::retention::{digest, write_archive};
 use crate::sql::{BATCH, Statement};
-use crate::{Error, GAP, Ledger, Result, gzip};
+use crate::{GAP, Ledger, Result, gzip};
 
 /// A site's document, with a [`Listed`] for each file.
 const LIST: &str = "history archived";
@@ -66,7 +66,7 @@ impl HistoryFile {
     }
 
     pub fn read(path: &Path) -> std::io::Result<Self> {
-        let text = gzip::unpacked(&std::fs::read(path)?)?;
+        let text = gzip::read(path)?;
         let lines = text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
         Ok(Self { digest: digest(text.as_bytes()), lines })
     }
@@ -126,8 +126,7 @@ impl Ledger {
                 let insert = row("INSERT INTO journal VALUES (?, ?, ?, 0, ?, NULL)");
                 insert.bind(entry.get().to_owned()).execute(&mut transaction).await?;
             } else if let Some((last_record, plan)) = last_record.zip(plan.as_ref()) {
-                let body =
-                    gzip::packed(plan.get().as_bytes()).map_err(Error::io("cannot compress"))?;
+                let body = gzip::packed(plan.get().as_bytes())?;
                 let insert = row("INSERT INTO plans VALUES (?, ?, ?, ?, ?)");
                 insert.bind(last_record).bind(body).execute(&mut transaction).await?;
             }
@@ -153,7 +152,7 @@ async fn oldest(connection: &mut AnyConnection, site: &str, cutoff: Time) -> Res
     );
     for row in before(select).all(connection).await? {
         rows.push(row.try_get(0)?);
-        for line in packs::lines(row.try_get(1)?)?.lines() {
+        for line in gzip::unpacked(row.try_get(1)?)?.lines() {
             let (id, text) = serde_json::from_str(line)?;
             lines.push(entry(id, text)?);
         }
@@ -182,8 +181,7 @@ async fn oldest(connection: &mut AnyConnection, site: &str, cutoff: Time) -> Res
         AND id < (SELECT MAX(id) FROM plans WHERE site = ?) ORDER BY time, id LIMIT {PLANS_A_FILE}"
     );
     for row in before(select).bind_all([site, site].map(str::to_owned)).all(connection).await? {
-        let plan =
-            gzip::unpacked(row.try_get(3)?).map_err(|error| Error::Damaged(error.to_string()))?;
+        let plan = gzip::unpacked(row.try_get(3)?)?;
         let (id, time) =
             (row.try_get(0)?, Time::from_timestamp(row.try_get(1)?, 0).unwrap_or(cutoff));
         let (last_record, plan) = (Some(row.try_get(2)?), Some(RawValue::from_string(plan)?));

@@ -30,16 +30,11 @@ pub fn field(name: &str, value: impl Serialize) -> String {
     format!("\"{name}\":{}", serde_json::json!(value))
 }
 
-/// A pack's lines.
-pub fn lines(stored: &[u8]) -> Result<String> {
-    gzip::unpacked(stored).map_err(|error| Error::Damaged(error.to_string()))
-}
-
 pub async fn lines_of(connection: &mut AnyConnection, first_id: i64) -> Result<String> {
     let select = Statement::new("SELECT entries FROM journal_packs WHERE first_id = ?");
     let row = select.bind(first_id).first(connection).await?;
     let row = row.ok_or_else(|| Error::Damaged("a part of the journal is missing".to_owned()))?;
-    lines(row.try_get(0)?)
+    gzip::unpacked(row.try_get(0)?)
 }
 
 impl Ledger {
@@ -97,7 +92,7 @@ fn insertion(
             (*first, *last) = (value.min(*first), value.max(*last));
         }
     }
-    let packed = gzip::packed(lines.as_bytes()).map_err(Error::io("cannot compress"))?;
+    let packed = gzip::packed(lines.as_bytes())?;
     let insert = Statement::new("INSERT INTO journal_packs VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
     let insert = insert.bind_all(ids).bind(site.to_owned()).bind_all(times).bind(shard);
     Ok(insert.bind(String::from_iter(summary)).bind(packed))

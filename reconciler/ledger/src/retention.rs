@@ -144,9 +144,10 @@ pub fn digest(lines: &[u8]) -> String {
 /// The file is named by its content, so a repeat after a crash makes no second one.
 pub fn write_archive(directory: &Path, kind: &str, last: Time, lines: &[u8]) -> Result<()> {
     let path = directory.join(format!("{kind}-{}-{}.jsonl.gz", last.date_naive(), digest(lines)));
+    let packed = gzip::packed(lines)?;
     let write = || {
-        whole_file::write(&path, Access::Owner, &gzip::packed(lines)?)?;
-        match gzip::unpacked(&std::fs::read(&path)?)?.as_bytes() == lines {
+        whole_file::write(&path, Access::Owner, &packed)?;
+        match gzip::read(&path)?.as_bytes() == lines {
             true => Ok(()),
             false => Err(std::io::Error::other("the file does not read back as it was written")),
         }
