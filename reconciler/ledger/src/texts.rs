@@ -22,22 +22,22 @@ const REMEMBERED: Duration = Duration::from_secs(5);
 pub struct Interner {
     ids: HashMap<String, i64, RandomState>,
     bytes: usize,
-    first_used: Option<Instant>,
     /// The highest number, and its text.
     newest: (i64, String),
 }
 
 /// The interner of the last commit, which spares a burst of writes the same questions.
 #[derive(Default)]
-pub struct Recent(Mutex<Interner>);
+pub struct Recent(Mutex<Option<(Interner, Instant)>>);
 
 impl Recent {
     /// Texts are only ever added. A database that was restored or failed over lacks the newest.
     pub async fn take(&self, connection: &mut AnyConnection) -> Result<Interner> {
-        let kept = self.0.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default();
-        if kept.first_used.is_none_or(|time| time.elapsed() > REMEMBERED) {
+        let kept = self.0.lock().ok().and_then(|mut kept| kept.take());
+        let Some((kept, _)) = kept.filter(|(_, committed)| committed.elapsed() <= REMEMBERED)
+        else {
             return Ok(Interner::default());
-        }
+        };
         let (id, body) = kept.newest.clone();
         let select = Statement::new("SELECT id FROM texts WHERE id = ? AND body = ?");
         let found = select.bind(id).bind(body).number(connection).await?;
@@ -46,7 +46,7 @@ impl Recent {
 
     pub fn put(&self, committed: Interner) {
         if let Ok(mut kept) = self.0.lock() {
-            *kept = committed;
+            *kept = Some((committed, Instant::now()));
         }
     }
 }
@@ -67,7 +67,6 @@ impl Interner {
         if let Some(ids) = known(&self.ids) {
             return Ok(ids);
         }
-        self.first_used.get_or_insert_with(Instant::now);
         let unknown: BTreeSet<&String> =
             texts.iter().filter(|text| !self.ids.contains_key(*text)).collect();
         let unknown: Vec<_> =
