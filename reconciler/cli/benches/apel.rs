@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use support::{Run, Server, tool};
+use support::{Run, Server, tool, users};
 
 const RUNS: usize = 3;
 const POLICY: &str = r"version: 1
@@ -40,7 +40,7 @@ fn main() -> Result<()> {
     let here = directory.path();
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(File::create(here.join("records.jsonl"))?);
-    (0..records).try_for_each(|id| writeln!(file, "{}", plugin::job(id, 100, &mut random)))?;
+    (0..records).try_for_each(|id| writeln!(file, "{}", plugin::job(id, users(), &mut random)))?;
     file.flush()?;
     Run::fairsync(here, "import records.jsonl --ledger ledger.db")?;
     fs::write(here.join("lab.yaml"), POLICY)?;

@@ -1,4 +1,4 @@
-//! `cargo bench --bench grants`: the balances of 3,000 groups with five years of quarterly grants,
+//! `cargo bench --bench grants`: the balances of groups with five years of quarterly grants,
 //! through the binary. Needs GNU time.
 
 mod support;
@@ -8,9 +8,8 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 use fairsync_model::{Span, parse_time, stamp};
-use support::Run;
+use support::{GROUPS, Run};
 
-const GROUPS: u32 = 3_000;
 const RECORDS: u32 = 1_000_000;
 
 fn main() -> Result<()> {
@@ -21,7 +20,7 @@ fn main() -> Result<()> {
     for nth in 0..RECORDS {
         let from = start + Span::from_seconds(nth * 157).delta();
         let to = from + Span::from_seconds(random.u32(60..86_400)).delta();
-        let (group, cluster) = (random.u32(..GROUPS), random.u8(..2));
+        let (group, cluster) = (random.u32(..*GROUPS), random.u8(..2));
         writeln!(
             records,
             "g{group},c{cluster},{},{},{}",
@@ -37,7 +36,7 @@ fn main() -> Result<()> {
     for carry in [0, 1] {
         let mut policy = "version: 1\nsite: bench\nclusters: {c0: {kind: slurm}, c1: {kind: slurm, prices: {Cores: 2}}}\n\
             rules: [{name: bank, kind: grants, target: [c0, c1]}]\ngroups:\n".to_owned();
-        for group in 0..GROUPS {
+        for group in 0..*GROUPS {
             writeln!(
                 policy,
                 "  g{group}: {{grants: [{{hours: 5000, period: quarter, carry: {carry}, from: 2021-01-01, until: 2026-01-01}}]}}"
@@ -57,7 +56,7 @@ fn main() -> Result<()> {
             .into_iter()
             .flatten()
             .filter(|one| one["amounts"].is_object());
-        ensure!(known.count() == GROUPS as usize, "some balances are unknown");
+        ensure!(known.count() == *GROUPS as usize, "some balances are unknown");
         let run = Run::median(7, plan)?;
         println!(
             "carry {carry}: {:.2} s, {:.2} s of CPU, {:.0} MB",

@@ -10,10 +10,10 @@ use std::path::Path;
 use anyhow::Result;
 use fairsync_model::{Span, parse_time, stamp};
 
-use support::Run;
+use support::{GROUPS, Run, users};
 
 const AT: &str = "2026-01-15T10:16:55Z";
-const RUNS: usize = 31;
+const RUNS: usize = 11;
 
 fn main() -> Result<()> {
     let given: Vec<u64> = std::env::args().filter_map(|word| word.parse().ok()).collect();
@@ -34,6 +34,9 @@ fn main() -> Result<()> {
         generate(&here.join("records.jsonl"), records, if replays { 365 + 14 } else { 14 })?;
         let import = Run::fairsync(here, "import records.jsonl --ledger ledger.db")?;
         let policy = include_str!("../../../examples/freiburg/freiburg.yaml");
+        let more: String =
+            (4..*GROUPS).map(|number| format!("  {}: {{}}\n", group(number))).collect();
+        let policy = policy.replace("\ngroups:\n", &format!("\ngroups:\n{more}"));
         std::fs::write(here.join("freiburg.yaml"), policy)?;
         let inputs = "--policy freiburg.yaml --ledger ledger.db";
         let plan = || Run::fairsync(here, &format!("plan {inputs} --offline --at {AT}"));
@@ -51,7 +54,7 @@ fn main() -> Result<()> {
             let line = format!(
                 "backtest {inputs} --from 2025-01-15T10:16:55Z --to {AT} --format {format}"
             );
-            let Run { wall, megabytes, .. } = Run::median(5, || Run::fairsync(here, &line))?;
+            let Run { wall, megabytes, .. } = Run::median(3, || Run::fairsync(here, &line))?;
             let plans = wall / plan.wall;
             println!("backtest as {format}: {wall:.2} s, {megabytes:.0} MB, {plans:.0} plans");
         }
@@ -59,7 +62,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Jobs of a minute to a day, in no order, by 4 groups and 100 users on 3 sites.
+/// The first are Freiburg's own.
+fn group(number: u32) -> String {
+    let own = ["atlher", "atljak", "atlsch", "atlpr"].get(number as usize);
+    own.map_or(format!("g{number}"), |&name| name.to_owned())
+}
+
+/// Jobs of a minute to a day, in no order, on 3 sites.
 fn generate(path: &Path, records: u64, days: u32) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut file = BufWriter::new(std::fs::File::create(path)?);
@@ -73,8 +82,8 @@ fn generate(path: &Path, records: u64, days: u32) -> Result<()> {
             "record_id": format!("job-{id}"),
             "meta": {
                 "site_id": [random.choice(["nemo", "bfg", "other"])],
-                "group_id": [random.choice(["atlher", "atljak", "atlsch", "atlpr"])],
-                "user_id": [format!("user{}", random.u32(..100))],
+                "group_id": [group(random.u32(..*GROUPS))],
+                "user_id": [format!("user{}", random.u32(..users()))],
             },
             "components": [
                 {"name": "Cores", "amount": random.choice([1, 4, 8, 16]), "scores": [{"name": "HEPscore23", "value": 12.5}]},

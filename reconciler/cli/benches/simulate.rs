@@ -1,4 +1,4 @@
-//! A year of 300 groups on a Slurm and an HTCondor cluster, with hourly plans.
+//! A year of a tree of groups on a Slurm and an HTCondor cluster, with hourly plans.
 //!
 //! `cargo bench --bench simulate -- [JOBS]...`
 
@@ -10,17 +10,21 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use fairsync_model::{Span, parse_time, stamp};
-use support::Run;
+use support::{GROUPS, Run};
 
 const YEAR: u32 = 365 * 86_400;
 const CLUSTERS: [&str; 2] = ["cpu", "pool"];
 /// How much of each cluster the jobs ask for.
 const LOAD: f64 = 0.95;
 
-/// 20 faculties with 14 groups each.
+fn faculties() -> u32 {
+    GROUPS.div_ceil(15)
+}
+
+/// Each faculty has 14 groups.
 fn policy() -> String {
     let mut text = "version: 1\nsite: bench\ngroups:\n".to_owned();
-    for faculty in 0..20 {
+    for faculty in 0..faculties() {
         let groups = (0..14).map(|n| format!("g{}: {{share: {}}}", faculty * 14 + n, 1 + n % 4));
         let (share, groups) = (1 + faculty % 5, Vec::from_iter(groups).join(", "));
         text += &format!("  f{faculty}: {{share: {share}, subgroups: {{{groups}}}}}\n");
@@ -41,8 +45,10 @@ fn write_jobs(path: &Path, jobs: u32) -> Result<u64> {
         let even = (u64::from(job) * u64::from(YEAR) / u64::from(jobs)) as u32;
         let (midnight, hour) = (even - even % 86_400, even % 86_400);
         let submit = midnight + if hour < 57_600 { hour * 3 / 4 } else { hour * 3 / 2 - 43_200 };
-        let (group, cluster) =
-            ((280.0 * random.f64().powi(2)) as u32, CLUSTERS[random.usize(0..2)]);
+        let (group, cluster) = (
+            (f64::from(14 * faculties()) * random.f64().powi(2)) as u32,
+            CLUSTERS[random.usize(0..2)],
+        );
         let (cores, seconds) = (1_u32 << random.u32(0..6), random.u32(60..8 * 3_600));
         let (limit, start, stop) =
             (seconds * random.u32(1..4), time(submit), time(submit + seconds));

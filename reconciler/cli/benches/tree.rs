@@ -1,4 +1,4 @@
-//! `cargo bench --bench tree [-- RECORDS...]`: `plan` for 3,012 groups in three levels, with four
+//! `cargo bench --bench tree [-- RECORDS...]`: `plan` for groups in three levels, with four
 //! priced components and a half-life, through the binary. Needs GNU time.
 
 mod support;
@@ -11,12 +11,15 @@ use fairsync_ledger::{Access, Ledger, OnClash};
 use fairsync_model::{Change, Component, Delivery, Record, Span, Submission, parse_time};
 use serde_json::{Value, json};
 
-use support::Run;
+use support::{GROUPS, Run};
 
 const AT: &str = "2026-01-15T10:16:55Z";
-/// Faculties, departments in each, and projects in each of those.
-const BRANCHES: [u32; 3] = [12, 10, 24];
 const AT_ONCE: u64 = 20_000;
+
+/// Faculties, departments in each, and projects in each of those: 312 groups, or 3,012.
+fn branches() -> [u32; 3] {
+    [12, GROUPS.div_ceil(300), 24]
+}
 
 fn main() -> Result<()> {
     let given: Vec<u64> = std::env::args().filter_map(|word| word.parse().ok()).collect();
@@ -81,7 +84,7 @@ fn policy(charge: &str) -> String {
     let policy = json!({
         "version": 1,
         "site": "campus",
-        "groups": tree("g", &BRANCHES),
+        "groups": tree("g", &branches()),
         "clusters": {"hpc": {"kind": "slurm", "prices": prices, "charge": charge}},
         "rules": [{
             "name": "fair", "kind": "balance", "target": "hpc", "measure": "charge",
@@ -98,7 +101,7 @@ async fn fill(path: &Path, all: u64) -> Result<()> {
         (fastrand::Rng::with_seed(1), parse_time(AT).map_err(anyhow::Error::msg)?);
     let mut job = |id: u64| {
         let stop = at - Span::from_seconds(((all - id) * 365 * 86_400 / all) as u32).delta();
-        let [faculty, department, project] = BRANCHES.map(|count| random.u32(..count));
+        let [faculty, department, project] = branches().map(|count| random.u32(..count));
         let group = format!("g-{faculty}-{department}-{project}");
         let meta = [
             ("site_id", "hpc".to_owned()),

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use fairsync_model::{Span, Time, stamp};
 
-use crate::support::argument;
+use crate::support::{self, users};
 
 pub static GROUPS: LazyLock<Vec<String>> =
-    LazyLock::new(|| (0..argument(1).unwrap_or(300)).map(|group| format!("g{group}")).collect());
+    LazyLock::new(|| (0..*support::GROUPS).map(|group| format!("g{group}")).collect());
 pub const SITES: [&str; 3] = ["nemo", "bfg", "other"];
 const DAY: u32 = 86_400;
 
@@ -40,8 +40,8 @@ pub fn records(count: u32, first: u32, order: Order, now: Time) -> impl Iterator
     let time = move |second| stamp(now - Span::from_seconds(13 * DAY - second).delta());
     jobs.into_iter().map(move |Job { number, start, stop }| {
         let mut random = fastrand::Rng::with_seed(number.into());
-        // 2,000 users to 300 groups. A few have most jobs.
-        let user = ((GROUPS.len() * 20 / 3).max(100) as f64 * random.f64().powi(2)) as usize;
+        // A few users have most jobs.
+        let user = (f64::from(users()) * random.f64().powi(2)) as usize;
         let (site, group) = (SITES[random.usize(..3)], &GROUPS[user % GROUPS.len()]);
         let cores = [1, 4, 8, 16][random.usize(..4)];
         format!(

@@ -1,5 +1,5 @@
-//! `ci/benchmarks/auditor [RECORDS [GROUPS]] [ingest|tenfold]`: fairsync beside the real AUDITOR, on the same records and the
-//! same PostgreSQL. Needs GNU time, curl, psql and sqlite3.
+//! `ci/benchmarks/auditor [RECORDS] [ingest|tenfold]`: fairsync beside the real AUDITOR, on the same
+//! records and the same PostgreSQL. Needs GNU time, curl, psql and sqlite3.
 
 mod jobs;
 mod load;
@@ -115,7 +115,7 @@ fn print_table([theirs, postgres, sqlite]: &[Figures; 3]) {
 }
 
 fn main() -> Result<()> {
-    let count = support::argument(0).unwrap_or(1_000_000);
+    let count = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(1_000_000);
     let (now, is_asked) = (now(), |part| std::env::args().any(|word| word == part));
     let mut all =
         ["AUDITOR", "PostgreSQL", "SQLite"].map(|product| Figures { product, rows: Vec::new() });

@@ -4,11 +4,23 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fairsync");
+
+/// The size of the site.
+pub static GROUPS: LazyLock<u32> = LazyLock::new(|| {
+    let given = std::env::var("FAIRSYNC_GROUPS").unwrap_or("300".to_owned());
+    given.parse().unwrap_or_else(|_| panic!("FAIRSYNC_GROUPS must be a number, not `{given}`"))
+});
+
+/// 2,000 to 300 groups.
+pub fn users() -> u32 {
+    (*GROUPS * 20 / 3).max(100)
+}
 
 /// A program that `ci/install` or a benchmark's script has installed.
 pub fn tool(path: &str) -> String {
@@ -116,9 +128,4 @@ pub fn median_by<T>(runs: usize, run: impl FnMut() -> Result<T>, key: fn(&T) -> 
     let mut all = std::iter::repeat_with(run).take(runs).collect::<Result<Vec<_>>>()?;
     all.sort_by(|a, b| key(a).total_cmp(&key(b)));
     Ok(all.swap_remove(runs / 2))
-}
-
-/// The number at this place among those on the command line.
-pub fn argument(place: usize) -> Option<u32> {
-    std::env::args().filter_map(|word| word.parse().ok()).nth(place)
 }
