@@ -148,6 +148,6 @@ rules: [{name: r, kind: fairshare, target: here, set: account.priority, half_lif
     campus.ran("a here", (240, 240), &[("Cores", 20)]).ran("b here", (240, 240), &[("Cores", 80)]);
     let setting = &campus.plan().settings[0];
     assert!(setting.reason.starts_with("due 20.0%, got 20.0%"), "{}", setting.reason);
-    let standing = "0.566 × 20.0% / 20.0% + 0.434 × 20.0% / 20.0% = 100.0% of its due";
+    let standing = "0.769 × 20.0% / 20.0% + 0.231 × 20.0% / 20.0% = 100.0% of its due";
     assert!(setting.explanation.concat().contains(standing), "{:?}", setting.explanation);
 }

@@ -17,14 +17,20 @@ use crate::weights::{Weights, rivals};
 /// What a group's present pace counts for, beside its mean pace over the rule's memory. It damps
 /// the loop, and keeps the pace of a group that is owed much to about four times its due.
 const PACE_WEIGHT: f64 = 0.3;
-/// The most by which a parent's lead is bent for its subgroups' sake, so that parents that are even
-/// still trade places between clusters. It is also the most that this can cost them, so it is
+/// While the mean pace lags behind the present one, as in a young ledger, that weight shrinks with
+/// it, down to this part. Otherwise what a group took at the start would be repaid only slowly.
+const LEAST_PACE_PART: f64 = 0.2;
+/// How far a parent's lead is bent for its subgroups' sake, so that parents that are even
+/// still trade places between clusters. It is also what this can cost them, so it is
 /// divided by the root of the parent's part of the whole: a small one risks less, and is noisier.
-const MOST_BEND: f64 = 0.02;
+const BEND: f64 = 0.02;
 /// No parent is taken to be a smaller part.
 const LEAST_PART: f64 = 0.05;
-/// The lead of subgroups that bends their parent's by half of the most.
+/// The lead of subgroups that bends their parent's by half of that.
 const HALF_BEND: f64 = 0.05;
+/// Below this lead, about a fifth of their siblings' usage, subgroups are starving. The bend then
+/// grows on, until their parent gets onto a cluster that it could otherwise do without.
+const STARVING: f64 = -1.5;
 /// No lead is larger. A group that is due nothing has this one.
 const LARGEST: f64 = 7.0;
 
@@ -165,16 +171,17 @@ impl Counts<'_> {
         let [then, now] = [true, false].map(|over_span| self.due(family, capacity, over_span));
         let (then, now) = (self.in_force(family, &then?), self.in_force(family, &now?));
         let then = |slot: usize| if then[slot] > 0.0 { then[slot] } else { now[slot] };
+        let pace_weight = PACE_WEIGHT * (past / all).max(LEAST_PACE_PART);
         let ahead = |slot: usize| {
             (now[slot] > 0.0)
-                .then(|| means[slot] / then(slot) + PACE_WEIGHT * paces[slot] / now[slot])
+                .then(|| means[slot] / then(slot) + pace_weight * paces[slot] / now[slot])
         };
         let aheads: Vec<Option<f64>> = (0..family.members.len()).map(ahead).collect();
         let level = upper_mean(
             aheads.iter().zip(&paces).filter_map(|(ahead, &pace)| Some(((*ahead)?, pace))),
             1.0,
         );
-        let even = past + PACE_WEIGHT * present;
+        let even = past + pace_weight * present;
         let level = if level > 0.0 { level } else { even };
         let (used_here, pace) = (of(&self.used.here), of(&self.recent.sums));
         self.case.rule.explain(|| self.describe(family, declared, leads));
@@ -306,8 +313,8 @@ impl Counts<'_> {
 impl Lead {
     /// `below` is the lead of the subgroups that would gain or lose by a change here.
     fn bend(&mut self, below: f64, rule: &Rule) {
-        let most = MOST_BEND / libm::sqrt(self.due_of_all.max(LEAST_PART));
-        let bend = most * below / (below.abs() + HALF_BEND);
+        let unit = BEND / libm::sqrt(self.due_of_all.max(LEAST_PART));
+        let bend = unit * (below / (below.abs() + HALF_BEND) + 2.0 * (below - STARVING).min(0.0));
         (self.score, self.carried) = (self.score + bend, self.carried + below);
         if bend.abs() >= 0.0005 && !rule.is_terse {
             let (side, way) = if bend > 0.0 { ("ahead", "higher") } else { ("behind", "lower") };
