@@ -139,6 +139,23 @@ fn a_wrecked_tree_is_repaired_and_many_deletions_need_an_approval() {
 }
 
 #[test]
+fn members_follow_an_account_that_moves_together_with_its_parent() {
+    let lab = OwnSlurm::start(27_780, "", "Parent - 'root'\nAccount - 'uni'\n");
+    let site = lab.host(DIRECTORY, "{manage: accounts, under: uni}");
+    for groups in [
+        "sci: {subgroups: {phys: {subgroups: {hep: {members: [bin]}}}}}",
+        "sci: {}, phys: {}, hep: {members: [bin]}",
+    ] {
+        site.write("policy/lab.yaml", policy(groups));
+        site.operate("apply").exits(0);
+    }
+    let below =
+        |name| lab.associations(&format!("account={name} WithSubAccounts format=Account,User"));
+    assert_eq!(["sci", "phys"].map(below), [["sci|"], ["phys|"]]);
+    assert_eq!(below("hep"), ["hep|", "hep|bin"]);
+}
+
+#[test]
 fn init_adopts_members_and_limits_and_its_first_plan_is_empty() {
     let accounts = "Parent - 'root'
 Account - 'sci':Description='natural sciences':Fairshare=10:GrpTRES='cpu=100,gres/gpu:a100=4,mem=1500':GrpWall=2880:MaxJobs=7

@@ -118,7 +118,8 @@ fn random_edits_and_kills_converge_and_leave_all_else_alone() {
             applied += &(ran.stdout + &ran.stderr);
             site.operate("plan --detailed-exitcode").code == 0
         });
-        assert!(is_done, "round {round}:\n{applied}");
+        let left = || lab.sh("sacctmgr -nP show assoc");
+        assert!(is_done, "round {round}:\n{applied}\n{}", left());
         let mut found = lab.associations("format=Account,User,ParentName,Fairshare,GrpSubmitJobs");
         found.retain(is_ours);
         assert_eq!(found, expected(&tree), "round {round}");

@@ -138,8 +138,10 @@ pub fn commands(
     }
     let mut commands = Vec::new();
     for ((step, verb, tail), names) in groups {
-        // An account is looked at once more before it goes, so those are not joined.
-        for some in names.chunks(if step == Step::DeleteAccount { 1 } else { MOST_NAMES }) {
+        // An account is looked at once more before it goes. And if one command moves an account and
+        // one below it, Slurm 26.05 leaves the lower one's members under the upper one.
+        let is_single = matches!(step, Step::DeleteAccount | Step::Move);
+        for some in names.chunks(if is_single { 1 } else { MOST_NAMES }) {
             let (serves, names): (Vec<_>, Vec<_>) = some.iter().cloned().unzip();
             let head = ["-i"].into_iter().chain(verb.split(' ')).map(str::to_owned);
             let words =
