@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 
 use fairsync_daemon::run_retention;
+use fairsync_engine::ledger::HistoryFile;
 use fairsync_model::{Mode, Search};
 use flate2::read::GzDecoder;
 
@@ -52,7 +53,12 @@ impl Site {
     /// That must bring the whole past back.
     pub async fn import_archives(&self) {
         for file in std::fs::read_dir(self.directory.path().join("old")).unwrap() {
-            let file = std::fs::File::open(file.unwrap().path()).unwrap();
+            let path = file.unwrap().path();
+            if HistoryFile::is_named(&path) {
+                self.ledger.restore_history(HistoryFile::read(&path).unwrap()).await.unwrap();
+                continue;
+            }
+            let file = std::fs::File::open(path).unwrap();
             let lines = BufReader::new(GzDecoder::new(file)).lines();
             self.store(lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect())
                 .await;
