@@ -126,8 +126,15 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
         let parent = family.parent.filter(|_| splits && !rule.spec.is_fraction());
         for &index in &family.members {
             let (member, goal) = (&rule.members[index], &mut goals[index]);
-            let from = inputs.standing(&rule.key(member));
-            jumps[index] = goal.overridden && from != goal.value;
+            let key = rule.key(member);
+            let from = inputs.standing(&key);
+            // Room for an override that cannot be written would be made anew in every plan.
+            let is_due = |&value: &Decimal| goal.overridden && from != Some(value);
+            jumps[index] = goal.value.filter(is_due).is_some_and(|value| {
+                inputs.snapshot.is_none_or(|seen| {
+                    seen.value(&key).is_ok() && seen.permits(&key, &value.into()).is_ok()
+                })
+            });
             if let Some(one) = begin(inputs, rule, member, goal, from) {
                 move_of[index] = Some(moves.len());
                 moves.push(one);

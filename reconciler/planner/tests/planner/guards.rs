@@ -68,6 +68,16 @@ fn an_override_in_a_guarded_total_keeps_the_total() {
 }
 
 #[test]
+fn no_room_is_made_at_once_for_an_override_that_cannot_be_written() {
+    let rule = split("guards: {max_step: 10}");
+    let mut world = World::new(&rule, [500, 250, 250]);
+    world.used("ubs", [2, 1, 1]).converge();
+    world.policy = policy(&rule, "overrides: [{rule: r, group: a, value: 900, until: 2027-01-01}]");
+    world.cluster.settings.values_mut().for_each(|reading| drop(reading.values.remove("a")));
+    assert_eq!(desired(&world.plan())[1..], [240, 240]);
+}
+
+#[test]
 fn min_change_keeps_no_value_outside_its_limits() {
     let mut world =
         World::new(&split("guards: {min_change: 100}, limits: {a: {max: 450}}"), [500, 250, 250]);
