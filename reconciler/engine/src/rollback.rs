@@ -79,11 +79,12 @@ impl Rollback<'_> {
         let filter = JournalFilter {
             since: Some(since),
             rule: self.order.rule.clone(),
-            outcome: Some(Outcome::Applied),
             ..JournalFilter::default()
         };
         let mut past = BTreeMap::new();
         let mut entries = self.ledger.numbered_journal(self.site, &filter).await?;
+        // After a release, a value may change with no entry, before a rule takes it up again.
+        entries.retain(|(_, entry)| matches!(entry.outcome, Outcome::Applied | Outcome::Released));
         entries.sort_by_key(|&(number, _)| number);
         let now = fairsync_model::now().max(self.order.since);
         let [before, after] = self.ledger.journal_around(self.site, self.to, now).await?;
@@ -170,6 +171,8 @@ impl Rollback<'_> {
         // Nothing would ever bring a released setting forward again.
         let (past, released): (Vec<_>, Vec<_>) =
             past.into_iter().partition(|(key, _)| state.owned.contains_key(key));
+        let changed =
+            released.into_iter().filter(|(_, (_, first))| first.outcome == Outcome::Applied);
         let left_alone = |(key, (value, _)): (SettingKey, (Value, _))| {
             format!("{key} was {value}, but has been released since, and is left alone")
         };
@@ -185,7 +188,7 @@ impl Rollback<'_> {
             revision: "rollback".to_owned(),
             at: self.order.since,
             observed_at: Some(snapshot.taken_at),
-            warnings: released.into_iter().map(left_alone).collect(),
+            warnings: changed.map(left_alone).collect(),
             rules: Vec::new(),
             apel_mapping: Vec::new(),
             settings,

@@ -282,7 +282,9 @@ impl Oracle {
         self.story.require(Invariant::State, self.policy.rule(key).is_none(), || {
             format!("the state has lost {key:?}, which the last good policy covers")
         });
-        let Trail { shown, original, unsettled, past, .. } = std::mem::take(self.trail(key));
+        let Trail { shown, original, unsettled, mut past, standing, .. } =
+            std::mem::take(self.trail(key));
+        past.extend(standing.map(|value| (moment.clock.truth, value)));
         let is_owed = |original| self.host.restores(key.slot) && self.host.allows(key, original);
         let owed = original.as_ref().filter(|&original| is_owed(original) && shown.is_some());
         self.story.require(Invariant::Release, owed.is_none() || owed == shown.as_ref(), || {

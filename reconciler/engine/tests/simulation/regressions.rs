@@ -23,12 +23,18 @@ impl Site {
 
     /// Commits a value, runs a cycle, and gives what the cluster then has.
     async fn want(&mut self, value: i64) -> i64 {
-        let text = format!(
-            "version: 1\nsite: {SITE}\ngroups: {{a: {{}}}}\nclusters: {{slurm: {{kind: slurm}}}}\n\
-             rules: [{{name: share, kind: fixed, obs: slurm, set: account.fairshare, \
-             values: {{a: {value}}}, guards: {{decrease_after: 2h}}}}]"
+        let rule = format!(
+            "{{name: share, kind: fixed, obs: slurm, set: account.fairshare, \
+             values: {{a: {value}}}, guards: {{decrease_after: 2h}}}}"
         );
-        let mut commit = Loaded::new(value.to_string());
+        self.commit_rule(&rule).await
+    }
+
+    async fn commit_rule(&mut self, rule: &str) -> i64 {
+        let text = format!(
+            "version: 1\nsite: {SITE}\ngroups: {{a: {{}}}}\nclusters: {{slurm: {{kind: slurm}}}}\nrules: [{rule}]"
+        );
+        let mut commit = Loaded::new(format!("[{rule}]"));
         commit.revision.files.insert("site.yaml".to_owned(), text);
         self.reconciler.adopt(commit.accept(None).unwrap());
         self.cycle().await;
@@ -118,4 +124,14 @@ async fn a_rollback_passes_over_an_entry_from_the_future_or_is_refused() {
         site.happen(Event::Rollback { cycles, rule: None }).await;
         assert_eq!(number(&site.world.get().values[&KEY]), Some(value));
     }
+}
+
+#[tokio::test]
+async fn a_rollback_reaches_back_over_a_time_in_which_a_setting_was_released() {
+    let mut site = Site::starting_at(500).await;
+    site.an_hour_later().commit_rule("").await;
+    site.happen(Event::Drift(KEY, Value::whole(7))).await;
+    assert_eq!(site.an_hour_later().want(600).await, 600);
+    site.happen(Event::Rollback { cycles: 2, rule: None }).await;
+    assert_eq!(number(&site.world.get().values[&KEY]), Some(500));
 }
