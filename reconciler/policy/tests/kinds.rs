@@ -234,3 +234,17 @@ rules:
         ["3819ad46", "d5e95de4", "557381bc", "1ef03314", "a20d5e07", "1f0d69ef", "e2ae66f6"]
     );
 }
+
+#[test]
+fn what_keeps_a_fairshare_rule_from_working_gives_a_warning() {
+    assert_refused(
+        "version: 1\nsite: home\ngroups: {a: {}}\nclusters: {hpc: {kind: slurm}, far: {}}\nrules:
+  - {name: r, kind: fairshare, target: hpc, set: account.fairshare, half_life: 7d,
+     consumed_on: [hpc, far], guards: {stale_after: 1d}}",
+        &[
+            ("stale_after", "decrease_after", "`decrease_after` slows the corrections"),
+            ("7d,", "7d, p_min: 1, p_max: 1000,", "only a share of 0 holds back"),
+            ("[hpc, far]", "far", "what groups use on `hpc` does not count"),
+        ],
+    );
+}

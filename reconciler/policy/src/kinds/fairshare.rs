@@ -78,6 +78,7 @@ impl KindKeys for Keys {
             let because = "unless the rule divides a `total` into namespaces' or projects' quotas";
             checker.document.forbid(rule.path, &["lend"], because);
         }
+        warn_of_hindrances(checker, rule, terms.as_ref());
         let lending_headroom = self.lend.as_ref().and_then(|lend| Some(lend.headroom?.0));
         Some(Fairshare { lending_headroom, ..terms? })
     }
@@ -90,6 +91,31 @@ impl KindKeys for Keys {
         let hint = "write `kind: softmax` and `order: fairshare`";
         (setting == Setting::Csv2(Csv2Setting::Softmax))
             .then(|| (format!("`{name}` neither divides a cloud nor is a rank"), hint))
+    }
+}
+
+/// Keys that are often left over from `balance`, and keep groups from their shares.
+fn warn_of_hindrances(checker: &mut Checker, rule: &Draft, terms: Option<&Fairshare>) {
+    let (document, guards) = (&mut *checker.document, rule.path.at("guards"));
+    for guard in document.keys(&guards).into_iter().filter(|guard| guard != "stale_after") {
+        let message = format!("`{guard}` slows the corrections of a fairshare rule");
+        document.warn(
+            &guards.at(guard),
+            message,
+            "remove it, or see its cost with `simulate --base`",
+        );
+    }
+    if rule.set == Some(SlurmSetting::Fairshare.name())
+        && matches!(rule.form, Some(Form::Range { min, .. }) if min > Decimal::ZERO)
+    {
+        let message = "only a share of 0 holds back an account that has not run here";
+        document.warn(&rule.path.at("p_min"), message, "remove `p_min` and `p_max`");
+    }
+    if let Some((terms, target)) = terms.zip(rule.target)
+        && terms.consumed.sources.iter().all(|source| source.name != target)
+    {
+        let message = format!("what groups use on `{target}` does not count");
+        document.warn(&rule.path.at("consumed_on"), message, "add the rule's target");
     }
 }
 
