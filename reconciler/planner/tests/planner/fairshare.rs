@@ -149,5 +149,7 @@ rules: [{name: r, kind: fairshare, target: here, set: account.priority, half_lif
     let setting = &campus.plan().settings[0];
     assert!(setting.reason.starts_with("due 20.0%, got 20.0%"), "{}", setting.reason);
     let standing = "0.769 × 20.0% / 20.0% + 0.231 × 20.0% / 20.0% = 100.0% of its due";
-    assert!(setting.explanation.concat().contains(standing), "{:?}", setting.explanation);
+    for step in ["its standing goes by its 20.0% of a rate of 100.0", standing] {
+        assert!(setting.explanation.concat().contains(step), "{:?}", setting.explanation);
+    }
 }

@@ -70,7 +70,19 @@ fn weigh(case: &Case, leads: &Leads, family: &Family, lends: bool) -> Weights {
         let step = || match is_unused {
             _ if lead.due == 0.0 => "so its weight is 0".to_owned(),
             _ if moved < offer => {
-                format!("it runs little here, so its weight is an offer: {}", percent(offer))
+                let why = match leaves_idle {
+                    true => "it has no job waiting here".to_owned(),
+                    false => format!(
+                        "it runs little here, and stands at {} of those who set the pace here",
+                        percent(libm::exp(lead.score - level))
+                    ),
+                };
+                format!(
+                    "{why}, so its weight is an offer: its due of {} × {:.3} = {}",
+                    percent(lead.due),
+                    offer / lead.due,
+                    percent(offer)
+                )
             }
             _ if levers => format!(
                 "it has {} of what runs here lately, and stands at {} of those who set the pace here, which gives a factor of {factor:.3}: its weight is max(0, ({0} + {2}) × {factor:.3} − {2}) = {3}",

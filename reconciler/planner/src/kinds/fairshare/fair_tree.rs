@@ -110,7 +110,12 @@ impl Shares<'_> {
                     "Slurm orders them by share ÷ usage here, of which it has {} {source}: {effect}",
                     percent(usage[index])
                 ),
-                format!("Slurm will give it {reason}"),
+                match actual == place + 1 {
+                    true => format!("Slurm will give it {reason}"),
+                    false => format!(
+                        "Slurm will give it {reason}, the nearest that shares in the rule's range can give"
+                    ),
+                },
             ];
             Wanted::new(decimal(share), reason, steps)
         };

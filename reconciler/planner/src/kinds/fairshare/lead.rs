@@ -200,6 +200,12 @@ impl Counts<'_> {
             if self.case.rule.is_terse {
                 continue;
             }
+            if capacity != all && self.terms.contributed.is_none() {
+                lead.steps.push(format!(
+                    "pledges come first, so its standing goes by its {} of a rate of {capacity:.1}: the pledges, and for each share what those with shares that set the pace here take",
+                    percent(now[slot])
+                ));
+            }
             lead.steps.push(match aheads[slot] {
                 None => "it is due nothing now, so it comes last".to_owned(),
                 Some(_) if level <= 0.0 => "none of them has used anything, so they are even".to_owned(),
