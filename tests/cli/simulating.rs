@@ -133,6 +133,26 @@ fn what_cannot_be_simulated_gets_a_note_and_no_figure() {
 }
 
 #[test]
+fn jobs_that_no_longer_fit_are_no_gain_and_an_overbooked_cluster_is_noted() {
+    let site = Site::with(
+        &quotas(1, 1),
+        &records().replace(",b,x,1,", ",b,x,3,").replace("\n1,b,x,3", "\n1,b,x,1"),
+    );
+    let text = simulate(&site, "--capacity x=4 --scale-cluster x=0.5")
+        .exits(0)
+        .says("Left out, as too large: b (79 jobs).")
+        .stdout;
+    assert!(
+        !text.lines().any(|line| line.contains("Gains time") && line.contains("b (")),
+        "{text}"
+    );
+    simulate(&site, "--capacity x=4 --capacity x=5").exits(1).says("x is given twice");
+    let site =
+        Site::with(&quotas(1, 1), &(records() + "late,a,x,2,,2026-01-01T05:30:00Z,2026-01-02\n"));
+    simulate(&site, "--capacity x=4").exits(0).says("overbook x at times");
+}
+
+#[test]
 fn files_give_what_a_ledger_gives_and_a_job_in_two_of_them_counts_once() {
     let site = site();
     site.write("running", format!("{HEAD}open,a,x,1,2025-12-31,2025-12-31,\n"));

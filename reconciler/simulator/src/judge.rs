@@ -19,6 +19,7 @@ struct Tally {
     waits: Vec<i64>,
     /// The waits so far of the jobs that have not started.
     open_waits: Vec<i64>,
+    too_large: usize,
 }
 
 impl Tally {
@@ -28,6 +29,7 @@ impl Tally {
         self.core_seconds += other.core_seconds;
         self.waits.extend(&other.waits);
         self.open_waits.extend(&other.open_waits);
+        self.too_large += other.too_large;
     }
 }
 
@@ -40,6 +42,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
         core_seconds: 0.0,
         waits: Vec::new(),
         open_waits: Vec::new(),
+        too_large: 0,
     };
     let mut tallies = vec![empty; groups.len() + 1];
     let weights = Vec::from_iter(places.iter().map(|place| place.source.weight.to_f64()));
@@ -47,6 +50,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
     for (job, entry, home) in scene.jobs().filter(|(.., home)| places[home.place].delivers) {
         let (place, tally, fate) =
             (&places[home.place], &mut tallies[home.group], scene.fate(entry, home));
+        tally.too_large += usize::from(fate == Fate::TooLarge);
         let start = start_of(job).filter(|&start| start < span.end && fate != Fate::TooLarge);
         if let (Fate::Queued(_), Some(submit)) = (fate, entry.submit.filter(|s| span.contains(s))) {
             tally.waits.push(start.unwrap_or(span.end) - submit);
@@ -86,6 +90,7 @@ pub fn judge(scene: &Scene, span: Range<i64>, start_of: impl Fn(usize) -> Option
             utilization: fraction(tally.core_seconds, cores as f64 * length),
             jobs: tally.waits.len(),
             waiting: tally.open_waits.len(),
+            too_large: tally.too_large,
             wait_median_seconds: percentile(&mut tally.waits, 50),
             wait_p95_seconds: percentile(&mut tally.waits, 95),
             waits_exact_below_seconds: tally.open_waits.iter().copied().min(),

@@ -35,6 +35,8 @@ pub struct GroupOutcome {
     pub jobs: usize,
     /// Those of them that had not started at the end. They count with their wait so far.
     pub waiting: usize,
+    /// Its further jobs, which do not fit their cluster and are in no figure.
+    pub too_large: usize,
     pub wait_median_seconds: Option<i64>,
     pub wait_p95_seconds: Option<i64>,
     /// The shortest wait of a job that had not started. Longer waits are lower bounds.

@@ -1,6 +1,6 @@
 //! All the runs behind one report: the forecast, its base, and a replay of what was in force.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fairsync_model::text::{count, short};
@@ -123,6 +123,10 @@ impl<'a> Study<'a> {
     ) -> Result<Vec<String>, String> {
         let known: Vec<_> = self.policies().flat_map(sources).map(|source| &*source.name).collect();
         let names = self.capacities.iter().map(|given| &*given.cluster);
+        let mut seen = BTreeSet::new();
+        if let Some(name) = names.clone().find(|&name| !seen.insert(name)) {
+            return Err(format!("the capacity of {name} is given twice; give it once"));
+        }
         let unused = |name| match known.contains(&name) {
             true => Ok(format!(
                 "The capacity of {name} is not used: it is no slurm, htcondor or csv2 cluster of the policy."
@@ -174,13 +178,19 @@ impl<'a> Study<'a> {
             *unassigned = None;
             clusters.clear();
             for group in groups.values_mut() {
-                let (parent, due) = (group.parent.take(), group.due);
-                *group = crate::GroupOutcome { parent, due, ..Default::default() };
+                let (parent, due, too_large) = (group.parent.take(), group.due, group.too_large);
+                *group = crate::GroupOutcome { parent, due, too_large, ..Default::default() };
             }
             notes.push(
                 "No job of that time could be submitted again, so there is no forecast.".into(),
             );
         }
+        let overbooked = clusters.iter().filter(|(_, cluster)| {
+            cluster.utilization_over_time.iter().flatten().any(|&held| held > 1.001)
+        });
+        notes.extend(overbooked.map(|(name, _)| {
+            format!("Jobs that run as they were recorded overbook {name} at times.")
+        }));
         let top = groups.values().filter(|group| group.parent.is_none());
         let waiting: usize = top.map(|group| group.waiting).sum();
         notes.extend((waiting > 0).then(|| {

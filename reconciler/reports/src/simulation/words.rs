@@ -1,5 +1,6 @@
 //! Who gains and who loses, in a few sentences.
 
+use fairsync_model::text::count;
 use fairsync_simulator::{GroupOutcome, Outcome, OwnError, Report};
 
 use super::cells::{duration, wait};
@@ -23,6 +24,10 @@ pub fn points(report: &Report) -> Vec<Line> {
         Some(base) if base.jobs > 0 => points.extend(against_base(&report.forecast, base)),
         _ => points.extend(against_due(&report.forecast)),
     }
+    let groups = report.forecast.groups.iter().filter(|(_, group)| group.too_large > 0);
+    let dropped = groups
+        .map(|(name, group)| (&**name, group.too_large as f64, count(group.too_large, "job")));
+    points.extend(both_ways(dropped.collect(), ["Left out, as too large: ", ""], None));
     points.extend(report.error.as_ref().and_then(own_error));
     points
 }
@@ -37,7 +42,9 @@ fn against_base(forecast: &Outcome, base: &Outcome) -> Vec<Line> {
         let words = format!("{} → {} of all charge", percent(old), percent(new));
         ((new - old).abs() >= LEAST_MOVE).then_some((name, new - old, words))
     });
-    let waits = pairs().filter_map(|(name, old, new)| {
+    // The waits of other jobs say nothing.
+    let alike = pairs().filter(|(_, old, new)| old.too_large == new.too_large);
+    let waits = alike.filter_map(|(name, old, new)| {
         let moved = |what: &str, figure: fn(&GroupOutcome) -> Option<i64>| {
             let (from, to) = (figure(old)?, figure(new)?);
             let words = format!("{what} {} → {}", wait(old, from), wait(new, to));
@@ -61,10 +68,12 @@ fn against_due(forecast: &Outcome) -> Vec<Line> {
     for (group, figures) in &forecast.groups {
         let Some((due, got)) = figures.due.zip(figures.delivered) else { continue };
         known += 1;
-        let entry = (&**group, got - due, format!("{} for {}", percent(got), percent(due)));
+        let is_dropped = figures.too_large > 0;
+        let idle = if figures.jobs == 0 && !is_dropped { ", with no new job" } else { "" };
+        let entry = (&**group, got - due, format!("{} for {}{idle}", percent(got), percent(due)));
         let waits = figures.wait_p95_seconds.is_some_and(|wait| wait >= LEAST_SECONDS);
         if (got - due).abs() >= LEAST_MOVE {
-            if got > due || waits { moves.push(entry) } else { modest.push(entry) }
+            if got > due || waits || is_dropped { moves.push(entry) } else { modest.push(entry) }
         }
     }
     let all_is_well =
