@@ -8,6 +8,7 @@ use fastrand::Rng;
 use crate::own_slurm::OwnSlurm;
 use crate::slurm_accounts::policy;
 use crate::support::daemon::DIRECTORY;
+use crate::support::eventually;
 
 const USERS: [&str; 4] = ["bin", "daemon", "sys", "man"];
 const UNMANAGED: &str = "Parent - 'root'\nAccount - 'uni'\nAccount - 'theirs':MaxJobs=3
@@ -72,6 +73,14 @@ fn edit_cluster(lab: &OwnSlurm, tree: &Tree, random: &mut Rng) {
     lab.sh(&format!("sacctmgr -i {edit} || true"));
 }
 
+fn is_sacctmgr_running(lab: &OwnSlurm) -> bool {
+    let conf = format!("SLURM_CONF={}\0", lab.0.path("slurm.conf").display());
+    std::fs::read_dir("/proc").unwrap().flatten().any(|process| {
+        let read = |file| std::fs::read_to_string(process.path().join(file)).unwrap_or_default();
+        read("comm") == "sacctmgr\n" && read("environ").contains(&conf)
+    })
+}
+
 /// As `account|user|parent|share`.
 fn expected(tree: &Tree) -> Vec<String> {
     let mut rows = Vec::new();
@@ -108,10 +117,12 @@ fn random_edits_and_kills_converge_and_leave_all_else_alone() {
         let daemon = site.start();
         std::thread::sleep(Duration::from_millis(random.u64(300..3_500)));
         drop(daemon);
+        // Two writers at once can crash the slurmdbd of 22.05.
+        eventually("a cut-off command has ended", || !is_sacctmgr_running(&lab));
         if round % 6 > 0 {
             continue;
         }
-        // One cycle closes, and the next deletes. A cut-off command may still be under way.
+        // One cycle closes, and the next deletes.
         let mut applied = String::new();
         let is_done = (0..6).any(|_| {
             let ran = site.operate("apply");
