@@ -1,5 +1,6 @@
 //! From changes to sacctmgr's words. Changes that differ only in a name share one command.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fairsync_model::accounts::ObjectAction::{Close, Create, Delete, Move, Update};
@@ -149,7 +150,16 @@ pub fn commands(
             commands.push(Command { step, words, serves });
         }
     }
-    commands.sort_by_key(|command| command.step);
+    // Slurm 24.11 takes only one level along, so the lowest move first. That makes no circle either.
+    let moves = changes.iter().filter(|(_, change)| change.action == Move);
+    let depths: BTreeMap<_, _> =
+        moves.map(|(position, change)| (*position, before.above(&change.name).count())).collect();
+    commands.sort_by_key(|command| {
+        (
+            command.step,
+            Reverse(depths.get(&command.serves[0]).filter(|_| command.step == Step::Move)),
+        )
+    });
     commands
 }
 

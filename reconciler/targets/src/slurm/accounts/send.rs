@@ -2,6 +2,7 @@
 
 use fairsync_base::Halt;
 use fairsync_model::accounts::{Inventory, PlannedObject};
+use fairsync_model::text::some_of;
 use fairsync_model::{Fault, FaultKind};
 
 use super::commands::{Command, Step, check, commands, load_file};
@@ -84,9 +85,13 @@ async fn run(
         let (cluster, account) = (format!("cluster={cluster}"), format!("account={name}"));
         let show =
             ["-nP", "show", "assoc", &cluster, &account, "WithSubAccounts", "format=Account,User"];
-        if lines(&runner.run("sacctmgr", &show).await?).count() > 1 {
+        let shown = runner.run("sacctmgr", &show).await?;
+        let below = lines(&shown).map(|line| line.trim_end_matches('|').replace('|', "/"));
+        let below = Vec::from_iter(below.filter(|other| !other.eq_ignore_ascii_case(name)));
+        if !below.is_empty() {
             return Err(Fault::refused(format!(
-                "the account {name} is not empty, so it is not deleted"
+                "the account {name} is not empty, so it is not deleted; Slurm would take along {}",
+                some_of(&below)
             )));
         }
     }
