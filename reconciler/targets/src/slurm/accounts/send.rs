@@ -90,7 +90,7 @@ async fn run(
         let below = Vec::from_iter(below.filter(|other| !other.eq_ignore_ascii_case(name)));
         if !below.is_empty() {
             return Err(Fault::refused(format!(
-                "the account {name} is not empty, so it is not deleted; Slurm would take along {}",
+                "the account {name} is not empty, so it is not deleted; Slurm lists below it {}",
                 some_of(&below)
             )));
         }
