@@ -78,7 +78,7 @@ pub fn decide(
         setting.explanation.push(format!("{desired} is {note}"));
     }
     let differs = setting.current() != Some(&desired);
-    match permitted(inputs.snapshot, &key, &desired) {
+    match inputs.permits(&key, &desired) {
         Err(refusal) if differs => return fail(setting, refusal),
         Err(refusal) => {
             warnings.push(format!("{key} is in line, but could not be mended: {refusal}"))
@@ -175,14 +175,6 @@ pub fn fail(mut setting: PlannedSetting, error: String) -> PlannedSetting {
     setting.reason = error.clone();
     setting.error = Some(error);
     setting
-}
-
-pub fn permitted(
-    snapshot: Option<&Snapshot>,
-    key: &SettingKey,
-    value: &Value,
-) -> Result<(), String> {
-    snapshot.map_or(Ok(()), |snapshot| snapshot.permits(key, value))
 }
 
 /// The cluster of this name. If two names lead to one system, at most one of them can be right.

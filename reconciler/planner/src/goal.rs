@@ -131,9 +131,8 @@ pub fn guard(inputs: Inputs, rule: &Rule, goals: &mut [Goal]) {
             // Room for an override that cannot be written would be made anew in every plan.
             let is_due = |&value: &Decimal| goal.overridden && from != Some(value);
             jumps[index] = goal.value.filter(is_due).is_some_and(|value| {
-                inputs.snapshot.is_none_or(|seen| {
-                    seen.value(&key).is_ok() && seen.permits(&key, &value.into()).is_ok()
-                })
+                inputs.snapshot.is_none_or(|seen| seen.value(&key).is_ok())
+                    && inputs.permits(&key, &value.into()).is_ok()
             });
             if let Some(one) = begin(inputs, rule, member, goal, from) {
                 move_of[index] = Some(moves.len());

@@ -23,6 +23,11 @@ impl<'a> Inputs<'a> {
         self.snapshot?.clusters.get(&rule.cluster)
     }
 
+    /// Whether the value could be written. Offline, nothing speaks against it.
+    pub(crate) fn permits(&self, key: &SettingKey, value: &Value) -> Result<(), String> {
+        self.snapshot.map_or(Ok(()), |snapshot| snapshot.permits(key, value))
+    }
+
     /// The last applied value, else the observed one.
     pub(crate) fn standing_value(&self, key: &SettingKey) -> Option<&Value> {
         let applied = self.state.owned.get(key).map(|owned| &owned.applied);

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use fairsync_model::{Action, Cause, OnRemove, Owned, PlannedSetting, SettingKey, Value};
 
 use crate::Inputs;
-use crate::decide::{fail, permitted};
+use crate::decide::fail;
 
 pub fn plan(
     inputs: Inputs,
@@ -70,7 +70,7 @@ fn release(
         }
         (other, _) => other.clone(),
     };
-    if let Err(refusal) = permitted(inputs.snapshot, key, &original) {
+    if let Err(refusal) = inputs.permits(key, &original) {
         warnings.push(format!("{key} cannot be restored to {original}: {refusal}"));
         return setting;
     }

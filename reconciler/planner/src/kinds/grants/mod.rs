@@ -19,7 +19,7 @@ use fairsync_policy::{Grants, Member, Override, Rule, Sanction};
 
 use crate::Inputs;
 use crate::case::{Case, Settled};
-use crate::decide::{decide, fail, permitted};
+use crate::decide::{decide, fail};
 use crate::goal::Goal;
 use crate::metering::meter;
 
@@ -343,7 +343,7 @@ fn impose(
         Some((list, _)) if list.split(',').any(|name| name.starts_with(['+', '-'])) => {
             Some(format!("its QOS, {list}, change those of the account above, which could not be put back; list them in full"))
         }
-        _ => permitted(inputs.snapshot, key, found).err().map(|why| format!("its present value could not be put back: {why}")),
+        _ => inputs.permits(key, found).err().map(|why| format!("its present value could not be put back: {why}")),
     });
     Some(match obstacle {
         Some(error) => fail(PlannedSetting { cause: None, next: None, ..setting }, error),
