@@ -118,10 +118,8 @@ impl History<'_> {
             .iter()
             .cloned()
             .partition(|rule| rule.follows_cluster() || rule.grants().is_some());
-        let plain = rules.into_iter().map(|rule| {
-            let is_terse = rule.accounts().is_some();
-            Rule { accept_surplus: None, is_terse, ..rule }
-        });
+        let plain =
+            rules.into_iter().map(|rule| Rule { accept_surplus: None, is_terse: true, ..rule });
         let policy = Policy { rules: plain.collect(), apel: None, ..policy.clone() };
         if times.len() * policy.rules.iter().map(|rule| rule.members.len()).sum::<usize>()
             > MOST_POINTS
