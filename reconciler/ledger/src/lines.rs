@@ -63,26 +63,17 @@ pub struct Shapes<T> {
 impl<T: Default> Shapes<T> {
     /// Afterwards it knows the shapes of `lines`, and perhaps no others.
     pub async fn load(&mut self, connection: &mut AnyConnection, lines: &[Line<'_>]) -> Result<()> {
-        self.make_room();
+        if self.bytes > CACHED_BYTES {
+            *self = Self::default();
+        }
         let ids = lines.iter().map(|line| line.shape);
         let new: BTreeSet<i64> = ids.filter(|id| !self.known.contains_key(id)).collect();
         let bodies = texts::bodies(connection, &Vec::from_iter(new)).await?;
         bodies.iter().try_for_each(|(id, body)| self.add(*id, body))
     }
 
-    /// The same for a line that came with its shape's text.
-    pub fn learn(&mut self, line: &Line<'_>, body: &str) -> Result<()> {
-        if self.known.contains_key(&line.shape) {
-            return Ok(());
-        }
-        self.make_room();
-        self.add(line.shape, body)
-    }
-
-    fn make_room(&mut self) {
-        if self.bytes > CACHED_BYTES {
-            *self = Self::default();
-        }
+    pub fn knows(&self, lines: &[Line<'_>]) -> bool {
+        lines.iter().all(|line| self.known.contains_key(&line.shape))
     }
 
     fn add(&mut self, id: i64, body: &str) -> Result<()> {

@@ -1,16 +1,16 @@
 //! Listing records, in constant memory.
 
 use fairsync_model::{Field, Operator, Record, Search};
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use sqlx::Row;
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use crate::lines::{LINE, Line, Shapes};
 use crate::shown::Table;
 use crate::sql::Statement;
 use crate::{Ledger, Result};
 
-const BATCH: u64 = 500;
+const BATCH: usize = 500;
 
 fn column(field: Field) -> &'static str {
     match field {
@@ -21,7 +21,6 @@ fn column(field: Field) -> &'static str {
     }
 }
 
-/// Each row's line, followed by the text of its shape.
 fn select(search: &Search, table: Table) -> Statement {
     let bounds = search
         .bounds
@@ -41,8 +40,8 @@ fn select(search: &Search, table: Table) -> Statement {
         (column(field), if descends { "DESC NULLS FIRST" } else { "ASC NULLS LAST" });
     let limit = search.limit.filter(|_| search.meta.is_empty() && search.amounts.is_empty());
     let select = Statement::new(format!(
-        "SELECT concat({LINE}, (SELECT body FROM texts WHERE texts.id = shape)) FROM {table}
-         WHERE 1 = 1{conditions} ORDER BY {order} {direction}, records.id LIMIT {}",
+        "SELECT {LINE} FROM {table} WHERE 1 = 1{conditions}
+         ORDER BY {order} {direction}, records.id LIMIT {}",
         limit.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs())
     ));
     let times = search.bounds.iter().map(|bound| bound.2).chain(earliest);
@@ -74,29 +73,50 @@ impl Ledger {
         if search.record_id.as_ref().is_some_and(|id| id.contains('\0')) {
             return Ok(());
         }
+        let (sender, rows) = channel(1);
+        let sending = self.send_records(search, rows, found, add);
+        tokio::try_join!(self.send_rows(search, sender), sending).map(drop)
+    }
+
+    /// A short search thus frees its connection before it needs another for the shapes.
+    async fn send_rows(&self, search: &Search, lines: Sender<Vec<String>>) -> Result<()> {
         let mut transaction = self.begin_read().await?;
         let table = Table::shown(&mut transaction).await?;
-        let mut rows = select(search, table).stream(&mut transaction)?;
-        let mut shapes = Shapes::<()>::default();
-        let (mut batch, mut count, most) = (Vec::new(), 0, search.limit.unwrap_or(u64::MAX));
-        while let Some(row) = rows.try_next().await?.filter(|_| count < most) {
-            let text: String = row.try_get(0)?;
-            let mut rest = text.as_str();
-            let line = Line::take(&mut rest)?;
-            shapes.learn(&line, rest)?;
-            let (record, ()) = shapes.lend(&line)?;
-            if !search.accepts_content(record) {
-                continue;
+        let rows = select(search, table).stream(&mut transaction)?;
+        let mut batches = rows.map(|row| row?.try_get::<String, _>(0)).try_chunks(BATCH);
+        while let Some(batch) = batches.try_next().await.map_err(|failure| failure.1)?
+            && lines.send(batch).await.is_ok()
+        {}
+        Ok(())
+    }
+
+    async fn send_records<T>(
+        &self,
+        search: &Search,
+        mut rows: Receiver<Vec<String>>,
+        found: Sender<Vec<T>>,
+        add: impl Fn(&mut Vec<T>, &Record) -> Result<()>,
+    ) -> Result<()> {
+        let (mut shapes, mut left) = (Shapes::<()>::default(), search.limit.unwrap_or(u64::MAX));
+        while left > 0
+            && let Some(texts) = rows.recv().await
+        {
+            let lines = texts.iter().map(|text| Line::take(&mut &**text));
+            let lines = lines.collect::<Result<Vec<_>>>()?;
+            if !shapes.knows(&lines) {
+                shapes.load(&mut *self.connection().await?, &lines).await?;
             }
-            add(&mut batch, record)?;
-            count += 1;
-            if count % BATCH == 0 && found.send(std::mem::take(&mut batch)).await.is_err() {
-                return Ok(());
+            let mut batch = Vec::new();
+            for line in &lines {
+                let (record, ()) = shapes.lend(line)?;
+                if left > 0 && search.accepts_content(record) {
+                    add(&mut batch, record)?;
+                    left -= 1;
+                }
             }
-        }
-        if !batch.is_empty() {
-            // A listener that has left needs no more.
-            let _ = found.send(batch).await;
+            if !batch.is_empty() && found.send(batch).await.is_err() {
+                break;
+            }
         }
         Ok(())
     }

@@ -100,6 +100,29 @@ async fn a_search_filters_orders_and_limits() {
 }
 
 #[tokio::test]
+async fn a_long_search_meets_new_shapes_and_more_lookups_than_connections() {
+    let (_place, ledger) = fresh().await;
+    let job = |n: i64| {
+        let mut job = record(&format!("job{n}"), 1 + n % 2, 0, Some(1 + n));
+        job.meta.insert("queue".into(), vec![format!("q{}", n / 3)]);
+        job
+    };
+    let records = Vec::from_iter((0..2_200).map(job));
+    ledger.store(records.clone(), OnClash::Keep).await.unwrap();
+    let amounts = vec![("Cores".into(), Operator::Equals, 1)];
+    let some = Search { amounts, limit: Some(800), ..Search::default() };
+    let one = |n| find(&ledger, Search { record_id: Some(format!("job{n}")), ..Search::default() });
+    let (all, some, ones) = tokio::join!(
+        find(&ledger, Search::default()),
+        find(&ledger, some),
+        futures_util::future::join_all((0..40).map(one))
+    );
+    assert_eq!(all, records);
+    assert_eq!(some, Vec::from_iter(records.iter().step_by(2).take(800).cloned()));
+    assert_eq!(ones.concat(), records[..40]);
+}
+
+#[tokio::test]
 async fn pruning_archives_old_records_and_keeps_later_usage() {
     let (place, ledger) = fresh().await;
     let records = [
