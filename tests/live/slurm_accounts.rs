@@ -156,6 +156,23 @@ fn members_follow_an_account_that_moves_together_with_its_parent() {
 }
 
 #[test]
+fn an_account_that_gains_another_after_the_plan_is_not_deleted() {
+    let lab = OwnSlurm::start(27_870, "", "Parent - 'root'\nAccount - 'uni'\n");
+    let site = lab.host(DIRECTORY, "{manage: accounts, under: uni, delete: true}");
+    for (groups, outcome) in [("sci: {}, med: {}", "2 created"), ("sci: {}", "1 closed")] {
+        site.write("policy/lab.yaml", policy(groups));
+        site.operate("apply").exits(0).says(outcome);
+    }
+    // An administrator comes between the plan and the last look before the deletion.
+    let real = lab.sh("command -v sacctmgr");
+    let late = "-i add account late parent=med cluster=lab";
+    let meddle = format!("case $* in *account=med*) {} {late} >&2;; esac", real.trim());
+    site.script("sacctmgr", &format!("{meddle}\nexec {} \"$@\"", real.trim()));
+    site.operate("apply").exits(1).says("so it is not deleted; Slurm lists below it late");
+    assert_eq!(lab.associations("account=med WithSubAccounts format=Account"), ["late", "med"]);
+}
+
+#[test]
 fn init_adopts_members_and_limits_and_its_first_plan_is_empty() {
     let accounts = "Parent - 'root'
 Account - 'sci':Description='natural sciences':Fairshare=10:GrpTRES='cpu=100,gres/gpu:a100=4,mem=1500':GrpWall=2880:MaxJobs=7
