@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::account_syntax::AccountSpec;
 use crate::document::{Name, Named, Number, NumberOr, OneOrMany, Text, Timestamp, WordOr};
@@ -42,8 +43,17 @@ pub struct GroupSpec {
     /// For a grants rule: the hours that it is given, which cover its subgroups too.
     #[schemars(extend("x-often-called" = ["budget", "allocation", "allocations"]))]
     pub grants: Vec<GrantSpec>,
-    #[serde(flatten)]
-    pub account: AccountSpec,
+    #[serde(flatten, deserialize_with = "account_if_any")]
+    #[schemars(with = "AccountSpec")]
+    pub account: Option<Box<AccountSpec>>,
+}
+
+/// Most groups say nothing of an account, whose keys take as much room as all the others.
+fn account_if_any<'de, D: Deserializer<'de>>(
+    keys: D,
+) -> Result<Option<Box<AccountSpec>>, D::Error> {
+    let keys = serde_json::Map::deserialize(keys)?;
+    (!keys.is_empty()).then(|| Box::deserialize(keys)).transpose().map_err(D::Error::custom)
 }
 
 /// A number, or by date the number that holds from then on.

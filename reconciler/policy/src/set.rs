@@ -27,6 +27,8 @@ struct Site {
     files: BTreeSet<String>,
     /// Other sites whose clusters this one's rules read.
     needs: BTreeSet<String>,
+    is_valid: bool,
+    /// Nothing where another site was asked for.
     policy: Option<Policy>,
 }
 
@@ -43,6 +45,13 @@ pub struct PolicySet {
     is_empty: bool,
 }
 
+/// Whose policy is held on to. That of a large federation takes hundreds of MB.
+#[derive(Clone, Copy)]
+enum Kept<'a> {
+    All,
+    One(Option<&'a str>),
+}
+
 #[derive(Debug)]
 pub enum SiteError {
     /// The site's file, or one that it depends on, has these errors.
@@ -56,6 +65,15 @@ pub enum SiteError {
 impl PolicySet {
     /// Checks a revision. `unreadable` are the problems of files that could not even be read.
     pub fn new(revision: &Revision, unreadable: Vec<Diagnostic>) -> Self {
+        Self::keeping(revision, unreadable, Kept::All)
+    }
+
+    /// Checks all of it likewise, but can give only one site's policy: the named, or the only one.
+    pub fn for_site(revision: &Revision, unreadable: Vec<Diagnostic>, name: Option<&str>) -> Self {
+        Self::keeping(revision, unreadable, Kept::One(name))
+    }
+
+    fn keeping(revision: &Revision, unreadable: Vec<Diagnostic>, kept: Kept) -> Self {
         let allowance = Allowance::default();
         let read = |(name, text): (&String, &String)| {
             let (document, content) = Document::read_within(name, text, &SCHEMA, allowance.clone());
@@ -66,7 +84,7 @@ impl PolicySet {
         let incomplete = !unreadable.is_empty() || contents.iter().any(Option::is_none);
         let names = revision.files.keys().map(String::as_str).collect();
         let mut files = Files { names, contents, documents, incomplete };
-        let sites = check_sites(&mut files, &revision.id);
+        let sites = check_sites(&mut files, &revision.id, kept);
         let is_empty = revision.files.is_empty() && unreadable.is_empty();
         let mut set = Self { sites, diagnostics: unreadable, is_empty };
         set.diagnostics
@@ -133,22 +151,21 @@ impl PolicySet {
                 did_you_mean(name, self.site_names())
             )));
         };
-        let usable = |other| self.sites.get(other).is_some_and(|site| site.policy.is_some());
-        match &site.policy {
-            Some(policy) if site.needs.iter().all(usable) => Ok(policy),
-            _ => {
-                let files = self.files_of(name);
-                let concerns = |d: &Diagnostic| {
-                    let places = [Some(&d.place), d.other.as_ref()];
-                    places.into_iter().flatten().any(|place| files.contains(&*place.file))
-                };
-                Err(SiteError::Invalid(errors().filter(concerns).collect()))
-            }
+        let usable = |other| self.sites.get(other).is_some_and(|site| site.is_valid);
+        if site.is_valid && site.needs.iter().all(usable) {
+            let unasked = || SiteError::Missing(format!("the policy was not read for {name}"));
+            return site.policy.as_ref().ok_or_else(unasked);
         }
+        let files = self.files_of(name);
+        let concerns = |d: &Diagnostic| {
+            let places = [Some(&d.place), d.other.as_ref()];
+            places.into_iter().flatten().any(|place| files.contains(&*place.file))
+        };
+        Err(SiteError::Invalid(errors().filter(concerns).collect()))
     }
 }
 
-fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
+fn check_sites(files: &mut Files, revision: &str, kept: Kept) -> BTreeMap<String, Site> {
     let roles = files.roles();
     let site_files = files.defining("site", |file| file.site.as_deref());
     let federation_files = files.defining("federation", |file| file.federation.as_deref());
@@ -171,10 +188,15 @@ fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
     let mut checked = Vec::new();
     for (at, file) in of_sites {
         let (tree, unit) = joined(at, &file, &federations, files);
-        let tree = tree.with_file(at, files, &catalog);
+        let mut tree = tree.with_file(at, files, &catalog);
         let unit = file.unit.as_deref().or(unit);
         let (policy, needs) =
-            check::site(&mut files.documents[at], &file, &tree, unit, &catalog, revision);
+            check::site(&mut files.documents[at], &file, &mut tree, unit, &catalog, revision);
+        let policy = match kept {
+            Kept::All => Some(policy),
+            Kept::One(Some(name)) => (policy.site == name).then_some(policy),
+            Kept::One(None) => checked.is_empty().then_some(policy),
+        };
         let name = file.site.as_deref().map(str::to_owned);
         checked.extend(name.map(|name| (name, policy, needs, tree.files, tree.incomplete)));
         drop(file);
@@ -188,7 +210,7 @@ fn check_sites(files: &mut Files, revision: &str) -> BTreeMap<String, Site> {
             || site_files[&name].len() > 1
             || used.keys().any(|&at| files.documents[at].has_errors());
         let files = used.keys().map(|&at| files.names[at].to_owned()).collect();
-        sites.entry(name).or_insert(Site { files, needs, policy: (!is_faulty).then_some(policy) });
+        sites.entry(name).or_insert(Site { files, needs, is_valid: !is_faulty, policy });
     }
     sites
 }

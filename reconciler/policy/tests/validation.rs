@@ -237,3 +237,23 @@ fn another_sites_mistake_stops_only_those_that_depend_on_it() {
     assert_eq!(both.files_of("home").len(), 2);
     assert!(matches!(both.site(None), Err(SiteError::Ambiguous(_))));
 }
+
+#[test]
+fn a_set_for_one_site_answers_for_it_as_the_whole_does() {
+    let dependent = VALID.replace("ubs: hpc", "ubs: away/hpc");
+    let away = VALID.replace("home", "away");
+    let broken = away.replace("14d", "14");
+    for texts in [&[VALID][..], &[&away, &dependent], &[&broken, &dependent], &[VALID, VALID]] {
+        let files = texts.iter().zip(0..).map(|(text, n)| (format!("{n}.yaml"), text.to_string()));
+        let revision =
+            Revision { id: "1".into(), author: None, subject: None, files: files.collect() };
+        let whole = PolicySet::new(&revision, Vec::new());
+        for name in [None, Some("home"), Some("away"), Some("other")] {
+            let one = PolicySet::for_site(&revision, Vec::new(), name);
+            let [ours, theirs] =
+                [&one, &whole].map(|set| set.site(name).map_err(|e| e.to_string()));
+            assert_eq!((ours, one.diagnostics()), (theirs, whole.diagnostics()));
+            assert!(name != Some("home") || one.site(Some("away")).is_err());
+        }
+    }
+}

@@ -74,11 +74,16 @@ impl Loaded {
         PolicySet::new(&self.revision, self.unreadable.clone())
     }
 
+    /// The same, for whoever needs the policy of one site at most.
+    pub fn check_for(&self, site: Option<&str>) -> PolicySet {
+        PolicySet::for_site(&self.revision, self.unreadable.clone(), site)
+    }
+
     pub fn accept(&self, site: Option<&str>) -> crate::Result<Accepted> {
         if let Some(why) = &self.refused {
             return Err(crate::Error::Other(why.clone()));
         }
-        let set = self.check();
+        let set = self.check_for(site);
         let policy = set.site(site)?.clone();
         if let Some(why) = policy.refusal() {
             return Err(crate::Error::Other(why));

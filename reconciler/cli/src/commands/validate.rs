@@ -43,7 +43,7 @@ impl Args {
         let (mut sites, mut diagnostics) = (Vec::new(), Vec::new());
         let policy = self.policy.clone().or(self.config.is_none().then(|| ".".into()));
         if let Some(directory) = &policy {
-            let set = directory::read(directory)?.check();
+            let set = directory::read(directory)?.check_for(None);
             diagnostics = located(directory, set.diagnostics());
             sites = set.site_names().map(str::to_owned).collect();
         }

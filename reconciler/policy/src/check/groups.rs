@@ -131,9 +131,10 @@ impl Builder<'_, '_> {
         parent: Option<usize>,
     ) -> Group {
         let matcher_on = self.matches_on(origin, spec);
-        let account = match self.account(origin, &spec.account) {
-            terms if terms == **NO_TERMS => NO_TERMS.clone(),
-            terms => Arc::new(terms),
+        let account = match (&spec.account, origin.delegated_by) {
+            (Some(spec), _) => Arc::new(self.account(origin, spec)),
+            (None, None) => NO_TERMS.clone(),
+            (None, delegated_by) => Arc::new(AccountTerms { delegated_by, ..Default::default() }),
         };
         let (document, at) = (&mut self.files.documents[origin.file], &origin.path);
         let above = parent.map(|parent| &self.tree.groups[parent]);

@@ -11,17 +11,19 @@ use crate::syntax::SiteFile;
 use crate::{Policy, Rule};
 
 /// The site's policy, which is complete only if no error was reported, and the sites it needs.
+/// It takes the tree's groups.
 pub fn site(
     document: &mut Document,
     file: &SiteFile,
-    tree: &Tree,
+    tree: &mut Tree,
     unit: Option<&str>,
     catalog: &Catalog,
     revision: &str,
 ) -> (Policy, BTreeSet<String>) {
     let root = Path::root();
     let site = file.site.as_deref().unwrap_or_default();
-    let mut checker = Checker { document, site, catalog, tree, unit, needs: tree.needs.clone() };
+    let needs = tree.needs.clone();
+    let mut checker = Checker { document, site, catalog, tree, unit, needs };
     let lacks_rules = !checker.document.mentions(&root.at("rules"));
     checker.outline(file, lacks_rules);
     // Rules that are too many to hold are too many to check, as are their overrides.
@@ -29,18 +31,21 @@ pub fn site(
     let affordable = checker.afford_rules(&written);
     let rules = affordable.map(|()| checker.rules(file, &written)).unwrap_or_default();
     let targets = file.clusters.iter().filter_map(|(name, spec)| Some((name.clone(), spec.kind?)));
+    let clusters = checker.own_clusters(file);
+    let apel = file.apel.as_ref().and_then(|spec| checker.apel(spec));
+    let needs = checker.needs;
     let policy = Policy {
         site: site.to_owned(),
         revision: revision.to_owned(),
-        groups: tree.groups.clone(),
-        clusters: checker.own_clusters(file),
+        groups: std::mem::take(&mut tree.groups),
+        clusters,
         targets: targets.collect(),
-        apel: file.apel.as_ref().and_then(|spec| checker.apel(spec)),
+        apel,
         lacks_rules,
         unit: unit.map(str::to_owned),
         rules,
     };
-    (policy, checker.needs)
+    (policy, needs)
 }
 
 impl Checker<'_> {

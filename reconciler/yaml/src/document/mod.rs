@@ -28,9 +28,7 @@ impl Path {
 
     /// The path to a key or index below this one.
     pub fn at(&self, step: impl ToString) -> Self {
-        let mut steps = self.0.clone();
-        steps.push(step.to_string());
-        Self(steps)
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
     }
 }
 
