@@ -78,7 +78,7 @@ impl Ledger {
         tokio::try_join!(self.send_rows(search, sender), sending).map(drop)
     }
 
-    /// A short search thus frees its connection before it needs another for the shapes.
+    /// Apart from the rest, so that a short search frees its connection while it waits for another.
     async fn send_rows(&self, search: &Search, lines: Sender<Vec<String>>) -> Result<()> {
         let mut transaction = self.begin_read().await?;
         let table = Table::shown(&mut transaction).await?;

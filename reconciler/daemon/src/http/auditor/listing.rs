@@ -16,7 +16,7 @@ use crate::http::exchange::{HangUp, error};
 use crate::http::query;
 
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
-/// Each list holds a connection to the database, and writers need some too.
+/// Each list holds a connection to the database, at times two, and writers need some too.
 static LISTS: Semaphore = Semaphore::const_new(4);
 
 pub async fn one(State(context): Shared, Path(id): Path<String>) -> Response {
