@@ -36,6 +36,11 @@ impl<'a> Line<'a> {
         Self::try_take(text).ok_or_else(damaged)
     }
 
+    /// The line of each of `texts`.
+    pub(crate) fn of_each(texts: &'a [String]) -> Result<Vec<Self>> {
+        texts.iter().map(|text| Self::take(&mut &**text)).collect()
+    }
+
     fn try_take(text: &mut &'a str) -> Option<Self> {
         let time = |micros: &str| Time::from_timestamp_micros(micros.parse().ok()?);
         let mut words = text.splitn(6, ' ');

@@ -30,8 +30,7 @@ impl Reader {
     ) -> Result<Vec<(i64, Record)>> {
         let rows = select.all(connection).await?;
         let texts = rows.iter().map(|row| row.try_get(1)).collect::<Result<Vec<String>, _>>()?;
-        let lines =
-            texts.iter().map(|text| Line::take(&mut &**text)).collect::<Result<Vec<_>>>()?;
+        let lines = Line::of_each(&texts)?;
         self.shapes.load(connection, &lines).await?;
         let numbered = rows.iter().zip(&lines);
         numbered

@@ -101,8 +101,7 @@ impl Ledger {
         while left > 0
             && let Some(texts) = rows.recv().await
         {
-            let lines = texts.iter().map(|text| Line::take(&mut &**text));
-            let lines = lines.collect::<Result<Vec<_>>>()?;
+            let lines = Line::of_each(&texts)?;
             if !shapes.knows(&lines) {
                 shapes.load(&mut *self.connection().await?, &lines).await?;
             }

@@ -42,8 +42,12 @@ pub(super) fn lifetime(
     from: Option<&Timestamp>,
     until: Option<&Timestamp>,
 ) -> Lifetime {
-    let from = from.and_then(|_| Timestamp::read(from, document, &path.at("from")));
-    let until = until.and_then(|_| Timestamp::read(until, document, &path.at("until")));
+    // Most groups have neither, and paths take time to build.
+    if from.or(until).is_none() {
+        return Lifetime::default();
+    }
+    let from = Timestamp::read(from, document, &path.at("from"));
+    let until = Timestamp::read(until, document, &path.at("until"));
     let lifetime = Lifetime { from, until };
     if lifetime.is_empty() {
         let hint = "`until` is the first moment after the end";
